@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo ui test quick lint browser pins
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	touch $@
+
+demo: setup
+	@$(BIN)/python -m demo.run
+
+ui: setup
+	@$(BIN)/python -m demo.ui
+
+# Each worker gets one core; with more threads than cores, OpenMP spins instead of working.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test: setup browser
+	$(PYTEST)
+
+quick: setup
+	$(PYTEST) -m "not slow"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs Chromium where that needs no password. Without it, the browser tests skip and say so.
+browser:
+	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
+		|| (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+
+# Run after installing or upgrading a dependency in .venv.
+pins:
+	(echo "# The versions that 'make setup' installs. Written by 'make pins'."; \
+		$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools) > constraints.txt

@@ -1,0 +1,8 @@
+# Each day, explain how yesterday's orders differ from the baseline.
+reference: ../data/baseline.csv
+current: ../data/orders/{{ ds }}.csv
+schedule: "@daily"
+target: returned
+alerts:
+  - connection: orders_alerts
+fail_on_drift: false

@@ -1,0 +1,27 @@
+"""Explain what changed between two datasets."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Report", "audit"]
+
+# Dependencies read these when they are imported, so they are set before any of them can be.
+os.environ.update(
+    DO_NOT_TRACK="1", GX_ANALYTICS_ENABLED="false", MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI=""
+)
+
+if TYPE_CHECKING:
+    from dsdiff_ops.api import audit
+    from dsdiff_ops.errors import InputError
+    from dsdiff_ops.model import Report
+
+_MODULES = {"InputError": "errors", "Report": "model", "audit": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load public names on first use, which keeps `dsdiff --help` and DAG parsing instant."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

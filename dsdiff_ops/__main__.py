@@ -1,0 +1,3 @@
+from dsdiff_ops.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,108 @@
+"""Turn monitors into DAGs and task groups. Nothing here reads data or opens a connection."""
+
+import os
+import re
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup
+
+from dsdiff_ops.airflow import operators
+from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor
+from dsdiff_ops.errors import InputError, describe
+from dsdiff_ops.model import SIDES
+
+_RETRY_DELAY = timedelta(seconds=30)
+
+
+def _add_tasks(monitor: Monitor) -> None:
+    for side in SIDES:
+        if getattr(monitor, side) is None:
+            raise InputError(f"The monitor {monitor.name!r} has no `{side}`. Name the source.")
+    common: dict[str, Any] = {"monitor": monitor, "retries": monitor.retries, "retry_delay": _RETRY_DELAY}
+    first = operators.PrepareOperator(task_id="prepare", **common)
+    last = operators.FinishOperator(task_id="finish", **common)
+    tasks: dict[str, operators.StepOperator] = {}
+    for name, step in monitor.steps().items():
+        tasks[name] = operators.StepOperator(task_id=name, step=name, **common)
+        tasks[name].set_upstream([tasks[needed.name] for needed in step.needs] or first)
+    last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
+    (
+        last
+        >> operators.LogToMlflowOperator(task_id="log_to_mlflow", **common)
+        >> operators.AlertOperator(task_id="alert", **common)
+        >> operators.GateOperator(task_id="gate", monitor=monitor, retries=0)
+    )
+
+
+def audit_tasks(
+    monitor_file: str | os.PathLike[str] | None = None, *, group_id: str | None = None, **keys: Any
+) -> TaskGroup:
+    """An audit inside your own DAG, from a monitor file, from its keys as arguments, or from both."""
+    monitor = make_monitor(keys) if monitor_file is None else load_monitor(Path(monitor_file), keys)
+    with TaskGroup(group_id or re.sub(r"[^\w-]", "_", monitor.name)) as group:
+        _add_tasks(monitor)
+    return group
+
+
+def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
+    """The DAG of one monitor file. Its id is the monitor's name."""
+    monitor = load_monitor(Path(monitor_file))
+    start = monitor.start_date
+    try:
+        dag = DAG(
+            monitor.name,
+            description="Explains how the current data differs from the reference.",
+            schedule=_schedule(monitor),
+            start_date=start if start is None or isinstance(start, datetime) else datetime.combine(start, time(), UTC),
+            catchup=monitor.catchup,
+            tags={"dsdiff"},
+            auto_register=False,  # else a monitor that fails halfway would leave half a DAG
+        )
+        with dag:
+            _add_tasks(monitor)
+        dag.validate()
+    except Exception as error:
+        raise InputError(f"The monitor file {monitor_file} makes no DAG: {describe(error)}") from None
+    return dag
+
+
+def _schedule(monitor: Monitor) -> Any:
+    if isinstance(monitor.schedule, Assets):
+        return [Asset(uri) for uri in monitor.schedule.assets]
+    if monitor.schedule in (None, "@once"):
+        return monitor.schedule
+    # A plain cron string would give each run an interval of zero width.
+    return CronDataIntervalTimetable(monitor.schedule, timezone=monitor.timezone)
+
+
+def _load_folder(default_folder: str | os.PathLike[str]) -> tuple[dict[str, DAG], list[str]]:
+    folder = Path(os.environ.get("DSDIFF_MONITORS") or default_folder)
+    dags: dict[str, DAG] = {}
+    files: dict[str, Path] = {}
+    errors = []
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if hidden or path.suffix.lower() not in (".yaml", ".yml"):
+            continue
+        try:
+            dag = monitor_dag(path)
+        except InputError as error:
+            errors.append(str(error))
+            continue
+        if files.setdefault(dag.dag_id, path) != path:
+            errors.append(f"The monitor file {path} has the same name as {files[dag.dag_id]}. Rename one.")
+        dags.setdefault(dag.dag_id, dag)
+    return dags, errors
+
+
+def monitor_dags(default_folder: str | os.PathLike[str]) -> dict[str, DAG]:
+    """The DAGs of the sound monitor files in DSDIFF_MONITORS, or else in the given folder, for `globals().update`."""
+    return {f"dsdiff:{name}": dag for name, dag in _load_folder(default_folder)[0].items()}
+
+
+def raise_for_broken_monitors(default_folder: str | os.PathLike[str]) -> None:
+    """Call it from a DAG file of its own: a file that raises loses all of its DAGs."""
+    if errors := _load_folder(default_folder)[1]:
+        raise InputError("\n".join(errors))

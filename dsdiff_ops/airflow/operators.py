@@ -1,0 +1,141 @@
+"""The tasks of an audit. Each works out the run folder from the DAG run, so no data travels in XCom."""
+
+from typing import Any
+
+from airflow.sdk import BaseOperator, BaseOperatorLink
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from jinja2 import TemplateError
+
+from dsdiff_ops.airflow import connections
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.errors import DsdiffError, InputError, describe
+from dsdiff_ops.model import Side, Source
+from dsdiff_ops.publish.alerts import send_alerts
+from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
+from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
+
+
+class MlflowRunLink(BaseOperatorLink):
+    name = "MLflow run"
+
+    def get_link(self, operator: BaseOperator, *, ti_key: Any) -> str:
+        assert isinstance(operator, AuditOperator)
+        return logged_link(Run(operator.run_uri(ti_key.run_id))) or ""
+
+
+class AuditOperator(BaseOperator):
+    """The monitor is no template field: only its sources are rendered, so a column named {{ x }} stays text."""
+
+    ui_color = "#dcebf5"
+
+    def __init__(self, *, monitor: Monitor, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.monitor = monitor
+
+    def sibling(self, name: str) -> str:
+        """The task id of another task of the same audit."""
+        group, dot, _ = self.task_id.rpartition(".")
+        return f"{group}{dot}{name}"
+
+    def run_uri(self, dag_run_id: str) -> str:
+        own_dag = self.dag_id == self.monitor.name and not self.sibling("")
+        return run_uri_for(self.monitor.name, dag_run_id if own_dag else f"{self.dag_id}.{self.sibling(dag_run_id)}")
+
+    def states(self, context: Any, names: list[str]) -> dict[str, str | None]:
+        run_id, ids = context["run_id"], {name: self.sibling(name) for name in names}
+        found = context["ti"].get_task_states(dag_id=self.dag_id, task_ids=list(ids.values()), run_ids=[run_id])
+        return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
+
+    def execute(self, context: Any) -> None:
+        try:
+            self.work(self.run_uri(context["run_id"]), context)
+        except InputError as error:
+            raise AirflowFailException(describe(error)) from None  # no retry can help
+
+    def work(self, run_uri: str, context: Any) -> None:
+        raise NotImplementedError
+
+
+class PrepareOperator(AuditOperator):
+    def work(self, run_uri: str, context: Any) -> None:
+        prepare(self.monitor, run_uri, lambda side: self._locate(side, context))
+        self.log.info("The run folder is %s", run_uri)
+
+    def _locate(self, side: Side, context: Any) -> tuple[Source, dict[str, Any]]:
+        source: Source = getattr(self.monitor, side)
+        # A run that an Asset or a person triggered has no logical date; the moment of the trigger stands in.
+        moment = context.get("logical_date") or context["dag_run"].run_after
+        dates = {"ds": f"{moment:%Y-%m-%d}", "ds_nodash": f"{moment:%Y%m%d}", "logical_date": moment}
+        dates |= {key: context.get(key) or moment for key in ("data_interval_start", "data_interval_end")}
+        try:
+            uri = self.dag.get_template_env(force_sandboxed=True).from_string(source.uri).render({**context, **dates})
+        except TemplateError as error:
+            raise InputError(f"The template in the {side} source fails ({error}). Correct it in the monitor.") from None
+        credentials = connections.storage_options(source.connection, uri) if source.connection else {}
+        return source.model_copy(update={"uri": uri}).within(self.monitor.folder), credentials
+
+
+class StepOperator(AuditOperator):
+    def __init__(self, *, step: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.step = step
+
+    def work(self, run_uri: str, context: Any) -> None:
+        record = run_step(run_uri, self.step)
+        self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
+        if record.state.status == "failed":
+            if record.retryable:
+                self.log.error("%s", (Run(run_uri).folder / "steps").read(f"{self.step}.log").decode())
+            raise (DsdiffError if record.retryable else InputError)(record.state.reason)
+
+
+class ClosingOperator(AuditOperator):
+    """Runs whatever happened upstream, unless the user's own DAG skipped the whole audit."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(trigger_rule="all_done", **kwargs)
+
+    def execute(self, context: Any) -> None:
+        if self.states(context, ["prepare"])["prepare"] == "skipped":
+            raise AirflowSkipException("The audit was skipped.")
+        super().execute(context)
+
+
+class FinishOperator(ClosingOperator):
+    def work(self, run_uri: str, context: Any) -> None:
+        self.log.info("%s", finish(run_uri, self.monitor.name).summary)
+
+
+class LogToMlflowOperator(ClosingOperator):
+    operator_extra_links = (MlflowRunLink(),)
+
+    def work(self, run_uri: str, context: Any) -> None:
+        if not self.monitor.mlflow.enabled:
+            return
+        with connections.mlflow_login(self.monitor.mlflow.connection):
+            link = log_to_mlflow(run_uri, self.monitor.mlflow, {"dag_id": self.dag_id, "dag_run_id": context["run_id"]})
+        self.log.info("Logged to MLflow: %s", link)
+
+
+class AlertOperator(ClosingOperator):
+    operator_extra_links = (MlflowRunLink(),)
+
+    def work(self, run_uri: str, context: Any) -> None:
+        sent = send_alerts(run_uri, self.monitor.alerts, connections.apprise_url, self.monitor.name)
+        self.log.info("Alerts sent: %d", sent)
+
+
+class GateOperator(ClosingOperator):
+    """The only leaf, so it alone sets the DAG run's state."""
+
+    operator_extra_links = (MlflowRunLink(),)
+
+    def work(self, run_uri: str, context: Any) -> None:
+        tasks = ["prepare", *self.monitor.steps(), "finish", "log_to_mlflow", "alert"]
+        if broken := [name for name, state in self.states(context, tasks).items() if state == "failed"]:
+            raise AirflowFailException(f"Failed: {', '.join(broken)}. See their logs.")
+        report = Run(run_uri).report()
+        unfinished = report.error or any(engine.status == "failed" for engine in report.engines.values())
+        if unfinished or (report.verdict == "drift" and self.monitor.fail_on_drift):
+            raise AirflowFailException(report.summary)
+        self.log.info("%s", report.summary)

@@ -1,0 +1,59 @@
+"""Turn a stored column into what engines see: floats, or categories, the same way on both sides."""
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.dates import to_instants
+from dsdiff_ops.data.kinds import holds_numbers
+from dsdiff_ops.data.numbers import parse_plain, parse_truth
+from dsdiff_ops.data.types import as_text, stored_type
+from dsdiff_ops.model import Column, Side
+
+_SECONDS_PER_YEAR = 365.2425 * 86400
+
+
+def conform(values: pd.Series, column: Column, side: Side, date_format: str | None) -> pd.Series:
+    if column.kind == "number":
+        return _without_noise(to_floats(values, column, date_format), column.spread)
+    if column.as_text or column.kind != "category":
+        values = as_text(values)
+        if aliases := column.aliases.get(side):
+            values = values.mask(values.isin(list(aliases)), values.map(aliases).astype(values.dtype))
+    codes, categories = pd.factorize(values, sort=True)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(categories.tolist(), dtype=object)))
+
+
+def to_floats(values: pd.Series, column: Column, date_format: str | None) -> pd.Series:
+    if column.as_date:
+        return 1970 + to_clock(values, column.name, date_format) / _SECONDS_PER_YEAR
+    if stored_type(values) == "text":
+        truth = parse_truth(values)
+        values = parse_plain(values) if truth is None else truth
+    elif stored_type(values) not in ("number", "boolean"):
+        return pd.Series(np.nan, index=values.index)
+    return pd.Series(values.to_numpy(dtype=float, na_value=np.nan), index=values.index)
+
+
+def to_clock(values: pd.Series, name: str, date_format: str | None) -> pd.Series:
+    """Seconds since 1970 for dates; numbers are taken as they are."""
+    stored = stored_type(values)
+    if stored == "timestamp" or (stored == "text" and not holds_numbers(values.dropna())):
+        return (to_instants(values, f"Column {name!r}", date_format) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    return parse_plain(as_text(values))
+
+
+def _without_noise(numbers: pd.Series, spread: float) -> pd.Series:
+    """Round to six significant digits, or finer where the column's spread needs it.
+
+    Otherwise 0.1 saved as float32 on one side, or 0.1 + 0.2 against 0.3, would be two values that a split can part.
+    """
+    values = numbers.to_numpy()
+    fractional = np.isfinite(values) & (values != np.round(values))
+    if not fractional.any():
+        return numbers
+    scale = np.floor(np.log10(spread or 1.0))
+    digits = np.clip(5 - np.floor(np.log10(np.abs(values[fractional]))), 3 - scale, 9 - scale)
+    factor = 10.0 ** np.clip(digits, 0, 300)
+    rounded = values.copy()
+    rounded[fractional] = np.round(values[fractional] * factor) / factor
+    return pd.Series(rounded, index=numbers.index)

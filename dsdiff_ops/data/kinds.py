@@ -1,0 +1,84 @@
+"""Tell what a column is: a number, a category, or something whose values should not be compared."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.dates import looks_like_dates
+from dsdiff_ops.data.numbers import has_codes, is_missing_word, parse_plain
+from dsdiff_ops.data.types import stored_type
+from dsdiff_ops.model import Kind
+
+REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "free text", "skip": "set to skip"}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
+_MOST_CLASSES = 10
+_MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
+
+
+def infer_kind(name: str, values: pd.Series) -> Kind:
+    stored, present = stored_type(values), values.dropna()
+    if stored == "number":
+        return _kind_of_numbers(name, present)
+    if stored == "text":
+        return _kind_of_text(name, present)
+    fixed: dict[str, Kind] = {"timestamp": "time", "nested": "skip", "bytes": "skip"}
+    return fixed.get(stored, "category")
+
+
+def target_kind(values: pd.Series) -> Kind:
+    """A few whole numbers are classes; more, or fractions, are an amount."""
+    if stored_type(values) == "text" and holds_numbers(values.dropna()):
+        values = parse_plain(values)
+    elif stored_type(values) != "number":
+        return "category"
+    distinct = values.dropna().unique().astype(float)
+    return "category" if len(distinct) <= 2 or (len(distinct) <= _MOST_CLASSES and not any(distinct % 1)) else "number"
+
+
+def holds_numbers(text: pd.Series) -> bool:
+    """Whether text is numbers at heart: all of it, or most of it with too many values to be codes."""
+    text = text[~is_missing_word(text)]
+    numbers = parse_plain(text)
+    if text.empty or has_codes(text):
+        return False
+    return bool(numbers.notna().all() or (numbers.notna().mean() >= 0.5 and numbers.nunique() > _MOST_CLASSES))
+
+
+def _kind_of_text(name: str, text: pd.Series) -> Kind:
+    if holds_numbers(text):
+        return _kind_of_numbers(name, parse_plain(text).dropna())
+    if looks_like_dates(text):
+        return "time"
+    distinct = text.nunique()
+    if distinct > max(_MOST_NAMED_CODES, len(text) / 2) and text.str.count(" ").median() >= 3:
+        return "text"
+    if _ID_NAME.search(name) and (distinct > _MOST_NAMED_CODES or distinct == len(text)):
+        return "id"
+    return "id" if len(text) >= 20 and distinct >= 0.95 * len(text) else "category"
+
+
+def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
+    numbers = values.to_numpy(dtype=float)
+    if _TIME_NAME.search(name) and _is_clock(numbers):
+        return "time"
+    if not np.isfinite(numbers).all() or np.any(numbers % 1):
+        return "number"
+    distinct = values.nunique()
+    if _ID_NAME.search(name) and not re.search(r"(?i)\w[\W_]index$", name):  # a price index is a measurement
+        return "id" if distinct > _MOST_NAMED_CODES or distinct == len(values) else "number"
+    if distinct < 0.99 * len(values) or len(values) < 20:
+        return "number"
+    # A measurement that fills its range this densely would repeat values by chance; a counter does not.
+    chance_repeats = len(values) ** 2 / (2 * (np.ptp(numbers) + 1))
+    return "id" if chance_repeats > 8 + 2 * (len(values) - distinct) else "number"
+
+
+def _is_clock(numbers: np.ndarray) -> bool:
+    """Seconds to nanoseconds since 1970, dates written as 20240131, or values that only ever advance."""
+    low, high = numbers.min(), numbers.max()
+    since_1970 = any(5e8 * unit <= low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    steps = np.diff(numbers)
+    advances = np.sum(steps > 0) >= 20 and np.sum(steps < 0) <= 0.02 * np.sum(steps > 0)
+    return bool(since_1970 or advances or 19000101 <= low <= high <= 21001231)

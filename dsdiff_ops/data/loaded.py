@@ -1,0 +1,13 @@
+"""A source in memory."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass
+class Loaded:
+    frame: pd.DataFrame
+    typed: bool  # False where the file holds only text, so that the types are our own inference
+    notes: list[str] = field(default_factory=list)
+    index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index

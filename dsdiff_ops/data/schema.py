@@ -1,0 +1,196 @@
+"""Settle, on the reference, how each column is compared, and find the schema breaks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.conform import to_floats
+from dsdiff_ops.data.dates import looks_like_dates, to_instants
+from dsdiff_ops.data.kinds import REASONS, holds_numbers, infer_kind, target_kind
+from dsdiff_ops.data.loaded import Loaded
+from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
+from dsdiff_ops.data.types import clean_name, match_names, stored_type
+from dsdiff_ops.errors import InputError, listed, suggestion
+from dsdiff_ops.model import SIDES, Column, Finding, Kind, Schema, Side
+
+_ROLE_REASONS = {"time": "the time column", "group": "the group column", "prediction": "the model's prediction"}
+_UNCOMPARABLE = {"nested": "lists or dicts in its cells", "bytes": "bytes in its cells"}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about the columns."""
+
+    roles: Mapping[str, str]  # target, prediction, time or group: its column
+    ignore: Iterable[str]
+    kinds: Mapping[str, Kind]
+    date_formats: dict[Side, str | None]
+
+
+@dataclass(frozen=True)
+class Settled:
+    schema: Schema
+    breaks: list[Finding]
+    notes: list[str]
+
+
+def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -> Settled:
+    frames = {side: loaded.frame for side, loaded in sides.items()}
+    shared = match_names(frames["reference"].columns, frames["current"].columns)
+    if not shared:
+        raise InputError(
+            f"The sources have no column in common. The reference ({labels['reference']}) has "
+            f"{listed(frames['reference'].columns)}; the current ({labels['current']}) has "
+            f"{listed(frames['current'].columns)}. Check that both are the same table, each with its header."
+        )
+    added = [name for name in frames["current"].columns if name not in set(shared.values())]
+    known = list(frames["reference"].columns)
+    roles = {role: _find(name, known, role, labels["reference"]) for role, name in wishes.roles.items()}
+    ignored = {_find(name, known + added, "`ignore`", labels["reference"]) for name in wishes.ignore}
+    kinds = {_find(name, known, "`kinds`", labels["reference"]): kind for name, kind in wishes.kinds.items()}
+    _check_roles(roles, shared, ignored, labels["current"])
+
+    typed = {side: loaded.typed for side, loaded in sides.items()}
+    role_of = {name: role for role, name in roles.items()}
+    columns, breaks, notes = {}, [], []
+    for name in known:
+        names: dict[Side, str] = {"reference": name} | ({"current": shared[name]} if name in shared else {})  # type: ignore[assignment]
+        if name in ignored:
+            columns[name] = Column(name=name, kind="skip", left_out="ignored", names=names)
+            continue
+        pair = {side: frames[side][spelling] for side, spelling in names.items()}
+        column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, wishes)
+        if name in shared and (change := type_change(name, column.kind, pair, typed)):
+            breaks.append(change)
+            if not column.left_out and not _comparable(column, pair, typed):
+                column = column.model_copy(update={"left_out": "its type changed"})
+        elif name not in shared and name not in (roles.get("target"), *sides["reference"].index_columns):
+            breaks.append(_presence(name, "removed"))
+        columns[name] = column
+        notes += _reading_notes(column, pair)
+    breaks += [_presence(name, "added") for name in added if name not in (*ignored, *sides["current"].index_columns)]
+
+    labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames)
+    schema = Schema(columns=columns, date_formats=wishes.date_formats, **roles, **labels_present)
+    if not schema.compared and not breaks:
+        reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
+        raise InputError(
+            f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
+            "Set `kinds` for a column that should be compared."
+        )
+    return Settled(schema, breaks, notes + label_notes)
+
+
+def _find(wanted: str, known: list[str], purpose: str, label: str) -> str:
+    wanted = clean_name(wanted)
+    if match := match_names([wanted], known):
+        return match[wanted]
+    raise InputError(f"The {purpose} column {wanted!r} is not in the reference ({label}). {suggestion(wanted, known)}")
+
+
+def _check_roles(roles: dict[str, str], shared: dict[str, str], ignored: set[str], label: str) -> None:
+    for role, name in roles.items():
+        if name in ignored or list(roles.values()).count(name) > 1:
+            raise InputError(f"The {role} column {name!r} is also ignored, or has a second role. Give it one role.")
+        if role != "target" and name not in shared:
+            raise InputError(f"The {role} column {name!r} is not in the current source ({label}). Add it there.")
+    if "prediction" in roles and "target" not in roles:
+        raise InputError(f"The prediction column {roles['prediction']!r} needs a target to be judged by. Set `target`.")
+
+
+def _presence(name: str, change: str) -> Finding:
+    return Finding(engine="checks", kind="schema", columns=[name], decides=True, detail={"change": change})
+
+
+def _settle_column(
+    name: str,
+    names: dict[Side, str],
+    pair: Pair,
+    role: str | None,
+    wished: Kind | None,
+    typed: dict[Side, bool],
+    wishes: Wishes,
+) -> Column:
+    # A column that is empty in the reference can only be known by the current side.
+    values = next((values for values in pair.values() if values.notna().any()), pair["reference"])
+    stored = {stored_type(values) for values in pair.values()} - {"empty"}
+    by_role: dict[str | None, Kind] = {"time": "time", "group": "id"}
+    labels = role in ("target", "prediction")
+    kind = by_role.get(role) or wished or (target_kind(values) if labels else infer_kind(name, values))
+    if kind == "category" and stored == {"boolean", "number"}:
+        kind = "number"
+    is_date = stored_type(values) == "timestamp" or (stored_type(values) == "text" and looks_like_dates(values))
+    if role == "time" or (is_date and kind == "number"):
+        for side, cells in pair.items():
+            if stored_type(cells) == "text" and not holds_numbers(cells.dropna()):
+                to_instants(cells, f"The {side} source's column {name!r}", wishes.date_formats[side])
+    elif wished == "number" and words_among_numbers(values).sum() == values.count() > 0:
+        raise InputError(f"`kinds` calls {name!r} a number, but it holds {values.dropna().iloc[0]!r}. Use category.")
+
+    left_out = _ROLE_REASONS.get(role or "") or next((_UNCOMPARABLE[s] for s in stored if s in _UNCOMPARABLE), None)
+    left_out = left_out or REASONS.get(kind) or (None if len(pair) == 2 or role else "not in the current data")
+    as_text = kind == "category" and not stored <= {"number"} and not stored <= {"boolean"}
+    column = Column(
+        name=name, kind=kind, left_out=left_out, names=names, as_text=as_text, as_date=is_date and kind == "number"
+    )
+    if as_text and len(pair) == 2:
+        return column.model_copy(update={"aliases": value_aliases(pair, typed)})
+    if kind == "number":
+        return column.model_copy(
+            update={"spread": _spread(to_floats(values, column, wishes.date_formats["reference"]))}
+        )
+    return column
+
+
+def _spread(numbers: pd.Series) -> float:
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    if not len(distinct):
+        return 0.0
+    low, high = np.quantile(distinct, [0.25, 0.75], method="nearest")
+    size = max(abs(low), abs(high))
+    # A constant has no spread but the noise in its last digits, so its own size stands in.
+    return float(high - low if high - low > size * 1e-12 else size * 1e-2)
+
+
+def _comparable(column: Column, pair: Pair, typed: dict[Side, bool]) -> bool:
+    """Whether a retyped column still holds the same sort of value on both sides."""
+    if column.kind == "number":
+        return all(
+            stored_type(values) != "timestamp" and words_among_numbers(values).sum() <= values.count() / 2
+            for values in pair.values()
+        )
+    # Numbers against codes: 1234 may be 01234, or another code altogether.
+    return {stored_type(values) for values in pair.values()} == {"boolean", "text"} or all(
+        stored_type(values) == "number" or (stored_type(values) == "text" and holds_numbers(values.dropna()))
+        for values in pair.values()
+    )
+
+
+def _reading_notes(column: Column, pair: Pair) -> list[str]:
+    notes = []
+    for side in SIDES:
+        aliases = column.aliases.get(side, {})
+        if any(aliases.values()):
+            notes.append(f"Values of {column.name} that differ only in letter case were compared as the same value.")
+        if nulls := [word for word, meaning in aliases.items() if meaning is None]:
+            notes.append(f"In the {side} data, {listed(nulls)} in {column.name} was read as a missing value.")
+        compared_as_number = column.kind == "number" and not column.left_out and not column.as_date
+        if compared_as_number and side in pair and (words := int(words_among_numbers(pair[side]).sum())):
+            notes.append(
+                f"In the {side} data, cells of {column.name} that are not numbers count as missing: {words:,}."
+            )
+    return notes
+
+
+def _label_coverage(target: Column | None, frames: dict[Side, pd.DataFrame]) -> tuple[dict[str, bool], list[str]]:
+    """Labels often arrive late, so their absence is no drift."""
+    if target is None or target.left_out:
+        return {}, []
+    before, now = (frames[side][target.names[side]].notna().mean() if side in target.names else 0.0 for side in SIDES)
+    if not before or not now:
+        return {}, [f"The {'current' if before else 'reference'} data has no labels in {target.name} yet."]
+    if now < before - 0.02:
+        return {"labelled": True}, [f"Only {now:.0%} of the current rows have a label in {target.name} so far."]
+    return {"labelled": True, "fully_labelled": True}, []

@@ -1,0 +1,229 @@
+"""Which kinds of row became commoner, rarer or more distant? Section 3.4 of the dataset-differences paper."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Curve, Evidence, Finding, Grid, Result
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.products.profiles import leading, typical
+from dsdiff_ops.products.prototypes import Prototypes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dsdiff_ops.methods.neighbourhoods import Comparison
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    label: str
+    comparison: Comparison
+    members: tuple[pd.DataFrame, pd.DataFrame]  # per side, the rows nearest to the prototype first
+    profile: list[dict[str, Any]]  # the columns that set its rows apart
+    moved: list[str]  # the columns in which its rows' distance changed most
+
+    @property
+    def mean_distances(self) -> list[float | None]:
+        return [float(side.mean()) if len(side) else None for side in self.comparison.distances]
+
+
+class Neighbourhoods(Engine):
+    name: ClassVar[str] = "neighbourhoods"
+    question: ClassVar[str] = "Which kinds of row became commoner, rarer or less typical?"
+    needs: ClassVar[tuple[type[Product], ...]] = (Features, Prototypes)
+
+    alpha: float = Field(0.005, gt=0, lt=1)
+    min_change: float = Field(0.02, ge=0, le=1)
+    min_ratio: float = Field(1.2, ge=1)
+    min_distance_change: float = Field(0.15, ge=0)
+    min_rows: int = Field(100, ge=1)
+
+    def explain(self, context: Context) -> Result:
+        space, prototypes = FeatureSpace.of(context), context.product(Prototypes)
+        reference, current = context.samples(space.columns, space.sample_rows)
+        held_out = reference.drop(index=prototypes.arrays["fitted"])
+        found = _neighbourhoods(space, prototypes.arrays["centres"], held_out, current)
+        tests = 2 * len(found)
+        findings = [finding for one in found for finding in self._findings(one, tests)]
+        findings.sort(key=lambda finding: -finding.detail["size"])
+        metrics: dict[str, float | None] = {
+            "prototypes": len(found),
+            "moved_share": sum(abs(one.comparison.nspd) for one in found) / 2,
+        }
+        for one in found:
+            metrics |= {f"nspd/{one.label}": one.comparison.nspd, f"nsdd/{one.label}": one.comparison.nsdd}
+        evidence: list[Evidence] = [
+            _share_bars(found, len(held_out), len(current)),
+            _distance_bars(found),
+            _table(found),
+        ]
+        if rows := prototypes.values.get("rows"):
+            cells = [[one.label, *row.values()] for one, row in zip(found, rows, strict=True)]
+            evidence.append(Grid(title="The prototypes", columns=["prototype", *rows[0]], rows=cells))
+        if "curve" in prototypes.arrays:
+            evidence.append(_count_curve(prototypes.arrays["curve"], len(found)))
+        return Result(
+            findings=findings,
+            metrics=metrics,
+            evidence=evidence,
+            notes=context.sampling_notes(space.sample_rows),
+            rows_needed=self.min_rows if min(len(reference), len(current)) < self.min_rows else None,
+        )
+
+    def _findings(self, one: Neighbourhood, tests: int) -> list[Finding]:
+        figures, findings = one.comparison, []
+        smaller, larger = sorted(figures.shares)
+        sizeable = larger - smaller >= self.min_change and larger >= self.min_ratio * smaller
+        if sizeable and figures.nspd_p_value * tests <= self.alpha:
+            findings.append(_finding(one, "neighbourhood_share", figures.nspd_p_value * tests, larger - smaller))
+        before, after = one.mean_distances
+        if before is not None and after is not None and figures.shares[1] >= self.min_change:
+            # Rows that all sit on their prototype would make any step from it a large relative change.
+            change = abs(after - before) / max(before, 0.5)
+            if change >= self.min_distance_change and figures.nsdd_p_value * tests <= self.alpha:
+                size = figures.shares[1] * min(change, 1.0)
+                findings.append(_finding(one, "neighbourhood_distance", figures.nsdd_p_value * tests, size))
+        return findings
+
+
+def _neighbourhoods(
+    space: FeatureSpace, centres: np.ndarray, reference: pd.DataFrame, current: pd.DataFrame
+) -> list[Neighbourhood]:
+    from dsdiff_ops.methods.neighbourhoods import assign, compare
+
+    frames = reference, current
+    points = [space.encode(frame) for frame in frames]
+    assigned = [assign(side, centres) for side in points]
+    overall = points[0].mean(axis=0)
+    found = []
+    for number, centre in enumerate(centres):
+        comparison = compare(assigned[0], assigned[1], number)
+        inside = [
+            np.flatnonzero(side.prototype == number)[np.argsort(distances, kind="stable")]
+            for side, distances in zip(assigned, comparison.distances, strict=True)
+        ]
+        members = frames[0].iloc[inside[0]], frames[1].iloc[inside[1]]
+        main = int(comparison.shares[1] > 2 * comparison.shares[0])  # a new kind of row is known by its current rows
+        middle = points[main][inside[main]].mean(axis=0) if len(inside[main]) else centre
+        apart = leading(space.per_column((middle - overall) ** 2))
+        before, after = (
+            ((p[rows] - centre) ** 2).sum(axis=0) / max(len(rows), 1) for p, rows in zip(points, inside, strict=True)
+        )
+        growth = space.per_column((after - before) * -np.sign(comparison.nsdd or 0))
+        profile = [typical(members[main][name]) for name in apart] if len(inside[main]) else []
+        found.append(Neighbourhood(f"P{number + 1}", comparison, members, profile, leading(growth, 2, 0.4)))
+    return found
+
+
+def _finding(one: Neighbourhood, kind: str, p_value: float, size: float) -> Finding:
+    figures, (before, after) = one.comparison, one.members
+    detail = {
+        "prototype": one.label,
+        "profile": one.profile,
+        "size": size,
+        "nspd": figures.nspd,
+        "nspd_interval": figures.nspd_interval,
+        "nsdd": figures.nsdd,
+        "nsdd_interval": figures.nsdd_interval,
+        "distance": dict(zip(SIDES, one.mean_distances, strict=True)),
+    }
+    picture = None
+    if kind == "neighbourhood_distance":
+        detail["moved"] = [{"reference": typical(before[name]), "current": typical(after[name])} for name in one.moved]
+        picture = _distance_bars([one])
+        if (figures.nsdd or 0) < 0:
+            after = after.iloc[::-1]  # the rows that strayed farthest show the change best
+    return Finding(
+        kind=kind,
+        columns=list(dict.fromkeys((one.moved if picture else []) + [entry["column"] for entry in one.profile])),
+        reference=figures.shares[0],
+        current=figures.shares[1],
+        p_value=p_value,
+        rows={"reference": before.index[:EXAMPLE_ROWS], "current": after.index[:EXAMPLE_ROWS]},
+        decides=True,
+        detail=detail,
+        picture=picture,
+    )
+
+
+def _share_bars(found: list[Neighbourhood], *rows: int) -> Bars:
+    from dsdiff_ops.methods.stats import share_interval
+
+    return Bars(
+        title="Share of rows near each prototype",
+        caption=(
+            "A prototype is a typical row of the reference, and every row belongs to the nearest one. The gap between "
+            "two bars is the neighbouring sample proportion difference (NSPD). Lines are 95% intervals."
+        ),
+        labels=[one.label for one in found],
+        series={side: [one.comparison.shares[place] for one in found] for place, side in enumerate(SIDES)},
+        intervals={
+            side: [share_interval(len(one.members[place]), rows[place]) for one in found]
+            for place, side in enumerate(SIDES)
+        },
+        axis="share of rows",
+        percent=True,
+    )
+
+
+def _distance_bars(found: list[Neighbourhood]) -> Bars:
+    from dsdiff_ops.methods.stats import mean_interval
+
+    return Bars(
+        title="How far rows lie from their prototype",
+        caption=(
+            "A longer bar means less typical rows. The gap between two bars is the neighbouring sample distance "
+            "difference (NSDD). Lines are 95% intervals."
+        ),
+        labels=[one.label for one in found],
+        series={side: [one.mean_distances[place] for one in found] for place, side in enumerate(SIDES)},
+        intervals={
+            side: [
+                mean_interval(values) if len(values := one.comparison.distances[place]) > 1 else (None, None)
+                for one in found
+            ]
+            for place, side in enumerate(SIDES)
+        },
+        axis="mean distance, in the reference's standard deviations",
+    )
+
+
+def _table(found: list[Neighbourhood]) -> Grid:
+    def figure(value: float | None, interval: tuple[float, float] | None, style: str) -> str | None:
+        if value is None:
+            return None
+        return f"{value:{style}}" + (f" ({interval[0]:{style}} to {interval[1]:{style}})" if interval else "")
+
+    return Grid(
+        title="The neighbourhoods",
+        caption="NSPD and NSDD are the reference's figure minus the current's, with 95% intervals.",
+        columns=["prototype", "its rows", "NSPD", "NSDD"],
+        rows=[
+            [
+                one.label,
+                {"profile": one.profile},
+                figure(one.comparison.nspd, one.comparison.nspd_interval, "+.1%"),
+                figure(one.comparison.nsdd, one.comparison.nsdd_interval, "+.2f"),
+            ]
+            for one in found
+        ],
+    )
+
+
+def _count_curve(curve: np.ndarray, chosen: int) -> Curve:
+    return Curve(
+        title="How many prototypes",
+        caption="More prototypes fit the rows better and take longer to read. Unless set, the count is at the bend.",
+        x=np.arange(1, len(curve) + 1),
+        series={"reference": curve},
+        x_axis="prototypes",
+        y_axis="mean distance to the nearest",
+        mark=chosen,
+    )

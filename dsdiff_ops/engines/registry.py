@@ -1,0 +1,40 @@
+"""The engines by name, and the steps that a choice of engines needs."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.products.base import Step
+
+ENTRY_POINT_GROUP = "dsdiff_ops.engines"
+# In the order of the report.
+BUILT_IN = {
+    "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
+    "map": "dsdiff_ops.engines.map:Map",
+    "checks": "dsdiff_ops.engines.checks:Checks",
+    "columns": "dsdiff_ops.engines.columns:Columns",
+}
+
+
+@cache
+def engine_classes() -> dict[str, type[Engine]]:
+    ours = [EntryPoint(name, target, ENTRY_POINT_GROUP) for name, target in BUILT_IN.items()]
+    theirs = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in BUILT_IN]
+    return {point.name: point.load() for point in ours + theirs}
+
+
+def step_classes(engines: Iterable[str] | None = None) -> dict[str, type[Step]]:
+    """The given engines (by default all) and their products, each after everything that it needs."""
+    wanted = set(engine_classes() if engines is None else engines)
+    ordered: dict[str, type[Step]] = {}
+
+    def add(step: type[Step]) -> None:
+        for needed in step.needs:
+            add(needed)
+        ordered.setdefault(step.name, step)
+
+    for name, engine in engine_classes().items():
+        if name in wanted:
+            add(engine)
+    return ordered

@@ -1,0 +1,35 @@
+"""Plain typed data that every layer shares."""
+
+from dsdiff_ops.model.base import SIDES, Data, Settings, Side
+from dsdiff_ops.model.evidence import Bars, Curve, Evidence, Grid, Points, Scatter
+from dsdiff_ops.model.findings import EXAMPLE_ROWS, Condition, Finding, Result
+from dsdiff_ops.model.report import Dataset, Report, StepStatus, Verdict
+from dsdiff_ops.model.schema import Column, Kind, Schema, Stored
+from dsdiff_ops.model.source import ReadOptions, Source
+
+__all__ = [
+    "EXAMPLE_ROWS",
+    "SIDES",
+    "Bars",
+    "Column",
+    "Condition",
+    "Curve",
+    "Data",
+    "Dataset",
+    "Evidence",
+    "Finding",
+    "Grid",
+    "Kind",
+    "Points",
+    "ReadOptions",
+    "Report",
+    "Result",
+    "Scatter",
+    "Schema",
+    "Settings",
+    "Side",
+    "Source",
+    "StepStatus",
+    "Stored",
+    "Verdict",
+]

@@ -1,0 +1,61 @@
+"""The few shapes in which engines hand over evidence. The report draws shapes and knows no engine.
+
+A series or group named "reference" or "current" always gets that side's colour.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from dsdiff_ops.model.base import Data
+
+
+class Shape(Data):
+    title: str
+    caption: str = ""
+
+
+class Grid(Shape):
+    """A table."""
+
+    shape: Literal["table"] = "table"
+    columns: list[str]
+    rows: list[list[Any]]
+    marked: list[tuple[int, int]] = Field(default_factory=list)  # (row, column) of the cells to highlight
+
+
+class Bars(Shape):
+    shape: Literal["bars"] = "bars"
+    labels: list[str]
+    series: dict[str, list[float | None]]
+    intervals: dict[str, list[tuple[float | None, float | None]]] = Field(default_factory=dict)
+    axis: str = ""
+    percent: bool = False
+
+
+class Curve(Shape):
+    shape: Literal["curve"] = "curve"
+    x: list[float]
+    series: dict[str, list[float | None]]
+    x_axis: str = ""
+    y_axis: str = ""
+    percent: bool = False
+    mark: float | None = None  # a place on the x axis to point out
+
+
+class Points(Data):
+    x: list[float]
+    y: list[float]
+    labels: list[str] = Field(default_factory=list)
+
+
+class Scatter(Shape):
+    shape: Literal["scatter"] = "scatter"
+    groups: dict[str, Points]
+    marks: Points | None = None  # a few labelled points, drawn over the groups
+    x_axis: str = ""
+    y_axis: str = ""
+    panels: bool = False  # one panel per group, on shared axes
+
+
+Evidence = Annotated[Grid | Bars | Curve | Scatter, Field(discriminator="shape")]

@@ -1,0 +1,49 @@
+"""What an engine returns. A finding is structured values; the report words it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from dsdiff_ops.model.base import Data, Side
+from dsdiff_ops.model.evidence import Evidence, Grid
+
+EXAMPLE_ROWS = 20
+
+
+class Condition(Data):
+    """One test on a column, in the user's names and units. A missing value matches only `missing`."""
+
+    column: str
+    op: Literal["<=", ">", "in", "not in", "missing", "present"]
+    value: Any = None
+
+
+def _no_rows() -> dict[Side, list[int]]:
+    return {"reference": [], "current": []}
+
+
+class Finding(Data):
+    engine: str = ""
+    kind: str
+    text: str = ""
+    columns: list[str] = Field(default_factory=list)
+    where: list[Condition] = Field(default_factory=list)
+    reference: float | None = None
+    current: float | None = None
+    p_value: float | None = None
+    rows: dict[Side, list[int]] = Field(default_factory=_no_rows)
+    status: Literal["new", "recurring"] = "new"
+    decides: bool = False  # whether it sets the verdict, or only describes
+    detail: dict[str, Any] = Field(default_factory=dict)
+    picture: Evidence | None = None
+    examples: Grid | None = None  # by default the report looks up `rows`
+
+
+class Result(Data):
+    findings: list[Finding] = Field(default_factory=list)  # most important first
+    metrics: dict[str, float | None] = Field(default_factory=dict)  # the runner adds the engine's name to each key
+    evidence: list[Evidence] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    rows_needed: int | None = None  # set when a side has too few rows for finding nothing to mean anything
+    smallest_change: float | None = None  # the share of rows that a change must touch to be seen
+    caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it

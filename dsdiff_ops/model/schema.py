@@ -1,0 +1,49 @@
+"""How the columns of both sides are to be read and compared."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from dsdiff_ops.model.base import Data, Side
+
+Stored = Literal["number", "boolean", "text", "timestamp", "nested", "bytes", "empty"]
+Kind = Literal["number", "category", "id", "time", "text", "skip"]
+
+
+class Column(Data):
+    name: str
+    kind: Kind
+    left_out: str | None = None  # why its values are not compared
+    names: dict[Side, str]  # its spelling on each side that has it
+    as_text: bool = False  # categories are matched by their spelling
+    as_date: bool = False  # a date that is compared as a number, in years
+    spread: float = 0.0  # scales the rounding that hides noise in the last digits
+    aliases: dict[Side, dict[str, str | None]] = Field(default_factory=dict)  # other spellings of one value
+
+
+class Schema(Data):
+    columns: dict[str, Column]  # in the reference's order
+    target: str | None = None
+    labelled: bool = False  # whether the current side has any labels
+    fully_labelled: bool = False  # whether it has about as many as the reference
+    prediction: str | None = None
+    time: str | None = None
+    group: str | None = None
+    date_formats: dict[Side, str | None] = Field(default_factory=dict)
+
+    @property
+    def features(self) -> list[str]:
+        """The compared columns besides the target, sorted so that no result depends on the order of columns."""
+        return sorted(name for name, column in self.columns.items() if not column.left_out and name != self.target)
+
+    @property
+    def compared(self) -> list[str]:
+        """The features, and the target where both sides have it in full."""
+        return self.features + ([self.target] if self.target is not None and self.fully_labelled else [])
+
+    @property
+    def id(self) -> str | None:
+        return next((name for name, column in self.columns.items() if column.kind == "id"), None)
+
+    def is_number(self, name: str) -> bool:
+        return self.columns[name].kind == "number"

@@ -1,0 +1,1 @@
+"""Intermediates that engines share, cached by snapshot digest and settings."""

@@ -1,0 +1,80 @@
+"""What products and engines have in common: settings, needs, and the context in which they run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from dsdiff_ops.model import SIDES, Schema, Settings, Side
+from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
+from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.home import product_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dsdiff_ops.data.table import Table
+
+
+class Step(Settings, ABC):
+    """Its fields are its settings. Its module imports no heavy library at the top, as DAG parsing loads it."""
+
+    name: ClassVar[str]
+    needs: ClassVar[tuple[type[Product], ...]] = ()
+    extra: ClassVar[tuple[str, str] | None] = None  # the extra that it needs, and a module of that extra
+
+    def with_files_read(self, folder: Path) -> Self:
+        """Replace settings that name a file by its content, so that any worker can run the step."""
+        return self
+
+
+class Product(Step):
+    sides: ClassVar[tuple[Side, ...]] = SIDES  # a product of the reference alone is built once for all audits
+    version: ClassVar[int] = 1  # raise it when `build` changes, so that older entries are not reused
+
+    @abstractmethod
+    def build(self, context: Context) -> Bundle: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    monitor: str
+    schema: Schema
+    seed: int
+    tables: Mapping[Side, Table]
+    steps: Mapping[str, Step]
+    home: Folder
+
+    def samples(self, names: Iterable[str], limit: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """At most `limit` rows of the reference and of the current side; see `Table.sample`."""
+        names = list(names)
+        return self.tables["reference"].sample(names, limit, self.seed), self.tables["current"].sample(
+            names, limit, self.seed
+        )
+
+    def sampling_notes(self, limit: int) -> list[str]:
+        large = [f"{table.rows:,} {side}" for side, table in self.tables.items() if table.rows > limit]
+        return [f"It looked at a random {limit:,} of the {' and '.join(large)} rows."] if large else []
+
+    def product(self, kind: type[Product]) -> Bundle:
+        product = self.steps[kind.name]
+        assert isinstance(product, Product)
+        folder = product_folder(self.home, kind.name, self._key(product))
+        if (bundle := load_bundle(folder)) is None:
+            save_bundle(folder, product.build(self))
+            bundle = load_bundle(folder)  # so that a first run sees exactly what later runs will
+            assert bundle is not None
+        return bundle
+
+    def _key(self, product: Product) -> str:
+        columns = [
+            [column.name, column.kind, column.as_text, column.as_date, column.spread]
+            + [[column.names.get(side), column.aliases.get(side)] for side in product.sides]
+            for column in map(self.schema.columns.__getitem__, sorted(self.schema.compared))
+        ]
+        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in product.sides]
+        needed = [self._key(step) for kind in product.needs if isinstance(step := self.steps[kind.name], Product)]
+        return digest_of(product.version, product.model_dump(), self.seed, self.schema.target, columns, sides, needed)

@@ -1,0 +1,50 @@
+"""One PaCMAP projection of both sides and the prototypes together, so that places on it can be compared."""
+
+import logging
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.products.prototypes import Prototypes
+from dsdiff_ops.store.bundles import Bundle
+
+_FEWEST_ROWS = 50
+
+
+class Projection(Product):
+    name: ClassVar[str] = "projection"
+    needs: ClassVar[tuple[type[Product], ...]] = (Features, Prototypes)
+    extra: ClassVar[tuple[str, str] | None] = ("map", "pacmap")
+
+    sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
+
+    def build(self, context: Context) -> Bundle:
+        space = FeatureSpace.of(context)
+        reference, current = context.samples(space.columns, self.sample_rows)
+        if len(reference) + len(current) < _FEWEST_ROWS:
+            raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
+        points = np.vstack(
+            [space.encode(reference), space.encode(current), context.product(Prototypes).arrays["centres"]]
+        )
+        placed = np.split(_project(points, context.seed), np.cumsum([len(reference), len(current)]))
+        return Bundle(
+            dict(zip(("reference", "current", "prototypes"), placed, strict=True))
+            | {"reference_rows": reference.index.to_numpy(), "current_rows": current.index.to_numpy()}
+        )
+
+
+def _project(points: np.ndarray, seed: int) -> np.ndarray:
+    import pacmap
+
+    logging.getLogger("pacmap.pacmap").setLevel(logging.ERROR)  # it warns of every seed
+    # Equal rows have a neighbour distance of zero, by which PaCMAP scales.
+    jittered = points + np.random.default_rng(seed).normal(0, 1e-3, points.shape)
+    callers_state = np.random.get_state()
+    try:
+        return pacmap.PaCMAP(random_state=seed).fit_transform(jittered.astype(np.float32), init="pca")
+    finally:
+        np.random.set_state(callers_state)  # PaCMAP reseeds NumPy's global generator

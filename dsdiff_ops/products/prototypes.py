@@ -1,0 +1,108 @@
+"""Typical rows of the reference, as points in the feature space."""
+
+from __future__ import annotations
+
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from dsdiff_ops.errors import InputError, NotApplicableError, listed
+from dsdiff_ops.model import Schema, Side, Source
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.store.bundles import Bundle
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_FITTED_ROWS = 4_000
+_ROWS_PER_PROTOTYPE = 10
+_MOST_GRID_COLUMNS = 4
+_MOST_PROTOTYPES = 100
+
+
+class Prototypes(Product):
+    name: ClassVar[str] = "prototypes"
+    needs: ClassVar[tuple[type[Product], ...]] = (Features,)
+    sides: ClassVar[tuple[Side, ...]] = ("reference",)
+
+    method: Literal["kmeans", "grid", "rows"] = "kmeans"
+    count: int | None = Field(None, ge=1, le=_MOST_PROTOTYPES)
+    most: int = Field(16, ge=2, le=_MOST_PROTOTYPES)
+    columns: list[str] = Field(default_factory=list, max_length=_MOST_GRID_COLUMNS)
+    percentiles: list[float] = Field(default=[10, 50, 90], min_length=1, max_length=5)
+    rows: str | list[dict[str, Any]] | None = None
+
+    @model_validator(mode="after")
+    def _rows_go_with_their_method(self) -> Self:
+        if (self.method == "rows") != bool(self.rows):
+            raise ValueError("`rows` and `method: rows` go together. Give both, or neither.")
+        return self
+
+    def with_files_read(self, folder: Path) -> Self:
+        if not isinstance(self.rows, str):
+            return self
+        from dsdiff_ops.data.sources import read_source
+
+        frame = read_source(Source(uri=self.rows).within(folder), "prototypes").frame
+        if len(frame) > _MOST_PROTOTYPES:
+            raise InputError(f"{self.rows} has {len(frame):,} prototypes. Keep at most {_MOST_PROTOTYPES}.")
+        return self.model_copy(update={"rows": frame.astype(object).where(frame.notna(), None).to_dict("records")})
+
+    def build(self, context: Context) -> Bundle:
+        """`fitted` lists the rows that placed the prototypes: they sit closer than fresh rows would."""
+        space = FeatureSpace.of(context)
+        sample = context.tables["reference"].sample(space.columns, space.sample_rows, context.seed)
+        if len(sample) < 2:
+            raise NotApplicableError("the reference has a single row")
+        fitted = sample.sample(min(len(sample) // 2, _MOST_FITTED_ROWS), random_state=context.seed)
+        encoded = space.encode(fitted)
+        if self.method == "kmeans":
+            return Bundle({"fitted": fitted.index.to_numpy(), **self._kmeans(encoded, context.seed)})
+        import pandas as pd
+
+        chosen = self._grid(fitted, context.schema) if self.method == "grid" else pd.DataFrame(self.rows)
+        if not (named := [name for name in space.columns if name in chosen]):
+            raise InputError(f"The prototype rows have none of the compared columns: {listed(space.columns)}.")
+        # A column that the prototypes leave out sits at its mean, and so favours none of them.
+        given = np.isin(space.owners, [list(space.columns).index(name) for name in named])
+        centres = np.where(given, space.encode(chosen.reindex(columns=list(space.columns))), encoded.mean(axis=0))
+        used = fitted.index.to_numpy()[: len(fitted) if self.method == "grid" else 0]
+        return Bundle({"fitted": used, "centres": centres}, {"rows": chosen[named].to_dict("records")})
+
+    def _kmeans(self, encoded: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+        from dsdiff_ops.methods.neighbourhoods import faithfulness_curve, kmeans, knee
+
+        distinct = len(np.unique(encoded, axis=0))
+        curve = faithfulness_curve(encoded, max(1, min(self.most, len(encoded) // _ROWS_PER_PROTOTYPE, distinct)), seed)
+        return {"curve": curve, "centres": kmeans(encoded, min(self.count or knee(curve), distinct), seed)}
+
+    def _grid(self, rows: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+        """Section 3.4.4: every combination of percentiles, labelled by a tree of depth two."""
+        import pandas as pd
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        numbers = [name for name in schema.features if schema.is_number(name) and np.isfinite(rows[name]).any()]
+        columns = self.columns or numbers
+        if not 0 < len(columns) <= _MOST_GRID_COLUMNS or not set(columns) <= set(numbers):
+            raise InputError(
+                f"A grid of prototypes takes 1 to {_MOST_GRID_COLUMNS} numeric columns. "
+                f"Set settings.prototypes.columns to some of {listed(numbers)}."
+            )
+        values = rows[columns].where(np.isfinite(rows[columns]))
+        levels = [np.unique(np.nanpercentile(values[name], self.percentiles, method="nearest")) for name in columns]
+        grid = pd.DataFrame(product(*levels), columns=columns)
+        if schema.target is not None and schema.fully_labelled:
+            labels = rows[schema.target].dropna()
+            if schema.is_number(schema.target):
+                tree = DecisionTreeRegressor(max_depth=2, random_state=0).fit(values.loc[labels.index], labels)
+                grid[schema.target] = tree.predict(grid)
+            else:
+                tree = DecisionTreeClassifier(max_depth=2, random_state=0).fit(
+                    values.loc[labels.index], labels.cat.codes
+                )
+                grid[schema.target] = labels.cat.categories[tree.predict(grid)]
+        return grid

@@ -1,0 +1,1 @@
+"""Send a finished run to MLflow and to people. Repeating either doubles nothing."""

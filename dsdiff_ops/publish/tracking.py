@@ -1,0 +1,179 @@
+"""One MLflow experiment per monitor, and one run per audit."""
+
+import json
+import logging
+import math
+import os
+import re
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dsdiff_ops import __version__
+from dsdiff_ops.config import ROLES, Tracking
+from dsdiff_ops.errors import DsdiffError, describe, without_secrets
+from dsdiff_ops.model import Report
+from dsdiff_ops.publish.artifacts import write_artifacts
+from dsdiff_ops.report.render import as_markdown_text
+from dsdiff_ops.runner import Run
+from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.home import snapshot_folder
+
+LOCAL_UI = "http://127.0.0.1:5000"
+_RUN_TAG = "dsdiff.run"
+_LONGEST_DESCRIPTION = 5_000
+_LONGEST_PARAM = 500
+
+
+def tracking_uri(home: Folder) -> str:
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    if not home.is_local:
+        raise DsdiffError("DSDIFF_HOME is not on this machine, so it cannot hold mlflow.db. Set MLFLOW_TRACKING_URI.")
+    return f"sqlite:///{home.path}/mlflow.db"
+
+
+def ui_url(configured: str | None = None) -> str:
+    """Where people open MLflow, which can differ from where tasks reach it."""
+    tracking = os.environ.get("MLFLOW_TRACKING_URI", "")
+    url = configured or os.environ.get("DSDIFF_MLFLOW_UI") or (tracking if tracking.startswith("http") else LOCAL_UI)
+    return without_secrets(url).rstrip("/")
+
+
+def logged_link(run: Run) -> str | None:
+    record = run.folder.read_record("mlflow.json")
+    return record["link"] if record else None
+
+
+def log_to_mlflow(run_uri: str, settings: Tracking, tags: Mapping[str, str] | None = None) -> str:
+    """Return the link to the MLflow run."""
+    run = Run(run_uri)
+    report, uri = run.report(), tracking_uri(run.home)
+    # By default the client waits for minutes on a server that is down, and the alert waits behind it.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+    try:
+        experiment_id, run_id = _log(run, report, uri, settings.experiment or report.monitor, tags or {})
+    except Exception as error:
+        raise DsdiffError(f"The run was not logged to MLflow at {without_secrets(uri)} ({describe(error)}).") from None
+    base = ui_url(settings.ui_url)
+    link = f"{base}/#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html?workflowType=machine_learning"
+    run.folder.write_record("mlflow.json", {"experiment_id": experiment_id, "run_id": run_id, "link": link})
+    return link
+
+
+def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric, Param, RunTag
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)  # its warnings quote the tracking URI, password and all
+    client = MlflowClient(uri)
+    experiment_id = _experiment(client, experiment, run.home)
+    params, metrics = _params(run), _metrics(report)
+    logged = _find_or_create_run(client, experiment_id, run, params, metrics)
+    run_id, now = logged.info.run_id, int(time.time() * 1000)
+    with tempfile.TemporaryDirectory() as staging:
+        tables = write_artifacts(run, report, Path(staging))
+        client.log_artifacts(run_id, staging)
+    all_tags = {
+        "mlflow.note.content": as_markdown_text(report.summary)[:_LONGEST_DESCRIPTION],
+        "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in tables[:40]]),
+        "verdict": report.verdict,
+        "monitor": report.monitor,
+        "dsdiff.version": __version__,
+        **tags,
+    }
+    client.log_batch(
+        run_id,
+        metrics=[Metric(key, figure, now, 0) for key, figure in metrics.items() if key not in logged.data.metrics],
+        params=[Param(key, text) for key, text in params.items() if key not in logged.data.params],
+        tags=[RunTag(key, text) for key, text in all_tags.items()],
+    )
+    if report.datasets and not logged.inputs.dataset_inputs:
+        client.log_inputs(run_id, _inputs(run, report))
+    client.update_run(run_id, status="FAILED" if report.error else "FINISHED")
+    return experiment_id, run_id
+
+
+def _experiment(client: Any, name: str, home: Folder) -> str:
+    from mlflow.exceptions import MlflowException
+
+    if client.get_experiment_by_name(name) is None:
+        # Left to itself, a database store puts artifacts under whatever the working directory is.
+        on_disk = home.is_local and client.tracking_uri.startswith("sqlite")
+        location = (Path(home.path) / "mlartifacts" / digest_of(name)[:12]).as_uri() if on_disk else None
+        try:
+            client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+        except MlflowException:
+            if client.get_experiment_by_name(name) is None:  # else another run created it first
+                raise
+    experiment = client.get_experiment_by_name(name)
+    if experiment.lifecycle_stage != "active":
+        raise DsdiffError(f"The experiment {name!r} was deleted. Restore it, or set `mlflow.experiment` to another")
+    return str(experiment.experiment_id)
+
+
+def _find_or_create_run(
+    client: Any, experiment_id: str, run: Run, params: dict[str, str], metrics: dict[str, float]
+) -> Any:
+    """MLflow cannot change a param or take back a metric, so a rerun that would have to replaces the run."""
+    key = digest_of(run.identity)
+    for found in client.search_runs([experiment_id], f"tags.`{_RUN_TAG}` = '{key}'"):
+        same_params = all(params.get(name) == text for name, text in found.data.params.items())
+        same_metrics = all(math.isclose(metrics.get(name, math.nan), old) for name, old in found.data.metrics.items())
+        if same_params and same_metrics:
+            return client.get_run(found.info.run_id)
+        client.delete_run(found.info.run_id)
+    created = client.create_run(experiment_id, tags={_RUN_TAG: key}, run_name=run.identity.partition("/")[2])
+    return client.get_run(created.info.run_id)
+
+
+def metric_key(key: str) -> str:
+    """MLflow refuses most punctuation, and keys that are not tidy paths."""
+    cleaned = "/".join(re.sub(r"[^\w\- ]", "_", part).strip() or "_" for part in key.split("/", 2))[:200]
+    return cleaned if cleaned == key else f"{cleaned}-{digest_of(key)[:6]}"
+
+
+def _metrics(report: Report) -> dict[str, float]:
+    metrics = {metric_key(key): figure for key, figure in report.metrics.items()}
+    metrics |= {f"rows/{side}": dataset.rows for side, dataset in report.datasets.items()}
+    if report.verdict != "inconclusive":
+        metrics |= {"audit/drift": float(report.verdict == "drift"), "audit/findings": len(report.deciding)}
+    return metrics
+
+
+def _params(run: Run) -> dict[str, str]:
+    if (plan := run.find_plan()) is None:
+        return {}
+    params: dict[str, Any] = {"engines": ",".join(plan.engines), "seed": plan.seed}
+    params |= {role: column for role in ROLES if (column := getattr(plan.columns, role)) is not None}
+    if ignored := [column.name for column in plan.columns.columns.values() if column.left_out == "ignored"]:
+        params["ignore"] = ",".join(ignored)
+    params |= {f"{side}.digest": dataset.digest for side, dataset in plan.datasets.items()}
+    params |= {f"{step}.{key}": value for step, settings in plan.settings.items() for key, value in settings.items()}
+    return {key: without_secrets(str(value))[:_LONGEST_PARAM] for key, value in params.items()}
+
+
+def _inputs(run: Run, report: Report) -> list[Any]:
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    kinds = {"number": "double", "category": "string"}
+    columns = [{"type": kinds[kind], "name": name, "required": False} for name, kind in report.compared.items()]
+    return [
+        DatasetInput(
+            Dataset(
+                name=side,
+                digest=dataset.digest,
+                source_type="local" if run.home.is_local else run.home.uri.partition(":")[0],
+                source=json.dumps(
+                    {"uri": f"{without_secrets(snapshot_folder(run.home, dataset.digest).uri)}/data.parquet"}
+                ),
+                schema=json.dumps({"mlflow_colspec": columns[:200]}),
+                profile=json.dumps({"num_rows": dataset.rows, "source": dataset.source}),
+            ),
+            [InputTag("mlflow.data.context", side)],
+        )
+        for side, dataset in report.datasets.items()
+    ]

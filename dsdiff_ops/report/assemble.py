@@ -1,0 +1,137 @@
+"""Build the Report: rank the findings, say each thing once, word them and look up their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.model import SIDES, Bars, Dataset, Finding, Grid, Report, Schema, Side
+from dsdiff_ops.report.verdict import JUDGES, Outcome, decide, judge_of, unfinished
+from dsdiff_ops.report.wording import sentence
+from dsdiff_ops.report.wording.phrases import joined, name
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.table import Table
+
+_IN_SUMMARY = 3
+_SHOWN_ROWS = 5
+_SHOWN_COLUMNS = 8
+_ABOUT_ONE_COLUMN = ("column", "expectation")
+
+
+def assemble(
+    *,
+    monitor: str,
+    run_uri: str,
+    datasets: dict[Side, Dataset],
+    schema: Schema,
+    breaks: list[Finding],
+    notes: list[str],
+    outcomes: Mapping[str, Outcome],
+    tables: Mapping[Side, Table],
+) -> Report:
+    findings = [
+        finding.model_copy(
+            update={
+                "text": sentence(finding),
+                "picture": finding.picture or (_two_shares(finding) if finding.decides else None),
+                "examples": finding.examples or _examples(finding, schema, tables),
+            }
+        )
+        for finding in _ranked(breaks, outcomes)
+    ]
+    verdict, lead = decide(findings, outcomes, datasets)
+    left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
+    return Report(
+        monitor=monitor,
+        run_uri=run_uri,
+        verdict=verdict,
+        lead=lead,
+        summary=_summary(lead, findings, schema, outcomes),
+        error=unfinished(outcomes),
+        datasets=datasets,
+        findings=findings,
+        metrics={
+            f"{engine}/{key}": figure
+            for engine, outcome in outcomes.items()
+            for key, figure in outcome.result.metrics.items()
+            if figure is not None
+        },
+        engines={engine: outcome.status for engine, outcome in outcomes.items()},
+        compared={column.name: column.kind for column in schema.columns.values() if not column.left_out},
+        left_out=left_out,
+        notes=notes + [f"{engine}: {note}" for engine, outcome in outcomes.items() for note in outcome.result.notes],
+        questions={engine: outcome.question for engine, outcome in outcomes.items()},
+        evidence={engine: outcome.result.evidence for engine, outcome in outcomes.items()},
+    )
+
+
+def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
+    summary = f"The audit could not finish. {reason}"
+    return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=summary, summary=summary, error=reason)
+
+
+def _ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Finding]:
+    """Schema breaks, the user's suite, the judge's findings, and then those that only describe."""
+    judge = judge_of(outcomes)
+    findings = breaks + [
+        finding.model_copy(
+            update={"engine": engine, "decides": finding.decides and engine in (judge, *_guards(outcomes))}
+        )
+        for engine, outcome in outcomes.items()
+        for finding in outcome.result.findings
+    ]
+    findings.sort(key=lambda finding: (not finding.decides, finding.decides and finding.engine in JUDGES))
+    said: set[str] = set()
+    kept = []
+    for finding in findings:
+        if finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns):
+            continue
+        kept.append(finding)
+        if finding.kind in _ABOUT_ONE_COLUMN or (finding.decides and len(finding.columns) == 1):
+            said.update(finding.columns, finding.detail.get("moved_along", ()))
+    return kept
+
+
+def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:
+    return [engine for engine, outcome in outcomes.items() if outcome.guards_verdict]
+
+
+def _summary(lead: str, findings: list[Finding], schema: Schema, outcomes: Mapping[str, Outcome]) -> str:
+    sentences = [lead, *[finding.text for finding in findings if finding.decides][:_IN_SUMMARY]]
+    if (judge := judge_of(outcomes)) and (caveat := outcomes[judge].result.caveat):
+        sentences.append(caveat)
+    chosen = (schema.time, schema.group, schema.prediction)
+    unasked = [
+        f"{name(column.name)} ({column.left_out})"
+        for column in schema.columns.values()
+        if column.left_out and column.left_out != "ignored" and column.name not in chosen and len(column.names) == 2
+    ]
+    if unasked:
+        sentences.append(f"Left out: {joined(unasked)}.")
+    if failed := [engine for engine, outcome in outcomes.items() if outcome.status.status == "failed"]:
+        sentences += [] if unfinished(outcomes) else [f"Did not finish: {joined(failed)}."]
+    return " ".join(sentences)
+
+
+def _two_shares(finding: Finding) -> Bars | None:
+    if finding.reference is None or finding.current is None:
+        return None
+    series = {"reference": [finding.reference], "current": [finding.current]}
+    return Bars(title="Share of such rows", labels=[""], series=series, axis="share of rows", percent=True)
+
+
+def _examples(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Grid | None:
+    own = [column for column in finding.columns if column in schema.columns]
+    first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
+    others = [column.name for column in schema.columns.values() if column.kind != "skip"]
+    columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), 12))]
+    rows: list[list[Any]] = []
+    for side in SIDES[::-1]:
+        positions = finding.rows[side][:_SHOWN_ROWS]
+        if positions:
+            rows += [
+                [side, at, *cells] for at, cells in zip(positions, tables[side].shown(columns, positions), strict=True)
+            ]
+    marked = [(row, 2 + place) for row in range(len(rows)) for place, column in enumerate(columns) if column in own]
+    return Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked) if rows else None

@@ -1,0 +1,139 @@
+"""Draw the shapes of evidence as SVG."""
+
+import io
+import textwrap
+import warnings
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from dsdiff_ops.model import Bars, Curve, Scatter
+from dsdiff_ops.report.wording.phrases import name, number, percent
+
+# From Okabe and Ito's colour-blind-safe palette. The page's style sheet uses the same two.
+SIDE_COLOURS = {"reference": "#0072B2", "current": "#E69F00"}
+_OTHER_COLOURS = ("#009E73", "#CC79A7", "#555555", "#56B4E9", "#D55E00")
+_WIDTH = 6.4
+_MOST_BARS = 30
+_STYLE = {
+    "svg.fonttype": "none",  # the browser's fonts cover every script
+    "svg.hashsalt": "dsdiff",
+    "text.parse_math": False,  # a $ in a user's value is not TeX
+    "text.usetex": False,
+    "font.size": 9.5,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a9099",
+    "legend.frameon": False,
+}
+
+
+def to_svg(shape: Bars | Curve | Scatter) -> bytes:
+    # Text stays text in the SVG, so a glyph that Matplotlib's own font lacks is no loss.
+    with rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+        figure = (
+            _bars(shape) if isinstance(shape, Bars) else _curve(shape) if isinstance(shape, Curve) else _scatter(shape)
+        )
+        content = io.BytesIO()
+        figure.savefig(content, format="svg", dpi=110, metadata={"Date": None, "Creator": None})
+    return content.getvalue()
+
+
+def _colours(series: dict[str, Any]) -> dict[str, str]:
+    others = cycle(_OTHER_COLOURS)
+    return {label: SIDE_COLOURS.get(label) or next(others) for label in series}
+
+
+def _figure(height: float) -> Figure:
+    return Figure(figsize=(_WIDTH, height), layout="constrained")
+
+
+def _legend(figure: Figure, series: dict[str, Any], handles: list[Any]) -> None:
+    figure.legend(handles, [name(label) for label in series], loc="outside upper right", ncols=min(len(series), 3))
+
+
+def _floats(values: Any) -> np.ndarray:
+    return np.array(values, dtype=float)
+
+
+def _bars(bars: Bars) -> Figure:
+    labels = [textwrap.fill(name(label), 30) for label in bars.labels[:_MOST_BARS]]
+    figure = _figure(0.85 + len(labels) * (0.12 + 0.17 * len(bars.series)))
+    axes, handles = figure.subplots(), []
+    thickness = 0.8 / max(len(bars.series), 1)
+    for place, (label, colour) in enumerate(_colours(bars.series).items()):
+        lengths = _floats(bars.series[label][:_MOST_BARS])
+        heights = np.arange(len(labels)) - 0.4 + thickness * (place + 0.5)
+        handles.append(axes.barh(heights, np.nan_to_num(lengths), thickness * 0.92, color=colour))
+        ends = lengths
+        if label in bars.intervals:
+            low, high = _floats(bars.intervals[label][:_MOST_BARS]).T
+            axes.hlines(heights, low, high, color="#22262b", linewidth=1)
+            ends = np.fmax(lengths, high)
+        for length, end, height in zip(lengths, ends, heights, strict=True):
+            if np.isfinite(length):
+                text = percent(length) if bars.percent and length >= 0 else number(length, 3)
+                axes.annotate(text, (max(end, 0), height), (4, 0), textcoords="offset points", va="center", size=8.5)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.tick_params(axis="y", length=0)
+    axes.set(xlabel=bars.axis, ylim=(len(labels) - 0.45, -0.55))
+    axes.margins(x=0.12)
+    if bars.percent:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if len(bars.series) > 1:
+        _legend(figure, bars.series, handles)
+    return figure
+
+
+def _curve(curve: Curve) -> Figure:
+    figure = _figure(2.5)
+    axes = figure.subplots()
+    marker = "o" if len(curve.x) <= 25 else ""
+    handles = [
+        axes.plot(curve.x, _floats(curve.series[label]), color=colour, marker=marker, markersize=3.5)[0]
+        for label, colour in _colours(curve.series).items()
+    ]
+    if curve.mark is not None:
+        axes.axvline(curve.mark, color="#555555", linestyle=":")
+    axes.set(xlabel=name(curve.x_axis), ylabel=name(curve.y_axis))
+    if all(x == int(x) for x in curve.x):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if curve.percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if len(curve.series) > 1:
+        _legend(figure, curve.series, handles)
+    return figure
+
+
+def _scatter(scatter: Scatter) -> Figure:
+    figure = _figure(3.3 if scatter.panels else 3.8)
+    panels = figure.subplots(1, len(scatter.groups) if scatter.panels else 1, sharex=True, sharey=True, squeeze=False)[
+        0
+    ]
+    handles = []
+    for axes, (label, colour) in zip(cycle(panels), _colours(scatter.groups).items()):
+        points = scatter.groups[label]
+        size, opacity = (5, 0.45) if len(points.x) > 300 else (14, 0.8)
+        # Dots are drawn as one picture, so that the page does not grow with the rows.
+        handles.append(axes.scatter(points.x, points.y, size, colour, alpha=opacity, linewidths=0, rasterized=True))
+        if scatter.panels:
+            axes.set_title(name(label), size=10)
+    for axes in panels:
+        if marks := scatter.marks:
+            axes.scatter(marks.x, marks.y, 22, "#22262b", marker="D", edgecolors="white", linewidths=0.6)
+            box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8}
+            for label, x, y in zip(marks.labels, marks.x, marks.y, strict=False):
+                axes.annotate(name(label), (x, y), (5, 4), textcoords="offset points", size=8.5, bbox=box)
+        axes.set(xlabel=name(scatter.x_axis))
+        if not scatter.x_axis:
+            axes.set(xticks=[], yticks=[])
+    panels[0].set(ylabel=name(scatter.y_axis))
+    if not scatter.panels and len(scatter.groups) > 1:
+        _legend(figure, scatter.groups, handles)
+    return figure

@@ -1,0 +1,69 @@
+"""One Report as report.html, summary.md and report.json."""
+
+import base64
+import json
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from dsdiff_ops.model import Bars, Curve, Report, Scatter
+from dsdiff_ops.report.wording import phrases
+
+TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive"}
+# An underscore inside a word, and a < that opens no tag, mean nothing to Markdown.
+_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
+_HTML = re.compile(r"<(?=[A-Za-z/!?])|&(?=#?\w+;)|:(?=//)")
+
+
+def title(report: Report) -> str:
+    return "Could not finish" if report.error and report.verdict != "drift" else TITLES[report.verdict]
+
+
+def as_markdown_text(text: str) -> str:
+    """Escape a line so that Markdown shows it as it is."""
+    return _HTML.sub(lambda match: f"&#{ord(match[0])};", _MARKUP.sub(r"\\\g<0>", phrases.printable(text)))
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, dict):  # a group of rows that an engine left for the report to word
+        return phrases.profile(cell["profile"])
+    if cell is None:
+        return "–"
+    if isinstance(cell, float):
+        return phrases.number(cell, 6)
+    return phrases.printable(cell)[:300] if isinstance(cell, str) else phrases.value(cell)
+
+
+def _image(shape: Bars | Curve | Scatter) -> str:
+    from dsdiff_ops.report.figures import to_svg
+
+    return f"data:image/svg+xml;base64,{base64.b64encode(to_svg(shape)).decode()}"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("dsdiff_ops.report"),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"image": _image, "cell": cell_text, "md": as_markdown_text, "name": phrases.name}
+    return templates
+
+
+def render(report: Report) -> dict[str, bytes]:
+    """The three files, by name."""
+    files = {
+        name: _templates().get_template(name).render(report=report, title=title(report))
+        for name in ("report.html", "summary.md")
+    }
+    return {name: text.encode(errors="replace") for name, text in (files | {"report.json": to_json(report)}).items()}
+
+
+def to_json(report: Report) -> str:
+    return json.dumps(report.to_dict(), indent=2, allow_nan=False) + "\n"

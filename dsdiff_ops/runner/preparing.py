@@ -1,0 +1,71 @@
+"""The first call: snapshot both sources, settle the columns and write the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.errors import InputError, describe
+from dsdiff_ops.model import SIDES, Side, Source
+from dsdiff_ops.runner.run import Plan, Run, run_uri_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Locate = Callable[[Side], "tuple[Source | pd.DataFrame, Mapping[str, Any]]"]
+
+
+def prepare(monitor: Monitor, run_uri: str | None = None, locate: Locate | None = None) -> str:
+    """Return the run folder's URI. A failure is raised, and also recorded there for `finish` to report.
+
+    `locate` gives a side's source and its store's credentials; by default the source is the monitor's own.
+    """
+    run = Run(run_uri or run_uri_for(monitor.name))
+    run.begin(monitor.name)
+    try:
+        run.save_plan(_make_plan(run, monitor, locate or (lambda side: (own_source(monitor, side), {}))))
+    except Exception as error:
+        run.begin(monitor.name, describe(error))
+        raise
+    return run.folder.uri
+
+
+def own_source(monitor: Monitor, side: Side) -> Source:
+    source: Source | None = getattr(monitor, side)
+    if source is None:
+        raise InputError(f"No {side} source was given. Pass one, or set `{side}` in the monitor file.")
+    if "{{" in source.uri or source.connection:
+        raise InputError(
+            f"The monitor's {side} source has a template or a connection, which only Airflow can fill in. "
+            "Pass the source itself."
+        )
+    return source.within(monitor.folder)
+
+
+def _make_plan(run: Run, monitor: Monitor, locate: Locate) -> Plan:
+    from dsdiff_ops.data.schema import Wishes, settle
+    from dsdiff_ops.data.snapshots import take_snapshot
+    from dsdiff_ops.data.sources import origin, read_source
+
+    steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
+    located = {side: locate(side) for side in SIDES}
+    loaded = {side: read_source(source, side, credentials) for side, (source, credentials) in located.items()}
+    origins = {side: origin(source) for side, (source, _) in located.items()}
+    formats = {
+        side: source.date_format if isinstance(source, Source) else None for side, (source, _) in located.items()
+    }
+    settled = settle(loaded, origins, Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats))
+    engines = [name for name, step in steps.items() if isinstance(step, Engine)]
+    return Plan(
+        monitor=monitor.name,
+        seed=monitor.seed,
+        engines=engines,
+        asked_for=[name for name in engines if monitor.engines is not None or name in monitor.settings],
+        settings={name: step.model_dump(mode="json") for name, step in steps.items()},
+        datasets={side: take_snapshot(run.home, loaded[side].frame, origins[side]) for side in SIDES},
+        columns=settled.schema,
+        breaks=settled.breaks,
+        notes=[f"The {side} source: {note}" for side in SIDES for note in loaded[side].notes] + settled.notes,
+    )

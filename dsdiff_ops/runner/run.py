@@ -1,0 +1,115 @@
+"""A run folder and the records in it."""
+
+import uuid
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from dsdiff_ops.config import build_steps
+from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
+from dsdiff_ops.model import SIDES, Data, Dataset, Finding, Report, Result, Schema, Side, StepStatus
+from dsdiff_ops.products.base import Context, Step
+from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.home import default_home, home_of, run_folder
+
+
+class Plan(Data):
+    """Everything that `prepare` settled. It holds no secret, and names no file that a step must read."""
+
+    monitor: str
+    seed: int
+    engines: list[str]
+    asked_for: list[str]  # the engines that the user named or configured
+    settings: dict[str, dict[str, Any]]
+    datasets: dict[Side, Dataset]
+    columns: Schema
+    breaks: list[Finding]
+    notes: list[str]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest_of(self.model_dump(mode="json"))
+
+    def steps(self) -> dict[str, Step]:
+        return build_steps(self.engines, self.settings)
+
+
+class StepRecord(Data):
+    plan: str  # a record made under an earlier plan of the same run no longer counts
+    state: StepStatus
+    retryable: bool = True
+    result: Result = Result()
+
+
+def run_uri_for(monitor: str, run_id: str | None = None) -> str:
+    run_id = run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+    return run_folder(default_home(), monitor, run_id).uri
+
+
+class Run:
+    def __init__(self, uri: str) -> None:
+        self.folder = Folder.at(uri)
+        self.home = home_of(self.folder)
+
+    @property
+    def identity(self) -> str:
+        """The same wherever the home is mounted."""
+        return self.folder.path.removeprefix(f"{self.home.path}/runs/")
+
+    def begin(self, monitor: str, failure: str | None = None) -> None:
+        """Withdraw what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
+        for name in ("plan.json", "outcome.json"):
+            self.folder.remove(name)
+        self.folder.write_record("run.json", {"monitor": monitor, "failure": failure})
+
+    def beginning(self) -> dict[str, Any]:
+        return self.folder.read_record("run.json") or {}
+
+    def save_plan(self, plan: Plan) -> None:
+        self.folder.write_record("plan.json", plan.model_dump(mode="json"))
+
+    def find_plan(self) -> Plan | None:
+        record = self.folder.read_record("plan.json")
+        return None if record is None else Plan.model_validate(record)
+
+    def plan(self) -> Plan:
+        if (plan := self.find_plan()) is None:
+            raise InputError(
+                f"{without_secrets(self.folder.uri)} is not a prepared run folder. Give the URI from `prepare`."
+            )
+        return plan
+
+    def forget_step(self, name: str) -> None:
+        (self.folder / "steps").remove(f"{name}.json")
+
+    def save_step(self, name: str, record: StepRecord) -> None:
+        (self.folder / "steps").write_record(f"{name}.json", record.model_dump(mode="json"))
+
+    def step(self, name: str, plan: Plan) -> StepRecord | None:
+        record = (self.folder / "steps").read_record(f"{name}.json")
+        return StepRecord.model_validate(record) if record and record["plan"] == plan.fingerprint else None
+
+    def save_report(self, report: Report) -> None:
+        self.folder.write_record("outcome.json", {"report": report.model_dump(mode="json")})
+
+    def report(self) -> Report:
+        if (record := self.folder.read_record("outcome.json")) is None:
+            raise DsdiffError(f"The run {self.identity} has no report. Run its `finish` step.")
+        return Report.model_validate(record["report"])
+
+    def context(self, plan: Plan) -> Context:
+        return _context(self.home, plan.model_dump_json())
+
+    @staticmethod
+    def release_tables() -> None:
+        _context.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _context(home: Folder, saved_plan: str) -> Context:
+    """Steps that run in one process share the tables, and so read each snapshot once."""
+    from dsdiff_ops.data.table import Table
+
+    plan = Plan.model_validate_json(saved_plan)
+    tables = {side: Table(home, plan.datasets[side], plan.columns, side) for side in SIDES}
+    return Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home)

@@ -1,0 +1,63 @@
+"""The second call: run one product or engine, and record how it went."""
+
+import logging
+import time
+import traceback
+from importlib.util import find_spec
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.engines.registry import step_classes
+from dsdiff_ops.errors import InputError, NotApplicableError, describe, missing_extra, suggestion, without_secrets
+from dsdiff_ops.model import Result, StepStatus
+from dsdiff_ops.products.base import Product, Step
+from dsdiff_ops.runner.run import Plan, Run, StepRecord
+
+log = logging.getLogger(__name__)
+
+
+def run_step(run_uri: str, name: str) -> StepRecord:
+    """A step's failure is recorded and not raised, so that the others go on."""
+    run = Run(run_uri)
+    plan = run.plan()
+    steps = plan.steps()
+    if name not in steps:
+        raise InputError(f"The run has no step {name!r}. {suggestion(name, steps)}")
+    run.forget_step(name)
+    started = time.perf_counter()
+    state, result, retryable = blocked(run, plan, steps[name]), Result(), False
+    if state is None:
+        try:
+            result, state = _execute(run, plan, steps[name]), StepStatus(status="ok")
+        except NotApplicableError as reason:
+            state = StepStatus(status="skipped", reason=str(reason))
+        except Exception as error:
+            state, retryable = StepStatus(status="failed", reason=describe(error)), not isinstance(error, InputError)
+            trace = without_secrets(traceback.format_exc())
+            (run.folder / "steps").write(f"{name}.log", trace.encode(errors="replace"))
+            log.debug("%s failed\n%s", name, trace)
+    timed = state.model_copy(update={"seconds": round(time.perf_counter() - started, 2)})
+    record = StepRecord(plan=plan.fingerprint, state=timed, retryable=retryable, result=result)
+    run.save_step(name, record)
+    return record
+
+
+def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
+    """Why a step cannot start: a product that it needs has failed or was skipped, or its extra is not installed."""
+    for needed in step.needs:
+        if (record := run.step(needed.name, plan)) and record.state.status != "ok":
+            return StepStatus(status=record.state.status, reason=record.state.reason)
+        if record is None and (state := blocked(run, plan, plan.steps()[needed.name])):
+            return state
+    if step.extra and not find_spec(step.extra[1]):
+        asked_for = step.name in step_classes(plan.asked_for)
+        return StepStatus(status="failed" if asked_for else "skipped", reason=missing_extra("it", step.extra[0]))
+    return None
+
+
+def _execute(run: Run, plan: Plan, step: Step) -> Result:
+    context = run.context(plan)
+    if isinstance(step, Product):
+        context.product(type(step))
+        return Result()
+    assert isinstance(step, Engine)
+    return Result.model_validate(step.explain(context))

@@ -1,0 +1,1 @@
+"""Run folders, snapshots and caches on any fsspec file system."""

@@ -1,0 +1,96 @@
+"""A folder on any fsspec file system, with atomic writes and versioned JSON records."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, Any
+
+import fsspec
+
+from dsdiff_ops.errors import DsdiffError, without_secrets
+
+FORMAT_VERSION = 1
+
+
+def digest_of(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def safe_name(text: str) -> str:
+    """A name that any file system, and MLflow, accepts. Texts that differ keep names that differ."""
+    cleaned = re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:80]
+    return cleaned if cleaned == text else f"{cleaned}-{digest_of(text)[:8]}"
+
+
+@dataclass(frozen=True)
+class Folder:
+    fs: fsspec.AbstractFileSystem
+    path: str
+
+    @classmethod
+    def at(cls, uri: str) -> "Folder":
+        fs, path = fsspec.core.url_to_fs(uri)
+        return cls(fs, path.rstrip("/"))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.fs, f"{self.path}/{name}")
+
+    def up(self, levels: int) -> "Folder":
+        return Folder(self.fs, self.path.rsplit("/", levels)[0])
+
+    @property
+    def is_local(self) -> bool:
+        return "file" in self.fs.protocol
+
+    @property
+    def uri(self) -> str:
+        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+
+    def has(self, name: str) -> bool:
+        self.fs.invalidate_cache(self.path)  # another worker may have written since the last listing
+        return bool(self.fs.exists(f"{self.path}/{name}"))
+
+    def open(self, name: str) -> IO[bytes]:
+        return self.fs.open(f"{self.path}/{name}", "rb")
+
+    def read(self, name: str) -> bytes:
+        return self.fs.cat_file(f"{self.path}/{name}")
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.fs.rm_file(f"{self.path}/{name}")
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[IO[bytes]]:
+        """Readers see the whole file or none of it."""
+        self.fs.makedirs(self.path, exist_ok=True)
+        partial = f".{name}.{uuid.uuid4().hex}.partial"
+        try:
+            with self.fs.open(f"{self.path}/{partial}", "wb") as file:
+                yield file
+            self.fs.mv(f"{self.path}/{partial}", f"{self.path}/{name}")
+        except BaseException:
+            self.remove(partial)
+            raise
+
+    def write(self, name: str, content: bytes) -> None:
+        with self.writing(name) as file:
+            file.write(content)
+
+    def write_record(self, name: str, record: dict[str, Any]) -> None:
+        self.write(name, json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False).encode())
+
+    def read_record(self, name: str) -> dict[str, Any] | None:
+        if not self.has(name):
+            return None
+        record: dict[str, Any] = json.loads(self.read(name))
+        if (version := record.pop("format_version")) > FORMAT_VERSION:
+            raise DsdiffError(
+                f"{without_secrets(self.uri)}/{name} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade dsdiff_ops."
+            )
+        return record

@@ -1,0 +1,25 @@
+"""The layout of DSDIFF_HOME. A run folder finds its home by position, so a home can be moved or mounted elsewhere."""
+
+import os
+
+from dsdiff_ops.store.folder import Folder, safe_name
+
+
+def default_home() -> Folder:
+    return Folder.at(os.environ.get("DSDIFF_HOME") or ".dsdiff")
+
+
+def run_folder(home: Folder, monitor: str, run_id: str) -> Folder:
+    return home / "runs" / safe_name(monitor) / safe_name(run_id)
+
+
+def home_of(run: Folder) -> Folder:
+    return run.up(3)
+
+
+def snapshot_folder(home: Folder, digest: str) -> Folder:
+    return home / "snapshots" / digest
+
+
+def product_folder(home: Folder, name: str, key: str) -> Folder:
+    return home / "products" / name / key

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import dsdiff_ops  # noqa: F401  (turns telemetry off before a test can import MLflow)
+from demo.receiver import receiving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("MLFLOW_TRACKING", "DSDIFF_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("DSDIFF_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as receiver:
+        yield receiver
