@@ -25,8 +25,9 @@ def _add_tasks(monitor: Monitor) -> None:
     last = operators.FinishOperator(task_id="finish", **common)
     tasks: dict[str, operators.StepOperator] = {}
     for name, step in monitor.steps().items():
-        tasks[name] = operators.StepOperator(task_id=name, step=name, **common)
-        tasks[name].set_upstream([tasks[needed.name] for needed in step.needs] or first)
+        rule = "all_done" if step.wants else "all_success"
+        tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
+        tasks[name].set_upstream([tasks[needed.name] for needed in step.needs + step.wants] or first)
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     (
         last

@@ -47,6 +47,8 @@ class AuditOperator(BaseOperator):
         return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
 
     def execute(self, context: Any) -> None:
+        if self.trigger_rule == "all_done" and self.states(context, ["prepare"])["prepare"] == "skipped":
+            raise AirflowSkipException("The DAG skipped the whole audit.")
         try:
             self.work(self.run_uri(context["run_id"]), context)
         except InputError as error:
@@ -90,15 +92,10 @@ class StepOperator(AuditOperator):
 
 
 class ClosingOperator(AuditOperator):
-    """Runs whatever happened upstream, unless the user's own DAG skipped the whole audit."""
+    """Runs whatever happened upstream."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(trigger_rule="all_done", **kwargs)
-
-    def execute(self, context: Any) -> None:
-        if self.states(context, ["prepare"])["prepare"] == "skipped":
-            raise AirflowSkipException("The audit was skipped.")
-        super().execute(context)
 
 
 class FinishOperator(ClosingOperator):

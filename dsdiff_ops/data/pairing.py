@@ -40,7 +40,7 @@ def type_change(name: str, kind: Kind, pair: Pair, typed: dict[Side, bool]) -> F
     if kind != "number" and text_side == "reference" and not typed[other] and not words[text.notna()].all():
         return None  # codes such as 1, 2 and "3+", of which a file happens to hold only the digits
     count = int(words.sum())
-    shares = {text_side: count / len(text), other: 0.0}
+    shares: dict[str, float] = {text_side: count / len(text), other: 0.0}
     return retyped.model_copy(
         update={
             **shares,

@@ -51,7 +51,7 @@ class Checks(Engine):
             if isinstance(suite, str):
                 with fsspec.open(Source(uri=suite).within(folder).uri, "rt", encoding="utf-8-sig") as file:
                     suite = json.load(file)
-            expectations = [_current_spelling(saved) for saved in suite["expectations"]]  # type: ignore[index]
+            expectations = [_current_spelling(saved) for saved in suite["expectations"]]
             _build_suite(expectations)
         except Exception as error:
             raise InputError(

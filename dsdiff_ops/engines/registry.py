@@ -24,17 +24,17 @@ def engine_classes() -> dict[str, type[Engine]]:
     return {point.name: point.load() for point in ours + theirs}
 
 
-def step_classes(engines: Iterable[str] | None = None) -> dict[str, type[Step]]:
+def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -> dict[str, type[Step]]:
     """The given engines (by default all) and their products, each after everything that it needs."""
-    wanted = set(engine_classes() if engines is None else engines)
+    chosen = set(engine_classes() if engines is None else engines)
     ordered: dict[str, type[Step]] = {}
 
     def add(step: type[Step]) -> None:
-        for needed in step.needs:
+        for needed in step.needs + (step.wants if wanted else ()):
             add(needed)
         ordered.setdefault(step.name, step)
 
     for name, engine in engine_classes().items():
-        if name in wanted:
+        if name in chosen:
             add(engine)
     return ordered

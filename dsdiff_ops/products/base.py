@@ -24,6 +24,7 @@ class Step(Settings, ABC):
 
     name: ClassVar[str]
     needs: ClassVar[tuple[type[Product], ...]] = ()
+    wants: ClassVar[tuple[type[Product], ...]] = ()  # built first, but the step runs without them too
     extra: ClassVar[tuple[str, str] | None] = None  # the extra that it needs, and a module of that extra
 
     def with_files_read(self, folder: Path) -> Self:
@@ -51,30 +52,39 @@ class Context:
     def samples(self, names: Iterable[str], limit: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """At most `limit` rows of the reference and of the current side; see `Table.sample`."""
         names = list(names)
-        return self.tables["reference"].sample(names, limit, self.seed), self.tables["current"].sample(
-            names, limit, self.seed
-        )
+        reference, current = (self.tables[side].sample(names, limit, self.seed) for side in SIDES)
+        return reference, current
 
     def sampling_notes(self, limit: int) -> list[str]:
         large = [f"{table.rows:,} {side}" for side, table in self.tables.items() if table.rows > limit]
         return [f"It looked at a random {limit:,} of the {' and '.join(large)} rows."] if large else []
 
     def product(self, kind: type[Product]) -> Bundle:
-        product = self.steps[kind.name]
-        assert isinstance(product, Product)
-        folder = product_folder(self.home, kind.name, self._key(product))
-        if (bundle := load_bundle(folder)) is None:
-            save_bundle(folder, product.build(self))
-            bundle = load_bundle(folder)  # so that a first run sees exactly what later runs will
+        """The product from the cache, built now if it is not there."""
+        if (bundle := self.built(kind)) is None:
+            save_bundle(self._folder(kind), self._configured(kind).build(self))
+            bundle = self.built(kind)  # so that a first run sees exactly what later runs will
             assert bundle is not None
         return bundle
 
-    def _key(self, product: Product) -> str:
+    def built(self, kind: type[Product]) -> Bundle | None:
+        """A product that the step only `wants`: None if it was skipped or has failed."""
+        return load_bundle(self._folder(kind))
+
+    def _configured(self, kind: type[Product]) -> Product:
+        product = self.steps[kind.name]
+        assert isinstance(product, Product)
+        return product
+
+    def _folder(self, kind: type[Product]) -> Folder:
+        return product_folder(self.home, kind.name, self._key(kind))
+
+    def _key(self, kind: type[Product]) -> str:
         columns = [
             [column.name, column.kind, column.as_text, column.as_date, column.spread]
-            + [[column.names.get(side), column.aliases.get(side)] for side in product.sides]
+            + [[column.names.get(side), column.aliases.get(side)] for side in kind.sides]
             for column in map(self.schema.columns.__getitem__, sorted(self.schema.compared))
         ]
-        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in product.sides]
-        needed = [self._key(step) for kind in product.needs if isinstance(step := self.steps[kind.name], Product)]
-        return digest_of(product.version, product.model_dump(), self.seed, self.schema.target, columns, sides, needed)
+        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in kind.sides]
+        settings, needed = self._configured(kind).model_dump(), [self._key(other) for other in kind.needs]
+        return digest_of(kind.version, settings, self.seed, self.schema.target, columns, sides, needed)

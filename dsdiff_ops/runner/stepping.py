@@ -49,7 +49,7 @@ def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
         if record is None and (state := blocked(run, plan, plan.steps()[needed.name])):
             return state
     if step.extra and not find_spec(step.extra[1]):
-        asked_for = step.name in step_classes(plan.asked_for)
+        asked_for = step.name in step_classes(plan.asked_for, wanted=False)
         return StepStatus(status="failed" if asked_for else "skipped", reason=missing_extra("it", step.extra[0]))
     return None
 

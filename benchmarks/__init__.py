@@ -1,0 +1,1 @@
+"""Run one with `.venv/bin/python -m benchmarks.NAME`."""

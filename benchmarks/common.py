@@ -1,0 +1,65 @@
+"""What benchmarks share: the real data sets, a scratch home, and the cost of a whole process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+PROJECT = Path(__file__).resolve().parent.parent
+DATA = PROJECT.parent / "shared" / "data"
+OUT = PROJECT / "benchmarks" / "out"
+DSDIFF = [sys.executable, "-m", "dsdiff_ops"]
+
+
+def data_file(name: str) -> Path:
+    if not (DATA / name).exists():
+        print(f"Skipped: the real data set {name} is not in ../shared/data.")
+        raise SystemExit(0)
+    return DATA / name
+
+
+def data_table(name: str) -> pd.DataFrame:
+    return pd.read_csv(data_file(name))
+
+
+@contextmanager
+def cold_home() -> Iterator[Path]:
+    """An empty DSDIFF_HOME for this process and its children."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DSDIFF_HOME"] = home
+        yield Path(home)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def measure(*command: object) -> Cost:
+    """Wall time, and the peak resident memory of a process together with its children."""
+    with tempfile.TemporaryFile("w+") as output:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), cwd=PROJECT, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            time.sleep(0.02)
+        if process.returncode:
+            raise SystemExit(f"{command} exited with {process.returncode}")
+        output.seek(0)
+        return Cost(time.perf_counter() - started, peak / 2**20, output.read())
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
