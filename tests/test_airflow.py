@@ -1,0 +1,143 @@
+"""The DAG files under real Airflow, without a scheduler."""
+
+import json
+import sqlite3
+import sys
+import textwrap
+
+import pytest
+from mlflow import MlflowClient
+
+from demo.receiver import receiving
+from demo.stack import Stack, free_port
+from dsdiff_ops.engines.registry import step_classes
+from dsdiff_ops.report.verdict import JUDGES
+from tests.helpers import drifted_pair
+from tests.test_neighbourhoods import men_and_women, shows_fewer_educated_high_earners
+
+pytestmark = pytest.mark.slow
+ALERTS = "alerts: [{connection: hook}]\n"
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    stack = Stack(tmp_path_factory.mktemp("stack"))
+    stack.initialise()
+    for name, frame in zip(("reference", "2026-03-01"), drifted_pair(), strict=True):
+        frame.to_csv(stack.home / f"{name}.csv", index=False)
+    return stack
+
+
+def run_dag(stack, name, monitor=None, *arguments, **environment):
+    """Return whether the run succeeded, each task's state and tries, and the alerts."""
+    if monitor:
+        (stack.home / "monitors" / f"{name}.yaml").write_text(monitor + ALERTS)
+    with receiving() as receiver:
+        stack.extra_environment = {"AIRFLOW_CONN_HOOK": json.dumps({"password": receiver.url}), **environment}
+        succeeded = stack.run(name, "airflow", "dags", "test", name, *arguments)
+    assert receiver.url not in stack.log(name).read_text()
+    query = "select task_id, state, try_number from task_instance where dag_id = ?"
+    tasks = sqlite3.connect(stack.home / "airflow" / "airflow.db").execute(query, [name]).fetchall()
+    return succeeded, {task: (state, tries) for task, state, tries in tasks}, receiver.alerts
+
+
+def mlflow_runs(stack, name):
+    client = MlflowClient(stack.tracking_uri)
+    return client.search_runs([client.get_experiment_by_name(name).experiment_id])
+
+
+def test_adult_from_airflow_to_mlflow_to_an_alert(stack):
+    men, women = men_and_women()
+    men.to_csv(stack.home / "men.csv", index=False)
+    women.to_parquet(stack.home / "women-20260301.parquet")
+    monitor = "reference: ../men.csv\ncurrent: ../women-{{ ds_nodash }}.parquet\ntarget: income\nschedule: '@daily'\n"
+    succeeded, tasks, (alert,) = run_dag(stack, "adult", monitor, "2026-03-01")
+    assert succeeded, stack.log("adult").read_text()[-3000:]
+    assert set(tasks) == {"prepare", *step_classes(), "finish", "log_to_mlflow", "alert", "gate"}
+    (run,) = mlflow_runs(stack, "adult")
+    assert run.data.tags.items() >= {"verdict": "drift", "dag_id": "adult"}.items()
+    assert run.data.tags["dag_run_id"].startswith("manual__")
+    with open(f"{run.info.artifact_uri.removeprefix('file://')}/report.json") as file:
+        findings = json.load(file)["findings"]
+    assert any(
+        shows_fewer_educated_high_earners(finding, men) for finding in findings if finding["engine"] == "neighbourhoods"
+    )
+    assert run.info.run_id in alert["message"]
+    assert findings[0]["text"] in alert["message"]
+    assert len(alert["title"] + alert["message"]) < 1000
+
+
+def test_bad_input_fails_without_retries_and_alerts(stack):
+    monitor = "reference: ../reference.csv\ncurrent: ../late-{{ ds }}.csv\nschedule: {assets: ['file://orders']}\n"
+    succeeded, tasks, (alert,) = run_dag(stack, "late", monitor)
+    assert not succeeded
+    assert (tasks["prepare"], tasks["alert"], tasks["gate"]) == (("failed", 1), ("success", 1), ("failed", 1))
+    assert alert["title"] == "Could not finish: late"
+    assert "does not exist" in alert["message"]
+    assert [run.info.status for run in mlflow_runs(stack, "late")] == ["FAILED"]
+
+
+def test_with_mlflow_down_the_alert_goes_out_and_the_run_fails(stack):
+    monitor = f"reference: ../reference.csv\ncurrent: ../2026-03-01.csv\nengines: [{JUDGES[0]}]\nretries: 0\n"
+    down = json.dumps({"host": "127.0.0.1", "port": free_port(), "login": "me", "password": "hunter2"})
+    succeeded, tasks, (alert,) = run_dag(
+        stack, "down", monitor + "mlflow: {connection: tracking}\n", AIRFLOW_CONN_TRACKING=down
+    )
+    assert (succeeded, tasks["log_to_mlflow"][0], alert["title"]) == (False, "failed", "Drift: down")
+    assert "hunter2" not in stack.log("down").read_text()
+
+
+def test_the_task_group_gates_a_users_dag(stack):
+    (stack.home / "dags").mkdir()
+    dag = f"""
+        from airflow.sdk import DAG, task
+        from airflow.sdk.exceptions import AirflowSkipException
+        from dsdiff_ops.airflow import audit_tasks
+
+        @task
+        def nothing_today():
+            raise AirflowSkipException
+
+        with DAG("own"):
+            keys = dict(
+                reference="{stack.home}/reference.csv", current="{stack.home}/{{{{ ti.xcom_pull('load') }}}}.csv",
+                engines=["{JUDGES[0]}"], alerts=[dict(connection="hook")], fail_on_drift=True,
+            )
+            load, train = task(task_id="load")(lambda: "2026-03-01")(), task(task_id="train")(lambda: None)()
+            load >> audit_tasks(name="orders", **keys) >> train
+            nothing_today() >> audit_tasks(name="idle", **keys)
+    """
+    (stack.home / "dags" / "own.py").write_text(textwrap.dedent(dag))
+    succeeded, tasks, (alert,) = run_dag(stack, "own", AIRFLOW__CORE__DAGS_FOLDER=str(stack.home / "dags"))
+    assert (succeeded, alert["title"]) == (False, "Drift: orders")
+    assert [tasks[task][0] for task in ("orders.gate", "train", "idle.gate")] == [
+        "failed",
+        "upstream_failed",
+        "skipped",
+    ]
+
+
+def test_parsing_is_light_and_a_broken_file_leaves_the_others(stack, tmp_path):
+    sources = "reference: a.csv\ncurrent: b.csv\n"
+    monitors = {"good": "schedule: 0 6 * * *", "typo": "targte: y", "cron": "schedule: daily at six"}
+    for name, line in monitors.items():
+        (tmp_path / f"{name}.yaml").write_text(sources + line)
+    script = """
+        import json, sys
+        from airflow.dag_processing.dagbag import DagBag
+        from airflow.providers_manager import ProvidersManager
+        bag = DagBag()
+        print(json.dumps({
+            "leaves": {name: [task.task_id for task in dag.leaves] for name, dag in bag.dags.items()},
+            "errors": "".join(bag.import_errors.values()),
+            "heavy": sorted({"pandas", "mlflow", "torch", "sklearn", "scipy"} & set(sys.modules)),
+            "links": ProvidersManager().extra_links_class_names,
+        }))
+    """
+    stack.extra_environment = {"DSDIFF_MONITORS": str(tmp_path)}
+    assert stack.run("parse", sys.executable, "-c", textwrap.dedent(script))
+    parsed = json.loads(stack.log("parse").read_text().splitlines()[-1])
+    assert (parsed["leaves"], parsed["heavy"]) == ({"good": ["gate"]}, [])
+    assert "typo.yaml: unknown key 'targte'. Did you mean 'target'?" in parsed["errors"]
+    assert "cron.yaml" in parsed["errors"]
+    assert "dsdiff_ops.airflow.operators.MlflowRunLink" in parsed["links"]

@@ -1,0 +1,189 @@
+"""However a table was saved, it makes the same snapshot, or an error that names the cause."""
+
+import gzip
+import json
+
+import fsspec
+import pandas as pd
+import pytest
+
+from demo.data import orders
+from dsdiff_ops import InputError
+from dsdiff_ops.data import limits
+from dsdiff_ops.data.snapshots import content_digest, read_snapshot, take_snapshot
+from dsdiff_ops.data.sources import read_source
+from dsdiff_ops.model import Source
+from dsdiff_ops.store.folder import Folder
+
+TABLE = orders(60, seed=1, bad_day=True).assign(
+    postcode=[f"{number * 37:05}" for number in range(60)],
+    balance=[(number - 20) * 123.25 for number in range(60)],
+    note=["café, with milk", 'a "b"', "two\nlines", None] * 15,
+)
+CLEAN = TABLE.to_csv(index=False)
+
+
+def read(uri, **options):
+    return read_source(Source(uri=str(uri), **options), "current")
+
+
+def same_as_table(loaded):
+    pd.testing.assert_frame_equal(loaded.frame, read_source(TABLE, "current").frame, check_like=True)
+    return content_digest(loaded.frame) == content_digest(read_source(TABLE, "current").frame)
+
+
+def respelt(spell, **options):
+    return TABLE.assign(balance=TABLE.balance.map(spell)).to_csv(index=False, **options)
+
+
+HEADER, BODY = CLEAN.split("\n", 1)
+SPELLINGS = {
+    "clean": CLEAN,
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "pipes": TABLE.to_csv(index=False, sep="|"),
+    "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "tabs and decimal commas": TABLE.to_csv(index=False, sep="\t", decimal=","),
+    "bom and crlf": "\ufeff" + TABLE.to_csv(index=False, lineterminator="\r\n"),
+    "title": "Orders, exported on Monday\n\n" + CLEAN,
+    "padded title": "Orders" + "," * 10 + "\n" + "," * 10 + "\n" + CLEAN,
+    "title and semicolons": "Orders, week 3\nBy;finance\n\n" + TABLE.to_csv(index=False, sep=";", decimal=","),
+    "separator hint": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
+    "empty rows": f"{HEADER}\n\n   \n{',' * 10}\n{BODY}\n\n{',' * 10}\n",
+    "units row": f"{HEADER}\n,years,,,pieces,EUR,kg,,,EUR,\n{BODY}",
+    "group names": f"who,,where,,what,,,,,,\n{CLEAN}",
+    "total row": CLEAN + "Total,,,,120,999.5,,,,,\n",
+    "saved index": TABLE.to_csv(),
+    "all quoted": TABLE.to_csv(index=False, quoting=1),
+    "spaces in the header": HEADER.replace(",", " , ") + "\n" + BODY,
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "shouted truth": CLEAN.replace("True", "TRUE").replace("False", "false"),
+    "thousands": respelt("{:,}".format),
+    "thousands points": respelt(lambda x: f"{x:,}".translate(str.maketrans(",.", ".,")), sep=";", decimal=","),
+    "brackets": respelt(lambda x: f"({-x})" if x < 0 else x),
+    "currency": respelt("{} €".format),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_csv_as_people_save_it(tmp_path, spelling):
+    (tmp_path / "t.CSV").write_bytes(SPELLINGS[spelling].encode())
+    assert same_as_table(read(tmp_path / "t.CSV"))
+
+
+WRITERS = {
+    "t.csv.gz": lambda path: path.write_bytes(gzip.compress(CLEAN.encode())),
+    "t.parquet": TABLE.to_parquet,
+    "indexed.parquet": TABLE.set_axis([7, 3] * 30).to_parquet,
+    "t.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "t.xlsx": lambda path: TABLE.to_excel(path, index=False),
+    "lower.xlsx": lambda path: TABLE.to_excel(path, index=False, startrow=3, startcol=2),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    assert same_as_table(read(tmp_path / name))
+
+
+@pytest.mark.parametrize("pattern", ["", "/part-*", "/**"])
+def test_a_folder_or_glob_of_mixed_files(tmp_path, pattern):
+    TABLE[:20].to_csv(tmp_path / "part-0.csv", index=False)
+    TABLE[20:40].iloc[:, ::-1].rename(columns=str.upper).to_parquet(tmp_path / "part-1.parquet")
+    TABLE[40:].to_csv(tmp_path / "part-2.csv", index=False, sep=";", decimal=",")
+    for stray in ("_SUCCESS", ".DS_Store", "README.md"):
+        (tmp_path / stray).write_text("x")
+    assert same_as_table(read(f"{tmp_path}{pattern}"))
+
+
+def test_partition_folders_are_columns(tmp_path):
+    TABLE.to_parquet(tmp_path / "orders", partition_cols=["region"])
+    assert read(tmp_path / "orders").frame.region.value_counts().to_dict() == TABLE.region.value_counts().to_dict()
+
+
+def test_a_uri():
+    with fsspec.open("memory://bucket/t.csv", "wb") as file:
+        file.write(CLEAN.encode())
+    assert same_as_table(read("memory://bucket/t.csv"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "remedy"),
+    [
+        (b"a;b\n1,234;x\n5,678;y\n", "`decimal`", {"decimal": ","}),
+        ("a,b\n1.234,café\n".encode("cp1252"), "`encoding`", {"encoding": "cp1252"}),
+        (b"0.5,1.5\n1.234,2\n3,4\n", "`header_row`", {"header_row": 1}),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, cause, remedy):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "t.csv")
+    assert read(tmp_path / "t.csv", **remedy).frame.iloc[0, 0] == 1.234
+
+
+def test_two_sheets_need_a_choice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        TABLE.head(5).to_excel(book, sheet_name="old", index=False)
+        TABLE.to_excel(book, sheet_name="new", index=False)
+    with pytest.raises(InputError, match=r"'old', 'new'.*`sheet`"):
+        read(tmp_path / "t.xlsx")
+    assert same_as_table(read(tmp_path / "t.xlsx", sheet="new"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", b"", "is empty"),
+        ("t.csv", b"a,b\n", "no rows"),
+        ("t.csv", b"a,b,a\n1,2,3\n", "duplicate column names: 'a'"),
+        ("t.csv", b"a,b,c\n1,2,3\n4,5,6\n7,8", "line 4 has 2 cells"),
+        ("t.csv", b'a,b\n1,"open\n2,x\n', "not valid CSV"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode())[:300], "cannot be read as csv"),
+        ("t.parquet", b"not parquet", "cannot be read as parquet"),
+        ("t.xlsx", b"not a workbook", "cannot be read as xlsx"),
+        ("t.jsonl", b'{"a": 1}\n{"a": ', "line 2 is not a JSON object"),
+        ("t.pdf", b"%PDF", "unknown type"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause) as raised:
+        read(tmp_path / name)
+    assert str(tmp_path / name) in str(raised.value)
+
+
+def test_files_of_different_tables_are_not_joined(tmp_path):
+    TABLE.to_csv(tmp_path / "a.csv", index=False)
+    TABLE.drop(columns="age").to_csv(tmp_path / "b.csv", index=False)
+    with pytest.raises(InputError, match=r"b\.csv differs .* 'age'"):
+        read(tmp_path)
+
+
+def test_limits(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="limit is 5,000"):
+        read_source(pd.DataFrame([range(5001)]), "current")
+    (tmp_path / "long.csv").write_text("a,b\n1," + "x" * (limits.MAX_CELL_LENGTH + 1))
+    with pytest.raises(InputError, match="line 2 is longer than the limit"):
+        read(tmp_path / "long.csv")
+    monkeypatch.setattr(limits, "MAX_ROWS", 59)
+    for name in ("t.parquet", "t.csv.gz", "t.jsonl", "t.xlsx"):
+        WRITERS[name](tmp_path / name)
+        with pytest.raises(InputError, match="past the limit"):
+            read(tmp_path / name)
+
+
+def test_a_snapshot_is_whole_and_stored_once(home):
+    table = TABLE.assign(at=pd.Timestamp("2026-01-01", tz="Asia/Tokyo"), tags=[["a"]] * 60, blob=b"\xff", none=None)
+    frame = read_source(table, "current").frame
+    dataset = take_snapshot(Folder.at(str(home)), frame, "first")
+    (data,) = home.glob("snapshots/*/data.parquet")
+    written = data.stat().st_mtime_ns
+    assert take_snapshot(Folder.at(str(home)), frame.iloc[:, ::-1], "second").digest == dataset.digest
+    assert data.stat().st_mtime_ns == written
+    pd.testing.assert_frame_equal(read_snapshot(Folder.at(str(home)), dataset.digest), frame)
+    manifest = json.loads(data.with_name("manifest.json").read_text())
+    assert manifest.pop("schema")["postcode"] == "text"
+    assert manifest == {"format_version": 1, "rows": 60, "digest": dataset.digest, "source": "first"}
+    frame.loc[0, "amount"] += 0.01
+    assert content_digest(frame) != dataset.digest
