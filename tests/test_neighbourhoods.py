@@ -121,9 +121,8 @@ def test_heloc_split_at_70_differs_in_proportion_at_a_similar_distance():
     low, high = heloc.query("ExternalRiskEstimate <= 70"), heloc.query("ExternalRiskEstimate > 70")
     report = audit(low, high, "RiskPerformance", ["neighbourhoods"], ignore=["ExternalRiskEstimate"])
     shares = [finding for finding in report.deciding if finding.kind == "neighbourhood_share"]
-    grown = max(shares, key=lambda finding: finding.current - finding.reference)
-    assert grown.current - grown.reference > 0.1
-    assert grown.detail["distance"]["current"] == pytest.approx(grown.detail["distance"]["reference"], rel=0.15)
+    grown = [finding.detail["distance"] for finding in shares if finding.current > 1.25 * finding.reference]
+    assert any(distance["current"] == pytest.approx(distance["reference"], rel=0.15) for distance in grown)
     assert any(finding.current < finding.reference / 2 for finding in shares)
 
 

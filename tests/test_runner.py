@@ -114,7 +114,7 @@ def test_the_command_line(files, tmp_path, capsys, home):
     assert JUDGE in printed.err
     assert {path.name for path in (tmp_path / "o").iterdir()} == {"report.html", "report.json", "summary.md"}
     assert main(["audit", files["reference"], files["calm"], *options]) == 0
-    assert capsys.readouterr().out.split()[:2] == ["No", "drift:"]
+    assert capsys.readouterr().out.split()[:2] == ["No", "drift."]
     assert not (home / "mlflow.db").exists()
 
 

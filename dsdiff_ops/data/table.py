@@ -79,6 +79,10 @@ class Table:
         """Rows per value, commonest first, without the missing ones."""
         return self._column(name).value_counts(sort=False).sort_values(ascending=False, kind="stable")
 
+    def row_keys(self, names: Sequence[str]) -> np.ndarray:
+        """A hash per row, equal for rows that are equal in these columns."""
+        return pd.util.hash_pandas_object(self._stored[list(names)], index=False).to_numpy()
+
     def shown(self, names: Sequence[str], positions: Sequence[int]) -> list[list[Any]]:
         """Cells as they arrived, as short JSON values for a reader."""
         rows = self._stored.iloc[list(positions)].reindex(columns=names).astype(object)

@@ -7,6 +7,7 @@ import numpy as np
 
 def roundest(low: float, high: float) -> float:
     """The number with the fewest digits in [low, high); an int where it is whole."""
+    low, high = float(low), float(high)
     if low <= 0 < high:
         return 0
     top = math.floor(math.log10(max(abs(low), abs(high))))

@@ -40,6 +40,7 @@ class Report(Data):
 
     # For the page and for MLflow; report.json leaves them out.
     lead: str = ""  # the summary's opening, without the findings
+    caveat: str = ""
     questions: dict[str, str] = Field(default_factory=dict)
     evidence: dict[str, list[Evidence]] = Field(default_factory=dict)
     run_uri: str = ""
@@ -51,7 +52,7 @@ class Report(Data):
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
         drawings = {"__all__": {"picture", "examples"}}
-        left_out: dict[str, Any] = dict.fromkeys(("lead", "questions", "evidence", "run_uri"), True)
+        left_out: dict[str, Any] = dict.fromkeys(("lead", "caveat", "questions", "evidence", "run_uri"), True)
         return self.model_dump(mode="json", exclude=left_out | {"findings": drawings, "resolved": drawings})
 
     def __repr__(self) -> str:

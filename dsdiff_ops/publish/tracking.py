@@ -8,6 +8,7 @@ import re
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,7 @@ def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str,
     all_tags = {
         "mlflow.note.content": as_markdown_text(report.summary)[:_LONGEST_DESCRIPTION],
         "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in tables[:40]]),
+        "mlflow.runName": tags.get("dag_run_id") or run.identity.partition("/")[2],
         "verdict": report.verdict,
         "monitor": report.monitor,
         "dsdiff.version": __version__,
@@ -93,7 +95,8 @@ def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str,
     )
     if report.datasets and not logged.inputs.dataset_inputs:
         client.log_inputs(run_id, _inputs(run, report))
-    client.update_run(run_id, status="FAILED" if report.error else "FINISHED")
+    with redirect_stdout(None):  # the client prints links of its own
+        client.set_terminated(run_id, status="FAILED" if report.error else "FINISHED")
     return experiment_id, run_id
 
 
@@ -126,7 +129,7 @@ def _find_or_create_run(
         if same_params and same_metrics:
             return client.get_run(found.info.run_id)
         client.delete_run(found.info.run_id)
-    created = client.create_run(experiment_id, tags={_RUN_TAG: key}, run_name=run.identity.partition("/")[2])
+    created = client.create_run(experiment_id, tags={_RUN_TAG: key})
     return client.get_run(created.info.run_id)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.model import SIDES, Bars, Dataset, Finding, Grid, Report, Schema, Side
-from dsdiff_ops.report.verdict import JUDGES, Outcome, decide, judge_of, unfinished
+from dsdiff_ops.report.verdict import JUDGES, TITLES, Outcome, decide, judge_of, unfinished
 from dsdiff_ops.report.wording import sentence
-from dsdiff_ops.report.wording.phrases import joined, name
+from dsdiff_ops.report.wording.phrases import joined, name, printable
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
@@ -41,13 +41,15 @@ def assemble(
         for finding in _ranked(breaks, outcomes)
     ]
     verdict, lead = decide(findings, outcomes, datasets)
+    caveat = printable(outcomes[judge].result.caveat or "") if (judge := judge_of(outcomes)) else ""
     left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
     return Report(
         monitor=monitor,
         run_uri=run_uri,
         verdict=verdict,
         lead=lead,
-        summary=_summary(lead, findings, schema, outcomes),
+        caveat=caveat,
+        summary=_summary(f"{TITLES[verdict]}. {lead}", caveat, findings, schema, outcomes),
         error=unfinished(outcomes),
         datasets=datasets,
         findings=findings,
@@ -68,7 +70,7 @@ def assemble(
 
 def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
     summary = f"The audit could not finish. {reason}"
-    return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=summary, summary=summary, error=reason)
+    return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=reason, summary=summary, error=reason)
 
 
 def _ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Finding]:
@@ -97,9 +99,9 @@ def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:
     return [engine for engine, outcome in outcomes.items() if outcome.guards_verdict]
 
 
-def _summary(lead: str, findings: list[Finding], schema: Schema, outcomes: Mapping[str, Outcome]) -> str:
+def _summary(lead: str, caveat: str, findings: list[Finding], schema: Schema, outcomes: Mapping[str, Outcome]) -> str:
     sentences = [lead, *[finding.text for finding in findings if finding.decides][:_IN_SUMMARY]]
-    if (judge := judge_of(outcomes)) and (caveat := outcomes[judge].result.caveat):
+    if caveat:
         sentences.append(caveat)
     chosen = (schema.time, schema.group, schema.prediction)
     unasked = [

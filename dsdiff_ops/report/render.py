@@ -9,9 +9,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from dsdiff_ops.model import Bars, Curve, Report, Scatter
+from dsdiff_ops.report.verdict import TITLES
 from dsdiff_ops.report.wording import phrases
 
-TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive"}
 # An underscore inside a word, and a < that opens no tag, mean nothing to Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
 _HTML = re.compile(r"<(?=[A-Za-z/!?])|&(?=#?\w+;)|:(?=//)")

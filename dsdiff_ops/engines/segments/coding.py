@@ -1,0 +1,85 @@
+"""Between the user's columns and the codes that the search works on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.methods.segments.bins import Axis, Rule, Term, category_axis, number_axis
+from dsdiff_ops.methods.segments.sample import Sample, split_in_halves
+from dsdiff_ops.model import Condition, Schema
+
+_MOST_LEVELS = 60
+_RAREST_LEVEL = 0.001
+
+
+@dataclass(frozen=True)
+class Coding:
+    names: list[str]
+    levels: dict[int, list[Any]]  # per categorical column; a code past them stands for all rarer values
+    sample: Sample
+
+    def where(self, rule: Rule) -> list[Condition]:
+        return [self._condition(term) for term in sorted(rule, key=lambda term: (term.column, -term.bins[-1]))]
+
+    def _condition(self, term: Term) -> Condition:
+        name, axis, bins = self.names[term.column], self.sample.axes[term.column], term.bins
+        if bins == (axis.missing,) or len(bins) == axis.missing:
+            return Condition(column=name, op="missing" if axis.missing in bins else "present")
+        if axis.cuts is not None:
+            cut = float(axis.cuts[bins[-1] if bins[0] == 0 else bins[0] - 1])
+            return Condition(column=name, op="<=" if bins[0] == 0 else ">", value=int(cut) if cut.is_integer() else cut)
+        levels = self.levels[term.column]
+        inside = [level for code, level in enumerate(levels) if code in bins]
+        outside = [level for code, level in enumerate(levels) if code not in bins]
+        has_rare = axis.missing > len(levels)
+        if len(levels) in bins or (not has_rare and len(inside) > max(3, len(outside))):
+            return Condition(column=name, op="not in", value=outside)
+        return Condition(column=name, op="in", value=inside)
+
+
+def watched_for_gaps(schema: Schema) -> list[str]:
+    """Ids, dates and texts are not compared, but can still go missing."""
+    kinds = ("id", "time", "text")
+    return sorted(name for name, column in schema.columns.items() if column.kind in kinds and len(column.names) == 2)
+
+
+def code_frames(
+    frames: tuple[pd.DataFrame, pd.DataFrame], schema: Schema, unit: np.ndarray, random: np.random.Generator
+) -> Coding:
+    """The target, where there are labels, is the last column."""
+    gaps = [name for name in watched_for_gaps(schema) if any(frame[name].isna().any() for frame in frames)]
+    searched = schema.features + gaps
+    names = searched + ([schema.target] if schema.target is not None and schema.labelled else [])
+    current = np.repeat([False, True], [len(frame) for frame in frames])
+    codes = np.zeros((len(current), len(names)), dtype=np.int16, order="F")
+    axes: list[Axis] = []
+    values, levels = {}, {}
+    for column, name in enumerate(names):
+        if name in gaps:
+            codes[:, column], levels[column] = np.concatenate([frame[name].isna() for frame in frames]), [None]
+            axes.append(category_axis(1))
+        elif schema.is_number(name):
+            values[column] = np.concatenate([frame[name] for frame in frames])
+            axes.append(number_axis(values[column], current))
+            codes[:, column] = axes[-1].code(values[column])
+        else:
+            codes[:, column], levels[column], size = _code_categories([frame[name] for frame in frames])
+            axes.append(category_axis(size))
+    half = split_in_halves(unit, current, random)
+    sample = Sample(codes, axes, values, current, half, unit, np.ones(len(current)), tuple(range(len(searched))))
+    return Coding(names, levels, sample)
+
+
+def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], int]:
+    """The commonest levels first. A level counts by its share on the side where it is commoner."""
+    shares = pd.concat([side.value_counts() / len(side) for side in sides]).groupby(level=0, observed=True).max()
+    ranked = sorted(shares[shares > 0].items(), key=lambda item: (-item[1], str(item[0])))
+    # A few rows of a small side do not make a level common.
+    rarest = max(_RAREST_LEVEL, 2.5 / min(map(len, sides))) if len(ranked) > _MOST_LEVELS else 0
+    levels = [level for level, share in ranked[:_MOST_LEVELS] if share >= rarest]
+    size = max(1, len(levels) + (len(ranked) > len(levels)))
+    known = np.concatenate([side.cat.set_categories(levels).cat.codes for side in sides])
+    missing = np.concatenate([side.isna() for side in sides])
+    return np.where(missing, size, np.where(known < 0, len(levels), known)), levels, size

@@ -1,0 +1,50 @@
+"""Rows are rarely independent: groups, copies, and order in time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.engines.segments.coding import Coding
+from dsdiff_ops.methods.segments.sample import Sample
+
+_STRONG_DEPENDENCE = 0.5
+
+
+def group_units(frames: tuple[pd.DataFrame, pd.DataFrame], group: str | None) -> np.ndarray:
+    """Per row, a number that rows of one group share. A row without a group stands alone."""
+    own = np.arange(sum(map(len, frames)))
+    if group is None:
+        return own
+    groups = pd.factorize(np.concatenate([frame[group].astype(object) for frame in frames]))[0]
+    return np.unique(np.where(groups < 0, -1 - own, groups), return_inverse=True)[1]
+
+
+def with_inflation(sample: Sample) -> Sample:
+    """Measure how alike the rows of a group are, in the columns where they are most so."""
+    if sample.unit.max() + 1 == len(sample.unit):
+        return sample
+    effects = [1.0]
+    for column in sample.columns:
+        codes = sample.codes[:, column]
+        centred = codes - (np.bincount(sample.current, codes) / np.bincount(sample.current))[sample.current.astype(int)]
+        if centred.any():
+            effects.append(np.sum(np.bincount(2 * sample.unit + sample.current, centred) ** 2) / np.sum(centred**2))
+    return replace(sample, inflation=max(1.0, float(np.quantile(effects, 0.75))))
+
+
+def ordered_column(coding: Coding) -> str | None:
+    """The column in which neighbouring reference rows are most alike, if they are much more so than chance."""
+    sample, likeness = coding.sample, {}
+    codes = sample.codes[~sample.current]
+    for column in sample.columns if len(codes) >= 50 else ():
+        values = codes[:, column]
+        shares = np.bincount(values) / len(values)
+        if (1 - shares.max()) * len(values) < 20:
+            continue
+        if sample.axes[column].ordered:
+            likeness[coding.names[column]] = np.corrcoef(values[1:], values[:-1])[0, 1]
+        else:
+            likeness[coding.names[column]] = 1 - np.mean(values[1:] != values[:-1]) / (1 - shares @ shares)
+    name = max(likeness, key=likeness.__getitem__, default=None)
+    return name if name is not None and likeness[name] > _STRONG_DEPENDENCE else None

@@ -1,0 +1,130 @@
+"""Turn a cause into a finding, with its shares counted on all rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments import pictures
+from dsdiff_ops.engines.segments.coding import Coding
+from dsdiff_ops.methods.segments.bins import matching
+from dsdiff_ops.methods.segments.diagnosis import Cause, association
+from dsdiff_ops.methods.segments.objectives import ShareChange
+from dsdiff_ops.methods.segments.sample import Limits
+from dsdiff_ops.methods.segments.search import Search
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.products.base import Context
+
+_ALMOST_NONE = 0.03  # of the other side's share
+
+
+@dataclass(frozen=True)
+class Describer:
+    context: Context
+    frames: tuple[pd.DataFrame, pd.DataFrame]
+    coding: Coding
+    limits: Limits
+
+    def finding(self, cause: Cause) -> Finding:
+        names, tables = self.coding.names, self.context.tables
+        where = self.coding.where(cause.rule)
+        columns = [names[column] for column in cause.columns]
+        before, after = (tables[side].share(where) for side in SIDES)
+        change = "grew" if after > before else "shrank"
+        if min(before, after) <= _ALMOST_NONE * max(before, after):
+            change = "new" if after > before else "vanished"
+        fields: dict[str, Any] = {
+            "kind": cause.kind,
+            "columns": columns,
+            "where": where,
+            "reference": before,
+            "current": after,
+            "rows": {side: tables[side].examples(where) for side in SIDES},
+        }
+        detail: dict[str, Any] = {
+            "change": change,
+            "moved_along": [names[column] for column in cause.moved_along],
+            "relations": [names[column] for column in cause.relations],
+        }
+        if cause.kind in ("shift", "scale"):
+            self._number(cause, fields, detail)
+        elif cause.kind == "category":
+            self._category(fields, detail)
+        elif cause.kind == "relation":
+            strength = association(self.coding.sample, cause.columns[0], cause.relations[0])
+            detail["association"] = dict(zip(SIDES, strength, strict=True))
+            fields["picture"] = pictures.relation(self.frames, columns[0], detail["relations"][0])
+        elif cause.kind == "outcome":
+            self._outcome(fields, detail)
+        if len(columns) == 1 and cause.kind != "outcome" and after > 2 * before:
+            detail["concentrated_in"] = self._concentration(cause)
+        return Finding(**fields, p_value=cause.p_value, decides=True, detail=detail)
+
+    def _pair(self, name: str) -> pictures.Pair:
+        return [frame[name] for frame in self.frames]
+
+    def _number(self, cause: Cause, fields: dict[str, Any], detail: dict[str, Any]) -> None:
+        pair = self._pair(fields["columns"][0])
+        detail["median"] = {side: _median(values) for side, values in zip(SIDES, pair, strict=True)}
+        fields["picture"] = pictures.distribution(pair, "The column on both sides")
+        inside = pair[1][matches(self.frames[1], fields["where"])]
+        if cause.scaling:
+            detail |= {"factor": cause.scaling.factor, "scaled_share": cause.scaling.share}
+        elif detail["change"] == "new" and inside.value_counts(normalize=True).iloc[0] > 0.9:
+            detail["value"] = inside.mode().iloc[0]  # a default or a placeholder
+
+    def _category(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
+        (name,) = fields["columns"]
+        fields["picture"] = pictures.distribution(self._pair(name), "The categories that moved most")
+        counts = [self.context.tables[side].value_counts(name) for side in SIDES]
+        shares = [count / self.context.tables[side].rows for side, count in zip(SIDES, counts, strict=True)]
+        for key, has, lacks in (("new", shares[1], shares[0]), ("lost", shares[0], shares[1])):
+            # Common enough that its absence from the other side is no accident.
+            floor = max(self.limits.min_change, 8 / min(map(len, self.frames)))
+            detail[key] = [level for level, share in has.head(200).items() if share >= floor and not lacks.get(level)]
+        kinds = {"new": "new_category", "vanished": "lost_category"}
+        fields["kind"] = kinds.get(detail["change"], "shift") if fields["where"][0].op == "in" else "shift"
+
+    def _outcome(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
+        target = self.context.schema.target
+        assert target is not None
+        labels = [frame[target][matches(frame, fields["where"])].dropna() for frame in self.frames]
+        fields["picture"] = pictures.distribution(labels, "The outcome in these rows")
+        fields["columns"] = fields["columns"] or [target]
+        del detail["change"]
+        if self.context.schema.is_number(target):
+            figures = [side[np.isfinite(side)].mean() for side in labels]
+            ranked = [side.sort_values(ascending=bool(figures[1] < figures[0]), kind="stable") for side in labels]
+            detail |= {"target": target, "mean": dict(zip(SIDES, figures, strict=True))}
+            detail["deviation"] = {side: values.std() for side, values in zip(SIDES, labels, strict=True)}
+        else:
+            rates = pd.concat([side.astype(object).value_counts(normalize=True) for side in labels], axis=1).fillna(0)
+            label = (rates.iloc[:, 1] - rates.iloc[:, 0]).idxmax()
+            ranked = [labels[0][labels[0] != label], labels[1][labels[1] == label]]
+            detail |= {"target": target, "label": label, "rate": dict(zip(SIDES, rates.loc[label], strict=True))}
+        fields["rows"] = {
+            side: best.index.union(rest.index, sort=False)[:EXAMPLE_ROWS]
+            for side, best, rest in zip(SIDES, ranked, labels, strict=True)
+        }
+
+    def _concentration(self, cause: Cause) -> list[dict[str, Any]] | None:
+        """A small part of the current data that holds nearly all of the affected rows: where to go and look."""
+        sample = self.coding.sample
+        affected = matching(sample.codes, cause.rule)
+        if not 20 <= affected[sample.current].sum() <= sample.current.sum() / 2:
+            return None
+        among = replace(sample, current=affected).without(cause.columns[0])
+        search = Search(among, sample.current, ShareChange.of(among, self.limits), 2, 15.0)
+        for rule in search.best_rules()[:1]:
+            inside = matching(sample.codes, rule)[sample.current]
+            inside = inside if search.gain(rule) > 0 else np.zeros_like(inside)
+            if inside[affected[sample.current]].mean() >= 0.9 and inside.mean() <= 0.5 and not cause.selects_rows:
+                return [Condition.model_dump(condition) for condition in self.coding.where(rule)]
+        return None
+
+
+def _median(values: pd.Series) -> float | None:
+    finite = values[np.isfinite(values)]
+    return float(np.quantile(finite, 0.5, method="nearest")) if len(finite) else None

@@ -1,0 +1,45 @@
+"""LightGBM on coded columns, always predicting rows that it was not fitted on."""
+
+from typing import Any
+
+import numpy as np
+
+from dsdiff_ops.methods.segments.sample import Sample
+
+_MOST_FITTED_ROWS = 25_000
+
+
+def cross_predict(
+    sample: Sample,
+    columns: list[int],
+    labels: np.ndarray,
+    fit_on: np.ndarray,
+    fold: np.ndarray,
+    rounds: int,
+    **params: Any,
+) -> np.ndarray:
+    """Each fold's rows, predicted by a model fitted on the `fit_on` rows of the other fold."""
+    import lightgbm
+
+    table = sample.codes[:, columns].astype(np.float32)
+    table[table == [sample.axes[column].missing for column in columns]] = np.nan
+    categories = [place for place, column in enumerate(columns) if not sample.axes[column].ordered]
+    fixed = {
+        "verbosity": -1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "seed": 0,
+        "num_leaves": 15,
+        "lambda_l2": 5,
+    }
+    predictions = np.zeros((len(table), params.get("num_class", 1)))
+    for fitted in (fold, ~fold):
+        rows = np.flatnonzero(fitted & fit_on & (sample.weights > 0))
+        rows = rows[:: len(rows) // _MOST_FITTED_ROWS + 1]
+        if len(rows) and not fitted.all():
+            data = lightgbm.Dataset(
+                table[rows], labels[rows], weight=sample.weights[rows], categorical_feature=categories
+            )
+            model = lightgbm.train(fixed | {"min_data_per_group": 20} | params, data, rounds)
+            predictions[~fitted] = np.reshape(model.predict(table[~fitted]), (-1, predictions.shape[1]))
+    return predictions

@@ -1,0 +1,179 @@
+"""Name the cause behind a confirmed rule, by which repair leaves the least difference."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from dsdiff_ops.methods.segments import repairs
+from dsdiff_ops.methods.segments.bins import Rule, Term, columns_of, matching
+from dsdiff_ops.methods.segments.objectives import ShareChange
+from dsdiff_ops.methods.segments.sample import Limits, Sample, table_gain
+from dsdiff_ops.methods.segments.scale import Scaling, find_scaling
+from dsdiff_ops.methods.segments.search import Search
+
+Kind = Literal["segment", "shift", "scale", "missing", "infinite", "category", "relation", "outcome"]
+_NOISE = 4.0  # a difference in gain that chance alone brings
+_CLEAR = 12.0
+
+
+@dataclass
+class Cause:
+    kind: Kind
+    rule: Rule
+    columns: list[int]  # the one at fault first
+    gain: float = 0.0
+    p_value: float = 1.0
+    moved_along: list[int] = field(default_factory=list)
+    relations: list[int] = field(default_factory=list)  # the columns with which its relation broke
+    scaling: Scaling | None = None
+    selects_rows: bool = False  # other rows arrive, as against the same rows with other values
+
+
+def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Generator) -> tuple[Cause, Sample]:
+    """The cause, and the sample without it."""
+    columns = columns_of(rule)
+    if len(columns) == 1:
+        return column_cause(sample, rule, limits, random)
+    as_segment = repairs.reweight(sample, matching(sample.codes, rule).astype(int))
+    whole, left_by_segment = _difference(sample, rule), _difference(as_segment, rule)
+    own_rules = {column: _own_rule(sample, column, limits) for column in columns}
+    own = {column: max(sample.column_gain(column), sample.rule_gain(own_rules[column]) - _NOISE) for column in columns}
+    recorded = {
+        column: _difference(_rerecord(sample, own_rules[column], random), rule)
+        for column in columns
+        if own_rules[column] and own[column] > _CLEAR / 2
+    }
+    gain, strongest = sample.rule_gain(rule), max(columns, key=own.__getitem__)
+    blamed = min(recorded, key=recorded.__getitem__, default=None)
+    unmoved = sum(map(sample.column_gain, columns))
+    if left_by_segment > min([unmoved, *recorded.values()]) + _NOISE:
+        if blamed is not None and recorded[blamed] <= 0.25 * whole:
+            return column_cause(sample, own_rules[blamed], limits, random)
+        if unmoved <= max(_NOISE, 0.3 * gain):
+            return _relation(sample, rule)
+    # A true segment leaves its neighbours alone. Where they moved too, a column is the simpler account.
+    is_crisp = left_by_segment <= max(2 * _NOISE, 0.15 * whole)
+    if not is_crisp and own[strongest] >= 0.4 * gain and own_rules[strongest]:
+        return column_cause(sample, own_rules[strongest], limits, random)
+    moved = moved_along(sample, as_segment, columns)
+    return Cause("segment", rule, columns, moved_along=moved, selects_rows=True), as_segment
+
+
+def _difference(sample: Sample, rule: Rule) -> float:
+    """How much the sides differ in the rule's cells and in its columns."""
+    cells = sum(matching(sample.codes, (term,)).astype(int) << place for place, term in enumerate(rule))
+    return sample.excess(sample.counts(np.asarray(cells))) + sum(map(sample.column_gain, columns_of(rule)))
+
+
+def _own_rule(sample: Sample, column: int, limits: Limits) -> Rule:
+    """The best rule on this column alone."""
+    alone = replace(sample, columns=(column,))
+    search = Search(alone, np.ones_like(sample.half), ShareChange.of(sample, limits), 1, 0.0)
+    return next(iter(search.best_rules()), ())
+
+
+def _is_about_missing(sample: Sample, rule: Rule) -> bool:
+    missing = sample.axes[rule[0].column].missing
+    return len(rule) == 1 and rule[0].bins in ((missing,), tuple(range(missing)))
+
+
+def _rerecord(sample: Sample, rule: Rule, random: np.random.Generator) -> Sample:
+    column = rule[0].column
+    if _is_about_missing(sample, rule):
+        return repairs.match_share(sample, column, (sample.axes[column].missing,), random)
+    return repairs.shift_values(sample, column, random)
+
+
+def column_cause(sample: Sample, rule: Rule, limits: Limits, random: np.random.Generator) -> tuple[Cause, Sample]:
+    column, axis = rule[0].column, sample.axes[rule[0].column]
+    codes, values = sample.codes[:, column], sample.values.get(column)
+    rule = (Term(column, (axis.missing,)),) if _is_about_missing(sample, rule) else _rarer_form(sample, rule)
+    inside = matching(sample.codes, rule)
+    cause = Cause("shift" if axis.ordered else "category", rule, [column])
+    rerecorded, cells = _rerecord(sample, rule, random), axis.coarse[codes] * 2 + inside
+    if _is_about_missing(sample, rule):
+        cause.kind, cells = "missing", inside.astype(int)
+    elif values is not None and np.isinf(values[inside]).mean() > 0.8:
+        cause.kind, cells = "infinite", inside.astype(int)
+        rerecorded = repairs.match_share(sample, column, rule[0].bins, random)
+    elif values is not None and (scaling := find_scaling(values[~sample.current], values[sample.current])):
+        cause.kind, cause.scaling = "scale", scaling
+        if scaling.share < 1:
+            rerecorded = repairs.rescale(sample, column, scaling.factor, scaling.share, random)
+    selected = repairs.reweight(sample, cells)
+    kept = selected.counts(cells).sum(axis=1) / sample.counts(cells).sum(axis=1)
+    others = [other for other in sample.columns if other != column]
+    before, after = (sum(map(version.column_gain, others)) for version in (sample, selected))
+    if kept.min() > 0.1 and (moved := moved_along(sample, selected, [column])) and after < before - _NOISE:
+        cause.moved_along, cause.selects_rows = moved, True
+        if cause.kind == "scale" and cause.scaling and cause.scaling.share < 1:
+            cause.kind, cause.scaling = "shift", None
+        return cause, selected
+    cause.relations = changed_relations(sample, rerecorded, column)
+    return cause, rerecorded
+
+
+def _rarer_form(sample: Sample, rule: Rule) -> Rule:
+    """New rows above a threshold say more than fewer rows below it."""
+    if len(rule) > 1:
+        return rule
+    column, bins = rule[0]
+    other = (Term(column, tuple(sorted(set(range(sample.axes[column].missing)) - set(bins)))),)
+    is_same_change = sample.rule_gain(other) >= 0.8 * sample.rule_gain(rule)
+    return other if is_same_change and sample.shares(other).min() < sample.shares(rule).min() else rule
+
+
+def moved_along(sample: Sample, repaired: Sample, own: list[int]) -> list[int]:
+    """The columns that differed clearly, and that the repair has brought much closer."""
+    gains = {column: sample.column_gain(column) for column in sample.columns if column not in own}
+    # Thinning the rows lowers every gain; that is no sign of a common cause.
+    thinning = 1 / (1 / repaired.counts(repaired.half * 0).sum(axis=1).clip(1e-9)).sum()
+    thinning *= (1 / sample.counts(sample.half * 0).sum(axis=1)).sum()
+    moved = [c for c, gain in gains.items() if gain > _CLEAR and repaired.column_gain(c) < 0.55 * thinning * gain]
+    return sorted(moved, key=lambda column: -gains[column])
+
+
+def _joint_counts(sample: Sample, a: int, b: int) -> np.ndarray:
+    first, second = (sample.axes[column].coarse[sample.codes[:, column]] for column in (a, b))
+    shape = sample.axes[a].coarse[-1] + 1, sample.axes[b].coarse[-1] + 1
+    return sample.counts(first * shape[1] + second, shape[0] * shape[1]).reshape(2, *shape)
+
+
+def association(sample: Sample, a: int, b: int) -> np.ndarray:
+    """Per side, how closely two columns go together, from 0 to 1: for normal data, the size of their correlation."""
+    strengths = []
+    for table in _joint_counts(sample, a, b):
+        chance = (np.count_nonzero(table.sum(axis=0)) - 1) * (np.count_nonzero(table.sum(axis=1)) - 1) / 2
+        information = max(0.0, table_gain(table) - chance) / max(table.sum(), 1e-9)
+        strengths.append(np.sqrt(1 - np.exp(-2 * information)))
+    return np.array(strengths)
+
+
+def _relation_gains(sample: Sample, column: int) -> dict[int, float]:
+    """Per other column, how much the pair's table differs beyond what its margins do."""
+    gains = {}
+    for other in sample.columns:
+        if other != column:
+            table = _joint_counts(sample, column, other)
+            margins = table_gain(table.sum(axis=1)) + table_gain(table.sum(axis=2))
+            chance = np.count_nonzero(table.sum(axis=0)) / 2
+            gains[other] = (
+                (table_gain(table.reshape(2, -1)) - margins) / sample.inflation - chance - 2 * np.sqrt(chance)
+            )
+    return gains
+
+
+def changed_relations(sample: Sample, repaired: Sample, column: int) -> list[int]:
+    gains, left = _relation_gains(sample, column), _relation_gains(repaired, column)
+    broken = [other for other in gains if max(gains[other], left[other]) > _CLEAR]
+    return sorted(broken, key=lambda other: -gains[other])
+
+
+def _relation(sample: Sample, rule: Rule) -> tuple[Cause, Sample]:
+    """The column at fault is the one whose relations changed with the most others."""
+    gains = {column: _relation_gains(sample, column) for column in columns_of(rule)}
+    columns = sorted(gains, key=lambda column: -round(sum(max(gain, 0) for gain in gains[column].values()), 6))
+    own = gains[columns[0]]
+    relations = sorted((c for c in own if own[c] > _CLEAR or c in columns), key=lambda other: -own[other])
+    return Cause("relation", rule, columns, relations=relations), sample.without(columns[0])

@@ -1,0 +1,186 @@
+"""The whole procedure: find the strongest cause, take it out, and look again."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dsdiff_ops.methods.segments import repairs
+from dsdiff_ops.methods.segments.bins import columns_of, jaccard, matching
+from dsdiff_ops.methods.segments.classifier import Separation, separate
+from dsdiff_ops.methods.segments.confirm import Confirmed, best_confirmed, event_p_value, share_test
+from dsdiff_ops.methods.segments.diagnosis import Cause, column_cause, diagnose
+from dsdiff_ops.methods.segments.objectives import ShareChange
+from dsdiff_ops.methods.segments.outcomes import best_outcome_change, outcome_scores
+from dsdiff_ops.methods.segments.sample import Limits, Sample
+from dsdiff_ops.methods.segments.scale import find_scaling
+from dsdiff_ops.methods.segments.windows import Windows
+
+# Shares of alpha. With `time`, the check for faults takes the classifier's share.
+BUDGET = {"rules": 0.55, "outcomes": 0.25, "classifier": 0.1, "duplicates": 0.05, "unseen": 0.05}
+_MOST_ROUNDS = 16
+_FAULTS = ("missing", "infinite", "scale")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    causes: list[Cause]  # the one that explains most first
+    before: Separation
+    after: Separation  # with the causes taken out
+    ordinary: list[int]  # columns that differ, but no more than they do over time
+
+    @property
+    def explained_share(self) -> float:
+        if not self.causes or self.before.information <= 0:
+            return float(bool(self.causes))
+        return float(np.clip(1 - self.after.information / self.before.information, 0, 1))
+
+
+@dataclass
+class _Inquiry:
+    sample: Sample
+    limits: Limits
+    windows: Windows | None
+    random: np.random.Generator
+    causes: list[Cause] = field(default_factory=list)
+    ordinary: list[int] = field(default_factory=list)
+
+    def find_faults(self, windows: Windows) -> None:
+        """These conditions are fixed in advance, so all rows can test them."""
+        tests = 6 * len(self.sample.columns) + 1
+        for rule in windows.faults(self.sample):
+            rows, column = matching(self.sample.codes, rule), rule[0].column
+            p_value = event_p_value(self.sample, rows, np.ones_like(rows), rose=True) * tests / BUDGET["classifier"]
+            if p_value <= self.limits.alpha and self.limits.sizeable(*self.sample.shares(rule)):
+                cause, _ = column_cause(self.sample, rule, self.limits, self.random)
+                cause = Cause(cause.kind, rule, [column], scaling=cause.scaling)
+                if cause.kind == "shift":  # the current side's other rows show the season better than the reference
+                    values, now = self.sample.values[column], self.sample.current
+                    cause.scaling = find_scaling(values[now & ~rows], values[now])
+                    cause.kind = "scale" if cause.scaling else "shift"
+                repaired = repairs.match_share(self.sample, column, rule[0].bins, self.random)
+                self._accept(cause, Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired)
+        for pair in windows.broken_pairs(self.sample):
+            if set(pair) <= set(self.sample.columns) and (found := self._best_rule(replace(self.sample, columns=pair))):
+                others = [a if b == pair[0] else b for a, b in windows.broken_pairs(self.sample) if pair[0] in (a, b)]
+                rivals = [a if b == pair[1] else b for a, b in windows.broken_pairs(self.sample) if pair[1] in (a, b)]
+                columns, relations = (pair, others) if len(others) >= len(rivals) else (pair[::-1], rivals)
+                cause = Cause("relation", found.rule, list(columns), relations=relations)
+                self._accept(cause, found, self.sample.without(columns[0]))
+
+    def find_changes(self, target: int | None) -> None:
+        rounds = 0
+        while (
+            rounds < _MOST_ROUNDS
+            and len(self.causes) < self.limits.max_findings
+            and (found := self._best_rule(self.sample))
+        ):
+            if self.windows and self.windows.is_ordinary(self.sample, columns := columns_of(found.rule)):
+                self._set_aside(self.windows, columns)
+                continue
+            cause, repaired = diagnose(self.sample, found.rule, self.limits, self.random)
+            if self.windows and self.windows.is_ordinary(self.sample, cause.columns):
+                self._set_aside(self.windows, cause.columns)
+                continue
+            if target is not None and not self.windows and (by_class := self._class_mix(target, found)):
+                cause, repaired = by_class
+            self._accept(cause, found, repaired)
+            rounds += 1
+
+    def _best_rule(self, sample: Sample) -> Confirmed | None:
+        objective, test = ShareChange.of(sample, self.limits), share_test(sample, self.limits)
+        return best_confirmed(sample, objective, test, self.limits, BUDGET["rules"])
+
+    def _set_aside(self, windows: Windows, columns: list[int]) -> None:
+        self.ordinary.append(max(columns, key=lambda column: windows.variation(self.sample, [column])[1]))
+        self.sample = self.sample.without(self.ordinary[-1])
+
+    def _class_mix(self, target: int, found: Confirmed) -> tuple[Cause, Sample] | None:
+        """More rows of one class move every feature that predicts it. The target is then the cause."""
+        if self.sample.column_gain(target) < found.gain:
+            return None
+        if (own := self._best_rule(replace(self.sample, columns=(target,)))) is None:
+            return None
+        cause, repaired = column_cause(self.sample, own.rule, self.limits, self.random)
+        return (cause, repaired) if cause.selects_rows and repaired.rule_gain(found.rule) < 0.2 * found.gain else None
+
+    def _accept(self, cause: Cause, found: Confirmed, repaired: Sample) -> None:
+        cause.gain, cause.p_value = found.gain, found.p_value
+        earlier = next((other for other in self.causes if self._repeats(cause, other)), None)
+        self.sample = repaired
+        if earlier is None:
+            self.causes.append(cause)
+            return
+        earlier.gain += cause.gain
+        if cause.kind == "relation" and not earlier.selects_rows:
+            earlier.relations += [
+                c for c in cause.columns + cause.relations if c not in earlier.columns + earlier.relations
+            ]
+        else:
+            known = earlier.columns + earlier.moved_along
+            earlier.moved_along += [column for column in cause.columns + cause.moved_along if column not in known]
+
+    def _repeats(self, cause: Cause, earlier: Cause) -> bool:
+        """Whether a cause is only what the repair of an earlier one left behind."""
+        if cause.kind in _FAULTS:
+            return cause.kind == earlier.kind and cause.columns == earlier.columns
+        if earlier.kind == "segment":
+            rows = [matching(self.sample.codes, one.rule) for one in (cause, earlier)]
+            return jaccard(*rows) > 0.4 or (
+                set(cause.columns) <= set(earlier.columns) and cause.gain < 0.3 * earlier.gain
+            )
+        if earlier.selects_rows:
+            related = set(cause.columns) & {*earlier.columns, *earlier.moved_along}
+            return len(related) > len(cause.columns) / 2 or (bool(related) and cause.gain < 0.1 * earlier.gain)
+        if cause.kind in ("relation", "segment"):
+            return earlier.columns[0] in cause.columns and (cause.kind == "relation" or cause.gain < 0.2 * earlier.gain)
+        return cause.columns == earlier.columns and earlier.kind not in ("missing", "infinite")
+
+    def find_outcomes(self, target: int) -> None:
+        sample, missing = self.sample, self.sample.axes[target].missing
+        features = sorted({*sample.columns, *self.ordinary})
+        labelled = (sample.codes[:, target] != missing) * sample.weights
+        if not features or np.bincount(sample.current, labelled, 2).min() < 20:
+            return
+        # With time, a model that has seen a window's other rows would make that window look calmer than a new one.
+        fold = (
+            sample.half if self.windows is None else np.where(sample.current, sample.half, self.windows.window % 2 == 1)
+        )
+        scores = outcome_scores(sample, features, target, fold)
+        sample = replace(sample, weights=labelled, columns=tuple(features))
+        while (
+            len(self.causes) < self.limits.max_findings and np.bincount(sample.current, sample.weights, 2).min() >= 20
+        ):
+            if (best := best_outcome_change(sample, scores, self.limits, BUDGET["outcomes"])) is None:
+                break
+            found, score = best
+            if self.windows:
+                usual = self.windows.usual_outcome_gain(sample, score, self.limits)
+                if found.gain / np.count_nonzero(sample.current * sample.weights) <= self.windows.margin * usual:
+                    scores = [other for other in scores if other is not score]
+                    continue
+            rows = matching(sample.codes, found.rule)
+            earlier = [cause for cause in self.causes if cause.kind == "outcome"]
+            if earlier and (
+                found.gain < 0.15 * earlier[0].gain and set(columns_of(found.rule)) & set(earlier[0].columns)
+            ):
+                earlier[0].gain += found.gain  # the edge of the first segment
+            else:
+                self.causes.append(Cause("outcome", found.rule, columns_of(found.rule), found.gain, found.p_value))
+            sample = replace(sample, weights=sample.weights * ~rows)
+            self.sample = self.sample.with_column(target, np.where(rows, missing, self.sample.codes[:, target]))
+
+
+def explain(
+    sample: Sample, target: int | None, target_complete: bool, windows: Windows | None, limits: Limits, seed: int
+) -> Explanation:
+    """`target` is a column of the sample that rules may not use. Only a complete one is shown to the classifier."""
+    inquiry = _Inquiry(sample, limits, windows, np.random.default_rng(seed))
+    if windows:
+        inquiry.find_faults(windows)
+    inquiry.find_changes(target if target_complete else None)
+    if target is not None:
+        inquiry.find_outcomes(target)
+    shown = [target] if target is not None and target_complete else []
+    before = separate(sample, [column for column in sample.columns if column not in inquiry.ordinary] + shown)
+    after = separate(inquiry.sample, [*inquiry.sample.columns, *shown]) if inquiry.causes else before
+    return Explanation(sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary)
