@@ -10,6 +10,7 @@ from dsdiff_ops.methods.segments.bins import Axis, Rule, Term, category_axis, nu
 from dsdiff_ops.methods.segments.sample import Sample, split_in_halves
 from dsdiff_ops.model import Condition, Schema
 
+Frames = tuple[pd.DataFrame, pd.DataFrame]
 _MOST_LEVELS = 60
 _RAREST_LEVEL = 0.001
 
@@ -45,9 +46,7 @@ def watched_for_gaps(schema: Schema) -> list[str]:
     return sorted(name for name, column in schema.columns.items() if column.kind in kinds and len(column.names) == 2)
 
 
-def code_frames(
-    frames: tuple[pd.DataFrame, pd.DataFrame], schema: Schema, unit: np.ndarray, random: np.random.Generator
-) -> Coding:
+def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.random.Generator) -> Coding:
     """The target, where there are labels, is the last column."""
     gaps = [name for name in watched_for_gaps(schema) if any(frame[name].isna().any() for frame in frames)]
     searched = schema.features + gaps
@@ -68,7 +67,10 @@ def code_frames(
             codes[:, column], levels[column], size = _code_categories([frame[name] for frame in frames])
             axes.append(category_axis(size))
     half = split_in_halves(unit, current, random)
-    sample = Sample(codes, axes, values, current, half, unit, np.ones(len(current)), tuple(range(len(searched))))
+    target = len(searched) if schema.fully_labelled else None
+    sample = Sample(
+        codes, axes, values, current, half, unit, np.ones(len(current)), tuple(range(len(searched))), target
+    )
     return Coding(names, levels, sample)
 
 

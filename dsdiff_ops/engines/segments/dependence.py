@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.engines.segments.coding import Coding
+from dsdiff_ops.engines.segments.coding import Coding, Frames
 from dsdiff_ops.methods.segments.sample import Sample
 
 _STRONG_DEPENDENCE = 0.5
 
 
-def group_units(frames: tuple[pd.DataFrame, pd.DataFrame], group: str | None) -> np.ndarray:
+def group_units(frames: Frames, group: str | None) -> np.ndarray:
     """Per row, a number that rows of one group share. A row without a group stands alone."""
     own = np.arange(sum(map(len, frames)))
     if group is None:

@@ -1,6 +1,6 @@
 """Turn a cause into a finding, with its shares counted on all rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,12 @@ import pandas as pd
 
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments import pictures
-from dsdiff_ops.engines.segments.coding import Coding
+from dsdiff_ops.engines.segments.coding import Coding, Frames
 from dsdiff_ops.methods.segments.bins import matching
 from dsdiff_ops.methods.segments.diagnosis import Cause, association
-from dsdiff_ops.methods.segments.objectives import ShareChange
 from dsdiff_ops.methods.segments.sample import Limits
-from dsdiff_ops.methods.segments.search import Search
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.methods.segments.search import locate
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
 from dsdiff_ops.products.base import Context
 
 _ALMOST_NONE = 0.03  # of the other side's share
@@ -23,7 +22,7 @@ _ALMOST_NONE = 0.03  # of the other side's share
 @dataclass(frozen=True)
 class Describer:
     context: Context
-    frames: tuple[pd.DataFrame, pd.DataFrame]
+    frames: Frames
     coding: Coding
     limits: Limits
 
@@ -58,7 +57,7 @@ class Describer:
             fields["picture"] = pictures.relation(self.frames, columns[0], detail["relations"][0])
         elif cause.kind == "outcome":
             self._outcome(fields, detail)
-        if len(columns) == 1 and cause.kind != "outcome" and after > 2 * before:
+        if len(columns) == 1 and cause.kind != "outcome" and after > 2 * before and not cause.is_broad:
             detail["concentrated_in"] = self._concentration(cause)
         return Finding(**fields, p_value=cause.p_value, decides=True, detail=detail)
 
@@ -112,17 +111,8 @@ class Describer:
     def _concentration(self, cause: Cause) -> list[dict[str, Any]] | None:
         """A small part of the current data that holds nearly all of the affected rows: where to go and look."""
         sample = self.coding.sample
-        affected = matching(sample.codes, cause.rule)
-        if not 20 <= affected[sample.current].sum() <= sample.current.sum() / 2:
-            return None
-        among = replace(sample, current=affected).without(cause.columns[0])
-        search = Search(among, sample.current, ShareChange.of(among, self.limits), 2, 15.0)
-        for rule in search.best_rules()[:1]:
-            inside = matching(sample.codes, rule)[sample.current]
-            inside = inside if search.gain(rule) > 0 else np.zeros_like(inside)
-            if inside[affected[sample.current]].mean() >= 0.9 and inside.mean() <= 0.5 and not cause.selects_rows:
-                return [Condition.model_dump(condition) for condition in self.coding.where(rule)]
-        return None
+        rule = locate(sample.without(cause.columns[0]), sample.current, matching(sample.codes, cause.rule), self.limits)
+        return [condition.model_dump() for condition in self.coding.where(rule)] if rule else None
 
 
 def _median(values: pd.Series) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments.coding import Frames
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import SIDES, Condition, Schema
 
@@ -18,7 +19,7 @@ class ModelErrors:
     errors: list[np.ndarray]
 
     @classmethod
-    def of(cls, frames: tuple[pd.DataFrame, pd.DataFrame], schema: Schema) -> "ModelErrors":
+    def of(cls, frames: Frames, schema: Schema) -> "ModelErrors":
         target, prediction = schema.target, schema.prediction
         assert target is not None
         assert prediction is not None

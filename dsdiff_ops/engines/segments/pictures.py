@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.engines.segments.coding import Frames
 from dsdiff_ops.methods.thresholds import roundest
 from dsdiff_ops.model import SIDES, Bars, Curve, Points, Scatter
 
@@ -43,7 +44,7 @@ def _bars(title: str, labels: list[str], shares: np.ndarray, column: str) -> Bar
     return Bars(title=title, labels=labels, series=series, axis=f"share of rows, by {column}", percent=True)
 
 
-def relation(frames: tuple[pd.DataFrame, pd.DataFrame], first: str, second: str) -> Scatter | None:
+def relation(frames: Frames, first: str, second: str) -> Scatter | None:
     if frames[0][first].dtype != float or frames[0][second].dtype != float:
         return None
     groups = {}

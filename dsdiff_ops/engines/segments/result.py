@@ -1,16 +1,13 @@
 """Run the procedure on a context, and gather its findings, metrics and evidence."""
 
-
 import numpy as np
-import pandas as pd
 from scipy.stats import norm
 
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments import dependence, pictures
-from dsdiff_ops.engines.segments.coding import Coding, code_frames, watched_for_gaps
+from dsdiff_ops.engines.segments.coding import Coding, Frames, code_frames, watched_for_gaps
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
-from dsdiff_ops.engines.segments.whole_table import Duplication, find_duplicates, find_unseen_values
+from dsdiff_ops.engines.segments.whole_table import find_duplicates, find_unseen_values
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.confirm import RANK_SHARES
 from dsdiff_ops.methods.segments.explain import BUDGET, Explanation, explain
@@ -19,10 +16,8 @@ from dsdiff_ops.methods.segments.windows import Windows, cut_windows
 from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result
 from dsdiff_ops.products.base import Context
 
-Frames = tuple[pd.DataFrame, pd.DataFrame]
 _FEWEST_SEARCHED_ROWS = 6
 _FEWEST_GROUPS = 30
-_MOSTLY_DISTINCT = 0.2  # a rate of repeats below which equal rows are taken for copies
 
 
 def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Result:
@@ -33,13 +28,15 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     roles = [name for name in (schema.target, schema.prediction, schema.time, schema.group) if name is not None]
     frames = context.samples(dict.fromkeys(schema.features + watched_for_gaps(schema) + roles), sample_rows)
     duplication = find_duplicates(context, limits, random)
-    coding = code_frames(frames, schema, _units(frames, schema.group, duplication), random)
+    coding = code_frames(frames, schema, dependence.group_units(frames, schema.group), random)
     sample = dependence.with_inflation(coding.sample)
+    if duplication:
+        sample = duplication.taken_out(sample, frames)
     windows = None
     if schema.time is not None:
         windows = cut_windows(np.concatenate([frame[schema.time] for frame in frames]), sample.current)
     target = len(coding.names) - 1 if schema.labelled else None
-    found = explain(sample, target, schema.fully_labelled, windows, limits, context.seed)
+    found = explain(sample, target, windows, limits, context.seed)
 
     findings = _cause_findings(Describer(context, frames, coding, limits), found, windows)
     named = {column for finding in findings for column in [*finding.columns, *finding.detail["moved_along"]]}
@@ -49,8 +46,9 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
         if column in sample.columns and sample.axes[column].missing > len(levels) and coding.names[column] not in named
     ]
     findings += find_unseen_values(context, frames, sample, [] if windows else many_valued, limits)
-    if duplication:
-        findings = _with_duplicates(findings, duplication, frames[1])
+    # Where most rows repeat anyway, any change in the mix moves their rate.
+    if duplication and (duplication.rows_are_distinct or not findings):
+        findings.insert(0, duplication.located(context, frames, coding, limits))
     caveats = _dependence_caveats(context, coding, windows)
     left = found.after
     if not windows and left.p_value / BUDGET["classifier"] <= limits.alpha and left.auc >= limits.min_auc:
@@ -94,14 +92,6 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     )
 
 
-def _units(frames: Frames, group: str | None, duplication: Duplication | None) -> np.ndarray:
-    """Copies of one row go to the same half, or the held-out half would confirm any rule."""
-    if group is None and duplication and (duplication.finding.reference or 0) < _MOSTLY_DISTINCT:
-        keys = np.concatenate([keys[frame.index] for keys, frame in zip(duplication.keys, frames, strict=True)])
-        return np.unique(keys, return_inverse=True)[1]
-    return dependence.group_units(frames, group)
-
-
 def _cause_findings(describer: Describer, found: Explanation, windows: Windows | None) -> list[Finding]:
     findings, total = [], sum(cause.gain for cause in found.causes)
     for cause in found.causes:
@@ -111,21 +101,6 @@ def _cause_findings(describer: Describer, found: Explanation, windows: Windows |
             finding.detail["ordinary_range"] = list(windows.share_range(describer.coding.sample, cause.rule))
         findings.append(finding)
     return findings
-
-
-def _with_duplicates(findings: list[Finding], duplication: Duplication, current: pd.DataFrame) -> list[Finding]:
-    """Copies that all lie in a segment that grew are the reason why it grew, and are said there."""
-    repeated = duplication.repeated[current.index]
-    before, after = duplication.finding.detail["at_equal_size"].values()
-    for finding in findings:
-        inside = matches(current, finding.where)
-        outside_rate = repeated[~inside].mean() if not inside.all() else 1.0
-        usual = before / after * repeated.mean()
-        if finding.detail.get("change") in ("grew", "new") and outside_rate <= usual + 0.25 * (repeated.mean() - usual):
-            finding.detail["copies"] = float(repeated[inside].mean())
-            return findings
-    # Where most rows repeat anyway, any change in the mix moves the rate.
-    return findings if findings and before >= _MOSTLY_DISTINCT else [duplication.finding, *findings]
 
 
 def _unexplained(found: Explanation, frames: Frames, current: np.ndarray) -> Finding:

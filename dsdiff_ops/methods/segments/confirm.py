@@ -12,10 +12,10 @@ from dsdiff_ops.methods.segments.search import Search
 from dsdiff_ops.methods.stats import share_rose_p_value
 
 # A weighted Bonferroni correction: the best candidate is nearly always the right one, so it gets most of the budget.
-RANK_SHARES = (0.55, 0.2, 0.11, 0.08, 0.06)
+RANK_SHARES = (0.4, 0.22, 0.14, 0.09, 0.06, 0.05, 0.04)
 _LEAST_SEARCH_GAIN = 4.0
-_SEARCH_PENALTY = 3.0
-_FINAL_PENALTY = 5.0
+_SEARCH_PENALTY = 3.5
+FINAL_PENALTY = 5.0
 
 # Given a rule, whether it rose, and the rows that were searched: its p-value on the other rows.
 Test = Callable[[Rule, bool, np.ndarray], float]
@@ -67,14 +67,14 @@ def best_confirmed(sample: Sample, objective: Objective, test: Test, limits: Lim
     tested: dict[Rule, float] = {}
     for searched in (sample.half, ~sample.half):
         search = Search(sample, searched, objective, limits.conditions, _SEARCH_PENALTY)
-        for rule, share in zip(search.best_rules(), RANK_SHARES, strict=False):
+        for rule, share in zip(search.candidates(), RANK_SHARES, strict=False):
             if abs(search.gain(rule)) >= _LEAST_SEARCH_GAIN:
                 p_value = test(rule, search.gain(rule) > 0, searched) / (budget * share / 2)
                 if p_value <= limits.alpha:
                     tested[rule] = min(p_value, tested.get(rule, 1.0))
     if not tested:
         return None
-    search = Search(sample, np.ones_like(sample.half), objective, limits.conditions, _FINAL_PENALTY)
+    search = Search(sample, np.ones_like(sample.half), objective, limits.conditions, FINAL_PENALTY)
     for rule in sorted([*search.best_rules(seeds=tested), *tested], key=search.score, reverse=True):
         rows, gain = matching(sample.codes, rule), search.gain(rule)
         p_values = [

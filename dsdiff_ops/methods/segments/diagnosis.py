@@ -14,7 +14,7 @@ from dsdiff_ops.methods.segments.search import Search
 
 Kind = Literal["segment", "shift", "scale", "missing", "infinite", "category", "relation", "outcome"]
 _NOISE = 4.0  # a difference in gain that chance alone brings
-_CLEAR = 12.0
+CLEAR = 12.0
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Cause:
     moved_along: list[int] = field(default_factory=list)
     relations: list[int] = field(default_factory=list)  # the columns with which its relation broke
     scaling: Scaling | None = None
-    selects_rows: bool = False  # other rows arrive, as against the same rows with other values
+    is_broad: bool = False  # it moves other columns too, as when other rows arrive
 
 
 def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Generator) -> tuple[Cause, Sample]:
@@ -42,7 +42,7 @@ def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Gener
     recorded = {
         column: _difference(_rerecord(sample, own_rules[column], random), rule)
         for column in columns
-        if own_rules[column] and own[column] > _CLEAR / 2
+        if own_rules[column] and own[column] > CLEAR / 2
     }
     gain, strongest = sample.rule_gain(rule), max(columns, key=own.__getitem__)
     blamed = min(recorded, key=recorded.__getitem__, default=None)
@@ -53,11 +53,11 @@ def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Gener
         if unmoved <= max(_NOISE, 0.3 * gain):
             return _relation(sample, rule)
     # A true segment leaves its neighbours alone. Where they moved too, a column is the simpler account.
-    is_crisp = left_by_segment <= max(2 * _NOISE, 0.15 * whole)
+    is_crisp = left_by_segment <= max(2 * _NOISE, (0.15 if own[strongest] < 0.7 * gain else 0.02) * whole)
     if not is_crisp and own[strongest] >= 0.4 * gain and own_rules[strongest]:
         return column_cause(sample, own_rules[strongest], limits, random)
     moved = moved_along(sample, as_segment, columns)
-    return Cause("segment", rule, columns, moved_along=moved, selects_rows=True), as_segment
+    return Cause("segment", rule, columns, moved_along=moved, is_broad=True), as_segment
 
 
 def _difference(sample: Sample, rule: Rule) -> float:
@@ -101,17 +101,38 @@ def column_cause(sample: Sample, rule: Rule, limits: Limits, random: np.random.G
         cause.kind, cause.scaling = "scale", scaling
         if scaling.share < 1:
             rerecorded = repairs.rescale(sample, column, scaling.factor, scaling.share, random)
+    if cause.kind == "shift":  # all values moved a little, or some rows were overwritten
+        overwritten = repairs.match_share(sample, column, tuple(np.unique(codes[inside]).tolist()), random)
+        rerecorded = min((rerecorded, overwritten), key=lambda repaired: _left_behind(repaired, column))
     selected = repairs.reweight(sample, cells)
-    kept = selected.counts(cells).sum(axis=1) / sample.counts(cells).sum(axis=1)
-    others = [other for other in sample.columns if other != column]
-    before, after = (sum(map(version.column_gain, others)) for version in (sample, selected))
-    if kept.min() > 0.1 and (moved := moved_along(sample, selected, [column])) and after < before - _NOISE:
-        cause.moved_along, cause.selects_rows = moved, True
-        if cause.kind == "scale" and cause.scaling and cause.scaling.share < 1:
-            cause.kind, cause.scaling = "shift", None
-        return cause, selected
+    if (kept := _power_kept(sample, selected)) > 0.1:
+        moved, left = moved_along(sample, selected, [column]), _left_behind(selected, column) / kept
+        lead = _left_behind(rerecorded, column) - left
+        # In doubt, reweight a shift: a wrong guess at new values would break relations that are sound.
+        if lead > _NOISE if moved or cause.kind not in ("shift", "category") else lead > -_NOISE:
+            cause.moved_along, cause.is_broad = moved, bool(moved)
+            if not moved:
+                return cause, selected
+            cause.kind, cause.scaling = "shift" if cause.scaling else cause.kind, None
+            # The same kinds of row may have other values in all of these columns, as when a business grows.
+            together = rerecorded
+            for other in moved:
+                together = repairs.shift_values(together, other, random)
+            return cause, together if cause.kind == "shift" and _left_behind(together, column) < left / 2 else selected
     cause.relations = changed_relations(sample, rerecorded, column)
     return cause, rerecorded
+
+
+def _left_behind(repaired: Sample, column: int) -> float:
+    """How much the sides still differ in single columns, and in this column's relations."""
+    margins = (repaired.column_gain(other) - _NOISE for other in {*repaired.compared, column})
+    return sum(max(gain, 0) for gain in [*margins, *_relation_gains(repaired, column).values()])
+
+
+def _power_kept(sample: Sample, repaired: Sample) -> float:
+    """Thinning the rows lowers every gain by this factor, which is no sign that anything was explained."""
+    before, after = (np.bincount(version.current, version.weights, 2).clip(1e-9) for version in (sample, repaired))
+    return float((1 / before).sum() / (1 / after).sum())
 
 
 def _rarer_form(sample: Sample, rule: Rule) -> Rule:
@@ -126,11 +147,9 @@ def _rarer_form(sample: Sample, rule: Rule) -> Rule:
 
 def moved_along(sample: Sample, repaired: Sample, own: list[int]) -> list[int]:
     """The columns that differed clearly, and that the repair has brought much closer."""
-    gains = {column: sample.column_gain(column) for column in sample.columns if column not in own}
-    # Thinning the rows lowers every gain; that is no sign of a common cause.
-    thinning = 1 / (1 / repaired.counts(repaired.half * 0).sum(axis=1).clip(1e-9)).sum()
-    thinning *= (1 / sample.counts(sample.half * 0).sum(axis=1)).sum()
-    moved = [c for c, gain in gains.items() if gain > _CLEAR and repaired.column_gain(c) < 0.55 * thinning * gain]
+    gains = {column: sample.column_gain(column) for column in sample.compared if column not in own}
+    kept = _power_kept(sample, repaired)
+    moved = [c for c, gain in gains.items() if gain > CLEAR and repaired.column_gain(c) < 0.55 * kept * gain]
     return sorted(moved, key=lambda column: -gains[column])
 
 
@@ -153,7 +172,7 @@ def association(sample: Sample, a: int, b: int) -> np.ndarray:
 def _relation_gains(sample: Sample, column: int) -> dict[int, float]:
     """Per other column, how much the pair's table differs beyond what its margins do."""
     gains = {}
-    for other in sample.columns:
+    for other in sample.compared:
         if other != column:
             table = _joint_counts(sample, column, other)
             margins = table_gain(table.sum(axis=1)) + table_gain(table.sum(axis=2))
@@ -166,7 +185,7 @@ def _relation_gains(sample: Sample, column: int) -> dict[int, float]:
 
 def changed_relations(sample: Sample, repaired: Sample, column: int) -> list[int]:
     gains, left = _relation_gains(sample, column), _relation_gains(repaired, column)
-    broken = [other for other in gains if max(gains[other], left[other]) > _CLEAR]
+    broken = [other for other in gains if max(gains[other], left[other]) > CLEAR]
     return sorted(broken, key=lambda other: -gains[other])
 
 
@@ -175,5 +194,5 @@ def _relation(sample: Sample, rule: Rule) -> tuple[Cause, Sample]:
     gains = {column: _relation_gains(sample, column) for column in columns_of(rule)}
     columns = sorted(gains, key=lambda column: -round(sum(max(gain, 0) for gain in gains[column].values()), 6))
     own = gains[columns[0]]
-    relations = sorted((c for c in own if own[c] > _CLEAR or c in columns), key=lambda other: -own[other])
+    relations = sorted((c for c in own if own[c] > CLEAR or c in columns), key=lambda other: -own[other])
     return Cause("relation", rule, columns, relations=relations), sample.without(columns[0])

@@ -8,16 +8,16 @@ from dsdiff_ops.methods.segments import repairs
 from dsdiff_ops.methods.segments.bins import columns_of, jaccard, matching
 from dsdiff_ops.methods.segments.classifier import Separation, separate
 from dsdiff_ops.methods.segments.confirm import Confirmed, best_confirmed, event_p_value, share_test
-from dsdiff_ops.methods.segments.diagnosis import Cause, column_cause, diagnose
+from dsdiff_ops.methods.segments.diagnosis import CLEAR, Cause, column_cause, diagnose
 from dsdiff_ops.methods.segments.objectives import ShareChange
-from dsdiff_ops.methods.segments.outcomes import best_outcome_change, outcome_scores
+from dsdiff_ops.methods.segments.outcomes import best_outcome_change, fit_labels
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.scale import find_scaling
 from dsdiff_ops.methods.segments.windows import Windows
 
 # Shares of alpha. With `time`, the check for faults takes the classifier's share.
 BUDGET = {"rules": 0.55, "outcomes": 0.25, "classifier": 0.1, "duplicates": 0.05, "unseen": 0.05}
-_MOST_ROUNDS = 16
+_MOST_ROUNDS = 20
 _FAULTS = ("missing", "infinite", "scale")
 
 
@@ -37,6 +37,7 @@ class Explanation:
 
 @dataclass
 class _Inquiry:
+    original: Sample
     sample: Sample
     limits: Limits
     windows: Windows | None
@@ -67,7 +68,7 @@ class _Inquiry:
                 cause = Cause("relation", found.rule, list(columns), relations=relations)
                 self._accept(cause, found, self.sample.without(columns[0]))
 
-    def find_changes(self, target: int | None) -> None:
+    def find_changes(self) -> None:
         rounds = 0
         while (
             rounds < _MOST_ROUNDS
@@ -81,7 +82,7 @@ class _Inquiry:
             if self.windows and self.windows.is_ordinary(self.sample, cause.columns):
                 self._set_aside(self.windows, cause.columns)
                 continue
-            if target is not None and not self.windows and (by_class := self._class_mix(target, found)):
+            if not self.windows and (by_class := self._class_mix(found)):
                 cause, repaired = by_class
             self._accept(cause, found, repaired)
             rounds += 1
@@ -94,30 +95,38 @@ class _Inquiry:
         self.ordinary.append(max(columns, key=lambda column: windows.variation(self.sample, [column])[1]))
         self.sample = self.sample.without(self.ordinary[-1])
 
-    def _class_mix(self, target: int, found: Confirmed) -> tuple[Cause, Sample] | None:
+    def _class_mix(self, found: Confirmed) -> tuple[Cause, Sample] | None:
         """More rows of one class move every feature that predicts it. The target is then the cause."""
-        if self.sample.column_gain(target) < found.gain:
+        if (target := self.sample.target) is None or self.sample.column_gain(target) < found.gain:
             return None
         if (own := self._best_rule(replace(self.sample, columns=(target,)))) is None:
             return None
         cause, repaired = column_cause(self.sample, own.rule, self.limits, self.random)
-        return (cause, repaired) if cause.selects_rows and repaired.rule_gain(found.rule) < 0.2 * found.gain else None
+        return (cause, repaired) if cause.is_broad and repaired.rule_gain(found.rule) < 0.2 * found.gain else None
 
     def _accept(self, cause: Cause, found: Confirmed, repaired: Sample) -> None:
         cause.gain, cause.p_value = found.gain, found.p_value
         earlier = next((other for other in self.causes if self._repeats(cause, other)), None)
+        is_news = earlier is None and self._is_news(cause)
         self.sample = repaired
         if earlier is None:
-            self.causes.append(cause)
+            self.causes += [cause] * is_news
             return
         earlier.gain += cause.gain
-        if cause.kind == "relation" and not earlier.selects_rows:
-            earlier.relations += [
-                c for c in cause.columns + cause.relations if c not in earlier.columns + earlier.relations
-            ]
-        else:
-            known = earlier.columns + earlier.moved_along
-            earlier.moved_along += [column for column in cause.columns + cause.moved_along if column not in known]
+        for column in dict.fromkeys(cause.columns + cause.moved_along + cause.relations):
+            if column not in earlier.columns + earlier.moved_along + earlier.relations:
+                moved = earlier.is_broad and cause.kind != "relation" and self.original.column_gain(column) > CLEAR
+                (earlier.moved_along if moved else earlier.relations).append(column)
+
+    def _is_news(self, cause: Cause) -> bool:
+        """A rule that stands out only after the repairs is their doing. A faint one is the tail of a broad shift."""
+        if not self.causes:
+            return True
+        before, after = (version.shares(cause.rule) for version in (self.original, self.sample))
+        visible = self.limits.sizeable(*before) and np.diff(before)[0] * np.diff(after)[0] > 0
+        broad = sum(other.gain for other in self.causes if other.is_broad)
+        faint = cause.kind not in _FAULTS and cause.gain < 0.02 * broad
+        return bool(visible and not faint and self.original.rule_gain(cause.rule) > 0.25 * cause.gain)
 
     def _repeats(self, cause: Cause, earlier: Cause) -> bool:
         """Whether a cause is only what the repair of an earlier one left behind."""
@@ -128,9 +137,10 @@ class _Inquiry:
             return jaccard(*rows) > 0.4 or (
                 set(cause.columns) <= set(earlier.columns) and cause.gain < 0.3 * earlier.gain
             )
-        if earlier.selects_rows:
+        if earlier.is_broad:
             related = set(cause.columns) & {*earlier.columns, *earlier.moved_along}
-            return len(related) > len(cause.columns) / 2 or (bool(related) and cause.gain < 0.1 * earlier.gain)
+            most = len(related) > len(cause.columns) / 2 or earlier.columns[0] in related
+            return most or (bool(related) and cause.gain < 0.15 * earlier.gain)
         if cause.kind in ("relation", "segment"):
             return earlier.columns[0] in cause.columns and (cause.kind == "relation" or cause.gain < 0.2 * earlier.gain)
         return cause.columns == earlier.columns and earlier.kind not in ("missing", "infinite")
@@ -145,24 +155,25 @@ class _Inquiry:
         fold = (
             sample.half if self.windows is None else np.where(sample.current, sample.half, self.windows.window % 2 == 1)
         )
-        scores = outcome_scores(sample, features, target, fold)
+        model = fit_labels(sample, features, target, fold)
         sample = replace(sample, weights=labelled, columns=tuple(features))
         while (
             len(self.causes) < self.limits.max_findings and np.bincount(sample.current, sample.weights, 2).min() >= 20
         ):
-            if (best := best_outcome_change(sample, scores, self.limits, BUDGET["outcomes"])) is None:
+            if (best := best_outcome_change(sample, model, self.limits, BUDGET["outcomes"])) is None:
                 break
             found, score = best
             if self.windows:
                 usual = self.windows.usual_outcome_gain(sample, score, self.limits)
                 if found.gain / np.count_nonzero(sample.current * sample.weights) <= self.windows.margin * usual:
-                    scores = [other for other in scores if other is not score]
+                    model = replace(model, scores=[other for other in model.scores if other is not score])
                     continue
             rows = matching(sample.codes, found.rule)
             earlier = [cause for cause in self.causes if cause.kind == "outcome"]
-            if earlier and (
-                found.gain < 0.15 * earlier[0].gain and set(columns_of(found.rule)) & set(earlier[0].columns)
-            ):
+            if earlier and not found.rule:  # the other rows changed too
+                earlier[0].rule, earlier[0].columns = (), []
+                earlier[0].gain += found.gain
+            elif earlier and found.gain < 0.15 * earlier[0].gain and {*columns_of(found.rule)} & {*earlier[0].columns}:
                 earlier[0].gain += found.gain  # the edge of the first segment
             else:
                 self.causes.append(Cause("outcome", found.rule, columns_of(found.rule), found.gain, found.p_value))
@@ -170,17 +181,14 @@ class _Inquiry:
             self.sample = self.sample.with_column(target, np.where(rows, missing, self.sample.codes[:, target]))
 
 
-def explain(
-    sample: Sample, target: int | None, target_complete: bool, windows: Windows | None, limits: Limits, seed: int
-) -> Explanation:
-    """`target` is a column of the sample that rules may not use. Only a complete one is shown to the classifier."""
-    inquiry = _Inquiry(sample, limits, windows, np.random.default_rng(seed))
+def explain(sample: Sample, target: int | None, windows: Windows | None, limits: Limits, seed: int) -> Explanation:
+    """`target` is the column with the labels, which may cover only some rows."""
+    inquiry = _Inquiry(sample, sample, limits, windows, np.random.default_rng(seed))
     if windows:
         inquiry.find_faults(windows)
-    inquiry.find_changes(target if target_complete else None)
+    inquiry.find_changes()
     if target is not None:
         inquiry.find_outcomes(target)
-    shown = [target] if target is not None and target_complete else []
-    before = separate(sample, [column for column in sample.columns if column not in inquiry.ordinary] + shown)
-    after = separate(inquiry.sample, [*inquiry.sample.columns, *shown]) if inquiry.causes else before
+    before = separate(sample, [column for column in sample.compared if column not in inquiry.ordinary])
+    after = separate(inquiry.sample, inquiry.sample.compared) if inquiry.causes else before
     return Explanation(sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary)

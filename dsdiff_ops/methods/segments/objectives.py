@@ -8,6 +8,7 @@ import numpy as np
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 
 _TINY = np.float32(1e-6)
+_PRIOR_ROWS = 50
 
 
 class Objective(Protocol):
@@ -64,11 +65,27 @@ class ScoreChange:
         return cls(np.hstack([weights, weights * score[:, None]]), max(spread, 1e-3), limits)
 
     def gain(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        before, after = np.maximum(sums[0], _TINY), np.maximum(sums[1], _TINY)
-        change = sums[3] / after - sums[2] / before
+        # The scores are a model's errors, so on few reference rows their overall mean is the better guess.
+        before, after = sums[0] + _PRIOR_ROWS, np.maximum(sums[1], _TINY)
+        change = sums[3] / after - (sums[2] + _PRIOR_ROWS * float(totals[2] / max(totals[0], 1e-6))) / before
         gain = (change / self.spread) ** 2 / (1 / before + 1 / after) / 2
         touched = np.abs(change) * after / max(float(totals[1]), 1e-6)
         sizeable = (np.abs(change) >= self.limits.min_outcome_change * self.spread) & (
             touched >= self.limits.min_change / 2
         )
-        return np.where(sizeable & (np.minimum(before, after) >= 3), np.copysign(gain, change), 0)
+        return np.where(sizeable & (np.minimum(sums[0], after) >= 3), np.copysign(gain, change), 0)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A rule that gathers the rows with positive evidence, given per row as a log-likelihood ratio."""
+
+    stats: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample, evidence: np.ndarray) -> "Evidence":
+        weights = _side_weights(sample)
+        return cls(np.column_stack([weights, weights[:, 1] * evidence]))
+
+    def gain(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return np.maximum(sums[2], 0)

@@ -36,7 +36,12 @@ class Sample:
     unit: np.ndarray  # per row, its group; rows of a group are not independent
     weights: np.ndarray  # at most 1
     columns: tuple[int, ...]  # those that rules may use
+    target: int | None = None  # its column, where both sides are labelled in full; no rule uses it
     inflation: float = 1.0  # how many rows are worth one independent row
+
+    @property
+    def compared(self) -> list[int]:
+        return [*self.columns, *([] if self.target is None else [self.target])]
 
     def counts(self, cells: np.ndarray, size: int = 0) -> np.ndarray:
         """Weighted rows per cell: the reference's, then the current side's."""
@@ -80,6 +85,4 @@ def split_in_halves(unit: np.ndarray, current: np.ndarray, random: np.random.Gen
     """Whole groups go to one half, and each side is split as evenly as that allows."""
     is_current = np.bincount(unit, current) > 0
     order = np.lexsort([random.random(len(is_current)), is_current])
-    half = np.empty(len(order), dtype=bool)
-    half[order] = np.arange(len(order)) % 2 == 1
-    return half[unit]
+    return (np.argsort(order) % 2 == 1)[unit]

@@ -1,14 +1,15 @@
 """Find the rules with the most gain: every pair of coarse conditions, a beam of triples, then fine adjustment."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
 
 from dsdiff_ops.methods.segments.bins import Rule, Term, jaccard, matching, term_of
-from dsdiff_ops.methods.segments.objectives import Objective
-from dsdiff_ops.methods.segments.sample import Sample
+from dsdiff_ops.methods.segments.objectives import Objective, ShareChange
+from dsdiff_ops.methods.segments.sample import Limits, Sample
 
 _BEAM = 200
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
@@ -34,8 +35,17 @@ class Search:
         """Rules that differ from one another, best first."""
         if not self._columns or not len(self._codes):
             return []
-        starts = self._distinct([self._extend(()), *self._coarse_rules()], _MOST_POLISHED)
+        starts = self._distinct([self._extend(()), *self._coarse_rules], _MOST_POLISHED)
         return self._distinct([self.polish(rule) for rule in [*starts, *seeds]], 2 * _MOST_POLISHED)
+
+    def candidates(self) -> list[Rule]:
+        """The best rule, then the best short ones: on few rows, long rules that fit noise crowd out true pairs."""
+        if not (best := self.best_rules()):
+            return []
+        pairs = self._distinct([rule for rule in self._coarse_rules if len(rule) == 2], 3)
+        pairs = self._distinct([self.polish(rule, 2) for rule in pairs], 3)
+        ordered = [best[0], *pairs[:1], self._extend(()), *best[1:2], *pairs[1:], *best[2:]]
+        return list(dict.fromkeys(ordered))
 
     def score(self, rule: Rule) -> float:
         gain = abs(self.gain(rule))
@@ -47,11 +57,11 @@ class Search:
             - _LEVEL_COST * extra_levels
         )
 
-    def polish(self, rule: Rule) -> Rule:
+    def polish(self, rule: Rule, most_terms: int = 3) -> Rule:
         """Drop, replace or add one condition at a time while that helps."""
         while True:
             shorter = [rule[:place] + rule[place + 1 :] for place in range(len(rule))]
-            parents = shorter + [rule] * (len(rule) < self._most_terms)
+            parents = shorter + [rule] * (len(rule) < min(most_terms, self._most_terms))
             best = max([rule, *shorter, *map(self._extend, parents)], key=self.score)
             if best == rule:
                 return rule
@@ -125,6 +135,7 @@ class Search:
             column, runs[(np.abs(self._objective.gain((runs @ per_level).T, self._totals)) - costs).argmax()]
         )
 
+    @cached_property
     def _coarse_rules(self) -> list[Rule]:
         if self._most_terms < 2:
             return []
@@ -163,6 +174,19 @@ class Search:
                 np.put_along_axis(one_hot, places[rows], 1, axis=1)
                 total += ((one_hot if parents is None else parents[rows]) * stat[rows, None]).T @ one_hot
         return sums
+
+
+def locate(sample: Sample, among: np.ndarray, marked: np.ndarray, limits: Limits) -> Rule | None:
+    """A short rule for at most half of some rows that holds nearly all of the marked ones."""
+    if not 15 <= (marked & among).sum() <= among.sum() / 2:
+        return None
+    as_sides = replace(sample, current=marked)
+    search = Search(as_sides, among, ShareChange.of(as_sides, limits), limits.conditions, 12.0)
+    for rule in search.best_rules()[:1]:
+        inside = matching(sample.codes, rule)
+        if search.gain(rule) > 25 and inside[marked & among].mean() >= 0.85 and inside[among].mean() <= 0.5:
+            return rule
+    return None
 
 
 def _best(gains: np.ndarray, parents: Sequence[Rule], terms: Sequence[Term], most: int) -> list[Rule]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from dsdiff_ops.methods.segments.bins import Rule, Term, far_limits, matching, term_of
+from dsdiff_ops.methods.segments.confirm import FINAL_PENALTY
 from dsdiff_ops.methods.segments.objectives import ScoreChange
 from dsdiff_ops.methods.segments.sample import Limits, Sample, table_gain
 from dsdiff_ops.methods.segments.search import Search
@@ -132,7 +133,9 @@ class Windows:
             rows = inside.copy()
             rows[others[:: max(1, len(others) // (8 * inside.sum()))]] = True
             as_current = replace(sample, current=inside)
-            search = Search(as_current, rows, ScoreChange.of(as_current, score, limits), limits.conditions, 5.0)
+            search = Search(
+                as_current, rows, ScoreChange.of(as_current, score, limits), limits.conditions, FINAL_PENALTY
+            )
             gains.append(max((abs(search.gain(rule)) for rule in search.best_rules()), default=0.0) / inside.sum())
         return max(gains)
 

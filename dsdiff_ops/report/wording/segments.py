@@ -37,7 +37,9 @@ def _shift(finding: Finding) -> tuple[str, str]:
     before, after = detail["median"].values()
     median = f", and its median went from {number(before)} to {number(after)}" if before != after else ""
     remedy = (
-        "Check which rows arrive" if detail["moved_along"] else f"Check how {column} is measured, and which rows arrive"
+        "Check for a cause that they share, such as a new source of rows"
+        if detail["moved_along"]
+        else f"Check how {column} is measured, and which rows arrive"
     )
     return f"{column} shifted: {rows}{median}", remedy
 
