@@ -164,3 +164,15 @@ CHANGES: dict[str, Callable[[Pair, str], None]] = {
     "column shuffled": _shuffled,
     "3% segment halved": _halved,
 }
+
+
+def period_pair(name: str, days: int, seed: int) -> tuple[Pair, str]:
+    """A stretch of a table in time order against the rest of it, and the name of the time column."""
+    load, target, unused = TABLES[name]
+    table, random = load(), np.random.default_rng(seed)
+    time, rows = ("dteday", 24 * days) if name == "bike_sharing" else ("date", 48 * days)
+    if name == "elec2":  # its own date steps backwards at times; the order of the rows is the true time
+        table[time] = np.arange(len(table))
+    inside = table.index[(start := random.integers(len(table) - rows)) : start + rows]
+    features = [column for column in table if column not in (target, *unused)]
+    return Pair(table.drop(inside), table.loc[inside], target, features, random), time

@@ -92,8 +92,14 @@ def run_monitor(
     if out is not None:
         _check_writable(os.fspath(out))
     log.info("Reading the sources")
+    options = read or {}
     try:
-        prepare(monitor, run_uri, lambda side: (_locate(monitor, side, sources.get(side), read or {}), {}))
+        prepare(
+            monitor,
+            run_uri,
+            lambda side: (_locate(monitor, side, sources.get(side), options), {}),
+            options.get("date_format"),
+        )
     except Exception:
         if monitor.alerts:
             finish(run_uri)

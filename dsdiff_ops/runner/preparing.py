@@ -17,15 +17,18 @@ if TYPE_CHECKING:
 Locate = Callable[[Side], "tuple[Source | pd.DataFrame, Mapping[str, Any]]"]
 
 
-def prepare(monitor: Monitor, run_uri: str | None = None, locate: Locate | None = None) -> str:
+def prepare(
+    monitor: Monitor, run_uri: str | None = None, locate: Locate | None = None, date_format: str | None = None
+) -> str:
     """Return the run folder's URI. A failure is raised, and also recorded there for `finish` to report.
 
     `locate` gives a side's source and its store's credentials; by default the source is the monitor's own.
+    `date_format` is for DataFrames, which have no read options.
     """
     run = Run(run_uri or run_uri_for(monitor.name))
     run.begin(monitor.name)
     try:
-        run.save_plan(_make_plan(run, monitor, locate or (lambda side: (own_source(monitor, side), {}))))
+        run.save_plan(_make_plan(run, monitor, locate or (lambda side: (own_source(monitor, side), {})), date_format))
     except Exception as error:
         run.begin(monitor.name, describe(error))
         raise
@@ -44,7 +47,7 @@ def own_source(monitor: Monitor, side: Side) -> Source:
     return source.within(monitor.folder)
 
 
-def _make_plan(run: Run, monitor: Monitor, locate: Locate) -> Plan:
+def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | None) -> Plan:
     from dsdiff_ops.data.schema import Wishes, settle
     from dsdiff_ops.data.snapshots import take_snapshot
     from dsdiff_ops.data.sources import origin, read_source
@@ -54,7 +57,7 @@ def _make_plan(run: Run, monitor: Monitor, locate: Locate) -> Plan:
     loaded = {side: read_source(source, side, credentials) for side, (source, credentials) in located.items()}
     origins = {side: origin(source) for side, (source, _) in located.items()}
     formats = {
-        side: source.date_format if isinstance(source, Source) else None for side, (source, _) in located.items()
+        side: source.date_format if isinstance(source, Source) else date_format for side, (source, _) in located.items()
     }
     settled = settle(loaded, origins, Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats))
     engines = [name for name, step in steps.items() if isinstance(step, Engine)]

@@ -22,7 +22,14 @@ class Coding:
     sample: Sample
 
     def where(self, rule: Rule) -> list[Condition]:
-        return [self._condition(term) for term in sorted(rule, key=lambda term: (term.column, -term.bins[-1]))]
+        terms = [part for term in rule for part in self._one_sided(term)]
+        return [self._condition(term) for term in sorted(terms, key=lambda term: (term.column, -term.bins[-1]))]
+
+    def _one_sided(self, term: Term) -> list[Term]:
+        axis, first, last = self.sample.axes[term.column], term.bins[0], term.bins[-1]
+        if axis.ordered and first > 0 and last < axis.missing - 1:
+            return [Term(term.column, tuple(range(first, axis.missing))), Term(term.column, tuple(range(last + 1)))]
+        return [term]
 
     def _condition(self, term: Term) -> Condition:
         name, axis, bins = self.names[term.column], self.sample.axes[term.column], term.bins

@@ -71,18 +71,17 @@ class Describer:
         inside = pair[1][matches(self.frames[1], fields["where"])]
         if cause.scaling:
             detail |= {"factor": cause.scaling.factor, "scaled_share": cause.scaling.share}
-        elif detail["change"] == "new" and inside.value_counts(normalize=True).iloc[0] > 0.9:
+        elif fields["current"] > 3 * fields["reference"] and inside.value_counts(normalize=True).max() > 0.9:
             detail["value"] = inside.mode().iloc[0]  # a default or a placeholder
 
     def _category(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
         (name,) = fields["columns"]
         fields["picture"] = pictures.distribution(self._pair(name), "The categories that moved most")
-        counts = [self.context.tables[side].value_counts(name) for side in SIDES]
-        shares = [count / self.context.tables[side].rows for side, count in zip(SIDES, counts, strict=True)]
-        for key, has, lacks in (("new", shares[1], shares[0]), ("lost", shares[0], shares[1])):
-            # Common enough that its absence from the other side is no accident.
-            floor = max(self.limits.min_change, 8 / min(map(len, self.frames)))
-            detail[key] = [level for level, share in has.head(200).items() if share >= floor and not lacks.get(level)]
+        shares = pictures.category_shares(self._pair(name))
+        # Common enough that its absence from the other side is no accident.
+        floor = max(self.limits.min_change, 8 / min(map(len, self.frames)))
+        detail["new"] = [level for level, (before, after) in shares.items() if after >= floor and not before]
+        detail["lost"] = [level for level, (before, after) in shares.items() if before >= floor and not after]
         kinds = {"new": "new_category", "vanished": "lost_category"}
         fields["kind"] = kinds.get(detail["change"], "shift") if fields["where"][0].op == "in" else "shift"
 
@@ -99,10 +98,10 @@ class Describer:
             detail |= {"target": target, "mean": dict(zip(SIDES, figures, strict=True))}
             detail["deviation"] = {side: values.std() for side, values in zip(SIDES, labels, strict=True)}
         else:
-            rates = pd.concat([side.astype(object).value_counts(normalize=True) for side in labels], axis=1).fillna(0)
-            label = (rates.iloc[:, 1] - rates.iloc[:, 0]).idxmax()
+            rates = pictures.category_shares(labels)
+            label = max(rates, key=lambda level: rates[level][1] - rates[level][0])
             ranked = [labels[0][labels[0] != label], labels[1][labels[1] == label]]
-            detail |= {"target": target, "label": label, "rate": dict(zip(SIDES, rates.loc[label], strict=True))}
+            detail |= {"target": target, "label": label, "rate": dict(zip(SIDES, rates[label], strict=True))}
         fields["rows"] = {
             side: best.index.union(rest.index, sort=False)[:EXAMPLE_ROWS]
             for side, best, rest in zip(SIDES, ranked, labels, strict=True)

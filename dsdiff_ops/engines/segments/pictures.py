@@ -1,6 +1,7 @@
 """One picture per kind of finding."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,18 @@ def distribution(pair: Pair, title: str) -> Bars:
     """The share of each side's rows per range or category."""
     if pair[0].dtype == float:
         return _ranges(pair, title)
-    shares = pd.concat([side.astype(object).value_counts() / max(len(side), 1) for side in pair], axis=1).fillna(0)
-    gaps = (shares.iloc[:, 1] - shares.iloc[:, 0]).abs().round(9).sort_values(ascending=False, kind="stable")
-    shown = shares.loc[gaps.index[:_MOST_CATEGORIES]]
-    return _bars(title, [str(label) for label in shown.index], shown.to_numpy().T, str(pair[0].name))
+    shares = category_shares(pair)
+    shown = sorted(shares, key=lambda level: -round(abs(shares[level][1] - shares[level][0]), 9))[:_MOST_CATEGORIES]
+    return _bars(title, list(map(str, shown)), np.array([shares[level] for level in shown]).T, str(pair[0].name))
+
+
+def category_shares(pair: Pair) -> dict[Any, list[float]]:
+    """A plain dict, because pandas takes the labels True and False for a mask."""
+    counts = [side.value_counts().to_dict() for side in pair]
+    return {
+        level: [count.get(level, 0) / max(len(side), 1) for count, side in zip(counts, pair, strict=True)]
+        for level in counts[0] | counts[1]
+    }
 
 
 def _ranges(pair: Pair, title: str) -> Bars:

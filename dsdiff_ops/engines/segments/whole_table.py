@@ -71,7 +71,7 @@ def find_duplicates(context: Context, limits: Limits, random: np.random.Generato
         keys = [context.tables[side].row_keys(names) for side in SIDES]
         repeats = compare_repeats(keys[0], keys[1], random)
         p_value = 2 * repeats.p_value / BUDGET["duplicates"]
-        if p_value <= limits.alpha and limits.sizeable(*np.array(repeats.rates)):
+        if p_value <= limits.alpha and limits.sizeable(*repeats.own_rates):
             repeated = [repeats_earlier(side) for side in keys]
             finding = Finding(
                 kind="duplicates",

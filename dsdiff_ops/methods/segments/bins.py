@@ -10,6 +10,7 @@ import numpy as np
 from dsdiff_ops.methods.thresholds import roundest
 
 _FINE_BINS = 64
+_STUCK_SHARE = 0.05
 _TAILS = np.array([0.0025, 0.005, 0.01])
 _COARSE_QUANTILES = np.array([0.04, 0.15, 0.28, 0.42, 0.58, 0.72, 0.85, 0.96])
 
@@ -77,6 +78,9 @@ def number_axis(values: np.ndarray, current: np.ndarray) -> Axis:
         for side in (values[~current], values[current]):
             if len(side := side[np.isfinite(side)]):
                 cuts += _cuts_around(distinct, side.min(), side.max())
+                seen, counts = np.unique(side, return_counts=True)
+                if counts.max() >= max(_STUCK_SHARE * len(side), 20):
+                    cuts += _cuts_around(distinct, seen[counts.argmax()], seen[counts.argmax()])
         if len(before := values[~current & np.isfinite(values)]):
             cuts += _cuts_around(distinct, *far_limits(before))
     low, high = (distinct[0], distinct[-1]) if len(distinct) else (0.0, 0.0)

@@ -85,19 +85,31 @@ def _rerecord(sample: Sample, rule: Rule, random: np.random.Generator) -> Sample
     return repairs.shift_values(sample, column, random)
 
 
+def fault_kind(sample: Sample, rule: Rule) -> Kind:
+    """The kind of a rule on one column, as far as the rule alone shows it."""
+    if _is_about_missing(sample, rule):
+        return "missing"
+    if (values := sample.values.get(rule[0].column)) is None:
+        return "category"
+    return "infinite" if np.isinf(values[matching(sample.codes, rule)]).mean() > 0.8 else "shift"
+
+
 def column_cause(sample: Sample, rule: Rule, limits: Limits, random: np.random.Generator) -> tuple[Cause, Sample]:
     column, axis = rule[0].column, sample.axes[rule[0].column]
     codes, values = sample.codes[:, column], sample.values.get(column)
     rule = (Term(column, (axis.missing,)),) if _is_about_missing(sample, rule) else _rarer_form(sample, rule)
     inside = matching(sample.codes, rule)
-    cause = Cause("shift" if axis.ordered else "category", rule, [column])
-    rerecorded, cells = _rerecord(sample, rule, random), axis.coarse[codes] * 2 + inside
-    if _is_about_missing(sample, rule):
-        cause.kind, cells = "missing", inside.astype(int)
-    elif values is not None and np.isinf(values[inside]).mean() > 0.8:
-        cause.kind, cells = "infinite", inside.astype(int)
-        rerecorded = repairs.match_share(sample, column, rule[0].bins, random)
-    elif values is not None and (scaling := find_scaling(values[~sample.current], values[sample.current])):
+    cause = Cause(fault_kind(sample, rule), rule, [column])
+    rerecorded = _rerecord(sample, rule, random)
+    cells = inside.astype(int) if cause.kind in ("missing", "infinite") else axis.coarse[codes] * 2 + inside
+    if values is not None and cause.kind == "infinite":
+        cause.rule = (Term(column, (int(codes[inside & np.isinf(values)][0]),)),)  # its bin holds nothing finite
+        rerecorded = repairs.match_share(sample, column, cause.rule[0].bins, random)
+    elif (
+        values is not None
+        and cause.kind == "shift"
+        and (scaling := find_scaling(values[~sample.current], values[sample.current]))
+    ):
         cause.kind, cause.scaling = "scale", scaling
         if scaling.share < 1:
             rerecorded = repairs.rescale(sample, column, scaling.factor, scaling.share, random)

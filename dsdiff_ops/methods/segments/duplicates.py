@@ -11,7 +11,8 @@ _CLUMPING = 3  # copies come in clumps, so their count varies more than a binomi
 
 @dataclass(frozen=True)
 class Repeats:
-    rates: tuple[float, float]  # on equally many rows of each side
+    rates: np.ndarray  # per side, on equally many rows
+    own_rates: np.ndarray  # without the rows that repeat on both sides
     p_value: float
 
 
@@ -24,7 +25,10 @@ def repeats_earlier(keys: np.ndarray) -> np.ndarray:
 def compare_repeats(before: np.ndarray, after: np.ndarray, random: np.random.Generator) -> Repeats:
     """More rows repeat by chance in a larger table, so the larger side is thinned to the size of the smaller."""
     rows = min(len(before), len(after))
-    counts = [rows - len(np.unique(random.choice(keys, rows, replace=False))) for keys in (before, after)]
+    sides = [np.unique(random.choice(keys, rows, replace=False), return_counts=True) for keys in (before, after)]
+    # A row that repeats on both sides is a common value, whose count moves with the mix and not with a double load.
+    common = np.intersect1d(*(keys[counts > 1] for keys, counts in sides))
+    own = np.array([np.sum(counts[~np.isin(keys, common)] - 1) for keys, counts in sides])
     worth = max(rows // _CLUMPING, 1)
-    p_value = share_rose_p_value(min(-(-counts[0] // _CLUMPING), worth), worth, counts[1] // _CLUMPING, worth)
-    return Repeats((counts[0] / rows, counts[1] / rows), p_value)
+    p_value = share_rose_p_value(min(-(-own[0] // _CLUMPING), worth), worth, own[1] // _CLUMPING, worth)
+    return Repeats(np.array([1 - len(keys) / rows for keys, _ in sides]), own / rows, p_value)

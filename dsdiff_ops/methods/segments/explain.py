@@ -8,7 +8,7 @@ from dsdiff_ops.methods.segments import repairs
 from dsdiff_ops.methods.segments.bins import columns_of, jaccard, matching
 from dsdiff_ops.methods.segments.classifier import Separation, separate
 from dsdiff_ops.methods.segments.confirm import Confirmed, best_confirmed, event_p_value, share_test
-from dsdiff_ops.methods.segments.diagnosis import CLEAR, Cause, column_cause, diagnose
+from dsdiff_ops.methods.segments.diagnosis import CLEAR, Cause, column_cause, diagnose, fault_kind
 from dsdiff_ops.methods.segments.objectives import ShareChange
 from dsdiff_ops.methods.segments.outcomes import best_outcome_change, fit_labels
 from dsdiff_ops.methods.segments.sample import Limits, Sample
@@ -52,20 +52,20 @@ class _Inquiry:
             rows, column = matching(self.sample.codes, rule), rule[0].column
             p_value = event_p_value(self.sample, rows, np.ones_like(rows), rose=True) * tests / BUDGET["classifier"]
             if p_value <= self.limits.alpha and self.limits.sizeable(*self.sample.shares(rule)):
-                cause, _ = column_cause(self.sample, rule, self.limits, self.random)
-                cause = Cause(cause.kind, rule, [column], scaling=cause.scaling)
+                cause = Cause(fault_kind(self.sample, rule), rule, [column])
                 if cause.kind == "shift":  # the current side's other rows show the season better than the reference
                     values, now = self.sample.values[column], self.sample.current
                     cause.scaling = find_scaling(values[now & ~rows], values[now])
+                    cause.scaling = cause.scaling or find_scaling(values[~now], values[now])
                     cause.kind = "scale" if cause.scaling else "shift"
                 repaired = repairs.match_share(self.sample, column, rule[0].bins, self.random)
                 self._accept(cause, Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired)
-        for pair in windows.broken_pairs(self.sample):
-            if set(pair) <= set(self.sample.columns) and (found := self._best_rule(replace(self.sample, columns=pair))):
-                others = [a if b == pair[0] else b for a, b in windows.broken_pairs(self.sample) if pair[0] in (a, b)]
-                rivals = [a if b == pair[1] else b for a, b in windows.broken_pairs(self.sample) if pair[1] in (a, b)]
-                columns, relations = (pair, others) if len(others) >= len(rivals) else (pair[::-1], rivals)
-                cause = Cause("relation", found.rule, list(columns), relations=relations)
+        pairs = windows.broken_pairs(self.sample)
+        for pair in pairs:
+            if {*pair} <= {*self.sample.columns} and (found := self._best_rule(replace(self.sample, columns=pair))):
+                partners = {column: [a + b - column for a, b in pairs if column in (a, b)] for column in pair}
+                columns = sorted(pair, key=lambda column: -len(partners[column]))
+                cause = Cause("relation", found.rule, columns, relations=partners[columns[0]])
                 self._accept(cause, found, self.sample.without(columns[0]))
 
     def find_changes(self) -> None:

@@ -30,10 +30,11 @@ class ShareChange:
 
     stats: np.ndarray
     limits: Limits
+    rises_only: bool
 
     @classmethod
-    def of(cls, sample: Sample, limits: Limits) -> "ShareChange":
-        return cls(_side_weights(sample), limits)
+    def of(cls, sample: Sample, limits: Limits, *, rises_only: bool = False) -> "ShareChange":
+        return cls(_side_weights(sample), limits, rises_only)
 
     def gain(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
         rows_before, rows_after = np.maximum(totals, _TINY).tolist()
@@ -42,6 +43,7 @@ class ShareChange:
         gain = rows_before * _divergence(before, pooled) + rows_after * _divergence(after, pooled)
         # A rule for most rows would join unrelated changes into one: "rows with neither fault became rarer".
         counts = self.limits.sizeable(before, after) & (np.minimum(before, after) <= 0.5)
+        counts &= (after > before) | (not self.rises_only)
         return np.where(counts, np.copysign(gain, after - before), 0)
 
 

@@ -26,10 +26,11 @@ def find_scaling(before: np.ndarray, after: np.ndarray) -> Scaling | None:
     known = [factor**power for factor in _FACTORS for power in (1, -1)]
     low, middle, high = np.quantile(np.abs(after), [0.15, 0.5, 0.85]) / np.quantile(np.abs(before), [0.15, 0.5, 0.85])
     if max(low, middle, high) <= 1.25 * min(low, middle, high) and max(middle, 1 / middle) >= _LEAST_FACTOR:
+        middle = (low * middle * high) ** (1 / 3)
         nearest = min(known, key=lambda factor: abs(np.log(factor / middle)))
         factor = (
             nearest
-            if abs(np.log(nearest / middle)) < (0.1 if max(middle, 1 / middle) > 5 else 0.03)
+            if abs(np.log(nearest / middle)) < (0.1 if max(middle, 1 / middle) > 5 else 0.05)
             else float(f"{middle:.2g}")
         )
         # A narrow column that moved by a constant has steady quantile ratios too, but keeps its spread.

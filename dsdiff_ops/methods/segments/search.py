@@ -181,7 +181,7 @@ def locate(sample: Sample, among: np.ndarray, marked: np.ndarray, limits: Limits
     if not 15 <= (marked & among).sum() <= among.sum() / 2:
         return None
     as_sides = replace(sample, current=marked)
-    search = Search(as_sides, among, ShareChange.of(as_sides, limits), limits.conditions, 12.0)
+    search = Search(as_sides, among, ShareChange.of(as_sides, limits, rises_only=True), limits.conditions, 12.0)
     for rule in search.best_rules()[:1]:
         inside = matching(sample.codes, rule)
         if search.gain(rule) > 25 and inside[marked & among].mean() >= 0.85 and inside[among].mean() <= 0.5:

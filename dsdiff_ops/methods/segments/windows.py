@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import chi2
 
-from dsdiff_ops.methods.segments.bins import Rule, Term, far_limits, matching, term_of
+from dsdiff_ops.methods.segments.bins import Rule, Term, far_limits, matching
 from dsdiff_ops.methods.segments.confirm import FINAL_PENALTY
 from dsdiff_ops.methods.segments.objectives import ScoreChange
 from dsdiff_ops.methods.segments.sample import Limits, Sample, table_gain
@@ -15,6 +15,7 @@ FEWEST_WINDOWS = 5
 _MOST_WINDOWS = 400
 _MOST_SEARCHED_WINDOWS = 30
 _MOST_PAIRED_COLUMNS = 100
+_MOST_CODES = 32  # a numeric column with so few values holds codes
 
 
 @dataclass(frozen=True)
@@ -63,27 +64,42 @@ class Windows:
         return most > 0 and now <= self.margin * most
 
     def faults(self, sample: Sample) -> list[Rule]:
-        """Conditions that time does not bring about: missing values, unseen values, values far out of range.
+        """Conditions that seasons do not bring about: values that are missing, unseen, stuck or far out of range.
 
         They are listed where their current share is past that of every window, however much else varies.
         """
         rules = []
         for column in sample.columns:
-            axis, codes = sample.axes[column], sample.codes[:, column]
-            seen = sample.column_counts(column)[0] > 0
-            per_window = self._counts(sample, codes)
+            axis = sample.axes[column]
+            per_window = self._counts(sample, sample.codes[:, column])
             per_window = np.pad(per_window, [(0, 0), (0, axis.size - per_window.shape[1])])
-            sizes, present = per_window.sum(axis=1).clip(1e-9), np.arange(axis.size) < axis.missing
-            candidates = [(Term(column, (axis.missing,)), (per_window[:, -1] / sizes).max())]
-            if axis.cuts is None:
-                own = (per_window > 0) & ((per_window > 0).sum(axis=0) == 1) & present
-                candidates.append((term_of(column, ~seen & present), ((per_window * own).sum(axis=1) / sizes).max()))
-            elif len(before := (values := sample.values[column])[~sample.current & np.isfinite(values)]):
-                candidates += self._out_of_range(sample, column, before)
-            rules += [
-                (term,) for term, usual in candidates if sample.shares((term,))[1] > self.margin * usual and term.bins
-            ]
+            shares = per_window / per_window.sum(axis=1, keepdims=True).clip(1e-9)
+            candidates = [(Term(column, (axis.missing,)), shares[:, -1].max())]
+            values = sample.values.get(column)
+            before = None if values is None else values[~sample.current & np.isfinite(values)]
+            if before is None or len(np.unique(before)) <= _MOST_CODES:
+                in_one_window = (per_window[:, :-1] > 0).sum(axis=0) == 1
+                usual = shares[:, :-1][:, in_one_window].sum(axis=1).max()
+                unseen = np.flatnonzero(sample.column_counts(column)[0, :-1] == 0)
+                runs = np.split(unseen, np.flatnonzero(np.diff(unseen) > 1) + 1) if axis.ordered else [unseen]
+                candidates += [(Term(column, tuple(run.tolist())), usual) for run in runs]
+            elif len(before):
+                candidates += self._out_of_range(sample, column, before) + self._stuck(sample, column)
+            for term, usual in candidates:
+                if term.bins and sample.shares((term,))[1] > self.margin * usual:
+                    rules.append((term,))
         return rules
+
+    def _stuck(self, sample: Sample, column: int) -> list[tuple[Term, float]]:
+        def commonest(rows: np.ndarray) -> tuple[float, float]:
+            values, counts = np.unique(sample.values[column][rows], return_counts=True, equal_nan=False)
+            return values[counts.argmax()], counts.max() / counts.sum()
+
+        value, share = commonest(sample.current)
+        usual = max(commonest(self.window == number)[1] for number in range(self.count))
+        if np.isnan(value) or share <= self.margin * usual:
+            return []
+        return [(Term(column, (int(sample.axes[column].code(np.array(value))),)), 0.0)]
 
     def _out_of_range(self, sample: Sample, column: int, before: np.ndarray) -> list[tuple[Term, float]]:
         axis, values = sample.axes[column], sample.values[column]
