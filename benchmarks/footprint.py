@@ -50,9 +50,7 @@ def main() -> None:
             (home / "monitors" / f"m{number}.yaml").write_text((PROJECT / "demo" / "orders.yaml").read_text())
         stack.run("parse", sys.executable, "-c", PARSE)
         dags, seconds, heavy = json.loads(stack.log("parse").read_text().splitlines()[-1])
-    print(
-        f"\nParsing {dags} monitor files took {seconds:.1f} s. Of pandas, MLflow and torch it imported: {heavy or 'none'}."
-    )
+    print(f"\nParsing {dags} monitor files took {seconds:.1f} s. Heavy imports: {heavy or 'none'}.")
 
 
 if __name__ == "__main__":

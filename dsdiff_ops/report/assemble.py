@@ -87,12 +87,24 @@ def _ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Find
     said: set[str] = set()
     kept = []
     for finding in findings:
-        if finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns):
+        if (finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns)) or _restates_words(finding, breaks):
             continue
         kept.append(finding)
         if finding.kind in _ABOUT_ONE_COLUMN or (finding.decides and len(finding.columns) == 1):
             said.update(finding.columns, finding.detail.get("moved_along", ()))
     return kept
+
+
+def _restates_words(finding: Finding, breaks: list[Finding]) -> bool:
+    """Engines see the words in a numeric column as missing values; the schema break has the truer account."""
+
+    def change(one: Finding) -> float:
+        return (one.current or 0) - (one.reference or 0)
+
+    return finding.kind == "missing" and any(
+        one.decides and one.columns == finding.columns and "words" in one.detail and change(finding) / change(one) < 1.5
+        for one in breaks
+    )
 
 
 def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:

@@ -36,7 +36,9 @@ def category_shares(pair: Pair) -> dict[Any, list[float]]:
 def _ranges(pair: Pair, title: str) -> Bars:
     sides = [side.dropna().to_numpy() for side in pair]
     finite = [side[np.isfinite(side)] for side in sides if np.isfinite(side).any()]
-    marks = np.unique([np.quantile(side, [0.02, 0.25, 0.5, 0.75, 0.95, 1], method="nearest") for side in finite] or [0])
+    marks = np.unique(
+        [np.quantile(side, [0.02, 0.25, 0.5, 0.75, 0.95, 1], method="nearest") for side in finite] or [np.zeros(1)]
+    )
     cuts = [roundest(low, high) for low, high in pairwise(marks)]
     cuts = cuts[:: len(cuts) // 7 + 1] or [float(marks[0])]
     labels = [
@@ -65,7 +67,8 @@ def relation(frames: Frames, first: str, second: str) -> Scatter | None:
 
 
 def scores(values: np.ndarray, current: np.ndarray) -> Curve:
-    edges = np.linspace(*np.quantile(values, [0.005, 0.995]) + np.array([-1e-6, 1e-6]), 21)
+    low, high = np.quantile(values, [0.005, 0.995])
+    edges = np.linspace(low - 1e-6, high + 1e-6, 21)
     shares = [
         np.histogram(values[side].clip(edges[0], edges[-1]), edges)[0] / side.sum() for side in (~current, current)
     ]

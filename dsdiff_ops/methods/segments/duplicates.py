@@ -27,7 +27,8 @@ def compare_repeats(before: np.ndarray, after: np.ndarray, random: np.random.Gen
     rows = min(len(before), len(after))
     sides = [np.unique(random.choice(keys, rows, replace=False), return_counts=True) for keys in (before, after)]
     # A row that repeats on both sides is a common value, whose count moves with the mix and not with a double load.
-    common = np.intersect1d(*(keys[counts > 1] for keys, counts in sides))
+    repeated = [keys[counts > 1] for keys, counts in sides]
+    common = np.intersect1d(repeated[0], repeated[1])
     own = np.array([np.sum(counts[~np.isin(keys, common)] - 1) for keys, counts in sides])
     worth = max(rows // _CLUMPING, 1)
     p_value = share_rose_p_value(min(-(-own[0] // _CLUMPING), worth), worth, own[1] // _CLUMPING, worth)

@@ -112,7 +112,7 @@ class Search:
         per_bin = (one_hot[rows] if parent else one_hot).T @ self._stats[rows]
         gains = np.abs(self._objective.gain((terms @ per_bin).T, self._totals))
         best_per_column = np.maximum.reduceat(gains, term_starts[:-1])
-        options = []
+        options: list[Term] = []
         for rank, place in enumerate(np.argsort(-best_per_column, kind="stable")[:8]):
             column, axis = self._columns[place], self._axes[self._columns[place]]
             if not axis.ordered and any(term.column == column for term in parent):

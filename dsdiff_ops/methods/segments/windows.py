@@ -50,7 +50,7 @@ class Windows:
         gains = np.array([table_gain(np.array([counts, np.maximum(reference - counts, 0)])) for counts in per_window])
 
         def per_row(gain: float, rows: float) -> float:
-            return max(0.0, gain - freedom / 2) / max(rows, 1e-9)
+            return max(0.0, gain - freedom / 2) / (rows + 1e-9)
 
         # The current side is compared with as many reference rows, per row of its own, as a window is.
         rest = reference * min(1.0, (self.count - 1) * current.sum() / max(reference.sum(), 1e-9))
@@ -68,7 +68,7 @@ class Windows:
 
         They are listed where their current share is past that of every window, however much else varies.
         """
-        rules = []
+        rules: list[Rule] = []
         for column in sample.columns:
             axis = sample.axes[column]
             per_window = self._counts(sample, sample.codes[:, column])

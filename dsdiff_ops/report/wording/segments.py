@@ -81,7 +81,7 @@ def _lost_category(finding: Finding) -> tuple[str, str]:
 
 
 def _relation(finding: Finding) -> tuple[str, str]:
-    column, before, after = name(finding.columns[0]), *finding.detail["association"].values()
+    column, (before, after) = name(finding.columns[0]), finding.detail["association"].values()
     others = names(finding.detail["relations"], most=3)
     change = f"no longer goes with {others} as it did" if after < before else f"now goes with {others} in a new way"
     rows = f"rows where {rule(finding.where)} {_shares(finding)}"
