@@ -11,6 +11,7 @@ ENTRY_POINT_GROUP = "dsdiff_ops.engines"
 # In the order of the report.
 BUILT_IN = {
     "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
+    "cases": "dsdiff_ops.engines.cases:Cases",
     "map": "dsdiff_ops.engines.map:Map",
     "checks": "dsdiff_ops.engines.checks:Checks",
     "columns": "dsdiff_ops.engines.columns:Columns",
