@@ -110,6 +110,11 @@ def test_thousands_of_categories_stay_few_columns():
     assert cases.forest_.oob_score_ > 0.95
 
 
+def test_two_rows_are_enough_even_as_an_array_of_objects():
+    X = np.array([["red", 0.0], ["blue", 1.0]], dtype=object)
+    assert quick().fit(X, ["a", "b"]).predict(X).tolist() == ["a", "b"]
+
+
 def test_a_class_of_one_row_is_its_own_prototype(blobs):
     X, y, _ = blobs
     y[5] = 2

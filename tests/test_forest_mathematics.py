@@ -109,7 +109,8 @@ def test_nearest_prototypes_and_critics(distance, steps):
     cases, X, y, queries = fitted(steps, distance, steps=steps, n_prototypes=2, n_critics=5)
     direct = by_the_equations(distance, cases.forest_, X)
     mutual, prototypes = (direct + direct.T) / 2, cases.prototypes_
-    onward = np.eye(len(X)) if steps == 1 else np.linalg.matrix_power(direct, steps - 2) @ mutual
+    last = np.maximum(mutual, np.diag(mutual.max(axis=0)))
+    onward = np.eye(len(X)) if steps == 1 else np.linalg.matrix_power(direct, steps - 2) @ last
     affinity = (by_the_equations(distance, cases.forest_, X, queries) @ onward)[:, prototypes].round(12)
     nearest = prototypes[np.lexsort((l2(X, queries, X[prototypes]), -affinity))[:, 0]]
     assert cases.nearest_prototypes(queries).tolist() == nearest.tolist()

@@ -143,6 +143,7 @@ class Sides:
                 "A forest of decision trees guessed each row's side, using only trees that had not seen the row. Where "
                 f"the two lines part, the sides differ. It ranks a current row above a reference row {auc:.0%} of the "
                 "time (the out-of-bag AUC), and a coin would manage 50%."
+                + (" It does worse than a coin where both sides hold the very same rows." if auc < 0.4 else "")
             ),
             x=((edges[1:] + edges[:-1]) / 2).round(3),
             series={side: np.histogram(values, edges)[0] / len(values) for side, values in own.items()},

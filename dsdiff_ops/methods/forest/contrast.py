@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy import stats
 
 from dsdiff_ops.methods.forest.casebook import Casebook
 from dsdiff_ops.methods.forest.encoding import NumberColumn, differing
@@ -20,6 +21,7 @@ _STEPS = 2
 _MEMBERS, _CANDIDATES_PER_MEDOID = 1_500, 40
 _PROBES = 100  # edited rows per question put to the forest
 _PROBED_COLUMNS, _MOST_COLUMNS = 20, 4
+_COLUMN_ALPHA = 0.001
 _TRIMMED = 0.05  # of a kind's values at either end
 _LEAST_WEIGHT = 0.2  # of the heaviest column's
 
@@ -101,6 +103,7 @@ class Contrast:
         members, sure = np.flatnonzero(group & self.own), np.flatnonzero(self._surer_half(group))
         if not (columns := self._telling_columns(sure)):
             return None
+        columns[1:] = [column for column in columns[1:] if self._stands_out(members, column)]
         prototype = int(self._medoids(members, sure, 1)[0])
         return Kind(
             prototype, group, columns, frozenset((column, self._trait(prototype, column)) for column in columns)
@@ -117,6 +120,11 @@ class Contrast:
         losses = self.votes[probes].mean() - after.mean(axis=1)
         ranked = np.argsort(-losses, kind="stable")[:_MOST_COLUMNS]
         return [int(columns[at]) for at in ranked if losses[at] > max(_LEAST_WEIGHT * losses.max(), 1e-9)]
+
+    def _stands_out(self, members: np.ndarray, column: int) -> bool:
+        """Rows that were picked for their high votes lose some to any edit, so the values must be unusual as well."""
+        cells = np.nan_to_num(self._book.train.cells[:, column], nan=-np.inf)
+        return bool(stats.ks_2samp(cells[members], cells[~self.own], method="asymp").pvalue < _COLUMN_ALPHA)
 
     def _holds_in_its_columns(self, kind: Kind) -> bool:
         """Whether all rows with such values in the kind's columns are commoner on this side, whatever the forest says.
@@ -150,12 +158,13 @@ class Contrast:
         book, order = self._book, self._nearest_first(query)
         ordinary = order[np.isin(order, self._ordinary)]
         # "It would look ordinary if..." is a claim, so put it to the forest: take the nearest row that bears it out.
-        offered = book.train.cells[ordinary[:_PROBES]]
+        places = np.union1d(np.arange(len(ordinary))[:_PROBES], np.linspace(0, len(ordinary) - 1, _PROBES, dtype=int))
+        offered = book.train.cells[ordinary[places]]
         cells = np.repeat(query.cells, len(offered), axis=0)
         cells[:, kind.columns] = offered[:, kind.columns]
         differs = differing(cells, query.cells).any(axis=1)
         turns = differs & (self._votes_with(np.full(len(cells), kind.prototype), cells) <= self._ordinary_vote)
-        best = int((turns if turns.any() else differs).argmax())
+        best = places[(turns if turns.any() else differs).argmax()]
         semifactual = farthest(book, self._space, query, self._surer_half(kind.group))[0]
         return np.concatenate([ordinary[[best]], np.delete(ordinary, best)]), int(semifactual)
 

@@ -226,6 +226,13 @@ class ForestCases(ClassifierMixin, BaseEstimator):
     def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
         if not reset:
             check_is_fitted(self)
+        if (
+            isinstance(X, np.ndarray)
+            and X.ndim == 2
+            and X.dtype.kind in "OU"
+            and any(isinstance(c, str) for c in X.flat)
+        ):
+            X = pd.DataFrame(X)
         if not isinstance(X, pd.DataFrame):
             return pd.DataFrame(validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False))
         if X.empty:

@@ -110,6 +110,8 @@ class ForestSpace(Space):
         found = []
         for part in blocks(len(targets), len(self.train), 2 * BLOCK_CELLS):
             reach = np.ascontiguousarray(self.mutual(targets[part]).T)
+            # GAP's diagonal is zero, which would leave out the path through the target itself.
+            reach[targets[part], np.arange(reach.shape[1])] = reach.max(axis=0)
             for _ in range(steps - 2):
                 reach = self.weighted(self.train, reach)
             found.append(self.weighted(rows, reach))
