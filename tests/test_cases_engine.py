@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 from demo.data import orders
 from dsdiff_ops import audit
 from dsdiff_ops.methods.forest.excess import Bar, excess
-from tests.helpers import PROJECT, calm_pair, shared_table
+from tests.helpers import PROJECT, calm_pair, drifted_pair, shared_table
 
 
 def cases(reference, current, settings=None, **options):
@@ -150,3 +151,12 @@ def test_a_segment_planted_in_adult():
     for finding in new:
         assert inside[is_current][finding.rows["current"][0]]
         assert not inside[~is_current][finding.rows["reference"][0]]
+
+
+def test_a_case_stands_under_the_finding_that_it_illustrates():
+    report = audit(*drifted_pair(), engines=["segments", "cases"])
+    (case,) = report.describing(illustrates=1)
+    assert "is typical of finding 1." in case.text
+    assert "%" not in case.text
+    page = Path(report.run_uri, "report.html").read_text()
+    assert page.count(case.text) == page.partition("</article>")[0].count(case.text) == 1

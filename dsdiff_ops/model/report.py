@@ -49,6 +49,10 @@ class Report(Data):
     def deciding(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.decides]
 
+    def describing(self, illustrates: int | None = None) -> list[Finding]:
+        """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
+        return [one for one in self.findings if not one.decides and one.detail.get("illustrates") == illustrates]
+
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
         drawings = {"__all__": {"picture", "examples"}}

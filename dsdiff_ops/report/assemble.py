@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.model import SIDES, Bars, Dataset, Finding, Grid, Report, Schema, Side
-from dsdiff_ops.report.verdict import JUDGES, TITLES, Outcome, decide, judge_of, unfinished
+from dsdiff_ops.report.ranking import ranked, with_cases_placed
+from dsdiff_ops.report.verdict import TITLES, Outcome, decide, judge_of, unfinished
 from dsdiff_ops.report.wording import sentence
 from dsdiff_ops.report.wording.phrases import joined, name, printable
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 _IN_SUMMARY = 3
 _SHOWN_ROWS = 5
 _SHOWN_COLUMNS = 8
-_ABOUT_ONE_COLUMN = ("column", "expectation")
 
 
 def assemble(
@@ -38,7 +38,7 @@ def assemble(
                 "examples": finding.examples or _examples(finding, schema, tables),
             }
         )
-        for finding in _ranked(breaks, outcomes)
+        for finding in with_cases_placed(ranked(breaks, outcomes), tables)
     ]
     verdict, lead = decide(findings, outcomes, datasets)
     caveat = printable(outcomes[judge].result.caveat or "") if (judge := judge_of(outcomes)) else ""
@@ -71,44 +71,6 @@ def assemble(
 def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
     summary = f"The audit could not finish. {reason}"
     return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=reason, summary=summary, error=reason)
-
-
-def _ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Finding]:
-    """Schema breaks, the user's suite, the judge's findings, and then those that only describe."""
-    judge = judge_of(outcomes)
-    findings = breaks + [
-        finding.model_copy(
-            update={"engine": engine, "decides": finding.decides and engine in (judge, *_guards(outcomes))}
-        )
-        for engine, outcome in outcomes.items()
-        for finding in outcome.result.findings
-    ]
-    findings.sort(key=lambda finding: (not finding.decides, finding.decides and finding.engine in JUDGES))
-    said: set[str] = set()
-    kept = []
-    for finding in findings:
-        if (finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns)) or _restates_words(finding, breaks):
-            continue
-        kept.append(finding)
-        if finding.kind in _ABOUT_ONE_COLUMN or (finding.decides and len(finding.columns) == 1):
-            said.update(finding.columns, finding.detail.get("moved_along", ()))
-    return kept
-
-
-def _restates_words(finding: Finding, breaks: list[Finding]) -> bool:
-    """Engines see the words in a numeric column as missing values; the schema break has the truer account."""
-
-    def change(one: Finding) -> float:
-        return (one.current or 0) - (one.reference or 0)
-
-    return finding.kind == "missing" and any(
-        one.decides and one.columns == finding.columns and "words" in one.detail and change(finding) / change(one) < 1.5
-        for one in breaks
-    )
-
-
-def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:
-    return [engine for engine, outcome in outcomes.items() if outcome.guards_verdict]
 
 
 def _summary(lead: str, caveat: str, findings: list[Finding], schema: Schema, outcomes: Mapping[str, Outcome]) -> str:

@@ -116,10 +116,11 @@ def _scatter(scatter: Scatter) -> Figure:
     panels = figure.subplots(1, len(scatter.groups) if scatter.panels else 1, sharex=True, sharey=True, squeeze=False)[
         0
     ]
-    handles = []
+    handles, most = [], max(len(points.x) for points in scatter.groups.values())
     for axes, (label, colour) in zip(cycle(panels), _colours(scatter.groups).items()):
         points = scatter.groups[label]
-        size, opacity = (5, 0.45) if len(points.x) > 300 else (14, 0.8)
+        # A small group beside large ones is there to be seen.
+        size, opacity = (5, 0.45) if most > 300 and len(points.x) > most / 8 else (14, 0.8)
         # Dots are drawn as one picture, so that the page does not grow with the rows.
         handles.append(axes.scatter(points.x, points.y, size, colour, alpha=opacity, linewidths=0, rasterized=True))
         if scatter.panels:

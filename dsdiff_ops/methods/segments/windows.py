@@ -46,7 +46,7 @@ class Windows:
             cells = np.unique(cells * axis.size + axis.coarse[codes], return_inverse=True)[1]
         reference, current = sample.counts(cells)
         per_window = self._counts(sample, cells)
-        freedom = max(np.count_nonzero(reference) - 1, 1)
+        freedom = max(int(np.count_nonzero(reference)) - 1, 1)
         gains = np.array([table_gain(np.array([counts, np.maximum(reference - counts, 0)])) for counts in per_window])
 
         def per_row(gain: float, rows: float) -> float:

@@ -19,10 +19,10 @@ def _case(finding: Finding) -> str:
     side = detail["side"]
     other: Side = "reference" if side == "current" else "current"
     change = "commoner" if side == "current" else "rarer"
-    opening = (
-        f"{side.capitalize()} row {finding.rows[side][0]}, where {_cells(detail['prototype'], 'is')}, is typical of "
-        f"rows that became {change} (from about {percent(finding.reference)} to {percent(finding.current)})."
-    )
+    kind = f"rows that became {change} (from about {percent(finding.reference)} to {percent(finding.current)})"
+    kind = f"finding {rank}" if (rank := detail.get("illustrates")) else kind
+    row = f"{side.capitalize()} row {finding.rows[side][0]}"
+    opening = f"{row}, where {_cells(detail['prototype'], 'is')}, is typical of {kind}."
     opposite, cells = f"{other} row {finding.rows[other][0]}", detail["counterfactual"]
     if changes := {column: cells[column] for column in detail["ordinary_if"]}:
         return f"{opening} It would look ordinary if {_cells(changes, 'were')}, as in {opposite}."
