@@ -10,6 +10,7 @@ from dsdiff_ops.products.base import Step
 ENTRY_POINT_GROUP = "dsdiff_ops.engines"
 # In the order of the report.
 BUILT_IN = {
+    "influence": "dsdiff_ops.engines.influence:Influence",
     "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
     "map": "dsdiff_ops.engines.map:Map",
     "checks": "dsdiff_ops.engines.checks:Checks",

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
 from dsdiff_ops.products.prototypes import Prototypes
@@ -35,6 +36,15 @@ class Projection(Product):
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))
             | {"reference_rows": reference.index.to_numpy(), "current_rows": current.index.to_numpy()}
         )
+
+
+def places_on_map(context: Context, projection: Bundle, side: Side, rows: np.ndarray) -> np.ndarray:
+    """Where these rows of a side lie. The map holds a sample, so a row outside it takes its nearest mapped row's place."""
+    from sklearn.metrics import pairwise_distances_argmin
+
+    space, table = FeatureSpace.of(context), context.tables[side]
+    wanted, mapped = (space.encode(table.take(space.columns, at)) for at in (rows, projection.arrays[f"{side}_rows"]))
+    return projection.arrays[side][pairwise_distances_argmin(wanted, mapped)]
 
 
 def _project(points: np.ndarray, seed: int) -> np.ndarray:

@@ -1,0 +1,132 @@
+"""How well the influence engine finds the rows behind a gap in importances.
+
+python -m benchmarks.influence [adult] [heloc] [rankings] [flipped] [halves]
+"""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from benchmarks.common import cold_home, data_table, print_table
+from benchmarks.influence_cases import Case, adult, flipped, halves, heloc, heloc_table
+from demo.data import orders
+from dsdiff_ops.engines.influence.blame import Blame
+from dsdiff_ops.methods.influence import gap_scores
+from dsdiff_ops.model import Grid, Result
+
+SAMPLES = range(5)
+
+
+def print_profile(result: Result) -> None:
+    grid = next(shape for shape in result.evidence if isinstance(shape, Grid))
+    print(f"\n{result.findings[0].detail}\n")
+    print_table(grid.columns, grid.rows)
+
+
+def on_fresh_bootstraps(case: Case, rows: list[int]) -> float:
+    """The alignment of the same rows on draws that had no part in choosing them."""
+    context = case.context()
+    fitted = context.steps["importances"].fitted(context)
+    recipe = replace(fitted.recipe, seed=1)
+    fresh = replace(fitted, recipe=recipe, fits={name: side.fit(recipe) for name, side in fitted.sides.items()})
+    return Blame(context, fresh, "current").without(np.array(rows)).alignment
+
+
+def adult_samples() -> None:
+    lines = []
+    for seed in SAMPLES:
+        case = adult(seed)
+        result = case.explain()
+        rows, metrics = result.findings[0].rows["current"], result.metrics
+        blamed = case.current.iloc[rows]
+        figures = [metrics["alignment"], on_fresh_bootstraps(case, rows), metrics["alignment_random"]]
+        figures += [blamed["age"].mean(), blamed["education_num"].mean(), (blamed["income"] == ">50K").sum()]
+        lines.append([*figures, metrics["gap"] / metrics["gap_by_chance"], metrics["stability_tau"] or np.nan])
+    header = ["alignment", "on fresh draws", "random", "age", "education", "high earners", "gap / chance", "tau"]
+    named = [*zip(SAMPLES, lines, strict=True), ("mean", np.nanmean(lines, axis=0))]
+    print_table(["sample", *header], [[name, *np.round(line, 2)] for name, line in named])
+    print_profile(adult(0).explain())
+
+
+def heloc_split() -> None:
+    results = {side: heloc().explain(side=side) for side in ("current", "reference")}
+    keys = ["rows", "alignment", "alignment_random", "gap", "gap_by_chance", "stability_tau"]
+    print_table(["side", *keys], [[side, *(f"{r.metrics[key]:.3g}" for key in keys)] for side, r in results.items()])
+    print_profile(results["current"])
+
+
+def rankings() -> None:
+    """Why Algorithm 1 is not the default: the top 50 rows of each ranking, with no search, and a refit."""
+
+    def alignments(case: Case) -> list[float]:
+        context = case.context()
+        fitted = context.steps["importances"].fitted(context)
+        ours, printed = Blame(context, fitted, "current"), Blame(context, fitted, "current", "algorithm_1")
+        own_trees = np.argsort(-gap_scores(fitted.fits["current"].local, ours.gap), kind="stable")
+        return [ours.without(order[:50]).alignment for order in (printed.ranked(50), own_trees, ours.ranked(50))]
+
+    lines = {"Adult, mean of five": np.mean([alignments(adult(seed)) for seed in SAMPLES], axis=0)}
+    lines["HELOC"] = np.array(alignments(heloc()))
+    header = ["data", "Algorithm 1", "gradient, own trees", "gradient, both sides' trees"]
+    print_table(header, [[name, *line.round(2)] for name, line in lines.items()])
+
+
+def _tables() -> dict[str, tuple[Any, str]]:
+    return {
+        "Adult": (data_table("adult/adult_train.csv.gz"), "income"),
+        "HELOC": (heloc_table(), "RiskPerformance"),
+        "orders": (orders(20_000, seed=0), "returned"),
+    }
+
+
+def flipped_segments() -> None:
+    """Each segment holds 150 to 250 of the 4,000 rows, so that 150 flips turn its majority."""
+    segments = [
+        ("Adult", "age <= 21 and sex == 'Female'"),
+        ("Adult", "occupation == 'Handlers-cleaners'"),
+        ("Adult", "age == 23 or age == 24"),
+        ("HELOC", "ExternalRiskEstimate >= 89"),
+        ("orders", "region == 'west' and channel == 'mobile'"),
+        ("orders", "age > 58"),
+    ]
+    tables, lines = _tables(), []
+    for seed, (name, segment) in enumerate(segments):
+        case, changed = flipped(halves(*tables[name], 4_000, seed), segment, seed)
+        first = case.explain().findings[0]
+        shares = [np.isin(first.rows["current"], rows).mean() for rows in (changed, case.current.query(segment).index)]
+        lines.append(
+            [name, segment, len(changed), *(f"{share:.0%}" for share in shares), first.detail["beyond_chance"]]
+        )
+    print_table(
+        ["data", "segment", "flipped", "blamed rows that were flipped", "in the segment", "beyond chance"], lines
+    )
+
+
+def random_halves(repeats: int = 10) -> None:
+    lines = []
+    for name, (table, target) in _tables().items():
+        ratios = []
+        for seed in range(repeats):
+            context = halves(table, target, (500, 2_000)[seed % 2], seed).context()
+            fitted = context.steps["importances"].fitted(context)
+            gap = np.linalg.norm(Blame(context, fitted, "current").gap)
+            ratios.append(gap / np.percentile(fitted.chance_gaps(context.steps["influence"].resamples), 95))
+        lines.append([name, f"{np.sum(np.array(ratios) <= 1)} of {repeats}", f"{max(ratios):.2f}"])
+    print_table(["data", "called possible chance", "largest gap / chance"], lines)
+
+
+PARTS = {
+    "adult": adult_samples,
+    "heloc": heloc_split,
+    "rankings": rankings,
+    "flipped": flipped_segments,
+    "halves": random_halves,
+}
+
+if __name__ == "__main__":
+    with cold_home():
+        for part in sys.argv[1:] or PARTS:
+            print(f"\n## {part}\n")
+            PARTS[part]()

@@ -1,0 +1,88 @@
+"""Choose the rows that cause the gap, and measure by refitting what their removal does."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from dsdiff_ops.methods.importances import fit_importances
+from dsdiff_ops.methods.influence import algorithm_1_scores, alignment, alternatives, gap_scores, levelled
+from dsdiff_ops.model import Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.features import FeatureSpace
+from dsdiff_ops.products.importances import FittedImportances, LabelledSide
+
+_CLEARLY_BETTER = 0.02
+
+
+@dataclass(frozen=True)
+class Removal:
+    chosen: np.ndarray  # places among the side's labelled rows, best first
+    after: np.ndarray  # the GiFIM, refitted without them
+    alignment: float
+
+
+@dataclass(frozen=True)
+class Blame:
+    context: Context
+    importances: FittedImportances
+    side: Side
+    ranking: Literal["gap", "algorithm_1"] = "gap"
+
+    @property
+    def other(self) -> Side:
+        return "reference" if self.side == "current" else "current"
+
+    @property
+    def trimmed(self) -> LabelledSide:
+        return self.importances.sides[self.side]
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        return self.importances.fits[self.side].overall - self.importances.fits[self.other].overall
+
+    @cached_property
+    def by_both_sides(self) -> np.ndarray:
+        """The rows' LiFIMs halfway between the two sides' trees.
+
+        A side's own trees are blind to the rows that keep a rule of the other side from appearing in them.
+        """
+        return (self.importances.fits[self.side].local + self.importances.crossed(self.side, by=self.other)) / 2
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        if self.ranking == "gap":
+            return levelled(gap_scores(self.by_both_sides, self.gap))
+        return levelled(algorithm_1_scores(*(self.importances.fits[side].local for side in (self.side, self.other))))
+
+    def ranked(self, count: int) -> np.ndarray:
+        """The rows that widen the gap, best first.
+
+        Rows that answer every threshold alike have one score. Among them, the nearest to the middle of the best
+        `count` come first, so that the input's order decides nothing.
+        """
+        widening = np.flatnonzero(self.scores > 0)
+        if not len(widening):
+            return widening
+        scores, space = self.scores[widening], FeatureSpace.of(self.context)
+        used = FeatureSpace({name: space.columns[name] for name in self.importances.columns}, space.sample_rows)
+        points = used.encode(self.context.tables[self.side].take(used.columns, self.trimmed.rows[widening]))
+        middle = points[scores >= np.sort(scores)[-count:][0]].mean(axis=0)
+        luck = np.random.default_rng(self.context.seed).random(len(widening))
+        return widening[np.lexsort([luck, np.linalg.norm(points - middle, axis=1).round(9), -scores])]
+
+    def without(self, chosen: np.ndarray) -> Removal:
+        fits, recipe = self.importances.fits, replace(self.importances.recipe, max_trees=None)
+        after = fit_importances(self.trimmed.examples, recipe, chosen).overall
+        return Removal(chosen, after, alignment(fits[self.other].overall, fits[self.side].overall, after))
+
+    def at_random(self, count: int) -> Removal:
+        return self.without(np.random.default_rng(self.context.seed).permutation(len(self.trimmed.rows))[:count])
+
+    def best_removal(self, order: np.ndarray, count: int, tries: int) -> Removal:
+        """The top of the ranking, unless one of `tries` other sets closes clearly more of the gap."""
+        top = self.without(order[:count])
+        others = alternatives(order, self.scores, self.trimmed.examples.answers, count)[:tries]
+        best = max(map(self.without, others), key=lambda removal: removal.alignment, default=top)
+        return best if best.alignment > max(top.alignment, 0) + _CLEARLY_BETTER else top

@@ -1,0 +1,117 @@
+"""The engine's settings, and the order of its work."""
+
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.engines.influence import evidence, findings
+from dsdiff_ops.engines.influence.blame import Blame
+from dsdiff_ops.methods.rashomon import TreeFarmsError
+from dsdiff_ops.model import SIDES, Condition, Result, Side
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.features import Features
+from dsdiff_ops.products.importances import FittedImportances, Importances
+from dsdiff_ops.products.projection import Projection
+
+_CHANCE_PERCENTILE = 95
+_NO_GAP = 1e-9
+_MOST_TRIES = 12
+_ROWS_FOR_TRIES = 12_000  # a try costs a refit, so larger tables get fewer
+
+
+class Influence(Engine):
+    name: ClassVar[str] = "influence"
+    question: ClassVar[str] = "Do different columns predict the target now, and which rows cause that?"
+    needs: ClassVar[tuple[type[Product], ...]] = (Features, Importances)
+    wants: ClassVar[tuple[type[Product], ...]] = (Projection,)
+
+    side: Side = "current"
+    rows: int | None = Field(None, ge=1)
+    share: float = Field(0.01, gt=0, le=0.5)
+    ranking: Literal["gap", "algorithm_1"] = "gap"
+    tries: int | None = Field(None, ge=0)
+    resamples: int = Field(20, ge=10)
+    curve: list[Annotated[float, Field(gt=0, le=0.5)]] = Field(default_factory=list)
+
+    def explain(self, context: Context) -> Result:
+        settings = context.steps[Importances.name]
+        assert isinstance(settings, Importances)
+        try:
+            return self._explain(context, settings, settings.fitted(context), [])
+        except TreeFarmsError as error:
+            # Figures from two kinds of model cannot be compared, so everything is fitted again.
+            note = f"TreeFARMS {error} while refitting, so CART trees stand in for Rashomon sets."
+            return self._explain(
+                context, settings, settings.model_copy(update={"model": "cart"}).fitted(context), [note]
+            )
+
+    def _explain(
+        self, context: Context, settings: Importances, importances: FittedImportances, notes: list[str]
+    ) -> Result:
+        blame = Blame(context, importances, self.side, self.ranking)
+        gap, by_chance = float(np.linalg.norm(blame.gap)), importances.chance_gaps(self.resamples)
+        chance = float(np.percentile(by_chance, _CHANCE_PERCENTILE))
+        metrics: dict[str, float | None] = {"gap": gap, "gap_by_chance": chance}
+        metrics |= {f"trees/{side}": importances.fits[side].trees.mean() for side in SIDES}
+        flat = [side for side in SIDES if importances.sides[side].is_flat(importances.recipe)]
+        comparison = findings.comparison(blame, gap, chance, beyond_chance=gap > max(chance, _NO_GAP), flat=flat)
+        notes = [evidence.method_note(importances), *notes, *importances.notes]
+        notes += _unlabelled_notes(context) + context.sampling_notes(settings.sample_rows)
+        leaks = findings.leaks(context, importances)
+
+        count = self._count(len(blame.trimmed.rows))
+        order = blame.ranked(count) if gap > _NO_GAP and self.side not in flat else np.array([], dtype=int)
+        if not len(order):
+            first = findings.without_rows(comparison, same=gap <= _NO_GAP)
+            shapes = evidence.importance_bars(blame, None)
+            return Result(findings=[first, *leaks], metrics=metrics, evidence=[*shapes], notes=notes)
+
+        if len(order) < count:
+            notes.append(f"Only {len(order):,} rows widen the gap, so fewer than {count:,} are listed.")
+        # Where the gap is no more than chance usually gives, a search would only fit the noise.
+        tries = self._tries(blame) if gap > np.median(by_chance) else 0
+        removal = blame.best_removal(order, count, tries)
+        at_random = blame.at_random(len(removal.chosen))
+        first = findings.influential_rows(blame, comparison, removal, at_random)
+        metrics |= {
+            "rows": len(removal.chosen),
+            "alignment": removal.alignment,
+            "alignment_random": at_random.alignment,
+        }
+        shapes = [
+            *evidence.importance_bars(blame, removal),
+            *evidence.profile(blame, removal, first.columns),
+            *evidence.on_the_map(blame, removal),
+            evidence.alignment_curve(blame, order, removal, at_random, self.curve),
+        ]
+        if self.ranking == "gap":
+            stability, figures = evidence.stability(blame, removal)
+            shapes, metrics = [*shapes, stability], metrics | figures
+        shapes.append(evidence.row_table(blame, removal))
+        return Result(findings=[first, *leaks], metrics=metrics, evidence=shapes, notes=notes)
+
+    def _count(self, labelled: int) -> int:
+        by_default = max(round(self.share * labelled), 50 if labelled >= 1_000 else 10)
+        return min(self.rows or by_default, labelled // 2)
+
+    def _tries(self, blame: Blame) -> int:
+        if self.ranking == "algorithm_1":
+            return 0
+        affordable = min(_MOST_TRIES, _ROWS_FOR_TRIES // len(blame.trimmed.rows))
+        return affordable if self.tries is None else self.tries
+
+
+def _unlabelled_notes(context: Context) -> list[str]:
+    target = context.schema.target or ""
+    notes = []
+    for side, table in context.tables.items():
+        count = table.count([Condition(column=target, op="missing")])
+        if context.schema.is_number(target):
+            largest = np.finfo(float).max
+            count += table.count([Condition(column=target, op=">", value=largest)])
+            count += table.count([Condition(column=target, op="<=", value=-largest)])
+        if count:
+            notes.append(f"Rows of the {side} data that have no label in {target} were left out: {count:,}.")
+    return notes

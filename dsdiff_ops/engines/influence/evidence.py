@@ -1,0 +1,187 @@
+"""The engine's pictures and tables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dsdiff_ops.engines.influence.blame import Blame, Removal
+from dsdiff_ops.methods.influence import gap_scores, rank_stability
+from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter
+from dsdiff_ops.products.importances import FittedImportances
+from dsdiff_ops.products.projection import Projection, places_on_map
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_PROFILED = 5
+_MOST_CLASSES = 6
+_MOST_TABLE_COLUMNS = 28
+_BLAMED = "influential rows"
+
+
+def method_note(importances: FittedImportances) -> str:
+    recipe = importances.recipe
+    basis = f"{recipe.bootstraps} bootstraps a side and {len(importances.thresholds)} thresholds"
+    if recipe.model == "cart":
+        explainer = "the shap library" if recipe.explainer == "shap" else "SHAP on their leaves"
+        return f"Importances come from CART trees, explained by {explainer}, with {basis}."
+    trees = sum(int(fit.trees.sum()) for fit in importances.fits.values())
+    return f"Importances come from Rashomon sets (TreeFARMS): all {trees:,} nearly best small trees, with {basis}."
+
+
+def importance_bars(blame: Blame, removal: Removal | None) -> list[Evidence]:
+    """Figure 6, per column and per threshold."""
+    importances = blame.importances
+    series: dict[str, np.ndarray] = {side: importances.fits[side].overall for side in SIDES}
+    if removal is not None:
+        series[f"{blame.side} without the {len(removal.chosen):,} rows"] = removal.after
+
+    def bars(title: str, caption: str, labels: list[str], lengths: dict[str, np.ndarray]) -> Bars:
+        order = np.argsort(-np.abs(lengths["current"] - lengths["reference"]).round(9), kind="stable")
+        return Bars(
+            title=title,
+            caption=caption,
+            labels=[labels[place] for place in order],
+            series={name: values[order].round(4) for name, values in lengths.items()},
+            axis="importance",
+        )
+
+    return [
+        bars(
+            "How much each column matters",
+            "A longer bar means that the column does more to predict a row's own label. "
+            + "The third bar is refitted without the influential rows. " * (removal is not None)
+            + method_note(importances),
+            importances.columns,
+            {name: importances.per_column(values) for name, values in series.items()},
+        ),
+        bars(
+            "How much each threshold matters",
+            "The same, for each yes-or-no test that the trees may use: the global intrinsic feature importances (GiFIM).",
+            [_label(test) for test in importances.thresholds],
+            series,
+        ),
+    ]
+
+
+def _label(test: Condition) -> str:
+    if test.op == "<=":
+        return f"{test.column} <= {test.value:.12g}"
+    return f"{test.column} is {test.value[0] if test.op == 'in' else test.op}"
+
+
+def profile(blame: Blame, removal: Removal, first: list[str]) -> list[Evidence]:
+    """Table 1."""
+    importances, context = blame.importances, blame.context
+    target = str(blame.trimmed.labels.name)
+    by_gap = np.argsort(-importances.per_column(blame.gap**2), kind="stable")
+    names = [name for name in dict.fromkeys(first + [importances.columns[at] for at in by_gap]) if name != target]
+    names = [*names[:_MOST_PROFILED], target]
+    groups = [context.tables[side].take(names, importances.sides[side].rows) for side in SIDES]
+    groups.append(groups[SIDES.index(blame.side)].iloc[removal.chosen])
+    rows: list[list[Any]] = [["rows", *map(len, groups)]]
+    for name in names:
+        columns = [group[name] for group in groups]
+        if context.schema.is_number(name):
+            rows.append([name, *map(_mean_and_error, columns)])
+        else:
+            counts = columns[-1].value_counts(sort=False).sort_values(ascending=False, kind="stable")
+            for level in counts.index[: _MOST_CLASSES if name == target else 1]:
+                rows.append([f"{name} is {level}", *(_count_and_share(cells.isin([level])) for cells in columns)])
+        if columns[-1].isna().any():
+            rows.append([f"{name} is missing", *(_count_and_share(cells.isna()) for cells in columns)])
+    caption = "Numbers are means with their standard errors; categories are counts of labelled rows."
+    return [
+        Grid(title="The influential rows beside both sides", caption=caption, columns=["", *SIDES, _BLAMED], rows=rows)
+    ]
+
+
+def _mean_and_error(cells: pd.Series) -> str | None:
+    finite = cells[np.isfinite(cells)]
+    if len(finite) < 2:
+        return None if finite.empty else f"{finite.iloc[0]:.6g}"
+    mean, error = finite.mean(), finite.sem()
+    if not error:
+        return f"{mean:.6g}"
+    digits = int(np.clip(1 - np.floor(np.log10(error)), 0, 8))
+    return f"{mean:,.{digits}f} ± {error:,.{digits}f}"
+
+
+def _count_and_share(matching: pd.Series) -> str:
+    return f"{matching.sum():,} ({matching.mean():.0%})"
+
+
+def on_the_map(blame: Blame, removal: Removal) -> list[Evidence]:
+    """Figure 7, if there is a map."""
+    if (projection := blame.context.built(Projection)) is None:
+        return []
+    places: dict[str, np.ndarray] = {side: projection.arrays[side] for side in SIDES}
+    places[_BLAMED] = places_on_map(blame.context, projection, blame.side, blame.trimmed.rows[removal.chosen])
+    rounded = {name: points.astype(float).round(2) for name, points in places.items()}
+    return [
+        Scatter(
+            title="The influential rows on the map",
+            caption="Similar rows lie close together. A row outside the map's sample is drawn at the nearest row in it.",
+            groups={name: Points(x=points[:, 0], y=points[:, 1]) for name, points in rounded.items()},
+        )
+    ]
+
+
+def alignment_curve(
+    blame: Blame, order: np.ndarray, removal: Removal, at_random: Removal, shares: list[float]
+) -> Curve:
+    """Figure 41. Each point is a refit, so without `shares` there is only the one that the finding rests on."""
+    measured = {0: (0.0, 0.0), len(removal.chosen): (removal.alignment, at_random.alignment)}
+    order = np.concatenate([removal.chosen, order[~np.isin(order, removal.chosen)]])
+    for count in {min(round(share * len(blame.scores)), len(order)) for share in shares} - set(measured):
+        measured[count] = blame.without(order[:count]).alignment, blame.at_random(count).alignment
+    counts = sorted(measured)
+    return Curve(
+        title="How much of the gap closes as rows are removed",
+        caption="The share of the gap in importances that closes (the alignment), with the trees refitted at each point."
+        + " Set influence.curve for more points." * (not shares),
+        x=counts,
+        series={name: [measured[count][at] for count in counts] for at, name in enumerate((_BLAMED, "random rows"))},
+        x_axis=f"{blame.side} rows removed",
+        y_axis="gap closed",
+        percent=True,
+        mark=len(removal.chosen),
+    )
+
+
+def stability(blame: Blame, removal: Removal) -> tuple[Grid, dict[str, float | None]]:
+    """Appendix C.2: rank the rows again against each bootstrap of the other side."""
+    fits = blame.importances.fits
+    gaps = fits[blame.side].overall - fits[blame.other].per_bootstrap
+    results = [rank_stability(blame.scores, gap_scores(blame.by_both_sides, gap), removal.chosen) for gap in gaps]
+    taus = [tau for _, tau in results if tau is not None]
+    grid = Grid(
+        title="How stable the ranking is",
+        caption=(
+            f"The rows are ranked again by the gap to each bootstrap of the {blame.other} data alone. Kendall's tau is "
+            "1 if the influential rows keep their order; it is blank where they all tie."
+        ),
+        columns=["bootstrap", *map(str, range(1, len(results) + 1))],
+        rows=[
+            ["rows ranked as high", *(f"{kept:.0%}" for kept, _ in results)],
+            ["Kendall's tau", *(None if tau is None else round(tau, 2) for _, tau in results)],
+        ],
+    )
+    overlap = float(np.mean([kept for kept, _ in results]))
+    return grid, {"stability_overlap": overlap, "stability_tau": float(np.mean(taus)) if taus else None}
+
+
+def row_table(blame: Blame, removal: Removal) -> Grid:
+    schema, positions = blame.context.schema, blame.trimmed.rows[removal.chosen]
+    wanted = dict.fromkeys([schema.id, schema.target, *blame.importances.columns, *schema.features])
+    names = [name for name in wanted if name is not None][:_MOST_TABLE_COLUMNS]
+    cells = blame.context.tables[blame.side].shown(names, positions.tolist())
+    scores = blame.scores[removal.chosen].round(4)
+    return Grid(
+        title="The influential rows",
+        caption=f"Rows of the {blame.side} data by position in the input, from 0, best first. The largest score is 1.",
+        columns=["row", "score", *names],
+        rows=[[at, score, *row] for at, score, row in zip(positions, scores, cells, strict=True)],
+    )

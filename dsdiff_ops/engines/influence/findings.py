@@ -1,0 +1,105 @@
+"""The engine's findings, as structured values."""
+
+from typing import Any
+
+import numpy as np
+
+from dsdiff_ops.engines.influence.blame import Blame, Removal
+from dsdiff_ops.methods.leaks import determination
+from dsdiff_ops.methods.short_rule import short_rule
+from dsdiff_ops.methods.thresholds import roundest
+from dsdiff_ops.model import SIDES, Condition, Finding, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.importances import FittedImportances
+from dsdiff_ops.products.labels import as_numbers, thinned
+from dsdiff_ops.products.profiles import leading
+from dsdiff_ops.products.thresholds import answers_to, opposite
+
+_GIVES_AWAY = 0.9
+_LEAK_ROWS = 5_000
+_MOST_CLASSES_TRIED = 10
+
+
+def comparison(blame: Blame, gap: float, chance: float, *, beyond_chance: bool, flat: list[Side]) -> dict[str, Any]:
+    """What the first finding says whether or not it has rows."""
+    importances = blame.importances
+    before, after = (
+        dict(zip(importances.columns, importances.per_column(importances.fits[side].overall), strict=True))
+        for side in SIDES
+    )
+    # By threshold, as the gap is: a column can keep its weight while its cut moves.
+    moved = dict(zip(importances.columns, np.sqrt(importances.per_column(blame.gap**2)), strict=True))
+    changed = [name for name in leading(moved, floor=0.25) if moved[name] > 0]
+    return {
+        "target": blame.context.schema.target,
+        "side": blame.side,
+        "model": importances.recipe.model,
+        "beyond_chance": beyond_chance,
+        "gap": gap,
+        "gap_by_chance": chance,
+        "flat": flat,
+        "changes": [{"column": name, "reference": before[name], "current": after[name]} for name in changed],
+    }
+
+
+def without_rows(detail: dict[str, Any], same: bool) -> Finding:
+    columns = [] if same or len(detail["flat"]) == 2 else [change["column"] for change in detail["changes"]]
+    return Finding(kind="importances", columns=columns, detail=detail | {"same": same})
+
+
+def influential_rows(blame: Blame, detail: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
+    tables, (where, matching) = blame.context.tables, _describe(blame, removal.chosen)
+    lowest = blame.scores[removal.chosen[-1]]
+    return Finding(
+        kind="influential_rows",
+        columns=list(dict.fromkeys([test.column for test in where] or [one["column"] for one in detail["changes"]])),
+        where=where,
+        reference=tables["reference"].share(where) if where else None,
+        current=tables["current"].share(where) if where else None,
+        rows={blame.side: blame.trimmed.rows[removal.chosen], blame.other: []},
+        detail=detail
+        | {
+            "count": len(removal.chosen),
+            "matching": matching,
+            "alignment": removal.alignment,
+            "alignment_random": at_random.alignment,
+            "unlisted_ties": np.sum(np.delete(blame.scores, removal.chosen) == lowest),
+        },
+    )
+
+
+def _describe(blame: Blame, chosen: np.ndarray) -> tuple[list[Condition], int]:
+    """A short rule for the chosen rows, and how many of them it fits."""
+    thresholds, trimmed = blame.importances.thresholds, blame.trimmed
+    tests = [*thresholds, *map(opposite, thresholds), *_label_tests(blame, chosen)]
+    frame = blame.context.tables[blame.side].take({test.column for test in tests}, trimmed.rows)
+    answers = answers_to(tests, frame)
+    rule = short_rule(answers, np.isin(np.arange(len(frame)), chosen))
+    return [tests[place] for place in rule], int(answers[chosen][:, rule].all(axis=1).sum())
+
+
+def _label_tests(blame: Blame, chosen: np.ndarray) -> list[Condition]:
+    labels = blame.trimmed.labels
+    target = str(labels.name)
+    if not blame.context.schema.is_number(target):
+        counts = labels.iloc[chosen].value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        return [Condition(column=target, op="in", value=[label]) for label in counts.index[:_MOST_CLASSES_TRIED]]
+    edges = np.unique(np.quantile(labels, [0.01, 0.03, *np.linspace(0.1, 0.9, 9), 0.97, 0.99], method="nearest"))
+    cuts = [roundest(float(low), float(high)) for low, high in zip(edges, edges[1:], strict=False)]
+    return [Condition(column=target, op=op, value=cut) for cut in cuts for op in ("<=", ">")]
+
+
+def leaks(context: Context, importances: FittedImportances) -> list[Finding]:
+    """The columns from which the label can be read off, on either side."""
+    strengths: dict[str, dict[Side, float]] = {name: {} for name in context.schema.features}
+    for side in SIDES:
+        labels = thinned(importances.sides[side].labels, _LEAK_ROWS, context.seed)
+        numbers = as_numbers(labels)
+        for name, cells in context.tables[side].take(context.schema.features, labels.index).items():
+            values = cells if context.schema.is_number(name) else cells.cat.codes
+            strengths[name][side] = determination(values.to_numpy(), numbers, context.seed)
+    return [
+        Finding(kind="leak", columns=[name], detail={"target": context.schema.target, "sides": sides, "strength": both})
+        for name, both in strengths.items()
+        if (sides := [side for side in SIDES if both[side] >= _GIVES_AWAY])
+    ]

@@ -1,0 +1,34 @@
+"""A cache for the parts of a product, which outlive it: what was fitted on the reference serves the next audit too."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from dsdiff_ops.model import Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
+from dsdiff_ops.store.folder import digest_of
+from dsdiff_ops.store.home import product_folder
+
+log = logging.getLogger(__name__)
+
+
+def side_key(context: Context, side: Side, names: Iterable[str]) -> list[Any]:
+    """All that decides what a side's table returns for these columns and the target, and which rows are drawn."""
+    schema = context.schema
+    columns = [
+        [column.name, column.kind, column.as_text, column.as_date, column.spread]
+        + [of_sides.get(side) for of_sides in (column.names, column.aliases)]
+        for column in (schema.columns[name] for name in sorted({*names, schema.target or ""} - {""}))
+    ]
+    return [context.tables[side].digest, schema.date_formats.get(side), schema.target, columns, context.seed]
+
+
+def cached_part(context: Context, name: str, key: list[Any], build: Callable[[], Bundle]) -> Bundle:
+    folder = product_folder(context.home, name, digest_of(*key))
+    if (bundle := load_bundle(folder)) is None:
+        log.debug("Building %s", folder.path)
+        save_bundle(folder, build())
+        bundle = load_bundle(folder)  # so that a first run sees exactly what later runs will
+        assert bundle is not None
+    return bundle
