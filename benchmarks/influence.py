@@ -35,10 +35,9 @@ def on_fresh_bootstraps(case: Case, rows: list[int]) -> float:
 
 
 def adult_samples() -> None:
-    lines = []
-    for seed in SAMPLES:
+    lines, results = [], [adult(seed).explain() for seed in SAMPLES]
+    for seed, result in zip(SAMPLES, results, strict=True):
         case = adult(seed)
-        result = case.explain()
         rows, metrics = result.findings[0].rows["current"], result.metrics
         blamed = case.current.iloc[rows]
         figures = [metrics["alignment"], on_fresh_bootstraps(case, rows), metrics["alignment_random"]]
@@ -47,14 +46,13 @@ def adult_samples() -> None:
     header = ["alignment", "on fresh draws", "random", "age", "education", "high earners", "gap / chance", "tau"]
     named = [*zip(SAMPLES, lines, strict=True), ("mean", np.nanmean(lines, axis=0))]
     print_table(["sample", *header], [[name, *np.round(line, 2)] for name, line in named])
-    print_profile(adult(0).explain())
+    print_profile(results[0])
 
 
 def heloc_split() -> None:
-    results = {side: heloc().explain(side=side) for side in ("current", "reference")}
-    keys = ["rows", "alignment", "alignment_random", "gap", "gap_by_chance", "stability_tau"]
-    print_table(["side", *keys], [[side, *(f"{r.metrics[key]:.3g}" for key in keys)] for side, r in results.items()])
-    print_profile(results["current"])
+    result = heloc().explain()
+    print_table(list(result.metrics), [[f"{figure:.3g}" for figure in result.metrics.values()]])
+    print_profile(result)
 
 
 def rankings() -> None:
@@ -69,7 +67,7 @@ def rankings() -> None:
 
     lines = {"Adult, mean of five": np.mean([alignments(adult(seed)) for seed in SAMPLES], axis=0)}
     lines["HELOC"] = np.array(alignments(heloc()))
-    header = ["data", "Algorithm 1", "gradient, own trees", "gradient, both sides' trees"]
+    header = ["data", "Algorithm 1", "plain gradient of the gap", "default"]
     print_table(header, [[name, *line.round(2)] for name, line in lines.items()])
 
 
@@ -82,12 +80,13 @@ def _tables() -> dict[str, tuple[Any, str]]:
 
 
 def flipped_segments() -> None:
-    """Each segment holds 150 to 250 of the 4,000 rows, so that 150 flips turn its majority."""
+    """Each segment holds under 300 of the 4,000 rows, so that 150 flips can turn its majority."""
     segments = [
         ("Adult", "age <= 21 and sex == 'Female'"),
         ("Adult", "occupation == 'Handlers-cleaners'"),
         ("Adult", "age == 23 or age == 24"),
         ("HELOC", "ExternalRiskEstimate >= 89"),
+        ("HELOC", "PercentTradesNeverDelq < 65"),
         ("orders", "region == 'west' and channel == 'mobile'"),
         ("orders", "age > 58"),
     ]
@@ -104,12 +103,12 @@ def flipped_segments() -> None:
     )
 
 
-def random_halves(repeats: int = 10) -> None:
+def random_halves(repeats: int = 7) -> None:
     lines = []
     for name, (table, target) in _tables().items():
         ratios = []
         for seed in range(repeats):
-            context = halves(table, target, (500, 2_000)[seed % 2], seed).context()
+            context = halves(table, target, (500, 1_000)[seed % 2], seed).context()
             fitted = context.steps["importances"].fitted(context)
             gap = np.linalg.norm(Blame(context, fitted, "current").gap)
             ratios.append(gap / np.percentile(fitted.chance_gaps(context.steps["influence"].resamples), 95))

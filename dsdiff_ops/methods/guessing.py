@@ -45,7 +45,7 @@ def guess_splits(
     found = []
     for side, outputs in zip(codes, outcomes, strict=True):
         nodes = [node for outcome in outputs.T for node in _boosted_nodes(side, outcome, categorical)]
-        total = sum(node.gain for node in nodes)
+        total = len(outputs) * outputs.var(axis=0).sum()  # so a side where nothing predicts gets little say
         found += [node._replace(gain=node.gain / total) for node in nodes]
     return _strongest(found, np.vstack(codes), categorical, most)
 
@@ -67,7 +67,7 @@ def _boosted_nodes(codes: np.ndarray, outcome: np.ndarray, categorical: np.ndarr
 def _strongest(nodes: list[_Node], codes: np.ndarray, categorical: np.ndarray, most: int) -> list[Split]:
     """Near copies of a split add to its gain. Kept apart, they would share out its importance at random.
 
-    A split under its own near copy is no copy: the two cut out a narrow band.
+    A split under its own near copy is no copy: the two cut out a narrow band, and share its gain.
     """
 
     @cache
@@ -86,6 +86,7 @@ def _strongest(nodes: list[_Node], codes: np.ndarray, categorical: np.ndarray, m
             edges = [split for split in node.above if alike(node.split, split)]
             twins = [split for split in gains if alike(node.split, split)]
             twin = min(twins, key=lambda split: abs(split[1] - node.split[1]), default=node.split)
-            is_band = any(abs(twin[1] - edge[1]) <= abs(twin[1] - node.split[1]) for edge in edges)
-            gains[node.split if is_band else twin] += node.gain
+            credited = [node.split, edges[-1]] if edges else [twin]
+            for split in credited:
+                gains[split] += node.gain / len(credited)
     return sorted(gains, key=lambda split: -gains[split])[:most]

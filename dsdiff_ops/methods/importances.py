@@ -6,7 +6,7 @@ Signed SHAP values average to zero, so an importance here is a feature's contrib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -18,7 +18,8 @@ from dsdiff_ops.methods.rashomon import TreeFarmsError, rashomon_set
 T = TypeVar("T")
 _CHILDREN = 2
 _CHANCE_GAPS = 2_000
-_NEXT_TO_NOTHING = 0.005
+_NEXT_TO_NOTHING = 0.01
+_CART_BOOTSTRAPS_PER_RESAMPLE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,16 +105,23 @@ def fit_importances(examples: Examples, recipe: Recipe, without: np.ndarray | No
         trees.append(found.trees)
         for leaf, prediction in found.leaves.items():
             leaves[leaf] += prediction / recipe.bootstraps
-    paths = [[dict(leaf).get(at, -1) for at in range(local.shape[1])] for leaf in leaves]
+    paths = [[dict(leaf).get(at, -1) for at in range(examples.answers.shape[1])] for leaf in leaves]
     return Fit(local, np.array(overall), np.array(trees), np.array(paths, np.int8), np.array(list(leaves.values())))
 
 
 def resampled_importances(examples: Examples, rows: int, resamples: int, recipe: Recipe) -> np.ndarray:
-    """The GiFIMs of resamples of `rows` rows, each from a single set of trees."""
+    """The GiFIMs of resamples of `rows` rows, for a fraction of the cost of a full fit each.
+
+    With fewer bootstraps than a side gets they vary more, so a gap that stands out from them is a safe claim.
+    """
 
     def resample(number: int) -> np.ndarray:
         drawn = examples[np.random.default_rng([recipe.seed, rows, number]).integers(len(examples), size=rows)]
-        return _one_set(drawn, drawn, recipe, number).local.mean(axis=0)
+        if recipe.model == "rashomon" or rows == recipe.bootstrap_rows:
+            return _one_set(drawn, drawn, recipe, number).local.mean(axis=0)
+        return fit_importances(
+            drawn, replace(recipe, bootstraps=min(recipe.bootstraps, _CART_BOOTSTRAPS_PER_RESAMPLE))
+        ).overall
 
     return np.array(list(_each(resample, resamples, recipe)))
 

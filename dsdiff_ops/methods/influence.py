@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _DIGITS = 10
+_CLEAR = 3
 _MOST_SHARED = 0.85
 
 
@@ -14,6 +15,17 @@ def gap_scores(local: np.ndarray, gap: np.ndarray) -> np.ndarray:
     Dropping row i moves the mean of the LiFIMs q by -(q_i - mean q) / (n - 1), so this is the squared gap's gradient.
     """
     return (local - local.mean(axis=0)) @ gap
+
+
+def firmness(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Per feature, from 0 to 1, how clearly its gap stands out from its spread, given each side's GiFIM per bootstrap.
+
+    Features that say much the same trade importance from draw to draw, and those swings can outweigh a real new rule.
+    The weight is one half at three standard deviations, and falls off steeply below.
+    """
+    signal = (one.mean(axis=0) - other.mean(axis=0)) ** 4
+    noise = (_CLEAR**2 * (one.var(axis=0, ddof=1) + other.var(axis=0, ddof=1))) ** 2
+    return np.divide(signal, signal + noise, out=np.zeros_like(signal), where=signal > 0)
 
 
 def alternatives(order: np.ndarray, scores: np.ndarray, answers: np.ndarray, count: int) -> list[np.ndarray]:

@@ -39,7 +39,7 @@ class Projection(Product):
 
 
 def places_on_map(context: Context, projection: Bundle, side: Side, rows: np.ndarray) -> np.ndarray:
-    """Where these rows of a side lie. The map holds a sample, so a row outside it takes its nearest mapped row's place."""
+    """Where these rows of a side lie. The map holds a sample, so other rows take the nearest mapped row's place."""
     from sklearn.metrics import pairwise_distances_argmin
 
     space, table = FeatureSpace.of(context), context.tables[side]

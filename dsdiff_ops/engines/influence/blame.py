@@ -7,13 +7,21 @@ from typing import Literal
 import numpy as np
 
 from dsdiff_ops.methods.importances import fit_importances
-from dsdiff_ops.methods.influence import algorithm_1_scores, alignment, alternatives, gap_scores, levelled
+from dsdiff_ops.methods.influence import (
+    algorithm_1_scores,
+    alignment,
+    alternatives,
+    firmness,
+    gap_scores,
+    levelled,
+)
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.products.importances import FittedImportances, LabelledSide
 
 _CLEARLY_BETTER = 0.02
+_UNSURPRISING = 0.2  # the weight left to a row that both sides' trees read alike: such rows can still be commoner
 
 
 @dataclass(frozen=True)
@@ -43,17 +51,36 @@ class Blame:
         return self.importances.fits[self.side].overall - self.importances.fits[self.other].overall
 
     @cached_property
-    def by_both_sides(self) -> np.ndarray:
-        """The rows' LiFIMs halfway between the two sides' trees.
+    def firmness(self) -> np.ndarray:
+        return firmness(*(fit.per_bootstrap for fit in self.importances.fits.values()))
 
-        A side's own trees are blind to the rows that keep a rule of the other side from appearing in them.
+    @cached_property
+    def local(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' LiFIMs by their own side's trees, and by the other side's."""
+        return self.importances.fits[self.side].local, self.importances.crossed(self.side, by=self.other)
+
+    @cached_property
+    def surprise(self) -> np.ndarray:
+        """Per row, how much likelier its label is by its own side's trees than by the other side's.
+
+        Mislabelled rows pull hard on importances, but if both sides have as many, they are not what changed.
         """
-        return (self.importances.fits[self.side].local + self.importances.crossed(self.side, by=self.other)) / 2
+        rise = (self.local[0] - self.local[1]).sum(axis=1)
+        own, other = self.trimmed.labels, self.importances.sides[self.other].labels
+        if own.dtype != float:  # SHAP values add up to the distance from the class's share
+            shares = [side.astype(object).value_counts(normalize=True) for side in (own, other)]
+            rise += own.astype(object).map(shares[0].sub(shares[1], fill_value=0)).to_numpy(dtype=float)
+        return rise.clip(0, 1)
+
+    def scores_for(self, gap: np.ndarray) -> np.ndarray:
+        # A side's own trees are blind to the rows that keep a rule of the other side from appearing in them.
+        by_both_sides = (self.local[0] + self.local[1]) / 2
+        return gap_scores(by_both_sides, gap * self.firmness) * (_UNSURPRISING + self.surprise)
 
     @cached_property
     def scores(self) -> np.ndarray:
         if self.ranking == "gap":
-            return levelled(gap_scores(self.by_both_sides, self.gap))
+            return levelled(self.scores_for(self.gap))
         return levelled(algorithm_1_scores(*(self.importances.fits[side].local for side in (self.side, self.other))))
 
     def ranked(self, count: int) -> np.ndarray:

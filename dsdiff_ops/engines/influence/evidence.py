@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dsdiff_ops.engines.influence.blame import Blame, Removal
-from dsdiff_ops.methods.influence import gap_scores, rank_stability
+from dsdiff_ops.methods.influence import rank_stability
 from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter
 from dsdiff_ops.products.importances import FittedImportances
 from dsdiff_ops.products.projection import Projection, places_on_map
@@ -59,7 +59,7 @@ def importance_bars(blame: Blame, removal: Removal | None) -> list[Evidence]:
         ),
         bars(
             "How much each threshold matters",
-            "The same, for each yes-or-no test that the trees may use: the global intrinsic feature importances (GiFIM).",
+            "The same, for each yes-or-no test open to the trees: the global intrinsic feature importances (GiFIM).",
             [_label(test) for test in importances.thresholds],
             series,
         ),
@@ -123,7 +123,7 @@ def on_the_map(blame: Blame, removal: Removal) -> list[Evidence]:
     return [
         Scatter(
             title="The influential rows on the map",
-            caption="Similar rows lie close together. A row outside the map's sample is drawn at the nearest row in it.",
+            caption="Similar rows lie close together. A row outside the map's sample is drawn at its nearest there.",
             groups={name: Points(x=points[:, 0], y=points[:, 1]) for name, points in rounded.items()},
         )
     ]
@@ -140,7 +140,7 @@ def alignment_curve(
     counts = sorted(measured)
     return Curve(
         title="How much of the gap closes as rows are removed",
-        caption="The share of the gap in importances that closes (the alignment), with the trees refitted at each point."
+        caption="The share of the gap in importances that closes (the alignment), with trees refitted at each point."
         + " Set influence.curve for more points." * (not shares),
         x=counts,
         series={name: [measured[count][at] for count in counts] for at, name in enumerate((_BLAMED, "random rows"))},
@@ -155,7 +155,7 @@ def stability(blame: Blame, removal: Removal) -> tuple[Grid, dict[str, float | N
     """Appendix C.2: rank the rows again against each bootstrap of the other side."""
     fits = blame.importances.fits
     gaps = fits[blame.side].overall - fits[blame.other].per_bootstrap
-    results = [rank_stability(blame.scores, gap_scores(blame.by_both_sides, gap), removal.chosen) for gap in gaps]
+    results = [rank_stability(blame.scores, blame.scores_for(gap), removal.chosen) for gap in gaps]
     taus = [tau for _, tau in results if tau is not None]
     grid = Grid(
         title="How stable the ranking is",

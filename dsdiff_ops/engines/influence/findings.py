@@ -1,5 +1,6 @@
 """The engine's findings, as structured values."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def comparison(blame: Blame, gap: float, chance: float, *, beyond_chance: bool, 
         for side in SIDES
     )
     # By threshold, as the gap is: a column can keep its weight while its cut moves.
-    moved = dict(zip(importances.columns, np.sqrt(importances.per_column(blame.gap**2)), strict=True))
+    moved = dict(zip(importances.columns, np.sqrt(importances.per_column(blame.gap**2 * blame.firmness)), strict=True))
     changed = [name for name in leading(moved, floor=0.25) if moved[name] > 0]
     return {
         "target": blame.context.schema.target,
@@ -85,7 +86,7 @@ def _label_tests(blame: Blame, chosen: np.ndarray) -> list[Condition]:
         counts = labels.iloc[chosen].value_counts(sort=False).sort_values(ascending=False, kind="stable")
         return [Condition(column=target, op="in", value=[label]) for label in counts.index[:_MOST_CLASSES_TRIED]]
     edges = np.unique(np.quantile(labels, [0.01, 0.03, *np.linspace(0.1, 0.9, 9), 0.97, 0.99], method="nearest"))
-    cuts = [roundest(float(low), float(high)) for low, high in zip(edges, edges[1:], strict=False)]
+    cuts = [roundest(float(low), float(high)) for low, high in pairwise(edges)]
     return [Condition(column=target, op=op, value=cut) for cut in cuts for op in ("<=", ">")]
 
 

@@ -1,4 +1,4 @@
-"""Which kinds of row became commoner, rarer or more distant? Section 3.4 of the dataset-differences paper."""
+"""Compare the neighbourhood of each prototype on both sides."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.engines.neighbourhoods.partial import PartialPrototypes
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Curve, Evidence, Finding, Grid, Result
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
@@ -44,6 +45,7 @@ class Neighbourhoods(Engine):
     min_ratio: float = Field(1.2, ge=1)
     min_distance_change: float = Field(0.15, ge=0)
     min_rows: int = Field(100, ge=1)
+    partial: PartialPrototypes = PartialPrototypes()
 
     def explain(self, context: Context) -> Result:
         space, prototypes = FeatureSpace.of(context), context.product(Prototypes)
@@ -59,10 +61,12 @@ class Neighbourhoods(Engine):
         }
         for one in found:
             metrics |= {f"nspd/{one.label}": one.comparison.nspd, f"nsdd/{one.label}": one.comparison.nsdd}
+        partial = self.partial.explain(context, prototypes.arrays["centres"])
         evidence: list[Evidence] = [
             _share_bars(found, len(held_out), len(current)),
             _distance_bars(found),
             _table(found),
+            *partial.evidence,
         ]
         if rows := prototypes.values.get("rows"):
             cells = [[one.label, *row.values()] for one, row in zip(found, rows, strict=True)]
@@ -71,9 +75,9 @@ class Neighbourhoods(Engine):
             evidence.append(_count_curve(prototypes.arrays["curve"], len(found)))
         return Result(
             findings=findings,
-            metrics=metrics,
+            metrics=metrics | partial.metrics,
             evidence=evidence,
-            notes=context.sampling_notes(space.sample_rows),
+            notes=context.sampling_notes(space.sample_rows) + partial.notes,
             rows_needed=self.min_rows if min(len(reference), len(current)) < self.min_rows else None,
         )
 
