@@ -51,7 +51,7 @@ def adult_samples() -> None:
 
 def heloc_split() -> None:
     result = heloc().explain()
-    print_table(list(result.metrics), [[f"{figure:.3g}" for figure in result.metrics.values()]])
+    print_table(list(result.metrics), [[figure and round(figure, 3) for figure in result.metrics.values()]])
     print_profile(result)
 
 
