@@ -145,6 +145,7 @@ def test_equation_4_predicts_the_loss_after_leaving_a_row_out():
 def test_rank_stability_of_the_same_the_reversed_and_a_tied_order():
     scores, chosen = np.arange(10.0), np.array([9, 8, 7])
     assert rank_stability(scores, scores, chosen) == (1, pytest.approx(1))
+    assert rank_stability(scores, scores, chosen - 4) == (1, pytest.approx(1))
     assert rank_stability(scores, scores[::-1], chosen) == (0, pytest.approx(-1))
     assert rank_stability(scores, np.zeros(10), chosen) == (0, None)
 

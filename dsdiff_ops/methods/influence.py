@@ -87,10 +87,11 @@ def alignment(other: np.ndarray, before: np.ndarray, after: np.ndarray) -> float
 
 
 def rank_stability(scores: np.ndarray, rescored: np.ndarray, chosen: np.ndarray) -> tuple[float, float | None]:
-    """The share of the chosen rows that other scores would choose too, and Kendall's tau among them (Eq. 16)."""
+    """The share of the chosen rows that other scores rank as high, and Kendall's tau among them (Eq. 16)."""
     from scipy.stats import kendalltau
 
     scores, rescored = levelled(scores), levelled(rescored)
-    kept = (rescored[chosen] >= np.sort(rescored)[-len(chosen)]) & (rescored[chosen] > 0)
+    reach = np.count_nonzero(scores >= scores[chosen].min())  # the chosen rows need not be the very top
+    kept = (rescored[chosen] >= np.sort(rescored)[-reach]) & (rescored[chosen] > 0)
     ordered = np.ptp(scores[chosen]) > 0 and np.ptp(rescored[chosen]) > 0
     return float(kept.mean()), float(kendalltau(scores[chosen], rescored[chosen]).statistic) if ordered else None

@@ -71,7 +71,11 @@ def influential_rows(blame: Blame, detail: dict[str, Any], removal: Removal, at_
 
 def _describe(blame: Blame, chosen: np.ndarray) -> tuple[list[Condition], int]:
     """A short rule for the chosen rows, and how many of them it fits."""
-    thresholds, trimmed = blame.importances.thresholds, blame.trimmed
+    importances, trimmed = blame.importances, blame.trimmed
+    # A column that matters on neither side would only describe which of many like rows made the cut.
+    weights = np.max([np.abs(importances.per_column(fit.overall)) for fit in importances.fits.values()], axis=0)
+    mattering = leading(dict(zip(importances.columns, weights, strict=True)), len(weights), floor=0.03)
+    thresholds = [test for test in importances.thresholds if test.column in mattering]
     tests = [*thresholds, *map(opposite, thresholds), *_label_tests(blame, chosen)]
     frame = blame.context.tables[blame.side].take({test.column for test in tests}, trimmed.rows)
     answers = answers_to(tests, frame)
