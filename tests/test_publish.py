@@ -124,3 +124,10 @@ def test_users_text_stays_text_and_the_page_fits(home, receiver):
         assert page.evaluate("document.documentElement.scrollWidth") <= 625
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert [url for url in requests if not url.startswith("data:")] == [page_file.as_uri()]
+
+
+@pytest.mark.parametrize(("verdict", "beyond_chance"), [("drift", True), ("drift", False), ("no_drift", True)])
+def test_only_a_gap_beyond_chance_reaches_the_alert(verdict, beyond_chance):
+    gap = Finding(kind="influential_rows", text="Age matters more.", detail={"beyond_chance": beyond_chance})
+    alert = compose(Report(monitor="m", verdict=verdict, summary="", findings=[gap]), "http://127.0.0.1/")
+    assert (gap.text in alert.body) == (verdict == "drift" and beyond_chance)

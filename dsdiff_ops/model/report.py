@@ -49,6 +49,12 @@ class Report(Data):
     def deciding(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.decides]
 
+    @property
+    def aside(self) -> list[Finding]:
+        """Describing findings that passed a test of their own. They join the summary, but never beside `no_drift`."""
+        tested = [one for one in self.findings if not one.decides and one.detail.get("beyond_chance")]
+        return [] if self.verdict == "no_drift" else tested[:1]
+
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
         return [one for one in self.findings if not one.decides and one.detail.get("illustrates") == illustrates]

@@ -52,6 +52,10 @@ def compose(report: Report, link: str | None) -> Alert:
         room -= len(line) + 1
     if left := len(deciding) - len(lines) + 1:
         lines.append(f"... and {left:,} more.")
+    for remark in map(_inert, filter(None, [report.caveat, *(finding.text for finding in report.aside)])):
+        if len(remark) < room:
+            lines.append(remark)
+            room -= len(remark) + 1
     return Alert(heading, "\n".join([*lines, footer]))
 
 

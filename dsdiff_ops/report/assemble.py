@@ -43,13 +43,13 @@ def assemble(
     verdict, lead = decide(findings, outcomes, datasets)
     caveat = printable(outcomes[judge].result.caveat or "") if (judge := judge_of(outcomes)) else ""
     left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
-    return Report(
+    report = Report(
         monitor=monitor,
         run_uri=run_uri,
         verdict=verdict,
         lead=lead,
         caveat=caveat,
-        summary=_summary(f"{TITLES[verdict]}. {lead}", caveat, findings, schema, outcomes),
+        summary="",
         error=unfinished(outcomes),
         datasets=datasets,
         findings=findings,
@@ -66,6 +66,7 @@ def assemble(
         questions={engine: outcome.question for engine, outcome in outcomes.items()},
         evidence={engine: outcome.result.evidence for engine, outcome in outcomes.items()},
     )
+    return report.model_copy(update={"summary": _summary(report, schema)})
 
 
 def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
@@ -73,10 +74,9 @@ def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
     return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=reason, summary=summary, error=reason)
 
 
-def _summary(lead: str, caveat: str, findings: list[Finding], schema: Schema, outcomes: Mapping[str, Outcome]) -> str:
-    sentences = [lead, *[finding.text for finding in findings if finding.decides][:_IN_SUMMARY]]
-    if caveat:
-        sentences.append(caveat)
+def _summary(report: Report, schema: Schema) -> str:
+    said = report.deciding[:_IN_SUMMARY] + report.aside
+    sentences = [f"{TITLES[report.verdict]}.", report.lead, *(finding.text for finding in said), report.caveat]
     chosen = (schema.time, schema.group, schema.prediction)
     unasked = [
         f"{name(column.name)} ({column.left_out})"
@@ -85,9 +85,11 @@ def _summary(lead: str, caveat: str, findings: list[Finding], schema: Schema, ou
     ]
     if unasked:
         sentences.append(f"Left out: {joined(unasked)}.")
-    if failed := [engine for engine, outcome in outcomes.items() if outcome.status.status == "failed"]:
-        sentences += [] if unfinished(outcomes) else [f"Did not finish: {joined(failed)}."]
-    return " ".join(sentences)
+    if not report.error and (
+        failed := [engine for engine, state in report.engines.items() if state.status == "failed"]
+    ):
+        sentences.append(f"Did not finish: {joined(failed)}.")
+    return " ".join(filter(None, sentences))
 
 
 def _two_shares(finding: Finding) -> Bars | None:
