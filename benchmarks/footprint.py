@@ -47,7 +47,9 @@ def main() -> None:
         stack = Stack(home)
         stack.initialise()
         for number in range(20):
-            (home / "monitors" / f"m{number}.yaml").write_text((PROJECT / "demo" / "orders.yaml").read_text())
+            (home / "monitors" / f"m{number}.yaml").write_text(
+                (PROJECT / "dags" / "monitors" / "orders.yaml").read_text()
+            )
         stack.run("parse", sys.executable, "-c", PARSE)
         dags, seconds, heavy = json.loads(stack.log("parse").read_text().splitlines()[-1])
     print(f"\nParsing {dags} monitor files took {seconds:.1f} s. Heavy imports: {heavy or 'none'}.")

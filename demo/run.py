@@ -3,11 +3,10 @@
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from demo.data import orders
 from demo.receiver import receiving
-from demo.stack import Stack
+from demo.stack import PROJECT, Stack
 
 
 def main() -> None:
@@ -21,7 +20,7 @@ def main() -> None:
     orders(5_000, seed=2, bad_day=True).to_csv(days / f"{yesterday}.csv", index=False)
     # An ordinary day too, for a run that is triggered by hand in the UI.
     orders(5_000, seed=3).to_csv(days / f"{yesterday + timedelta(days=1)}.csv", index=False)
-    shutil.copy(Path(__file__).with_name("orders.yaml"), stack.home / "monitors")
+    shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
 
     print("Running the DAG 'orders' (about a minute) ...", flush=True)
     with receiving() as receiver:

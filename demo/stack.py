@@ -63,7 +63,7 @@ class Stack:
     @property
     def environment(self) -> dict[str, str]:
         # The caller's own Airflow and MLflow settings would send this stack's state somewhere else.
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("AIRFLOW_", "MLFLOW_"))}
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("AIRFLOW__", "MLFLOW_"))}
         return inherited | {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "DO_NOT_TRACK": "1",

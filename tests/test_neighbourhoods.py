@@ -79,7 +79,8 @@ def test_circle_cases_of_appendix_d(seed):
     reference, random = circle(10, 60, seed), np.random.default_rng(seed)
     first = explain(reference, circle(20, 60, seed + 10))
     assert first.metrics["neighbourhoods/prototypes"] == 6
-    assert [finding.kind for finding in first.deciding] == ["neighbourhood_distance"] * 6
+    assert kinds(first) == {"neighbourhood_distance"}
+    assert sum(1 + len(finding.detail.get("also_at", ())) for finding in first.deciding) == 6
     second = explain(reference, circle(20, random.multinomial(360, random.dirichlet(np.ones(6))), seed + 10))
     assert kinds(second) == {"neighbourhood_distance", "neighbourhood_share"}
 
@@ -91,6 +92,14 @@ def test_the_users_own_prototypes_and_an_empty_neighbourhood(tmp_path):
     assert report.metrics["neighbourhoods/nspd/P1"] == pytest.approx((reference.x > 0).mean() - (current.x > 0).mean())
     assert report.metrics["neighbourhoods/nspd/P3"] == 0
     assert "neighbourhoods/nsdd/P3" not in report.metrics
+
+
+def test_one_shifted_column_is_one_distance_finding():
+    reference, current = (
+        circle(10, 200, seed).assign(z=np.random.default_rng(seed).normal(size=1200)) for seed in (0, 1)
+    )
+    (finding,) = explain(reference, current.assign(z=current.z + 6), method="grid", columns=["x"]).deciding
+    assert (finding.columns[0], len(finding.detail["also_at"])) == ("z", 2)
 
 
 def men_and_women():

@@ -130,6 +130,16 @@ def test_a_change_of_unit(factor, share):
     assert finding.detail["scaled_share"] == pytest.approx(share, abs=0.03)
 
 
+def test_a_segment_is_still_found_among_duplicates():
+    reference, current = calm_pair(2000)
+    inside = (current.age <= 38) & (current.channel == "mobile")
+    report = judge(reference, current.sample(frac=1, replace=True, weights=1 + 2 * inside, random_state=0))
+    assert [(found.kind, found.columns) for found in report.deciding] == [
+        ("duplicates", []),
+        ("segment", ["age", "channel"]),
+    ]
+
+
 def test_a_flag_that_became_commoner():
     reference, current = calm_pair()
     current.loc[::4, "returned"] = True

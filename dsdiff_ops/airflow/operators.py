@@ -1,5 +1,6 @@
 """The tasks of an audit. Each works out the run folder from the DAG run, so no data travels in XCom."""
 
+import traceback
 from typing import Any
 
 from airflow.sdk import BaseOperator, BaseOperatorLink
@@ -8,7 +9,7 @@ from jinja2 import TemplateError
 
 from dsdiff_ops.airflow import connections
 from dsdiff_ops.config import Monitor
-from dsdiff_ops.errors import DsdiffError, InputError, describe
+from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
 from dsdiff_ops.model import Side, Source
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
@@ -53,6 +54,11 @@ class AuditOperator(BaseOperator):
             self.work(self.run_uri(context["run_id"]), context)
         except InputError as error:
             raise AirflowFailException(describe(error)) from None  # no retry can help
+        except (AirflowFailException, DsdiffError):
+            raise
+        except Exception as error:  # a library's message can quote a signed URL
+            self.log.error("%s", without_secrets(traceback.format_exc()))
+            raise DsdiffError(describe(error)) from None
 
     def work(self, run_uri: str, context: Any) -> None:
         raise NotImplementedError

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from dsdiff_ops.model import Bars, Curve, Scatter
+from dsdiff_ops.model import Bars, Curve, Points, Scatter
 from dsdiff_ops.report.wording.phrases import name, number, percent
 
 # From Okabe and Ito's colour-blind-safe palette. The page's style sheet uses the same two.
@@ -55,7 +55,12 @@ def _figure(height: float) -> Figure:
 
 
 def _legend(figure: Figure, series: dict[str, Any], handles: list[Any]) -> None:
-    figure.legend(handles, [name(label) for label in series], loc="outside upper right", ncols=min(len(series), 3))
+    labels = [name(label) for label in series]
+    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(series), 3), markerscale=1.8)
+
+
+def _as_percent(share: float, place: int) -> str:
+    return f"{share * 100:.4g}%"
 
 
 def _floats(values: Any) -> np.ndarray:
@@ -85,7 +90,7 @@ def _bars(bars: Bars) -> Figure:
     axes.set(xlabel=bars.axis, ylim=(len(labels) - 0.45, -0.55))
     axes.margins(x=0.12)
     if bars.percent:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(_as_percent)
     if len(bars.series) > 1:
         _legend(figure, bars.series, handles)
     return figure
@@ -105,7 +110,7 @@ def _curve(curve: Curve) -> Figure:
     if all(x == int(x) for x in curve.x):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if curve.percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_as_percent)
     if len(curve.series) > 1:
         _legend(figure, curve.series, handles)
     return figure
@@ -129,8 +134,9 @@ def _scatter(scatter: Scatter) -> Figure:
         if marks := scatter.marks:
             axes.scatter(marks.x, marks.y, 22, "#22262b", marker="D", edgecolors="white", linewidths=0.6)
             box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8}
-            for label, x, y in zip(marks.labels, marks.x, marks.y, strict=False):
-                axes.annotate(name(label), (x, y), (5, 4), textcoords="offset points", size=8.5, bbox=box)
+            for label, x, y, below in zip(marks.labels, marks.x, marks.y, _crowding(axes, marks), strict=False):
+                offset = 5, 4 - 11 * below
+                axes.annotate(name(label), (x, y), offset, textcoords="offset points", size=8.5, bbox=box)
         axes.set(xlabel=name(scatter.x_axis))
         if not scatter.x_axis:
             axes.set(xticks=[], yticks=[])
@@ -138,3 +144,9 @@ def _scatter(scatter: Scatter) -> Figure:
     if not scatter.panels and len(scatter.groups) > 1:
         _legend(figure, scatter.groups, handles)
     return figure
+
+
+def _crowding(axes: Any, marks: Points) -> np.ndarray:
+    """Per mark, how many earlier marks lie where its label would go."""
+    places = np.column_stack([marks.x, marks.y]) / [np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())]
+    return np.tril((np.abs(places[:, None] - places) < [0.08, 0.045]).all(axis=2), -1).sum(axis=1)

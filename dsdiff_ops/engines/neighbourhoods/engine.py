@@ -54,7 +54,7 @@ class Neighbourhoods(Engine):
         found = _neighbourhoods(space, prototypes.arrays["centres"], held_out, current)
         tests = 2 * len(found)
         findings = [finding for one in found for finding in self._findings(one, tests)]
-        findings.sort(key=lambda finding: -finding.detail["size"])
+        findings = _said_once(sorted(findings, key=lambda finding: -finding.detail["size"]))
         metrics: dict[str, float | None] = {
             "prototypes": len(found),
             "moved_share": sum(abs(one.comparison.nspd) for one in found) / 2,
@@ -97,6 +97,19 @@ class Neighbourhoods(Engine):
         return findings
 
 
+def _said_once(findings: list[Finding]) -> list[Finding]:
+    """One shifted column takes rows away from every prototype. The largest neighbourhood speaks for the others."""
+    kept: dict[Any, Finding] = {}
+    for place, finding in enumerate(findings):
+        shifts = frozenset(
+            (entry["current"]["column"], entry["current"].get("median", 0) > entry["reference"].get("median", 0))
+            for entry in finding.detail.get("moved", ())
+        )
+        if (first := kept.setdefault(shifts or place, finding)) is not finding:
+            first.detail.setdefault("also_at", []).append(finding.detail["prototype"])
+    return list(kept.values())
+
+
 def _neighbourhoods(
     space: FeatureSpace, centres: np.ndarray, reference: pd.DataFrame, current: pd.DataFrame
 ) -> list[Neighbourhood]:
@@ -116,7 +129,11 @@ def _neighbourhoods(
         members = frames[0].iloc[inside[0]], frames[1].iloc[inside[1]]
         main = int(comparison.shares[1] > 2 * comparison.shares[0])  # a new kind of row is known by its current rows
         middle = points[main][inside[main]].mean(axis=0) if len(inside[main]) else centre
-        apart = leading(space.per_column((middle - overall) ** 2))
+        # Against the nearest rival too, or two neighbourhoods could get the same description.
+        rival = min(
+            np.delete(centres, number, axis=0), key=lambda other: np.sum((other - centre) ** 2), default=overall
+        )
+        apart = leading(space.per_column((middle - overall) ** 2 + (centre - rival) ** 2 / 2))
         before, after = (
             ((p[rows] - centre) ** 2).sum(axis=0) / max(len(rows), 1) for p, rows in zip(points, inside, strict=True)
         )

@@ -22,7 +22,7 @@ def group_units(frames: Frames, group: str | None) -> np.ndarray:
 
 def with_inflation(sample: Sample) -> Sample:
     """Measure how alike the rows of a group are, in the columns where they are most so."""
-    if sample.unit.max() + 1 == len(sample.unit):
+    if len(np.unique(sample.unit)) == len(sample.unit):
         return sample
     effects = [1.0]
     for column in sample.columns:

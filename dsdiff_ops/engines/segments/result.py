@@ -29,9 +29,8 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     frames = context.samples(dict.fromkeys(schema.features + watched_for_gaps(schema) + roles), sample_rows)
     duplication = find_duplicates(context, limits, random)
     coding = code_frames(frames, schema, dependence.group_units(frames, schema.group), random)
-    sample = dependence.with_inflation(coding.sample)
-    if duplication:
-        sample = duplication.taken_out(sample, frames)
+    copies, sample = duplication.allowed_for(context, frames, coding, limits) if duplication else (None, coding.sample)
+    sample = dependence.with_inflation(sample)
     windows = None
     if schema.time is not None:
         windows = cut_windows(np.concatenate([frame[schema.time] for frame in frames]), sample.current)
@@ -47,8 +46,8 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     ]
     findings += find_unseen_values(context, frames, sample, [] if windows else many_valued, limits)
     # Where most rows repeat anyway, any change in the mix moves their rate.
-    if duplication and (duplication.rows_are_distinct or not findings):
-        findings.insert(0, duplication.located(context, frames, coding, limits))
+    if duplication and copies and (duplication.rows_are_distinct or not findings):
+        findings.insert(0, copies)
     caveats = _dependence_caveats(context, coding, windows)
     left = found.after
     if not windows and left.p_value / BUDGET["classifier"] <= limits.alpha and left.auc >= limits.min_auc:

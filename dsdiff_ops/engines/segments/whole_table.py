@@ -28,37 +28,40 @@ class Duplication:
         """Whether equal rows are rare enough in the reference to be taken for copies."""
         return bool(self.finding.detail["at_equal_size"]["reference"] < 0.2)
 
-    def taken_out(self, sample: Sample, frames: Frames) -> Sample:
-        """With copies in both halves, the held-out half would confirm any rule."""
-        if self.rows_are_distinct:
-            repeated = [repeats_earlier(keys[frame.index]) for keys, frame in zip(self.keys, frames, strict=True)]
-            return replace(sample, weights=sample.weights * ~np.concatenate(repeated))
-        # Copies cannot be told from rows that are equal by chance, so equal rows are taken as pairs.
-        keys = self.keys[1][frames[1].index]
-        unit, half = sample.unit.copy(), sample.half.copy()
-        rows = np.flatnonzero(sample.current)[np.argsort(keys, kind="stable")]
-        first, second = rows[: len(rows) // 2 * 2].reshape(-1, 2).T
-        unit[second], half[second] = unit[first], half[first]
-        return replace(sample, unit=unit, half=half, inflation=2 * sample.inflation)
-
-    def located(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> Finding:
-        """Copies that all lie in one segment are said as that segment's growth."""
-        keys, sample = self.keys[1][frames[1].index], coding.sample
-        usual = np.isin(keys, self.keys[0][repeats_earlier(self.keys[0])])
+    def allowed_for(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> tuple[Finding, Sample]:
+        """The finding, and a sample on which the search is fair: with copies in both halves, any rule is confirmed."""
+        sample, keys = coding.sample, self.keys[1][frames[1].index]
+        rows = np.flatnonzero(sample.current)
+        if not self.rows_are_distinct:  # copies cannot be told from rows that are equal by chance, so pair them up
+            first, second = rows[np.argsort(keys, kind="stable")][: len(rows) // 2 * 2].reshape(-1, 2).T
+            return self.finding, _joined(sample, second, first)
+        is_copy = repeats_earlier(keys) & ~self._repeats_on(0, keys)
         among, copied = sample.current.copy(), sample.current.copy()
-        among[sample.current] = ~repeats_earlier(keys) & ~usual
-        copied[sample.current] = np.isin(keys, self.keys[1][repeats_earlier(self.keys[1])])
-        if not self.rows_are_distinct or (rule := locate(sample, among, copied, limits)) is None:
-            return self.finding
-        where = coding.where(rule)
+        among[rows], copied[rows] = ~repeats_earlier(keys) & ~self._repeats_on(0, keys), self._repeats_on(1, keys)
+        if (rule := locate(sample, among, copied, limits)) is None:
+            _, first, original = np.unique(keys, return_index=True, return_inverse=True)
+            return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
+        # Copies that all lie in one segment are said as that segment's growth.
+        where, weights = coding.where(rule), sample.weights.copy()
+        weights[rows[is_copy]] = 0
         update = {
             "kind": "segment",
             "columns": list(dict.fromkeys(condition.column for condition in where)),
             "where": where,
             "rows": {side: table.examples(where) for side, table in context.tables.items()},
-            "detail": {"change": "grew", "copies": float(repeats_earlier(keys[matches(frames[1], where)]).mean())},
+            "detail": {"change": "grew", "copies": float(is_copy[matches(frames[1], where)].mean())},
         }
-        return self.finding.model_copy(update=update | {str(side): context.tables[side].share(where) for side in SIDES})
+        shares = {str(side): context.tables[side].share(where) for side in SIDES}
+        return self.finding.model_copy(update=update | shares), replace(sample, weights=weights)
+
+    def _repeats_on(self, side: int, keys: np.ndarray) -> np.ndarray:
+        return np.isin(keys, self.keys[side][repeats_earlier(self.keys[side])])
+
+
+def _joined(sample: Sample, copies: np.ndarray, originals: np.ndarray) -> Sample:
+    unit, half = sample.unit.copy(), sample.half.copy()
+    unit[copies], half[copies] = unit[originals], half[originals]
+    return replace(sample, unit=unit, half=half)
 
 
 def find_duplicates(context: Context, limits: Limits, random: np.random.Generator) -> Duplication | None:

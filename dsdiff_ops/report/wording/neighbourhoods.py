@@ -21,7 +21,9 @@ def _distance(finding: Finding) -> str:
             else f"{column} was {before} and is now {after}"
         )
     rows = f"Rows that used to have {profile(detail['profile'])} ({percent(finding.current)} of the current data)"
-    return f"{rows} {change}" + (f": {joined(shifts)}." if shifts else ".")
+    text = f"{rows} {change}" + (f": {joined(shifts)}." if shifts else ".")
+    others = len(detail.get("also_at", ()))
+    return f"{text} The same holds for {others} other kind{'s' * (others > 1)} of row." if others else text
 
 
 SENTENCES = {"neighbourhood_share": _share, "neighbourhood_distance": _distance}
