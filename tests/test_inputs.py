@@ -201,6 +201,14 @@ def test_a_day_loaded_twice(columns):
     assert judge(reference[:200], current).verdict == "no_drift"
 
 
+def test_the_usual_rate_of_repeats_is_no_drift_on_a_small_day():
+    days = []
+    for number, frame in enumerate(calm_pair(6000)):
+        frame = frame.drop(columns="order_id").head(6000 if number == 0 else 600)
+        days.append(pd.concat([frame, frame[::8]]).assign(day="2026-01-31"))
+    assert judge(*days).verdict == "no_drift"
+
+
 def test_a_trivial_shift_in_many_rows_is_no_drift():
     reference, current = (pd.DataFrame(RANDOM.normal(size=(1_000_000, 2))) for _ in range(2))
     assert judge(reference, current + 0.04).verdict == "no_drift"

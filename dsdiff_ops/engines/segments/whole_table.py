@@ -26,7 +26,7 @@ class Duplication:
     @property
     def rows_are_distinct(self) -> bool:
         """Whether equal rows are rare enough in the reference to be taken for copies."""
-        return bool(self.finding.detail["at_equal_size"]["reference"] < 0.2)
+        return (self.finding.reference or 0) < 0.2
 
     def allowed_for(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> tuple[Finding, Sample]:
         """The finding, and a sample on which the search is fair: with copies in both halves, any rule is confirmed."""
@@ -42,8 +42,8 @@ class Duplication:
             _, first, original = np.unique(keys, return_index=True, return_inverse=True)
             return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
         # Copies that all lie in one segment are said as that segment's growth.
-        where, weights = coding.where(rule), sample.weights.copy()
-        weights[rows[is_copy]] = 0
+        where = coding.where(rule)
+        weights = 1.0 - np.concatenate([repeats_earlier(self.keys[0][frames[0].index]), repeats_earlier(keys)])
         update = {
             "kind": "segment",
             "columns": list(dict.fromkeys(condition.column for condition in where)),
@@ -74,7 +74,7 @@ def find_duplicates(context: Context, limits: Limits, random: np.random.Generato
         keys = [context.tables[side].row_keys(names) for side in SIDES]
         repeats = compare_repeats(keys[0], keys[1], random)
         p_value = 2 * repeats.p_value / BUDGET["duplicates"]
-        if p_value <= limits.alpha and limits.sizeable(*repeats.own_rates):
+        if p_value <= limits.alpha and limits.sizeable(*repeats.rates):
             repeated = [repeats_earlier(side) for side in keys]
             finding = Finding(
                 kind="duplicates",
@@ -83,7 +83,7 @@ def find_duplicates(context: Context, limits: Limits, random: np.random.Generato
                 p_value=p_value,
                 rows={side: _copies(keys[place], repeated[place]) for place, side in enumerate(SIDES)},
                 decides=True,
-                detail={"same_ids": names == shared, "at_equal_size": dict(zip(SIDES, repeats.rates, strict=True))},
+                detail={"same_ids": names == shared},
             )
             return Duplication(finding, keys)
     return None

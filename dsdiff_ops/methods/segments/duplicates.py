@@ -11,8 +11,7 @@ _CLUMPING = 3  # copies come in clumps, so their count varies more than a binomi
 
 @dataclass(frozen=True)
 class Repeats:
-    rates: np.ndarray  # per side, on equally many rows
-    own_rates: np.ndarray  # without the rows that repeat on both sides
+    rates: np.ndarray  # per side, without the rows that repeat on both
     p_value: float
 
 
@@ -23,13 +22,17 @@ def repeats_earlier(keys: np.ndarray) -> np.ndarray:
 
 
 def compare_repeats(before: np.ndarray, after: np.ndarray, random: np.random.Generator) -> Repeats:
-    """More rows repeat by chance in a larger table, so the larger side is thinned to the size of the smaller."""
-    rows = min(len(before), len(after))
-    sides = [np.unique(random.choice(keys, rows, replace=False), return_counts=True) for keys in (before, after)]
+    """More rows repeat by chance in a larger table, so a larger current side is thinned to the reference's size.
+
+    The reference is never thinned: that would part its own copies, and make its usual rate look like a rise.
+    """
+    after = random.choice(after, min(len(before), len(after)), replace=False)
+    rows, sides = np.array([len(before), len(after)]), [np.unique(keys, return_counts=True) for keys in (before, after)]
     # A row that repeats on both sides is a common value, whose count moves with the mix and not with a double load.
     repeated = [keys[counts > 1] for keys, counts in sides]
     common = np.intersect1d(repeated[0], repeated[1])
     own = np.array([np.sum(counts[~np.isin(keys, common)] - 1) for keys, counts in sides])
-    worth = max(rows // _CLUMPING, 1)
-    p_value = share_rose_p_value(min(-(-own[0] // _CLUMPING), worth), worth, own[1] // _CLUMPING, worth)
-    return Repeats(np.array([1 - len(keys) / rows for keys, _ in sides]), own / rows, p_value)
+    worth = np.maximum(rows // _CLUMPING, 1)
+    p_value = share_rose_p_value(min(-(-own[0] // _CLUMPING), worth[0]), worth[0], own[1] // _CLUMPING, worth[1])
+    rates = 1 - np.array([len(keys) for keys, _ in sides]) / rows
+    return Repeats(own / rows, p_value if rates[1] > rates[0] else 1.0)

@@ -110,10 +110,9 @@ def _outcome(finding: Finding) -> tuple[str, str]:
 
 def _duplicates(finding: Finding) -> tuple[str, str]:
     ids = "" if finding.detail["same_ids"] else " under another id"
-    before = finding.detail["at_equal_size"]["reference"]
     return (
         f"{percent(finding.current)} of the current rows are duplicates of an earlier row{ids}, against "
-        f"{percent(before)} in the reference",
+        f"{percent(finding.reference)} in the reference",
         "Check for a double load or a join that multiplies rows",
     )
 
