@@ -92,12 +92,13 @@ def small_segment(options: argparse.Namespace) -> Iterator[tuple[str, Trial]]:
 
 
 def periods(options: argparse.Namespace) -> Iterator[tuple[str, Trial]]:
+    subtler = [kind for kind in SINGLE if kind not in FAULTS]
     for name in ("bike_sharing", "elec2"):
         for seed in range(3 * options.seeds):
-            pair, time = period_pair(name, days=(7, 14, 30)[seed % 3], seed=10_000 + seed)
-            yield f"{name} with `time`, no fault", trial(pair, time=time)
-            if planted(pair, [FAULTS[seed // 3 % 3]]):
-                yield f"{name} with `time`, a fault", trial(pair, time=time)
+            for case, kinds in {"no change": [], "a fault": FAULTS, "another change": subtler}.items():
+                pair, time = period_pair(name, days=(7, 14, 30)[seed % 3], seed=10_000 + seed)
+                if planted(pair, [kinds[seed // 3 % len(kinds)]] if kinds else []):
+                    yield f"{name} with `time`, {case}", trial(pair, time=time)
 
 
 def real_shifts() -> None:

@@ -170,7 +170,9 @@ def read_monitor_file(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(fields, dict):
         raise InputError(f"The monitor file {path} holds no settings. Start with `reference:` and `current:`.")
-    return {"name": path.stem} | fields
+    return {"name": path.stem} | {
+        key: value for key, value in fields.items() if value is not None or key not in Monitor.model_fields
+    }
 
 
 def load_monitor(path: str | Path, overrides: dict[str, Any] | None = None) -> Monitor:

@@ -74,6 +74,23 @@ def test_empty_constant_and_sparse_columns_are_no_drift(tmp_path):
     assert (report.verdict, report.findings) == ("no_drift", [])
 
 
+def test_units_in_cells_are_compared(tmp_path):
+    for unit, frame in zip(("kg", "lb"), calm_pair(300), strict=True):
+        frame.assign(weight_kg=frame.weight_kg.astype(str) + f" {unit}").to_csv(tmp_path / f"{unit}.csv", index=False)
+    assert "from kg to lb" in only(judge(tmp_path / "kg.csv", tmp_path / "lb.csv")).text
+    with pytest.raises(InputError, match="Use one unit"):
+        judge(tmp_path / "kg.csv", tmp_path / "*.csv")
+
+
+def test_a_declared_category_keeps_its_spelling(tmp_path):
+    for version, frame in zip(("1.1", "1.10"), calm_pair(300), strict=True):
+        frame.assign(version=["1.0", version] * 150).to_csv(tmp_path / f"{version}.csv", index=False)
+    finding = only(
+        judge(tmp_path / "1.1.csv", tmp_path / "1.10.csv", kinds={"version": "category", "items": "category"})
+    )
+    assert {*finding.detail["new"], *finding.detail["lost"]} == {"1.1", "1.10"}
+
+
 def test_infinities_are_counted_and_finite_values_still_compared():
     reference, current = calm_pair()
     for frame in (reference, current):

@@ -182,8 +182,10 @@ def test_more_rows_of_one_class_blame_the_target():
 def test_a_difference_without_a_rule_says_so():
     random = np.random.default_rng(0)
     reference, current = (pd.DataFrame(random.normal(shift, size=(2500, 150))) for shift in (0, 0.075))
-    finding = only(judge(reference, current))
+    report = judge(reference, current)
+    finding = report.deciding[-1]
     assert (finding.kind, finding.where) == ("unexplained", [])
+    assert report.metrics["segments/explained_share"] < 0.25
     assert current.iloc[finding.rows["current"]].to_numpy().mean() > 0.1
 
 
@@ -260,3 +262,75 @@ def test_a_real_shift_in_a_few_findings():
     high = heloc.pop("ExternalRiskEstimate") > 70
     report = judge(heloc[~high], heloc[high], target="RiskPerformance")
     assert sum(finding.detail["explains"] for finding in report.deciding[:5]) >= 0.8
+
+
+def labelled_pair(rows, *label_rules):
+    random = np.random.default_rng(0)
+    return [frame.assign(y=rule(random, rows)) for frame, rule in zip(calm_pair(rows), label_rules, strict=True)]
+
+
+def rate(share):
+    return lambda random, rows: (random.random(rows) < share).astype(int)
+
+
+def classes(*labels):
+    return lambda random, rows: random.choice(labels, rows)
+
+
+def claims(factor):
+    return lambda random, rows: factor * random.lognormal(5, 0.5, rows) * (random.random(rows) < 0.08)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        (rate(0.01), rate(0), "y has lost 1"),
+        (rate(0.01), rate(0.024), "y is 1 rose from 0.9% to 2.3%"),
+        (rate(0.04), rate(0.12), "y = 1 rose from"),
+        (classes(*"abcdefgh"), classes(*"abcdefg"), "y has lost h"),
+        (classes(0, 1), classes(*[0, 1] * 12, -1), "new value, -1"),
+        (claims(1), claims(10), "multiplied by 10 in all rows"),
+    ],
+)
+def test_the_target_is_a_column_too(before, after, words):
+    assert words in only(judge(*labelled_pair(12_000, before, after), target="y")).text
+
+
+@pytest.mark.parametrize(("rows", "value"), [(slice(None, None, 10), None), (slice(None), None), (slice(None), 0)])
+def test_columns_that_lost_their_variety_make_no_duplicates(rows, value):
+    reference, current = calm_pair(3000)
+    current.loc[rows, ["age", "amount", "weight_kg"]] = value
+    report = judge(reference, current)
+    assert {finding.kind for finding in report.deciding} == {"missing" if value is None else "shift"}
+
+
+@pytest.mark.parametrize("cities", [100, 300])
+def test_lost_categories_among_many_are_named(cities):
+    reference, current = labelled_pair(20_000, *[classes(*(f"c{number}" for number in range(cities)))] * 2)
+    gone = {f"c{number}" for number in range(cities // 10)}
+    finding = only(judge(reference, current[~current.y.isin(gone)]))
+    assert (finding.kind, set(finding.where[0].value)) == ("lost_category", gone)
+
+
+def test_stuck_ids_and_predictions():
+    reference, current = (frame.assign(score=1 / frame.amount.clip(2)) for frame in calm_pair())
+    assert only(judge(reference, current.assign(order_id="none yet"))).where[0].value == ["none yet"]
+    dead = judge(reference, current.assign(score=1.0), target="returned", prediction="score")
+    assert only(dead).columns == ["score"]
+    assert "error rate over all rows went from" in dead.summary
+
+
+def test_gaps_that_became_a_placeholder_are_one_finding():
+    reference, current = calm_pair()
+    reference.loc[::3, "region"], current.loc[::3, "region"] = None, "NULL"
+    assert only(judge(reference, current)).columns == ["region"]
+
+
+@pytest.mark.slow
+def test_the_next_fortnight_with_a_stuck_sensor():
+    bikes = shared_table("bike_sharing/hour.csv")
+    reference, current = bikes[bikes.dteday < "2012-06-04"], bikes[bikes.dteday.between("2012-06-04", "2012-06-17")]
+    assert judge(reference, current, time="dteday").verdict == "no_drift"
+    assert only(judge(reference, current.assign(windspeed=0), time="dteday")).text.startswith(
+        "Rows where windspeed is exactly 0 rose"
+    )

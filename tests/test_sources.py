@@ -50,6 +50,8 @@ SPELLINGS = {
     "separator hint": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
     "empty rows": f"{HEADER}\n\n   \n{',' * 10}\n{BODY}\n\n{',' * 10}\n",
     "units row": f"{HEADER}\n,years,,,pieces,EUR,kg,,,EUR,\n{BODY}",
+    "dashes for units": f"{HEADER}\n,-,,,-,-,-,,,-,\n{BODY}",
+    "index saved twice": TABLE.reset_index(names="Unnamed: 0").to_csv(),
     "group names": f"who,,where,,what,,,,,,\n{CLEAN}",
     "total row": CLEAN + "Total,,,,120,999.5,,,,,\n",
     "saved index": TABLE.to_csv(),
@@ -143,6 +145,8 @@ def test_two_sheets_need_a_choice(tmp_path):
         ("t.parquet", b"not parquet", "cannot be read as parquet"),
         ("t.xlsx", b"not a workbook", "cannot be read as xlsx"),
         ("t.jsonl", b'{"a": 1}\n{"a": ', "line 2 is not a JSON object"),
+        ("t.json", TABLE.to_json().encode(), "one JSON document"),
+        ("t.csv.xz", b"not compressed", "cannot be read as csv"),
         ("t.pdf", b"%PDF", "unknown type"),
     ],
 )

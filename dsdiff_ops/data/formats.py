@@ -89,6 +89,10 @@ def read_json_lines(file: IO[bytes], label: str, options: ReadOptions) -> Loaded
         records.append(record)
         names.update(record)
         check_size(label, len(records), len(names))
+    if len(records) == 1 and all(isinstance(cell, dict | list) for cell in records[0].values()):
+        raise InputError(
+            f"{label} is one JSON document, not a row per line. In pandas, save with orient='records', lines=True."
+        )
     return from_frame(pd.DataFrame(records, dtype=object), label)
 
 

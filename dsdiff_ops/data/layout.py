@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow as pa
 from dsdiff_ops.data.limits import check_size
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.numbers import MISSING_WORDS, infer_types
-from dsdiff_ops.data.types import TEXT, check_names, clean_name, tidy_text
+from dsdiff_ops.data.types import SAVED_INDEX, TEXT, check_names, clean_name, tidy_text
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import ReadOptions
 
@@ -29,19 +30,21 @@ def read_rows(rows: Iterable[Row], label: str, options: ReadOptions, separator: 
     if options.header_row:
         filled = (row for row in filled if row[0] >= options.header_row)
     head = list(islice(filled, HEAD_ROWS))
+    if not head and options.header_row:
+        raise InputError(f"{label} has no line {options.header_row:,} with content. {_HEADER_REMEDY}")
     if not head:
         raise InputError(f"{label} is empty. Check that the export finished.")
     start = 0 if options.header_row else _find_header(head, label)
     if start:
         notes.append(f"The header is on line {head[start][0]}; the lines above it were skipped.")
     header, body = head[start][1], head[start + 1 :]
-    if _is_words_above_numbers(body):
+    if _is_words_above_numbers(body) or (body and len(header) > 1 and {*map(str.strip, body[0][1])} <= {"", "-"}):
         notes.append(f"Line {body.pop(0)[0]} holds units or labels, not data, and was skipped.")
     check_size(label, 0, len(header))
     columns = _named(header, _collect(chain(body, filled), header, label), label)
     columns = _without_total_row(columns, notes)
-    typed = infer_types(columns, label, decimal=options.decimal, separator=separator)
-    return Loaded(pd.DataFrame(typed, copy=False), typed=False, notes=notes)
+    loaded = infer_types(columns, label, options, separator)
+    return replace(loaded, notes=notes + loaded.notes)
 
 
 def _without_empty_rows(rows: Iterable[Row], notes: list[str]) -> Iterator[Row]:
@@ -136,7 +139,7 @@ def _named(header: list[str], columns: list[pd.Series], label: str) -> dict[str,
     named = []
     for place, (cell, values) in enumerate(zip(header, columns, strict=True)):
         name = clean_name(cell)
-        saved_index = place == 0 and name in ("", "Unnamed: 0")
+        saved_index = (place == 0 and not name) or SAVED_INDEX.fullmatch(name)
         if not saved_index and (name or values.notna().any()):
             named.append((name or f"column {place + 1}", values))
     check_names(label, [name for name, _ in named])

@@ -10,4 +10,5 @@ class Loaded:
     frame: pd.DataFrame
     typed: bool  # False where the file holds only text, so that the types are our own inference
     notes: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)  # what stood beside every number of a column
     index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index

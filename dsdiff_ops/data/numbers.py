@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.types import TEXT, to_number
+from dsdiff_ops.data.loaded import Loaded
+from dsdiff_ops.data.types import TEXT, match_names, to_number
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import ReadOptions
 
 MISSING_WORDS = frozenset(
     {"na", "n/a", "nan", "null", "none", "nat", "<na>", "\\n", "?", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 )
 _PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
+_WHOLE = r"-?\d+(?:\.0)?"
 _CODE = r"0\d+|\+\d{7,}|\d{19,}"  # postcodes, phone numbers and long ids lose something as numbers
 _UNIT = r"^(?P<before>[$€£¥]?) ?(?P<number>[-+(]?[\d.,' ]*\d[-)]?)(?P<after> ?[%$€£¥]| [^\d\s]{1,8})?$"
 _MANY_VALUES = 20  # below this, "36 months" is more use as a category than as a number
@@ -50,6 +53,7 @@ class _Spelt:
 
     text: pd.Series
     fits: dict[str, pd.Series]
+    unit: str
 
     @property
     def decimal(self) -> str | None:
@@ -65,18 +69,22 @@ def _spelt(text: pd.Series) -> _Spelt | None:
     text = text.mask(is_missing_word(text))
     if text.str.contains(r"\d|^[+-]?(?i:inf)").sum() * 2 < text.count() or has_codes(text):
         return None
+    unit = ""
     if not text.str.fullmatch(_style(".")).all():
-        text = _with_plain_signs(_without_unit(text.str.normalize("NFKC").astype(TEXT).str.replace("−", "-")))
+        text, unit = _without_unit(text.str.normalize("NFKC").astype(TEXT).str.replace("−", "-"))
+        text = _with_plain_signs(text)
     fits = {mark: text.str.fullmatch(_style(mark)).fillna(False).astype(bool) for mark in ".,"}
-    return _Spelt(text, fits) if (fits["."] | fits[","]).sum() * 2 >= text.count() else None
+    return _Spelt(text, fits, unit) if (fits["."] | fits[","]).sum() * 2 >= text.count() else None
 
 
-def _without_unit(text: pd.Series) -> pd.Series:
+def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
     if text.nunique() <= _MANY_VALUES or not text.dropna().head(50).str.fullmatch(_UNIT).all():
-        return text
+        return text, ""
     parts = text.dropna().str.extract(_UNIT)
-    same_unit = parts["number"].notna().all() and len(parts[["before", "after"]].drop_duplicates()) == 1
-    return parts["number"].reindex(text.index).astype(TEXT) if same_unit else text
+    units = (parts["before"].fillna("") + parts["after"].fillna("")).str.strip().unique()
+    if parts["number"].isna().any() or len(units) > 1:
+        return text, ""
+    return parts["number"].reindex(text.index).astype(TEXT), units[0]
 
 
 def _with_plain_signs(text: pd.Series) -> pd.Series:
@@ -84,25 +92,34 @@ def _with_plain_signs(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^\(([\d.,' ]+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,' ]+)-$", r"-\1", regex=True)
 
 
-def infer_types(
-    columns: dict[str, pd.Series], label: str, *, decimal: str | None, separator: str
-) -> dict[str, pd.Series]:
+def infer_types(columns: dict[str, pd.Series], label: str, options: ReadOptions, separator: str) -> Loaded:
     """Give the text columns of one file their types.
 
     A column settles its own decimal mark where it can. One such as 1,234 follows the rest of the file.
     """
-    spelt = {name: found for name, text in columns.items() if (found := _spelt(text))}
+    # Whole numbers lose nothing as numbers, but versions 1.1 and 1.10 would become one.
+    kept = [
+        n for n in match_names(options.text_columns, columns).values() if not columns[n].str.fullmatch(_WHOLE).all()
+    ]
+    spelt = {name: found for name, text in columns.items() if name not in kept and (found := _spelt(text))}
     marks = {column.decimal for column in spelt.values()} - {None}
     file_mark = marks.pop() if len(marks) == 1 else None
     typed = {}
     for name, text in columns.items():
         if column := spelt.get(name):
-            mark = decimal or column.decimal or file_mark or _usual_mark(column, separator, f"{label}, column {name!r}")
+            mark = (
+                options.decimal
+                or column.decimal
+                or file_mark
+                or _usual_mark(column, separator, f"{label}, column {name!r}")
+            )
             typed[name] = _read_numbers(column, mark, text)
         else:
             truth = parse_truth(text)
             typed[name] = text if truth is None else truth
-    return typed
+    units = {name: column.unit for name, column in spelt.items() if column.unit}
+    notes = [f"Column {name} was read as numbers, in {unit}." for name, unit in units.items()]
+    return Loaded(pd.DataFrame(typed, copy=False), typed=False, notes=notes, units=units)
 
 
 def _usual_mark(column: _Spelt, separator: str, place: str) -> str:

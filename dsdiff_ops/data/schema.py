@@ -68,6 +68,10 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
                 column = column.model_copy(update={"left_out": "its type changed"})
         elif name not in shared and name not in (roles.get("target"), *sides["reference"].index_columns):
             breaks.append(_presence(name, "removed"))
+        before, after = (sides[side].units.get(names.get(side, "")) for side in SIDES)
+        if before and after and before != after:
+            detail = {"change": "unit", "from": before, "to": after}
+            breaks.append(Finding(engine="checks", kind="schema", columns=[name], decides=True, detail=detail))
         columns[name] = column
         notes += _reading_notes(column, pair)
     breaks += [_presence(name, "added") for name in added if name not in (*ignored, *sides["current"].index_columns)]
@@ -191,6 +195,8 @@ def _label_coverage(target: Column | None, frames: dict[Side, pd.DataFrame]) -> 
     before, now = (frames[side][target.names[side]].notna().mean() if side in target.names else 0.0 for side in SIDES)
     if not before or not now:
         return {}, [f"The {'current' if before else 'reference'} data has no labels in {target.name} yet."]
-    if now < before - 0.02:
-        return {"labelled": True}, [f"Only {now:.0%} of the current rows have a label in {target.name} so far."]
+    if abs(now - before) > 0.02:
+        return {"labelled": True}, [
+            f"{now:.0%} of the current rows have a label in {target.name}, against {before:.0%} before."
+        ]
     return {"labelled": True, "fully_labelled": True}, []

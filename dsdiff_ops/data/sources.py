@@ -1,6 +1,7 @@
 """Read a source: a DataFrame, or a file, folder or glob on any fsspec file system."""
 
 import glob
+import lzma
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,10 +19,19 @@ from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.numbers import infer_types
 from dsdiff_ops.data.types import TEXT, as_text, from_frame, match_names, stored_type, to_number
 from dsdiff_ops.errors import InputError, describe, listed, without_secrets
-from dsdiff_ops.model import Source
+from dsdiff_ops.model import ReadOptions, Source
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
-_DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, OSError)
+_DAMAGE = (
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    LookupError,
+    SyntaxError,
+    OSError,
+)
 
 
 def origin(source: Source | pd.DataFrame) -> str:
@@ -121,7 +131,7 @@ def _add_partition_columns(part: Loaded, relative_path: str, label: str) -> None
         if value and name not in part.frame:
             cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
             text = {name: pd.Series(cell, index=part.frame.index, dtype=TEXT)}
-            part.frame[name] = infer_types(text, label, decimal=".", separator=",")[name]
+            part.frame[name] = infer_types(text, label, ReadOptions(decimal="."), ",").frame[name]
 
 
 def _join(parts: dict[str, Loaded]) -> Loaded:
@@ -138,10 +148,14 @@ def _join(parts: dict[str, Loaded]) -> Loaded:
                 "Narrow the source to files of one table."
             )
         for name, spelling in names.items():
+            if len(units := {first.units.get(name), part.units.get(spelling)} - {None}) > 1:
+                raise InputError(
+                    f"{label} and the first file give {name!r} in {listed(sorted(map(str, units)))}. Use one unit."
+                )
             pieces[name].append(part.frame[spelling])
     notes = list(dict.fromkeys(note for part in parts.values() for note in part.notes))
     frame = pd.DataFrame({name: _concatenate(columns) for name, columns in pieces.items()}, copy=False)
-    return Loaded(frame, all(part.typed for part in parts.values()), notes, first.index_columns)
+    return Loaded(frame, all(part.typed for part in parts.values()), notes, first.units, first.index_columns)
 
 
 def _concatenate(pieces: list[pd.Series]) -> pd.Series:

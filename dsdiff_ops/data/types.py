@@ -18,7 +18,7 @@ from dsdiff_ops.model import Stored
 TEXT = pd.StringDtype("pyarrow")
 NESTED = pd.ArrowDtype(pa.string())  # JSON text; the dtype alone tells it from TEXT
 BYTES = pd.ArrowDtype(pa.large_binary())
-_SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -58,7 +58,7 @@ def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
     check_size(label, *frame.shape)
     names = [clean_name(name) for name in frame.columns]
     check_names(label, names)
-    columns = {name: frame.iloc[:, place] for place, name in enumerate(names) if not _SAVED_INDEX.fullmatch(name)}
+    columns = {name: frame.iloc[:, place] for place, name in enumerate(names) if not SAVED_INDEX.fullmatch(name)}
     levels = {
         clean_name(name): pd.Series(frame.index.get_level_values(level))
         for level, name in enumerate(frame.index.names)

@@ -45,5 +45,6 @@ class Result(Data):
     evidence: list[Evidence] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     rows_needed: int | None = None  # set when a side has too few rows for finding nothing to mean anything
+    groups_needed: int | None = None  # the same, for groups of rows
     smallest_change: float | None = None  # the share of rows that a change must touch to be seen
     caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it

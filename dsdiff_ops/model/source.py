@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.model.base import Settings
 
@@ -18,6 +18,16 @@ class ReadOptions(Settings):
     header_row: int | None = Field(None, ge=1)
     sheet: str | None = None
     date_format: str | None = None
+    text_columns: list[str] = []
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no text encoding. Give one such as cp1252 or utf-16.") from None
+        return encoding
 
 
 class Source(ReadOptions):

@@ -59,7 +59,7 @@ def _legend(figure: Figure, series: dict[str, Any], handles: list[Any]) -> None:
     figure.legend(handles, labels, loc="outside upper right", ncols=min(len(series), 3), markerscale=1.8)
 
 
-def _as_percent(share: float, place: int) -> str:
+def _as_percent(share: float, place: float) -> str:
     return f"{share * 100:.4g}%"
 
 

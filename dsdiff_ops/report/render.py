@@ -32,7 +32,7 @@ def cell_text(cell: Any) -> str:
     if cell is None:
         return "–"
     if isinstance(cell, float):
-        return phrases.number(cell, 6)
+        return phrases.number(cell, 6).replace(",", "")  # as in the whole numbers beside it
     return phrases.printable(cell)[:300] if isinstance(cell, str) else phrases.value(cell)
 
 

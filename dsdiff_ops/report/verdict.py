@@ -54,6 +54,8 @@ def decide(
         return "inconclusive", f"The {judge} engine was skipped, as {outcome.status.reason}."
     if needed := outcome.result.rows_needed:
         return "inconclusive", f"There is too little to tell from {sizes}. Each side needs {needed:,} rows."
+    if needed := outcome.result.groups_needed:
+        return "inconclusive", f"There are too few groups of rows to tell. Each side needs {needed} groups."
     lead = f"No change was confirmed between {sizes}."
     if smallest := outcome.result.smallest_change:
         lead += f" The smallest change that it could have seen is a segment growing from 10% to {0.1 + smallest:.0%}."

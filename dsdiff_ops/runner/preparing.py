@@ -54,7 +54,13 @@ def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | No
 
     steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
     located = {side: locate(side) for side in SIDES}
-    loaded = {side: read_source(source, side, credentials) for side, (source, credentials) in located.items()}
+    categories = [name for name, kind in monitor.kinds.items() if kind == "category"]
+
+    def keeping_spellings(source: Source | pd.DataFrame) -> Source | pd.DataFrame:
+        is_file = isinstance(source, Source)
+        return source.model_copy(update={"text_columns": source.text_columns + categories}) if is_file else source
+
+    loaded = {side: read_source(keeping_spellings(source), side, login) for side, (source, login) in located.items()}
     origins = {side: origin(source) for side, (source, _) in located.items()}
     formats = {
         side: source.date_format if isinstance(source, Source) else date_format for side, (source, _) in located.items()

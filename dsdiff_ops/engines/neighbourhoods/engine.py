@@ -88,7 +88,9 @@ class Neighbourhoods(Engine):
         if sizeable and figures.nspd_p_value * tests <= self.alpha:
             findings.append(_finding(one, "neighbourhood_share", figures.nspd_p_value * tests, larger - smaller))
         before, after = one.mean_distances
-        if before is not None and after is not None and figures.shares[1] >= self.min_change:
+        # A neighbourhood that has doubled is described by its new rows, and its share says all there is to say.
+        is_same_kind = figures.shares[1] <= 2 * figures.shares[0] or not findings
+        if before is not None and after is not None and figures.shares[1] >= self.min_change and is_same_kind:
             # Rows that all sit on their prototype would make any step from it a large relative change.
             change = abs(after - before) / max(before, 0.5)
             if change >= self.min_distance_change and figures.nsdd_p_value * tests <= self.alpha:

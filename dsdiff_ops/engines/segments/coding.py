@@ -11,8 +11,10 @@ from dsdiff_ops.methods.segments.sample import Sample, split_in_halves
 from dsdiff_ops.model import Condition, Schema
 
 Frames = tuple[pd.DataFrame, pd.DataFrame]
-_MOST_LEVELS = 60
-_RAREST_LEVEL = 0.001
+_FEW_LEVELS = 60
+_MOST_LEVELS = 200
+_RAREST_LEVEL = 0.005
+_STUCK_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,27 @@ class Coding:
 
 
 def watched_for_gaps(schema: Schema) -> list[str]:
-    """Ids, dates and texts are not compared, but can still go missing."""
-    kinds = ("id", "time", "text")
-    return sorted(name for name, column in schema.columns.items() if column.kind in kinds and len(column.names) == 2)
+    """Ids, dates, texts and predictions are not compared, but can still go missing or get stuck."""
+    return sorted(
+        name
+        for name, column in schema.columns.items()
+        if (column.kind in ("id", "time", "text") or name == schema.prediction) and len(column.names) == 2
+    )
+
+
+def _stuck_values(frames: Frames, schema: Schema, name: str) -> list[Any]:
+    """The value, if any, on which a column of many values has collapsed. One day's rows rightly share a date."""
+    if schema.columns[name].kind == "time" or name == schema.group:
+        return []
+    before, after = (frame[name].value_counts() / len(frame) for frame in frames)
+    collapsed = len(after) and after.iloc[0] >= _STUCK_SHARE and before.max() < _STUCK_SHARE / 4
+    return after.index[:1].tolist() if collapsed else []
 
 
 def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.random.Generator) -> Coding:
     """The target, where there are labels, is the last column."""
-    gaps = [name for name in watched_for_gaps(schema) if any(frame[name].isna().any() for frame in frames)]
+    stuck = {name: _stuck_values(frames, schema, name) for name in watched_for_gaps(schema)}
+    gaps = [name for name in stuck if stuck[name] or any(frame[name].isna().any() for frame in frames)]
     searched = schema.features + gaps
     names = searched + ([schema.target] if schema.target is not None and schema.labelled else [])
     current = np.repeat([False, True], [len(frame) for frame in frames])
@@ -64,8 +79,10 @@ def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.ran
     values, levels = {}, {}
     for column, name in enumerate(names):
         if name in gaps:
-            codes[:, column], levels[column] = np.concatenate([frame[name].isna() for frame in frames]), [None]
-            axes.append(category_axis(1))
+            levels[column], others = stuck[name], len(stuck[name])
+            cells = pd.concat([frame[name].astype(object) for frame in frames])
+            codes[:, column] = np.where(cells.isna(), others + 1, np.where(cells.isin(stuck[name]), 0, others))
+            axes.append(category_axis(others + 1))
         elif schema.is_number(name):
             values[column] = np.concatenate([frame[name] for frame in frames])
             axes.append(number_axis(values[column], current))
@@ -83,10 +100,15 @@ def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.ran
 
 def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], int]:
     """The commonest levels first. A level counts by its share on the side where it is commoner."""
-    shares = pd.concat([side.value_counts() / len(side) for side in sides]).groupby(level=0, observed=True).max()
-    ranked = sorted(shares[shares > 0].items(), key=lambda item: (-item[1], str(item[0])))
+    shares: dict[Any, float] = {}
+    for side in sides:
+        for level, count in side.value_counts().items():
+            shares[level] = max(shares.get(level, 0), count / len(side))
+    ranked = sorted(
+        ((level, share) for level, share in shares.items() if share), key=lambda one: (-one[1], str(one[0]))
+    )
     # A few rows of a small side do not make a level common.
-    rarest = max(_RAREST_LEVEL, 2.5 / min(map(len, sides))) if len(ranked) > _MOST_LEVELS else 0
+    rarest = max(_RAREST_LEVEL, 8 / min(map(len, sides))) if len(ranked) > _FEW_LEVELS else 0
     levels = [level for level, share in ranked[:_MOST_LEVELS] if share >= rarest]
     size = max(1, len(levels) + (len(ranked) > len(levels)))
     known = np.concatenate([side.cat.set_categories(levels).cat.codes for side in sides])

@@ -13,7 +13,7 @@ from dsdiff_ops.methods.segments.bins import matching
 from dsdiff_ops.methods.segments.diagnosis import Cause, association
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.search import locate
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
 from dsdiff_ops.products.base import Context
 
 _ALMOST_NONE = 0.03  # of the other side's share
@@ -28,11 +28,11 @@ class Describer:
 
     def finding(self, cause: Cause) -> Finding:
         names, tables = self.coding.names, self.context.tables
-        where = self.coding.where(cause.rule)
+        where = self._plainer(self.coding.where(cause.rule), cause)
         columns = [names[column] for column in cause.columns]
         before, after = (tables[side].share(where) for side in SIDES)
         change = "grew" if after > before else "shrank"
-        if min(before, after) <= _ALMOST_NONE * max(before, after):
+        if min(before, after) <= min(_ALMOST_NONE * max(before, after), 0.002):
             change = "new" if after > before else "vanished"
         fields: dict[str, Any] = {
             "kind": cause.kind,
@@ -68,11 +68,23 @@ class Describer:
         pair = self._pair(fields["columns"][0])
         detail["median"] = {side: _median(values) for side, values in zip(SIDES, pair, strict=True)}
         fields["picture"] = pictures.distribution(pair, "The column on both sides")
-        inside = pair[1][matches(self.frames[1], fields["where"])]
         if cause.scaling:
             detail |= {"factor": cause.scaling.factor, "scaled_share": cause.scaling.share}
-        elif fields["current"] > 3 * fields["reference"] and inside.value_counts(normalize=True).max() > 0.9:
-            detail["value"] = inside.mode().iloc[0]  # a default or a placeholder
+        elif fields["where"][0].op == "in" and fields["current"] > 3 * fields["reference"]:
+            detail["value"] = fields["where"][0].value[0]
+
+    def _plainer(self, where: list[Condition], cause: Cause) -> list[Condition]:
+        """Where the rows that a numeric rule gained all hold one value, name the value in place of its bounds."""
+        if cause.kind != "shift" or where[0].op not in ("<=", ">"):
+            return where
+        before, after = (frame[where[0].column][matches(frame, where)] for frame in self.frames)
+        counts = after.value_counts()
+        gained = len(after) - len(before) * len(self.frames[1]) / len(self.frames[0])
+        is_only = len(where) == 2 and len({*before, *after}) == 1
+        if not is_only and not (gained > 0.7 * len(after) > 0 and counts.iloc[0] > 0.9 * len(after)):
+            return where
+        value = float((after if len(after) else before).mode().iloc[0])
+        return [Condition(column=where[0].column, op="in", value=[int(value) if value.is_integer() else value])]
 
     def _category(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
         (name,) = fields["columns"]
@@ -89,7 +101,8 @@ class Describer:
         target = self.context.schema.target
         assert target is not None
         labels = [frame[target][matches(frame, fields["where"])].dropna() for frame in self.frames]
-        fields["picture"] = pictures.distribution(labels, "The outcome in these rows")
+        picture = pictures.distribution(labels, "The outcome in these rows")
+        fields["picture"] = picture.model_copy(update={"axis": f"share of these rows, by {target}"})
         fields["columns"] = fields["columns"] or [target]
         del detail["change"]
         if self.context.schema.is_number(target):
@@ -100,7 +113,10 @@ class Describer:
         else:
             rates = pictures.category_shares(labels)
             label = max(rates, key=lambda level: rates[level][1] - rates[level][0])
-            ranked = [labels[0][labels[0] != label], labels[1][labels[1] == label]]
+            risen = label
+            if len(rates) == 2 and min(rates[label]) > 0.5:  # people track the rarer of two labels
+                label = next(level for level in rates if level != risen)
+            ranked = [labels[0][labels[0] != risen], labels[1][labels[1] == risen]]
             detail |= {"target": target, "label": label, "rate": dict(zip(SIDES, rates[label], strict=True))}
         fields["rows"] = {
             side: best.index.union(rest.index, sort=False)[:EXAMPLE_ROWS]

@@ -9,7 +9,8 @@ import pandas as pd
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments.coding import Frames
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import SIDES, Condition, Schema
+from dsdiff_ops.methods.stats import mean_difference
+from dsdiff_ops.model import SIDES, Finding, Schema
 
 
 @dataclass(frozen=True)
@@ -43,31 +44,41 @@ class ModelErrors:
 
     @property
     def overall(self) -> dict[str, float]:
-        return {side: errors.mean() for side, errors in zip(SIDES, self.errors, strict=True)}
+        return {side: float(errors.mean()) for side, errors in zip(SIDES, self.errors, strict=True)}
 
-    def within(self, where: list[Condition]) -> dict[str, Any]:
-        """`contribution` is the change in overall error that these rows bring, by their number and their error.
+    def remarks(self, alpha: float) -> list[str]:
+        """A model can break while its inputs stay the same, so a clear change in its error is always said."""
+        before, after = self.overall.values()
+        if min(map(len, self.errors)) < 2 or abs(after - before) < 0.1 * before:
+            return []
+        style = ".1%" if self.measure == "error rate" else ".3g"
+        sentence = f"The model's {self.measure} over all rows went from {before:{style}} to {after:{style}}."
+        return [sentence] if mean_difference(self.errors[0], self.errors[1])[1] <= alpha else []
 
-        With s their share, e their error and b the error of the reference's other rows, it is s'(e' - b) - s(e - b).
-        The rest of the overall change comes from the other rows' own error.
+    def attribute(self, findings: list[Finding]) -> None:
+        """Give each finding the error in its rows, and its part of the overall change.
+
+        With s the rows' share, e their error and b the error of the reference's other rows, they contribute
+        s'(e' - b) - s(e - b). A row counts for one finding only, and changed outcomes claim theirs first.
         """
-        inside = [matches(frame, where) for frame in self.frames]
-        outside = self.errors[0][~inside[0]]
-        base = outside.mean() if len(outside) else self.errors[0].mean()
-        before, after = (
-            np.sum(errors[rows] - base) / len(rows) for errors, rows in zip(self.errors, inside, strict=True)
-        )
         change = self.overall["current"] - self.overall["reference"]
-        return {
-            "measure": self.measure,
-            **{
-                side: errors[rows].mean() if rows.any() else None
-                for side, errors, rows in zip(SIDES, self.errors, inside, strict=True)
-            },
-            "overall_change": change,
-            "contribution": after - before,
-            "part_of_change": (after - before) / change if change else None,
-        }
+        free = [np.ones(len(frame), dtype=bool) for frame in self.frames]
+        for finding in sorted(findings, key=lambda finding: finding.kind != "outcome"):
+            if not finding.where and finding.kind != "outcome":
+                continue
+            inside = [matches(frame, finding.where) for frame in self.frames]
+            others = self.errors[0][free[0] & ~inside[0]]
+            base = others.mean() if len(others) else self.errors[0].mean()
+            before, after = (np.mean((self.errors[side] - base) * (inside[side] & free[side])) for side in (0, 1))
+            free = [free[side] & ~inside[side] for side in (0, 1)]
+            within = [float(self.errors[side][inside[side]].mean()) if inside[side].any() else None for side in (0, 1)]
+            finding.detail["error"] = {
+                "measure": self.measure,
+                **dict(zip(SIDES, within, strict=True)),
+                "overall_change": change,
+                "contribution": float(after - before),
+                "part_of_change": float(after - before) / change if change else None,
+            }
 
 
 def _misclassified(labels: pd.Series, predictions: pd.Series, classes: list[Any]) -> pd.Series:

@@ -1,23 +1,28 @@
 """Run the procedure on a context, and gather its findings, metrics and evidence."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.stats import norm
 
+from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments import dependence, pictures
 from dsdiff_ops.engines.segments.coding import Coding, Frames, code_frames, watched_for_gaps
+from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
-from dsdiff_ops.engines.segments.whole_table import find_duplicates, find_unseen_values
+from dsdiff_ops.engines.segments.rare_values import find_one_sided_values
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.confirm import RANK_SHARES
 from dsdiff_ops.methods.segments.explain import BUDGET, Explanation, explain
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.windows import Windows, cut_windows
-from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result
+from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result, Schema
 from dsdiff_ops.products.base import Context
 
 _FEWEST_SEARCHED_ROWS = 6
 _FEWEST_GROUPS = 30
+_CATEGORY_KINDS = ("shift", "new_category", "lost_category")
 
 
 def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Result:
@@ -25,70 +30,62 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     fewest = min(table.rows for table in context.tables.values())
     if fewest < _FEWEST_SEARCHED_ROWS:
         return Result(rows_needed=max(min_rows, _FEWEST_SEARCHED_ROWS))
-    roles = [name for name in (schema.target, schema.prediction, schema.time, schema.group) if name is not None]
-    frames = context.samples(dict.fromkeys(schema.features + watched_for_gaps(schema) + roles), sample_rows)
-    duplication = find_duplicates(context, limits, random)
+    targets = [] if schema.target is None else [schema.target]
+    frames = context.samples(schema.features + watched_for_gaps(schema) + targets, sample_rows)
     coding = code_frames(frames, schema, dependence.group_units(frames, schema.group), random)
+    duplication = find_duplicates(context, limits, random)
     copies, sample = duplication.allowed_for(context, frames, coding, limits) if duplication else (None, coding.sample)
     sample = dependence.with_inflation(sample)
     windows = None
     if schema.time is not None:
         windows = cut_windows(np.concatenate([frame[schema.time] for frame in frames]), sample.current)
-    target = len(coding.names) - 1 if schema.labelled else None
-    found = explain(sample, target, windows, limits, context.seed)
+    findings = [] if windows else find_one_sided_values(context, frames, sample, _many_valued(coding, schema), limits)
+    for finding in findings:
+        sample = replace(sample, weights=sample.weights * ~np.concatenate([matches(f, finding.where) for f in frames]))
+    found = explain(sample, len(coding.names) - 1 if schema.labelled else None, windows, limits, context.seed)
 
-    findings = _cause_findings(Describer(context, frames, coding, limits), found, windows)
-    named = {column for finding in findings for column in [*finding.columns, *finding.detail["moved_along"]]}
-    many_valued = [
-        coding.names[column]
-        for column, levels in coding.levels.items()
-        if column in sample.columns and sample.axes[column].missing > len(levels) and coding.names[column] not in named
-    ]
-    findings += find_unseen_values(context, frames, sample, [] if windows else many_valued, limits)
+    said = {finding.columns[0] for finding in findings}
+    caused = _cause_findings(Describer(context, frames, coding, limits), found, windows)
+    findings = [one for one in caused if one.kind not in _CATEGORY_KINDS or one.columns[0] not in said] + findings
     # Where most rows repeat anyway, any change in the mix moves their rate.
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)
-    caveats = _dependence_caveats(context, coding, windows)
-    left = found.after
-    if not windows and left.p_value / BUDGET["classifier"] <= limits.alpha and left.auc >= limits.min_auc:
-        if not findings:
-            findings.append(_unexplained(found, frames, sample.current))
-        elif found.causes and found.explained_share < 0.8:
-            caveats.insert(
-                0, f"The findings explain {found.explained_share:.0%} of the difference; no rule describes the rest."
-            )
+    left, caveats = found.after, _caveats(schema, coding, found)
+    is_left = not windows and left.p_value / BUDGET["classifier"] <= limits.alpha and left.auc >= limits.min_auc
+    explained = found.explained_share if found.causes else float(not is_left)
+    if is_left and (not findings or (found.causes and explained < 0.25)):
+        findings.append(_unexplained(found, frames, sample.current))
+    elif is_left and explained < 0.8:
+        caveats.insert(0, f"The findings explain {explained:.0%} of the difference; no rule describes the rest.")
 
-    notes = context.sampling_notes(sample_rows) + _time_notes(coding, found, windows)
     metrics: dict[str, float | None] = {"auc": found.before.auc, "findings": len(findings)}
-    if findings:
-        metrics |= {
-            "explained_share": found.explained_share if found.causes else float(bool(duplication)),
-            "auc_left": left.auc,
-        }
+    metrics |= {"explained_share": explained, "auc_left": left.auc} if findings else {}
     if schema.prediction is not None and schema.labelled:
         try:
             errors = ModelErrors.of(frames, schema)
+            errors.attribute(findings)
             metrics |= {f"error/{side}": error for side, error in errors.overall.items()}
-            for finding in findings:
-                finding.detail["error"] = errors.within(finding.where)
+            caveats = errors.remarks(limits.alpha) + caveats
         except NotApplicableError as reason:
-            notes.append(f"The model's error is not given, as {reason}.")
+            caveats.append(f"The model's error is not given, as {reason}.")
     groups = min(len(np.unique(sample.unit[side])) for side in (sample.current, ~sample.current))
     too_few_groups = schema.group is not None and groups < _FEWEST_GROUPS
-    if too_few_groups:
-        caveats.append(f"One side has only {groups} groups in {schema.group}, and each side needs {_FEWEST_GROUPS}.")
-    needed = max(min_rows, int(fewest / groups * _FEWEST_GROUPS) if too_few_groups else 0)
     return Result(
         findings=findings,
         metrics=metrics,
         evidence=[_explained_bars(findings, found) if found.causes else pictures.scores(left.scores, sample.current)],
-        notes=notes,
-        rows_needed=needed if fewest < needed else None,
-        smallest_change=None
-        if windows
-        else _smallest_change([len(frame) / sample.inflation for frame in frames], limits),
+        notes=context.sampling_notes(sample_rows) + _time_notes(windows),
+        rows_needed=min_rows if fewest < min_rows else None,
+        groups_needed=_FEWEST_GROUPS if too_few_groups else None,
+        smallest_change=_smallest_change([len(frame) / sample.inflation for frame in frames], limits),
         caveat=" ".join(caveats) or None,
     )
+
+
+def _many_valued(coding: Coding, schema: Schema) -> list[str]:
+    """The categories whose rarer values the search sees as one."""
+    pooled = [column for column, levels in coding.levels.items() if coding.sample.axes[column].missing > len(levels)]
+    return [coding.names[column] for column in pooled if coding.names[column] in schema.features]
 
 
 def _cause_findings(describer: Describer, found: Explanation, windows: Windows | None) -> list[Finding]:
@@ -117,29 +114,32 @@ def _unexplained(found: Explanation, frames: Frames, current: np.ndarray) -> Fin
     )
 
 
-def _dependence_caveats(context: Context, coding: Coding, windows: Windows | None) -> list[str]:
-    schema = context.schema
+def _caveats(schema: Schema, coding: Coding, found: Explanation) -> list[str]:
+    caveats = []
+    if schema.target is not None and not schema.labelled:
+        caveats.append(f"Outcomes were not compared, as one side has no labels in {schema.target}.")
+    elif schema.target is not None and not schema.fully_labelled:
+        caveats.append(
+            f"The share of rows with a label in {schema.target} has changed; only those were compared on it."
+        )
+    if found.ordinary:
+        names = ", ".join(coding.names[column] for column in found.ordinary[:8]) + " and others" * (
+            len(found.ordinary) > 8
+        )
+        caveats.append(f"Varying over time no more than usual, so that only a large change would show: {names}.")
     if schema.time is None and schema.group is None and (column := dependence.ordered_column(coding)):
-        return [
+        caveats.append(
             f"Neighbouring reference rows are alike in {column}, so the rows may not be independent and ordinary "
             "variation may pass for drift. Set `time` or `group` to allow for that."
-        ]
-    return []
+        )
+    return caveats
 
 
-def _time_notes(coding: Coding, found: Explanation, windows: Windows | None) -> list[str]:
+def _time_notes(windows: Windows | None) -> list[str]:
     if windows is None:
         return []
-    length = (
-        "shorter than the current data, as the reference is short"
-        if windows.shortened
-        else "as long as the current data"
-    )
-    notes = [f"Ordinary variation was measured on {windows.count} windows of the reference, each {length}."]
-    if found.ordinary:
-        names = ", ".join(coding.names[column] for column in found.ordinary)
-        notes.append(f"These columns differ, but no more than they do from window to window: {names}.")
-    return notes
+    length = "shorter than" if windows.shortened else "as long as"
+    return [f"Ordinary variation was measured on {windows.count} windows of the reference, {length} the current data."]
 
 
 def _smallest_change(rows: list[float], limits: Limits) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from dsdiff_ops.methods.thresholds import roundest
 
 _FINE_BINS = 64
+_MOST_COARSE_LEVELS = 45
 _STUCK_SHARE = 0.05
 _TAILS = np.array([0.0025, 0.005, 0.01])
 _COARSE_QUANTILES = np.array([0.04, 0.15, 0.28, 0.42, 0.58, 0.72, 0.85, 0.96])
@@ -105,7 +106,9 @@ def _cuts_around(distinct: np.ndarray, low: float, high: float) -> list[float]:
 
 
 def category_axis(levels: int) -> Axis:
-    return Axis(levels + 1, None, np.arange(levels + 1))
+    """The levels come commonest first."""
+    coarse = np.arange(levels).clip(max=_MOST_COARSE_LEVELS)
+    return Axis(levels + 1, None, np.append(coarse, coarse[-1] + 1))
 
 
 def matching(codes: np.ndarray, rule: Rule) -> np.ndarray:

@@ -16,8 +16,9 @@ from dsdiff_ops.methods.segments.scale import find_scaling
 from dsdiff_ops.methods.segments.windows import Windows
 
 # Shares of alpha. With `time`, the check for faults takes the classifier's share.
-BUDGET = {"rules": 0.55, "outcomes": 0.25, "classifier": 0.1, "duplicates": 0.05, "unseen": 0.05}
+BUDGET = {"rules": 0.52, "outcomes": 0.22, "labels": 0.06, "classifier": 0.1, "duplicates": 0.05, "unseen": 0.05}
 _MOST_ROUNDS = 20
+_LEAST_INFORMATION = 0.001
 _FAULTS = ("missing", "infinite", "scale")
 
 
@@ -30,8 +31,8 @@ class Explanation:
 
     @property
     def explained_share(self) -> float:
-        if not self.causes or self.before.information <= 0:
-            return float(bool(self.causes))
+        if self.before.information < _LEAST_INFORMATION:
+            return 1.0  # too few rows changed for a classifier to see, and so it sees nothing left either
         return float(np.clip(1 - self.after.information / self.before.information, 0, 1))
 
 
@@ -45,10 +46,10 @@ class _Inquiry:
     causes: list[Cause] = field(default_factory=list)
     ordinary: list[int] = field(default_factory=list)
 
-    def find_faults(self, windows: Windows) -> None:
+    def find_faults(self, windows: Windows, calendar: list[int]) -> None:
         """These conditions are fixed in advance, so all rows can test them."""
-        tests = 6 * len(self.sample.columns) + 1
-        for rule in windows.faults(self.sample):
+        tests = 8 * len(self.sample.columns) + 1
+        for rule in windows.faults(self.sample, calendar):
             rows, column = matching(self.sample.codes, rule), rule[0].column
             p_value = event_p_value(self.sample, rows, np.ones_like(rows), rose=True) * tests / BUDGET["classifier"]
             if p_value <= self.limits.alpha and self.limits.sizeable(*self.sample.shares(rule)):
@@ -87,9 +88,9 @@ class _Inquiry:
             self._accept(cause, found, repaired)
             rounds += 1
 
-    def _best_rule(self, sample: Sample) -> Confirmed | None:
+    def _best_rule(self, sample: Sample, budget: float = BUDGET["rules"]) -> Confirmed | None:
         objective, test = ShareChange.of(sample, self.limits), share_test(sample, self.limits)
-        return best_confirmed(sample, objective, test, self.limits, BUDGET["rules"])
+        return best_confirmed(sample, objective, test, self.limits, budget)
 
     def _set_aside(self, windows: Windows, columns: list[int]) -> None:
         self.ordinary.append(max(columns, key=lambda column: windows.variation(self.sample, [column])[1]))
@@ -130,6 +131,10 @@ class _Inquiry:
 
     def _repeats(self, cause: Cause, earlier: Cause) -> bool:
         """Whether a cause is only what the repair of an earlier one left behind."""
+        if cause.columns == earlier.columns and (cause.kind == "missing") != (earlier.kind == "missing"):
+            changes = [np.diff(self.original.shares(one.rule))[0] for one in (cause, earlier)]
+            if abs(sum(changes)) < 0.3 * abs(changes[1]):
+                return True  # the gaps and a value have traded places
         if cause.kind in _FAULTS:
             return cause.kind == earlier.kind and cause.columns == earlier.columns
         if earlier.kind == "segment":
@@ -144,6 +149,21 @@ class _Inquiry:
         if cause.kind in ("relation", "segment"):
             return earlier.columns[0] in cause.columns and (cause.kind == "relation" or cause.gain < 0.2 * earlier.gain)
         return cause.columns == earlier.columns and earlier.kind not in ("missing", "infinite")
+
+    def find_in_labels(self, *, faults_only: bool) -> None:
+        """The target as one more column. Its faults go before outcomes, which would blame them on some segment."""
+        if (target := self.sample.target) is None:
+            return
+        labelled = self.sample.weights * (self.sample.codes[:, target] != self.sample.axes[target].missing)
+        alone = replace(self.sample, columns=(target,), weights=labelled)
+        if (found := self._best_rule(alone, BUDGET["labels"] / 2)) is None:
+            return
+        cause, repaired = column_cause(alone, found.rule, self.limits, self.random)
+        low, high = sorted(alone.shares(cause.rule))
+        is_fault = cause.kind in _FAULTS or (cause.kind == "category" and low <= 0.03 * high)
+        if is_fault or not (faults_only or (self.windows and self.windows.is_ordinary(self.sample, [target]))):
+            weights = np.where(labelled > 0, repaired.weights, self.sample.weights)
+            self._accept(cause, found, replace(self.sample, codes=repaired.codes, weights=weights))
 
     def find_outcomes(self, target: int) -> None:
         sample, missing = self.sample, self.sample.axes[target].missing
@@ -185,10 +205,17 @@ def explain(sample: Sample, target: int | None, windows: Windows | None, limits:
     """`target` is the column with the labels, which may cover only some rows."""
     inquiry = _Inquiry(sample, sample, limits, windows, np.random.default_rng(seed))
     if windows:
-        inquiry.find_faults(windows)
+        calendar = windows.calendar_columns(sample)
+        inquiry.find_faults(windows, calendar)
+        for column in calendar:
+            inquiry.ordinary.append(column)
+            inquiry.sample = inquiry.sample.without(column)
     inquiry.find_changes()
     if target is not None:
+        inquiry.find_in_labels(faults_only=True)
         inquiry.find_outcomes(target)
+        if not any(cause.kind == "outcome" or target in cause.columns + cause.moved_along for cause in inquiry.causes):
+            inquiry.find_in_labels(faults_only=False)
     before = separate(sample, [column for column in sample.compared if column not in inquiry.ordinary])
     after = separate(inquiry.sample, inquiry.sample.compared) if inquiry.causes else before
     return Explanation(sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary)

@@ -30,7 +30,7 @@ def find_scaling(before: np.ndarray, after: np.ndarray) -> Scaling | None:
         nearest = min(known, key=lambda factor: abs(np.log(factor / middle)))
         factor = (
             nearest
-            if abs(np.log(nearest / middle)) < (0.1 if max(middle, 1 / middle) > 5 else 0.05)
+            if abs(np.log(nearest / middle)) < (0.2 if max(middle, 1 / middle) > 5 else 0.05)
             else float(f"{middle:.2g}")
         )
         # A narrow column that moved by a constant has steady quantile ratios too, but keeps its spread.

@@ -22,6 +22,7 @@ _MOST_CODES = 32  # a numeric column with so few values holds codes
 class Windows:
     window: np.ndarray  # per row; -1 for current rows, and for reference rows in no full window
     count: int
+    in_order: np.ndarray  # the dated rows, by time
     shortened: bool  # the reference is too short for windows as long as the current side
 
     @property
@@ -63,7 +64,18 @@ class Windows:
         now, most = self.variation(sample, columns)
         return most > 0 and now <= self.margin * most
 
-    def faults(self, sample: Sample) -> list[Rule]:
+    def calendar_columns(self, sample: Sample) -> list[int]:
+        """Those that change only now and then, as the month does. Each new period makes new combinations of them."""
+        calendar = []
+        for column in sample.columns:
+            codes, current = sample.codes[self.in_order, column], sample.current[self.in_order]
+            before, now = (np.count_nonzero(np.diff(codes[side])) for side in (~current, current))
+            rare = 0 < before <= min(1.5 * self.count, len(codes) / 20) and now <= (before if self.shortened else 3)
+            if rare and np.bincount(codes).max() < 0.9 * len(codes):
+                calendar.append(column)
+        return calendar
+
+    def faults(self, sample: Sample, calendar: list[int]) -> list[Rule]:
         """Conditions that seasons do not bring about: values that are missing, unseen, stuck or far out of range.
 
         They are listed where their current share is past that of every window, however much else varies.
@@ -77,29 +89,33 @@ class Windows:
             candidates = [(Term(column, (axis.missing,)), shares[:, -1].max())]
             values = sample.values.get(column)
             before = None if values is None else values[~sample.current & np.isfinite(values)]
-            if before is None or len(np.unique(before)) <= _MOST_CODES:
+            if column not in calendar:
+                candidates += self._stuck(sample, column)
+            if column not in calendar and (before is None or len(np.unique(before)) <= _MOST_CODES):
                 in_one_window = (per_window[:, :-1] > 0).sum(axis=0) == 1
                 usual = shares[:, :-1][:, in_one_window].sum(axis=1).max()
                 unseen = np.flatnonzero(sample.column_counts(column)[0, :-1] == 0)
                 runs = np.split(unseen, np.flatnonzero(np.diff(unseen) > 1) + 1) if axis.ordered else [unseen]
                 candidates += [(Term(column, tuple(run.tolist())), usual) for run in runs]
-            elif len(before):
-                candidates += self._out_of_range(sample, column, before) + self._stuck(sample, column)
+            elif column not in calendar and before is not None and len(before):
+                candidates += self._out_of_range(sample, column, before)
             for term, usual in candidates:
                 if term.bins and sample.shares((term,))[1] > self.margin * usual:
                     rules.append((term,))
         return rules
 
     def _stuck(self, sample: Sample, column: int) -> list[tuple[Term, float]]:
-        def commonest(rows: np.ndarray) -> tuple[float, float]:
-            values, counts = np.unique(sample.values[column][rows], return_counts=True, equal_nan=False)
-            return values[counts.argmax()], counts.max() / counts.sum()
+        codes = sample.codes[:, column]
+        values = sample.values.get(column, codes)
 
-        value, share = commonest(sample.current)
+        def commonest(rows: np.ndarray) -> tuple[int, float]:
+            _, first, counts = np.unique(values[rows], return_index=True, return_counts=True, equal_nan=False)
+            return int(codes[rows][first[counts.argmax()]]), counts.max() / counts.sum()
+
+        code, share = commonest(sample.current)
         usual = max(commonest(self.window == number)[1] for number in range(self.count))
-        if np.isnan(value) or share <= self.margin * usual:
-            return []
-        return [(Term(column, (int(sample.axes[column].code(np.array(value))),)), 0.0)]
+        is_stuck = share > min(self.margin * usual, 1 - (1 - usual) / 4) and code != sample.axes[column].missing
+        return [(Term(column, (code,)), 0.0)] if is_stuck else []
 
     def _out_of_range(self, sample: Sample, column: int, before: np.ndarray) -> list[tuple[Term, float]]:
         axis, values = sample.axes[column], sample.values[column]
@@ -184,4 +200,4 @@ def cut_windows(times: np.ndarray, current: np.ndarray) -> Windows | None:
         return None
     window = np.full(len(times), -1)
     window[dated] = np.where(full, np.cumsum(full) - 1, -1)[places]
-    return Windows(window, int(full.sum()), shortened)
+    return Windows(window, int(full.sum()), np.argsort(times, kind="stable")[: np.isfinite(times).sum()], shortened)

@@ -17,10 +17,12 @@ def _schema(finding: Finding) -> str:
         return f"Column {column} is new: the reference does not have it."
     if detail["change"] == "removed":
         return f"Column {column} is missing from the current data."
+    if detail["change"] == "unit":
+        return f"Column {column} changed its unit, from {name(detail['from'])} to {name(detail['to'])}."
     before, after = (_TYPES.get(detail[key], detail[key]) for key in ("from", "to"))
     text = f"Column {column} changed type, from {before} to {after}"
     if "words" not in detail:
-        return f"{text}."
+        return f"{text}. Check how it is exported."
     side, share = ("current", finding.current) if detail["to"] == "text" else ("reference", finding.reference)
     return f"{text}: {percent(share)} of the {side} rows hold words such as {values(detail['words'])}."
 

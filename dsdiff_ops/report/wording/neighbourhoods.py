@@ -20,7 +20,7 @@ def _distance(finding: Finding) -> str:
             if before == after
             else f"{column} was {before} and is now {after}"
         )
-    rows = f"Rows that used to have {profile(detail['profile'])} ({percent(finding.current)} of the current data)"
+    rows = f"Rows of the kind that had {profile(detail['profile'])} ({percent(finding.current)} of the current data)"
     text = f"{rows} {change}" + (f": {joined(shifts)}." if shifts else ".")
     others = len(detail.get("also_at", ()))
     return f"{text} The same holds for {others} other kind{'s' * (others > 1)} of row." if others else text

@@ -30,12 +30,12 @@ def _shift(finding: Finding) -> tuple[str, str]:
     if "median" not in detail:
         return f"The mix of {column} changed: {rows}", f"Check how {column} is assigned, and which rows arrive"
     if "value" in detail:
-        return (
-            f"{column} is now often exactly {number(detail['value'], 12)}: {rows}",
-            "Check for a default or placeholder",
-        )
+        stuck = f"Rows where {column} is exactly {number(detail['value'], 12)} {_shares(finding)}"
+        return stuck, "Check for a stuck source, a default or a placeholder"
     before, after = detail["median"].values()
-    median = f", and its median went from {number(before)} to {number(after)}" if before != after else ""
+    median = (
+        f", and its median went from {number(before)} to {number(after)}" if number(before) != number(after) else ""
+    )
     remedy = (
         "Check for a cause that they share, such as a new source of rows"
         if detail["moved_along"]
@@ -75,7 +75,7 @@ def _new_category(finding: Finding) -> tuple[str, str]:
 
 def _lost_category(finding: Finding) -> tuple[str, str]:
     text = f"{names(finding.columns)} has lost {values(finding.where[0].value, 'and')}: such rows {_shares(finding)}"
-    if new := finding.detail["new"]:
+    if new := finding.detail.get("new"):
         return f"{text}, and {values(new, 'and')} appeared", "Check for a renaming"
     return text, "Check for a filter or a feed that drops them"
 
@@ -98,13 +98,14 @@ def _outcome(finding: Finding) -> tuple[str, str]:
     if "rate" in detail:
         before, after = detail["rate"].values()
         change = f"the share with {target} = {value(detail['label'])} {moved(before, after)}"
-        if after - before < 0.05:
-            change = f"{target} now goes to other rows than before, at a similar overall rate"
+        low, high = sorted((before, after))
+        if high * (1 - low) < 1.25 * low * (1 - high):
+            change = f"{target} now goes to other rows than before, while {change}, which is about the same"
     else:
         (before, after), (spread, new_spread) = detail["mean"].values(), detail["deviation"].values()
         change = f"the mean of {target} went from {number(before, 3)} to {number(after, 3)}"
         if abs(after - before) < 0.1 * max(spread or 0, new_spread or 0):
-            change = f"{target} follows the other columns differently, at a similar mean"
+            change = f"{target} follows the other columns differently, while {change}, which is about the same"
     return f"{place}, {change}", "Check how they are labelled, and the model's accuracy there"
 
 
@@ -119,7 +120,7 @@ def _duplicates(finding: Finding) -> tuple[str, str]:
 
 def _unexplained(finding: Finding) -> tuple[str, str]:
     return (
-        "The two sides really differ, but no short rule explains it: a classifier tells unseen rows apart with an AUC "
+        "The two sides really differ, but no short rule explains much of it: a classifier tells unseen rows apart with an AUC "
         f"of {finding.detail['auc']:.2f}",
         "Compare the example rows, which are the most telling of each side",
     )
@@ -138,8 +139,8 @@ def _model_error(error: dict[str, float | str | None]) -> str:
     else:
         text = f"The model's {error['measure']} in these rows went from {shown('reference')} to {shown('current')}"
     part = error["part_of_change"]
-    if isinstance(part, float) and 0.05 <= part <= 1.5:
-        return f"{text}, {'all' if part > 0.95 else f'{part:.0%}'} of its overall change"
+    if isinstance(part, float) and 0.1 <= part <= 1.5:
+        return f"{text}, which makes up {'all' if part > 0.95 else f'{part:.0%}'} of the change in its overall error"
     return text
 
 

@@ -1,21 +1,17 @@
-"""Two faults that no rule on common values can show: duplicated rows, and many rare values that are all new."""
+"""Duplicated rows: the finding, and how the search allows for them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments.coding import Coding, Frames
-from dsdiff_ops.methods.segments.confirm import event_p_value
 from dsdiff_ops.methods.segments.duplicates import compare_repeats, repeats_earlier
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.search import locate
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
 from dsdiff_ops.products.base import Context
-
-_MOST_LISTED_VALUES = 2_000
 
 
 @dataclass(frozen=True)
@@ -70,56 +66,52 @@ def find_duplicates(context: Context, limits: Limits, random: np.random.Generato
     shared = [name for name, column in schema.columns.items() if len(column.names) == 2 and column.kind != "skip"]
     shared = sorted(name for name in shared if name != schema.target or schema.fully_labelled)
     without_ids = [name for name in shared if schema.columns[name].kind != "id" or name == schema.group]
-    for names in filter(None, [shared, without_ids if without_ids != shared else []]):
-        keys = [context.tables[side].row_keys(names) for side in SIDES]
-        repeats = compare_repeats(keys[0], keys[1], random)
-        p_value = 2 * repeats.p_value / BUDGET["duplicates"]
-        if p_value <= limits.alpha and limits.sizeable(*repeats.rates):
-            repeated = [repeats_earlier(side) for side in keys]
-            finding = Finding(
-                kind="duplicates",
-                reference=repeated[0].mean(),
-                current=repeated[1].mean(),
-                p_value=p_value,
-                rows={side: _copies(keys[place], repeated[place]) for place, side in enumerate(SIDES)},
-                decides=True,
-                detail={"same_ids": names == shared},
-            )
-            return Duplication(finding, keys)
+    for names in [shared] + [without_ids] * (without_ids != shared):
+        if _excess_of_repeats(context, names, limits, random) is None:
+            continue
+        varied = [name for name in names if not _lost_variety(context, name)]
+        if found := _excess_of_repeats(context, varied, limits, random):
+            found.finding.detail["same_ids"] = names == shared
+            return found
     return None
+
+
+def _excess_of_repeats(
+    context: Context, names: list[str], limits: Limits, random: np.random.Generator
+) -> Duplication | None:
+    if not names:
+        return None
+    keys = [context.tables[side].row_keys(names) for side in SIDES]
+    repeats = compare_repeats(keys[0], keys[1], random)
+    p_value = 2 * repeats.p_value / BUDGET["duplicates"]
+    if p_value > limits.alpha or not limits.sizeable(*repeats.rates):
+        return None
+    repeated = [repeats_earlier(side) for side in keys]
+    finding = Finding(
+        kind="duplicates",
+        reference=repeated[0].mean(),
+        current=repeated[1].mean(),
+        p_value=p_value,
+        rows={side: _copies(keys[place], repeated[place]) for place, side in enumerate(SIDES)},
+        decides=True,
+    )
+    return Duplication(finding, keys)
+
+
+def _lost_variety(context: Context, name: str) -> bool:
+    """A column that went missing or got stuck makes rows equal that are no copies."""
+    if context.schema.columns[name].kind == "time":
+        return False
+    gaps, matching = [], []
+    for table in context.tables.values():
+        counts = table.value_counts(name).to_numpy(dtype=float)
+        gaps.append(1 - counts.sum() / table.rows)
+        matching.append(counts @ (counts - 1) / table.rows**2)  # the chance that two rows hold the same value
+    slack = 0.003 + 3 / context.tables["current"].rows  # the copies themselves add about one match per row
+    return bool(gaps[1] > gaps[0] + 0.01 or matching[1] > min(1.5 * matching[0], (1 + matching[0]) / 2) + slack)
 
 
 def _copies(keys: np.ndarray, repeated: np.ndarray) -> list[int]:
     """Each copy, followed by the row that it repeats."""
     copies = np.flatnonzero(repeated)[: EXAMPLE_ROWS // 2]
     return list(dict.fromkeys(int(row) for copy in copies for row in (copy, np.argmax(keys == keys[copy]))))
-
-
-def find_unseen_values(
-    context: Context, frames: Frames, sample: Sample, names: list[str], limits: Limits
-) -> list[Finding]:
-    """Half of the reference says what is known; its other half says how often an unknown value turns up anyway."""
-    findings = []
-    for name in names:
-        values = pd.concat([frame[name].astype(object) for frame in frames])
-        known = ~sample.current & sample.half
-        unseen = (values.notna() & ~values.isin(values[known])).to_numpy()
-        shares = np.array([unseen[~known & side].mean() for side in (~sample.current, sample.current)])
-        p_value = event_p_value(sample, unseen, ~known, rose=True) * len(names) / BUDGET["unseen"]
-        counts = [context.tables[side].value_counts(name) for side in SIDES]
-        new = counts[1].index.difference(counts[0].index, sort=False).tolist()
-        if new and p_value <= limits.alpha and limits.sizeable(*shares):
-            where = [Condition(column=name, op="in", value=new[:_MOST_LISTED_VALUES])]
-            findings.append(
-                Finding(
-                    kind="new_category",
-                    columns=[name],
-                    where=where,
-                    reference=0.0,
-                    current=context.tables["current"].share(where),
-                    p_value=p_value,
-                    rows={"reference": [], "current": context.tables["current"].examples(where)},
-                    decides=True,
-                )
-            )
-    return findings
