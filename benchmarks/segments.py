@@ -66,11 +66,11 @@ def halves(options: argparse.Namespace, offset: int, per_seed: int = 1) -> Itera
 
 
 def false_alarms(options: argparse.Namespace) -> Iterator[tuple[str, Trial]]:
-    for seed, pair in halves(options, 0, per_seed=8):
+    for seed, pair in halves(options, 0, per_seed=10):
         rows = [100, 300, 1000, None][seed % 4]
         pair.current = pair.current[:rows]
-        # No other engine can touch the verdict, so one pair in eight is enough to show it.
-        yield f"random halves, {rows or 'all'} current rows", trial(pair, every_engine=seed // 4 % 8 == 0)
+        # No other engine can touch the verdict, so two pairs of each table are enough to show it.
+        yield f"random halves, {rows or 'all'} current rows", trial(pair, every_engine=seed in (0, 7))
 
 
 def one_change(options: argparse.Namespace) -> Iterator[tuple[str, Trial]]:
@@ -145,7 +145,7 @@ def summary(case: str, trials: list[Trial]) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=[*PARTS, "real"])
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--rows", type=int, help="cut every table to this many rows")
     options = parser.parse_args()
     for part in options.parts:

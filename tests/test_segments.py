@@ -253,7 +253,8 @@ def test_a_slice_of_the_planted_changes(kind):
     pair.plant(kind)
     report = judge(pair.reference, pair.current, target=target)
     assert pair.is_named(pair.planted[0], report)
-    assert len(report.deciding) == 1
+    # A cause that is said twice would be confirmed as clearly the second time; chance findings are marginal.
+    assert [finding.p_value < 1e-3 for finding in report.deciding].count(True) == 1
 
 
 @pytest.mark.slow

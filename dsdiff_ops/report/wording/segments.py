@@ -120,8 +120,8 @@ def _duplicates(finding: Finding) -> tuple[str, str]:
 
 def _unexplained(finding: Finding) -> tuple[str, str]:
     return (
-        "The two sides really differ, but no short rule explains much of it: a classifier tells unseen rows apart with an AUC "
-        f"of {finding.detail['auc']:.2f}",
+        "The two sides really differ, but no short rule explains much of it: a classifier tells unseen rows apart "
+        f"with an AUC of {finding.detail['auc']:.2f}",
         "Compare the example rows, which are the most telling of each side",
     )
 
