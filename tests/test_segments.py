@@ -316,6 +316,8 @@ def test_lost_categories_among_many_are_named(cities):
 def test_stuck_ids_and_predictions():
     reference, current = (frame.assign(score=1 / frame.amount.clip(2)) for frame in calm_pair())
     assert only(judge(reference, current.assign(order_id="none yet"))).where[0].value == ["none yet"]
+    stores = judge(reference.assign(store_id=reference.index % 199), current.assign(store_id=7))
+    assert (only(stores).where[0].op, only(stores).where[0].value) == ("in", [7])
     dead = judge(reference, current.assign(score=1.0), target="returned", prediction="score")
     assert only(dead).columns == ["score"]
     assert "error rate over all rows went from" in dead.summary

@@ -15,7 +15,7 @@ _SECONDS_PER_YEAR = 365.2425 * 86400
 def conform(values: pd.Series, column: Column, side: Side, date_format: str | None) -> pd.Series:
     if column.kind == "number":
         return _without_noise(to_floats(values, column, date_format), column.spread)
-    if column.as_text or column.kind != "category":
+    if column.as_text or (column.kind != "category" and stored_type(values) != "number"):
         values = as_text(values)
         if aliases := column.aliases.get(side):
             values = values.mask(values.isin(list(aliases)), values.map(aliases).astype(values.dtype))

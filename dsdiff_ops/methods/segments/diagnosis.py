@@ -154,7 +154,11 @@ def _rarer_form(sample: Sample, rule: Rule) -> Rule:
     column, bins = rule[0]
     other = (Term(column, tuple(sorted(set(range(sample.axes[column].missing)) - set(bins)))),)
     is_same_change = sample.rule_gain(other) >= 0.8 * sample.rule_gain(rule)
-    return other if is_same_change and sample.shares(other).min() < sample.shares(rule).min() else rule
+    if sample.axes[column].ordered:
+        is_rarer = sample.shares(other).min() < sample.shares(rule).min()
+    else:
+        is_rarer = (len(other[0].bins), sample.shares(other)[0]) < (len(bins), sample.shares(rule)[0])
+    return other if is_same_change and is_rarer else rule
 
 
 def moved_along(sample: Sample, repaired: Sample, own: list[int]) -> list[int]:
