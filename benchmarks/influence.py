@@ -39,11 +39,22 @@ def adult_samples() -> None:
     for seed, result in zip(SAMPLES, results, strict=True):
         case = adult(seed)
         rows, metrics = result.findings[0].rows["current"], result.metrics
+        beyond = result.findings[0].detail["beyond_chance"]
         blamed = case.current.iloc[rows]
         figures = [metrics["alignment"], on_fresh_bootstraps(case, rows), metrics["alignment_random"]]
         figures += [blamed["age"].mean(), blamed["education_num"].mean(), (blamed["income"] == ">50K").sum()]
-        lines.append([*figures, metrics["gap"] / metrics["gap_by_chance"], metrics["stability_tau"] or np.nan])
-    header = ["alignment", "on fresh draws", "random", "age", "education", "high earners", "gap / chance", "tau"]
+        lines.append([*figures, metrics["gap"] / metrics["gap_by_chance"], metrics["stability_tau"] or np.nan, beyond])
+    header = [
+        "alignment",
+        "on fresh draws",
+        "random",
+        "age",
+        "education",
+        "high earners",
+        "gap / chance",
+        "tau",
+        "beyond chance",
+    ]
     named = [*zip(SAMPLES, lines, strict=True), ("mean", np.nanmean(lines, axis=0))]
     print_table(["sample", *header], [[name, *np.round(line, 2)] for name, line in named])
     print_profile(results[0])
@@ -106,14 +117,17 @@ def flipped_segments() -> None:
 def random_halves(repeats: int = 7) -> None:
     lines = []
     for name, (table, target) in _tables().items():
-        ratios = []
+        ratios, alone = [], []
         for seed in range(repeats):
             context = halves(table, target, (500, 1_000)[seed % 2], seed).context()
             fitted = context.steps["importances"].fitted(context)
             gap = np.linalg.norm(Blame(context, fitted, "current").gap)
-            ratios.append(gap / np.percentile(fitted.chance_gaps(context.steps["influence"].resamples), 95))
-        lines.append([name, f"{np.sum(np.array(ratios) <= 1)} of {repeats}", f"{max(ratios):.2f}"])
-    print_table(["data", "called possible chance", "largest gap / chance"], lines)
+            resamples = context.steps["influence"].resamples
+            ratios.append(gap / np.percentile(fitted.chance_gaps(resamples), 95))
+            alone.append(bool(fitted.clearly_changed(resamples)))
+        calm = np.sum((np.array(ratios) <= 1) & ~np.array(alone))
+        lines.append([name, f"{calm} of {repeats}", f"{max(ratios):.2f}", sum(alone)])
+    print_table(["data", "called possible chance", "largest gap / chance", "with a column beyond chance"], lines)
 
 
 PARTS = {

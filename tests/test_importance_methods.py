@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dsdiff_ops.methods import rashomon
 from dsdiff_ops.methods.cart import cart_trees, mean_leaves
 from dsdiff_ops.methods.guessing import guess_splits
-from dsdiff_ops.methods.importances import Examples, Recipe, chance_gaps, fit_importances
+from dsdiff_ops.methods.importances import Examples, Recipe, chance_gaps, clear_changes, fit_importances
 from dsdiff_ops.methods.influence import Discriminator, alignment, firmness, gap_scores, rank_stability
 from dsdiff_ops.methods.leaf_shap import leaf_shap
 from dsdiff_ops.methods.leaks import determination
@@ -114,6 +114,26 @@ def test_chance_gaps_follow_the_normal_law_and_shrink_for_large_sides():
     small, large = (np.percentile(chance_gaps(resampled, [rows] * 2, Recipe()), 95) for rows in (1_000, 50_000))
     assert small == pytest.approx(1.96 * np.sqrt(2), rel=0.07)
     assert large == pytest.approx(1.96 * np.sqrt(2 / 5), rel=0.07)
+
+
+def test_a_steady_feature_stands_out_beside_two_that_trade_importance():
+    random = np.random.default_rng(0)
+
+    def draws(count, third):
+        traded = random.uniform(0, 0.4, count)
+        return np.column_stack([traded, 0.4 - traded, random.normal(third, 0.002, count)])
+
+    resampled, sizes = [draws(20, 0)] * 2, [1_000] * 2
+    assert np.percentile(chance_gaps(resampled, sizes, Recipe()), 95) > 0.3
+    assert clear_changes([draws(10, 0), draws(10, 0.05)], resampled, sizes, Recipe()).tolist() == [False, False, True]
+    assert not any(clear_changes([draws(10, 0), draws(10, 0)], resampled, sizes, Recipe()).any() for _ in range(50))
+
+
+@pytest.mark.parametrize("small", [0, 1])
+def test_a_small_side_that_lacks_a_rare_rule_is_no_clear_change(small):
+    bootstraps, sizes = [np.random.default_rng(0).normal(0.02, 0.002, (10, 1))] * 2, [5_000] * 2
+    bootstraps[small], sizes[small] = np.zeros((10, 1)), 300
+    assert not clear_changes(bootstraps, [bootstraps[0]] * 2, sizes, Recipe()).any()
 
 
 @given(seeds)

@@ -12,6 +12,7 @@ from benchmarks.influence_cases import Case
 from dsdiff_ops import audit
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods import rashomon
+from dsdiff_ops.model import Finding
 from dsdiff_ops.products import importances, projection
 from dsdiff_ops.report.wording import sentence
 from tests.helpers import shared_file
@@ -130,6 +131,29 @@ def test_a_gap_that_may_be_chance_says_so_and_keeps_its_rows():
     first = result.findings[0]
     assert not first.detail["beyond_chance"] and "may be chance" in sentence(first)
     assert len(first.rows["current"]) == 10 and result.metrics["alignment"] is not None
+
+
+@needs_treefarms
+def test_a_new_rule_is_beyond_chance_though_twin_columns_trade_importance():
+    case = calm(1_000)
+    for table in (case.reference, case.current):
+        table["debt_again"] = table["debt"] + table.pop("noise") / 100
+        table["guest"] = (table["region"] == "west") & (table.pop("age") > 62)
+        del table["region"]
+    case.current.loc[case.current["guest"], "late"] = True
+    result = explain(case, {"bootstraps": 10})
+    first = result.findings[0]
+    assert result.metrics["gap"] < result.metrics["gap_by_chance"]
+    assert first.detail["beyond_chance"] and first.detail["beyond_chance_alone"] == ["guest"]
+    assert sentence(first).startswith("What predicts late has changed: guest started to matter")
+    assert "guest is true" in sentence(first)
+
+
+@pytest.mark.parametrize(("cuts_moved", "words"), [(True, "matters at other values"), (False, "matters less")])
+def test_a_column_matters_at_other_values_only_if_its_cuts_moved(cuts_moved, words):
+    change = {"column": "debt", "reference": 0.4, "current": 0.34, "cuts_moved": cuts_moved}
+    detail = {"target": "late", "side": "current", "flat": [], "same": False, "beyond_chance": True}
+    assert f"debt {words}" in sentence(Finding(kind="importances", detail=detail | {"changes": [change]}))
 
 
 def test_identical_sides_rank_no_rows():

@@ -18,6 +18,7 @@ from dsdiff_ops.methods.rashomon import TreeFarmsError, rashomon_set
 T = TypeVar("T")
 _CHILDREN = 2
 _CHANCE_GAPS = 2_000
+_ALPHA = 0.01
 _NEXT_TO_NOTHING = 0.01
 _CART_BOOTSTRAPS_PER_RESAMPLE = 4
 
@@ -137,6 +138,28 @@ def chance_gaps(resampled: list[np.ndarray], sizes: list[int], recipe: Recipe) -
         averaged = max(1, int(1 / (recipe.bootstrap_rows / rows + 1 / recipe.bootstraps)))
         sides.append(importances[random.integers(len(importances), size=(_CHANCE_GAPS, averaged))].mean(axis=1))
     return np.linalg.norm(sides[0] - sides[1], axis=1)
+
+
+def clear_changes(
+    bootstraps: list[np.ndarray], resampled: list[np.ndarray], sizes: list[int], recipe: Recipe
+) -> np.ndarray:
+    """Per feature, whether its gap alone is beyond chance: a t test with Bonferroni's correction.
+
+    Features that say much the same trade importance from draw to draw. Those swings set the chance level of the whole
+    gap, and a new rule on a steady feature can be far smaller. The lists hold the reference first: each side's GiFIM
+    per bootstrap, the reference's resamples at that side's size, and its rows.
+    """
+    from scipy import stats
+
+    means = [side.mean(axis=0) for side in bootstraps]
+    rows = np.minimum(sizes, recipe.bootstrap_rows)[:, None]
+    # A small side can miss a rare rule in every bootstrap, so its own spread is only the first of four floors.
+    own = np.array([side.var(axis=0, ddof=1) for side in bootstraps])
+    as_reference = np.array([np.mean((side - means[0]) ** 2, axis=0) for side in resampled])
+    as_other = (own * rows)[::-1] / rows
+    one_row = np.broadcast_to(1 / rows**2, own.shape)
+    error = np.sqrt(np.max([own, as_reference, as_other, one_row], axis=0).sum(axis=0))
+    return np.abs(means[1] - means[0]) > error * stats.t.isf(_ALPHA / (2 * len(error)), recipe.bootstraps - 1)
 
 
 def _each(work: Callable[[int], T], count: int, recipe: Recipe) -> Iterator[T]:

@@ -15,6 +15,7 @@ from dsdiff_ops.methods.importances import (
     Fit,
     Recipe,
     chance_gaps,
+    clear_changes,
     fit_importances,
     is_flat,
     resampled_importances,
@@ -93,13 +94,28 @@ class FittedImportances:
 
     def chance_gaps(self, resamples: int) -> np.ndarray:
         """Gaps between resamples of the reference at the two sides' sizes."""
-        sizes = [len(self.sides[side].examples) for side in SIDES]
+        return chance_gaps(self._resampled(resamples), self._sizes, self.recipe)
+
+    def clearly_changed(self, resamples: int) -> dict[str, bool]:
+        """The columns whose importance, at one threshold or in all, moved beyond chance; True where it did in all."""
+
+        def with_totals(importances: np.ndarray) -> np.ndarray:
+            return np.hstack([importances, self.per_column(importances)])
+
+        bootstraps = [with_totals(self.fits[side].per_bootstrap) for side in SIDES]
+        clear = clear_changes(bootstraps, list(map(with_totals, self._resampled(resamples))), self._sizes, self.recipe)
+        owners = [*(test.column for test in self.thresholds), *self.columns]
+        return {owners[at]: bool(at >= len(self.thresholds)) for at in np.flatnonzero(clear)}
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [len(self.sides[side].examples) for side in SIDES]
+
+    def _resampled(self, resamples: int) -> list[np.ndarray]:
         # Two digits, so that batches of about one size share their resamples.
-        drawn = [min(int(float(f"{rows:.2g}")), self.recipe.bootstrap_rows) for rows in sizes]
+        drawn = [min(int(float(f"{rows:.2g}")), self.recipe.bootstrap_rows) for rows in self._sizes]
         recipe = replace(self.recipe, max_trees=None)
-        return chance_gaps(
-            [self.sides["reference"].resampled(rows, resamples, recipe) for rows in drawn], sizes, recipe
-        )
+        return [self.sides["reference"].resampled(rows, resamples, recipe) for rows in drawn]
 
 
 class Importances(Product):

@@ -56,7 +56,9 @@ class Influence(Engine):
         metrics: dict[str, float | None] = {"gap": gap, "gap_by_chance": chance}
         metrics |= {f"trees/{side}": importances.fits[side].trees.mean() for side in SIDES}
         flat = [side for side in SIDES if importances.sides[side].is_flat(importances.recipe)]
-        comparison = findings.comparison(blame, gap, chance, beyond_chance=gap > max(chance, _NO_GAP), flat=flat)
+        clear = importances.clearly_changed(self.resamples)
+        beyond_chance = gap > max(chance, _NO_GAP) or bool(clear)
+        comparison = findings.comparison(blame, gap, chance, beyond_chance=beyond_chance, clear=clear, flat=flat)
         notes = [evidence.method_note(importances), *notes, *importances.notes]
         notes += _unlabelled_notes(context) + context.sampling_notes(settings.sample_rows)
         leaks = findings.leaks(context, importances)

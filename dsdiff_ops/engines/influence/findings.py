@@ -1,7 +1,9 @@
 """The engine's findings, as structured values."""
 
+from __future__ import annotations
+
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,12 +18,18 @@ from dsdiff_ops.products.labels import as_numbers, thinned
 from dsdiff_ops.products.profiles import leading
 from dsdiff_ops.products.thresholds import answers_to, opposite
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_NAMED = 3
 _GIVES_AWAY = 0.9
 _LEAK_ROWS = 5_000
 _MOST_CLASSES_TRIED = 10
 
 
-def comparison(blame: Blame, gap: float, chance: float, *, beyond_chance: bool, flat: list[Side]) -> dict[str, Any]:
+def comparison(
+    blame: Blame, gap: float, chance: float, *, beyond_chance: bool, clear: dict[str, bool], flat: list[Side]
+) -> dict[str, Any]:
     """What the first finding says whether or not it has rows."""
     importances = blame.importances
     before, after = (
@@ -30,7 +38,14 @@ def comparison(blame: Blame, gap: float, chance: float, *, beyond_chance: bool, 
     )
     # By threshold, as the gap is: a column can keep its weight while its cut moves.
     moved = dict(zip(importances.columns, np.sqrt(importances.per_column(blame.gap**2 * blame.firmness)), strict=True))
+    gross = dict(zip(importances.columns, importances.per_column(np.abs(blame.gap)), strict=True))
+    cuts_moved = {
+        name: bool(abs(after[name] - before[name]) < gross[name] / 2) and not clear.get(name) for name in gross
+    }
     changed = [name for name in leading(moved, floor=0.25) if moved[name] > 0]
+    if clear:  # beside these, a column whose thresholds only traded importance is no news
+        sure = leading({name: moved[name] for name in clear}, floor=0.1)
+        changed = [*sure, *(name for name in changed if name not in clear and not cuts_moved[name])][:_MOST_NAMED]
     return {
         "target": blame.context.schema.target,
         "side": blame.side,
@@ -38,8 +53,17 @@ def comparison(blame: Blame, gap: float, chance: float, *, beyond_chance: bool, 
         "beyond_chance": beyond_chance,
         "gap": gap,
         "gap_by_chance": chance,
+        "beyond_chance_alone": list(clear),
         "flat": flat,
-        "changes": [{"column": name, "reference": before[name], "current": after[name]} for name in changed],
+        "changes": [
+            {
+                "column": name,
+                "reference": before[name],
+                "current": after[name],
+                "cuts_moved": cuts_moved[name],
+            }
+            for name in changed
+        ],
     }
 
 
@@ -80,7 +104,16 @@ def _describe(blame: Blame, chosen: np.ndarray) -> tuple[list[Condition], int]:
     frame = blame.context.tables[blame.side].take({test.column for test in tests}, trimmed.rows)
     answers = answers_to(tests, frame)
     rule = short_rule(answers, np.isin(np.arange(len(frame)), chosen))
-    return [tests[place] for place in rule], int(answers[chosen][:, rule].all(axis=1).sum())
+    where = [_plainest(tests[place], frame[tests[place].column]) for place in rule]
+    return where, int(answers[chosen][:, rule].all(axis=1).sum())
+
+
+def _plainest(test: Condition, cells: pd.Series) -> Condition:
+    """With one value left, name it: "is true" for "is not false"."""
+    if test.op != "not in":
+        return test
+    left = [level for level in cells.dropna().unique().tolist() if level not in test.value]
+    return Condition(column=test.column, op="in", value=left) if len(left) == 1 else test
 
 
 def _label_tests(blame: Blame, chosen: np.ndarray) -> list[Condition]:

@@ -16,7 +16,8 @@ def _verb(change: dict[str, Any]) -> tuple[str, str]:
         return ("stopped mattering",) * 2
     if before <= _GONE * after:
         return ("started to matter",) * 2
-    how = "less" if after <= _CLEARLY * before else "more" if before <= _CLEARLY * after else "at other values"
+    about_as_much = min(before, after) > _CLEARLY * max(before, after)
+    how = "at other values" if about_as_much and change["cuts_moved"] else "less" if after < before else "more"
     return f"matters {how}", f"matter {how}"
 
 
