@@ -55,6 +55,14 @@ def test_the_weights_trade_steadiness_for_importance(source, words):
     assert columns_of(run("label", features=1, c1=0, c2=0)) == [["tight_a"], ["tight_b"]]
 
 
+def test_a_column_of_many_rare_categories_is_not_steady():
+    tables = [
+        shops(seed).assign(city=[f"c{at}" for at in np.random.default_rng(seed + 9).integers(0, 200, 600)])
+        for seed in (1, 2)
+    ]
+    assert not any("city" in names for names in columns_of(run(tables=tables, features=3)))
+
+
 def test_delta_widens_the_rows_that_are_shown():
     def spread(delta):
         (driver,) = (e for e in table_of(run(features=5, delta=delta)).rows[0][1]["profile"] if e["column"] == "driver")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 3_000
+_UNLIKE = np.sqrt(2)  # how far apart two random rows lie in a standardised column
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ def surroundings(
         ranks = importance_ranks(importances.per_column(np.vstack(local), candidates))
     starts = np.flatnonzero(np.diff(space.owners, prepend=-1))
     wanted = pd.Index(space.columns).get_indexer(candidates)
+    # The space lumps rare categories together, but rows that share only their rarity have no value in common.
+    rare = np.column_stack(
+        [
+            points[:, start + len(column["levels"])] > 0 if "levels" in column else np.zeros(len(points), dtype=bool)
+            for start, column in zip(starts, space.columns.values(), strict=True)
+        ]
+    )
     nearest, found = assign(points, centres).prototype, []
     for number, centre in enumerate(centres):
         squares = np.add.reduceat((points - centre) ** 2, starts, axis=1)
@@ -55,7 +63,8 @@ def surroundings(
         stand_in = distances[is_reference].argmin()
         within = distances <= max(np.quantile(distances, delta), distances[stand_in])
         sides = [rows for rows in (within & is_reference, within & ~is_reference) if rows.any()]
-        terms = [penalties(np.sqrt(squares[rows][:, wanted]), ranks[rows], ranks[stand_in]) for rows in sides]
+        offsets = np.maximum(np.sqrt(squares), _UNLIKE * rare)[:, wanted]
+        terms = [penalties(offsets[rows], ranks[rows], ranks[stand_in]) for rows in sides]
         near = frames[0][within[is_reference]]
         found.append(Surroundings(near, np.sum(terms, axis=0), points[nearest == number] - centre))
     return candidates, found
