@@ -229,3 +229,23 @@ def test_huge_leaves_are_never_multiplied_out():
     assert sparse.issparse(nearest)
     assert (nearest.getnnz(axis=1) == 5).all()
     assert nearest[0].sum() == pytest.approx(np.sort(cases.proximities(X[:1]).data)[-5:].sum())
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [lambda x: x + 1.7e9, lambda x: x * 1e-9, lambda x: pd.Timestamp("2024") + pd.to_timedelta(x, "s")],
+    ids=["offset", "tiny", "dates"],
+)
+def test_values_finer_than_float32_still_part_the_classes(unit):
+    values = np.random.default_rng(0).normal(size=200)
+    X = pd.DataFrame({"x": unit(values)})
+    assert quick().fit(X, values > 0).score(X, values > 0) > 0.95
+
+
+def test_a_series_and_reordered_numbered_columns_are_refused(blobs):
+    X = pd.DataFrame(blobs[0])
+    cases = quick().fit(X, blobs[1])
+    with pytest.raises(InputError, match="another order"):
+        cases.predict(X[[1, 0]])
+    with pytest.raises(InputError, match="is a Series"):
+        cases.counterfactuals(X.iloc[0])

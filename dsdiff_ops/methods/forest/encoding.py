@@ -12,6 +12,7 @@ from dsdiff_ops.errors import InputError
 _FLAGGED_LEVELS = 20  # a column with thousands of categories must not become thousands of columns
 _LARGEST = 1e30  # trees read float32, and refuse infinity
 _FARTHEST = 10.0  # in standard deviations: a wild value counts as far, not as infinitely far
+_FINEST = 1e-4
 _UNSEEN = -1
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
@@ -23,6 +24,7 @@ class NumberColumn:
     scale: float
     has_gaps: bool
     fills_gaps: bool
+    is_too_fine: bool  # trees read float32 and skip steps under 1e-7, which would blur its values
 
     @classmethod
     def fit(cls, values: pd.Series, fills_gaps: bool) -> "NumberColumn":
@@ -30,14 +32,18 @@ class NumberColumn:
         finite = numbers[np.abs(numbers) < _LARGEST]
         varies = len(finite) and finite.min() < finite.max()
         centre, scale = finite.mean() if len(finite) else 0.0, finite.std() if varies else 1.0
-        return cls(values.name, centre, scale, bool(np.isnan(numbers).any()), fills_gaps)
+        is_too_fine = bool(varies and scale < _FINEST * max(abs(centre), 1))
+        return cls(values.name, centre, scale, bool(np.isnan(numbers).any()), fills_gaps, is_too_fine)
 
     def cells(self, values: pd.Series) -> np.ndarray:
         return _floats(values)
 
     def for_forest(self, cells: np.ndarray) -> np.ndarray:
+        centre = self.centre
+        if self.is_too_fine:
+            cells, centre = ((cells - centre) / self.scale).clip(-_LARGEST, _LARGEST), 0.0
         if self.has_gaps and self.fills_gaps:
-            return np.column_stack([np.nan_to_num(cells, nan=self.centre), np.isnan(cells)])
+            return np.column_stack([np.nan_to_num(cells, nan=centre), np.isnan(cells)])
         return cells[:, None]
 
     def as_points(self, cells: np.ndarray) -> np.ndarray:
@@ -86,8 +92,8 @@ class CategoryColumn:
 class Encoder:
     """Columns are matched by position. Cells are floats: a number, a category's code, or NaN where missing.
 
-    Numbers reach the forest as they are. With `fills_gaps`, a missing one becomes the mean and a flag: trees
-    otherwise put it beside the largest values, which are then its nearest rows.
+    Numbers reach the forest as they are, unless trees would blur them. With `fills_gaps`, a missing one becomes the
+    mean and a flag: trees otherwise put it beside the largest values, which are then its nearest rows.
     """
 
     def __init__(self, frame: pd.DataFrame, fills_gaps: bool = False) -> None:

@@ -233,11 +233,21 @@ class ForestCases(ClassifierMixin, BaseEstimator):
             and any(isinstance(c, str) for c in X.flat)
         ):
             X = pd.DataFrame(X)
+        if isinstance(X, pd.Series):
+            raise InputError("X is a Series. Pass a DataFrame: X.iloc[[i]] for one row, or X[[name]] for one column.")
         if not isinstance(X, pd.DataFrame):
             return pd.DataFrame(validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False))
         if X.empty:
             raise InputError(f"X is empty: it has {len(X):,} rows and {X.shape[1]:,} columns.")
+        if not reset:
+            self._check_order(X.columns.tolist())
         return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _check_order(self, names: list[Any]) -> None:
+        """scikit-learn checks only names that are text."""
+        fitted = [column.name for column in self._book.encoder.columns]
+        if names != fitted and set(names) == set(fitted) and not hasattr(self, "feature_names_in_"):
+            raise InputError(f"X has its columns in another order than in training. Order them as {listed(fitted)}.")
 
     def _target(self, y: Any) -> np.ndarray:
         if y is None:
