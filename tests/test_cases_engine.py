@@ -96,6 +96,27 @@ def test_a_day_loaded_twice_is_no_new_kind_of_row():
     assert of_side(cases(reference, pd.concat([current] * 3), ignore="order_id"), "current") == []
 
 
+def relabelled(seed):
+    random = np.random.default_rng(seed)
+    columns = {"a": random.normal(size=1000), "noise": random.normal(size=1000), "flag": random.random(1000) < 0.3}
+    frame = pd.DataFrame(columns | {"kind": random.choice(list("xyz"), 1000)})
+    return frame.assign(city=random.choice([f"c{at}" for at in range(200)], 1000), y=random.choice(list("pqr"), 1000))
+
+
+def test_a_group_that_only_changed_its_label_is_not_said_to_have_gone():
+    reference, current = relabelled(0), relabelled(1)
+    current.loc[current["flag"] & (current["kind"] == "z"), "y"] = "new"
+    gone = of_side(cases(reference, current), "reference")
+    assert {frozenset(finding.columns) for finding in gone} == {frozenset({"flag", "kind", "y"})}
+
+
+def test_columns_that_play_no_part_are_not_named():
+    reference, current = relabelled(0), relabelled(1)
+    reference["y"], current["y"] = reference["a"] > 0.5, np.random.default_rng(2).random(1000) < 0.3
+    found = {(finding.detail["side"], frozenset(finding.columns)) for finding in cases(reference, current).findings}
+    assert found == {(side, frozenset({"a", "y"})) for side in ("reference", "current")}
+
+
 def test_a_changed_rule_lowers_the_reference_prototypes_f1():
     reference, current = calm_pair(1500)
     reference["late"], current["late"] = reference["items"] > 2, current["items"] <= 2

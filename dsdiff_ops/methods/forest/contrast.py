@@ -13,6 +13,7 @@ from dsdiff_ops.methods.forest.casebook import Casebook
 from dsdiff_ops.methods.forest.encoding import NumberColumn, differing
 from dsdiff_ops.methods.forest.excess import Bar, excess
 from dsdiff_ops.methods.forest.factuals import farthest
+from dsdiff_ops.methods.forest.outline import Outline
 from dsdiff_ops.methods.forest.prototypes import choose_critics, nearest_prototype, nearness
 from dsdiff_ops.methods.forest.rows import Rows, at_most
 from dsdiff_ops.methods.forest.selection import k_medoids
@@ -22,7 +23,7 @@ _MEMBERS, _CANDIDATES_PER_MEDOID = 1_500, 40
 _PROBES = 100  # edited rows per question put to the forest
 _PROBED_COLUMNS, _MOST_COLUMNS = 20, 4
 _COLUMN_ALPHA = 0.001
-_TRIMMED = 0.05  # of a kind's values at either end
+_FEWEST_NEAR = 30
 _LEAST_WEIGHT = 0.2  # of the heaviest column's
 
 
@@ -33,7 +34,11 @@ class Kind:
     prototype: int
     group: np.ndarray  # a mask of its rows on both sides
     columns: list[int]  # those that set it apart, the weightiest first
-    traits: frozenset[tuple[int, str]]  # per such column, the way in which it stands out
+    # Per column, the way in which it stands out: for the columns that move the forest's votes, and for those above.
+    traits: tuple[frozenset[tuple[int, str]], ...]
+
+    def is_like(self, other: "Kind") -> bool:
+        return any(ours <= theirs or theirs <= ours for ours, theirs in zip(self.traits, other.traits, strict=True))
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class Contrast:
         self._ordinary_vote = min(usual, self.votes[self.excess].min(initial=1.0) - 1e-9)
         ordinary = outside & (self.votes <= self._ordinary_vote)
         self._ordinary = np.flatnonzero(ordinary if ordinary.any() else outside)
+        self._probed = np.argsort(-book.importances, kind="stable")[:_PROBED_COLUMNS]
 
     def cases(self, most: int, related_rows: bool) -> list[Case]:
         """At most `most`, the clearest first. `related_rows` says that a side holds copies or near-copies."""
@@ -67,14 +73,13 @@ class Contrast:
         found = [kind for group in self._groups(most) if (kind := self._kind(group))]
         for kind in sorted(found, key=lambda kind: -self._lead(kind.group)):
             # k-medoids cuts even one kind of row into as many parts as it is asked for.
-            twin = next((at for at, k in enumerate(kinds) if k.traits <= kind.traits or kind.traits <= k.traits), None)
+            twin = next((at for at, k in enumerate(kinds) if k.is_like(kind)), None)
             if twin is None:
                 kinds.append(kind)
             else:
                 merged = kinds[twin].group | kind.group
                 kinds[twin] = self._kind(merged) or replace(kinds[twin], group=merged)
-        if related_rows:
-            kinds = [kind for kind in kinds if self._holds_in_its_columns(kind)]
+        kinds = [kind for kind in kinds if self._holds_in_its_columns(kind, related_rows)]
         scores = [self._bar.score(kind.group, self.own) for kind in kinds]
         return [self._case(kinds[at]) for at in np.argsort(np.negative(scores), kind="stable") if scores[at]]
 
@@ -105,14 +110,15 @@ class Contrast:
             return None
         columns[1:] = [column for column in columns[1:] if self._stands_out(members, column)]
         prototype = int(self._medoids(members, sure, 1)[0])
-        return Kind(
-            prototype, group, columns, frozenset((column, self._trait(prototype, column)) for column in columns)
-        )
+        outline = Outline(self._book, self.own, self._surer_half(group), prototype)
+        named = outline.settled(columns, self._probed.tolist(), _MOST_COLUMNS)
+        traits = (frozenset((column, self._trait(prototype, column)) for column in some) for some in (columns, named))
+        return Kind(prototype, group, named, tuple(traits))
 
     def _telling_columns(self, members: np.ndarray) -> list[int]:
         """Give the members ordinary values, one column at a time, and see which costs them the most votes."""
         probes, donors = self._random.choice(members, _PROBES), self._random.choice(self._ordinary, _PROBES)
-        columns = np.argsort(-self._book.importances, kind="stable")[:_PROBED_COLUMNS]
+        columns = self._probed
         cells = np.tile(self._book.train.cells[probes], (len(columns), 1, 1))
         for place, column in enumerate(columns):
             cells[place, :, column] = self._book.train.cells[donors, column]
@@ -126,23 +132,21 @@ class Contrast:
         cells = np.nan_to_num(self._book.train.cells[:, column], nan=-np.inf)
         return bool(stats.ks_2samp(cells[members], cells[~self.own], method="asymp").pvalue < _COLUMN_ALPHA)
 
-    def _holds_in_its_columns(self, kind: Kind) -> bool:
+    def _holds_in_its_columns(self, kind: Kind, related_rows: bool) -> bool:
         """Whether all rows with such values in the kind's columns are commoner on this side, whatever the forest says.
 
         A row that was loaded twice votes for its own copy, so even out of bag the forest can see kinds that are none.
+        With such rows, the plain shares must pass the test against chance too.
         """
-        alike, sure = np.ones(len(self.own), dtype=bool), self._surer_half(kind.group)
-        for column in kind.columns:
-            cells = self._book.train.cells[:, column]
-            if np.isnan(cells[kind.prototype]):
-                alike &= np.isnan(cells)
-            elif isinstance(self._book.encoder.columns[column], NumberColumn):
-                low, high = np.nanquantile(cells[sure], [_TRIMMED, 1 - _TRIMMED], method="nearest")
-                alike &= (low <= cells) & (cells <= high)
-            else:
-                levels, times = np.unique(cells[sure], return_counts=True)
-                alike &= np.isin(cells, levels[times >= 2 * _TRIMMED * times.max()])
-        return self._bar.score(alike, self.own) > 0
+        sure = self._surer_half(kind.group)
+        outline = Outline(self._book, self.own, sure, kind.prototype)
+        if related_rows:
+            return self._bar.score(outline.rows(kind.columns), self.own) > 0
+        # With more changes than prototypes a group holds several, and its columns speak only for the prototype's.
+        order = self._nearest_first(self._book.train[np.array([kind.prototype])])
+        near = np.isin(np.arange(len(sure)), order[sure[order]][: max(sure.sum() // 4, _FEWEST_NEAR)])
+        outlines = outline, Outline(self._book, self.own, near, kind.prototype)
+        return any(one.ratio_reaches(kind.columns, self._bar.min_ratio) for one in outlines)
 
     def _votes_with(self, positions: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return self._book.votes(self._book.edited(positions, cells))[:, self._label]
