@@ -39,4 +39,4 @@ browser:
 # Run after installing or upgrading a dependency in .venv.
 pins:
 	(echo "# The versions that 'make setup' installs. Written by 'make pins'."; \
-		$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools) > constraints.txt
+		$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools | sed 's/+cpu//') > constraints.txt

@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("--group", metavar="COLUMN", help="rows that belong together, such as a customer's")
     audit.add_argument("--ignore", type=_names, metavar="A,B", help="columns to leave out")
     audit.add_argument("--engines", type=_names, metavar="A,B", help="run only these; by default all that apply")
-    audit.add_argument("--modality", help="the kind of data: table")
+    audit.add_argument("--modality", help="table, image, audio, signal or text; folders of media need none")
     audit.add_argument("--column", help="the column that holds text or media")
     audit.add_argument("--seed", type=int, metavar="N")
     audit.add_argument("--name", metavar="MONITOR", help="the monitor, and so the MLflow experiment")

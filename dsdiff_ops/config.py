@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_valid
 
 from dsdiff_ops.engines.registry import engine_classes, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
-from dsdiff_ops.model import Kind, Settings, Source
+from dsdiff_ops.model import Kind, Modality, Settings, Source
 from dsdiff_ops.products.base import Step
 
 Outcome = Literal["drift", "inconclusive", "no_drift", "failed"]
@@ -54,8 +54,8 @@ class Monitor(Settings):
     group: str | None = None
     ignore: list[str] = []
     kinds: dict[str, Kind] = {}
-    modality: Literal["table"] | None = None
-    column: None = None
+    modality: Modality | None = None
+    column: str | None = None
 
     engines: list[str] | None = Field(None, min_length=1)
     settings: dict[str, dict[str, Any]] = {}
@@ -71,13 +71,6 @@ class Monitor(Settings):
     fail_on_drift: bool = False
 
     _folder: Path = PrivateAttr(Path())
-
-    @field_validator("modality", "column", mode="before")
-    @classmethod
-    def _tables_only(cls, value: Any) -> Any:
-        if value not in (None, "table"):
-            raise ValueError("this release audits tables only. Leave out `modality` and `column`.")
-        return value
 
     @field_validator("schedule", mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dsdiff_ops.model.base import Data
+from dsdiff_ops.model.base import Data, Side
 
 
 class Shape(Data):
@@ -58,4 +58,21 @@ class Scatter(Shape):
     panels: bool = False  # one panel per group, on shared axes
 
 
-Evidence = Annotated[Grid | Bars | Curve | Scatter, Field(discriminator="shape")]
+class Exhibit(Data):
+    """One example as a person would see or hear it."""
+
+    side: Side
+    row: int
+    label: str = ""
+    image: str | None = None  # a data: URI; a thumbnail, or the curve of a signal or a clip
+    audio: str | None = None  # a data: URI
+    text: str | None = None
+    span: tuple[int, int] | None = None  # the characters of `text` to mark
+
+
+class Gallery(Shape):
+    shape: Literal["gallery"] = "gallery"
+    exhibits: list[Exhibit]
+
+
+Evidence = Annotated[Grid | Bars | Curve | Scatter | Gallery, Field(discriminator="shape")]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from dsdiff_ops.model.base import Data, Side
-from dsdiff_ops.model.evidence import Evidence, Grid
+from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 
 EXAMPLE_ROWS = 20
 
@@ -36,7 +36,7 @@ class Finding(Data):
     decides: bool = False  # whether it sets the verdict, or only describes
     detail: dict[str, Any] = Field(default_factory=dict)
     picture: Evidence | None = None
-    examples: Grid | None = None  # by default the report looks up `rows`
+    examples: Grid | Gallery | None = None  # by default the report looks up `rows`
 
 
 class Result(Data):

@@ -8,6 +8,7 @@ from dsdiff_ops.model.base import Data, Side
 
 Stored = Literal["number", "boolean", "text", "timestamp", "nested", "bytes", "empty"]
 Kind = Literal["number", "category", "id", "time", "text", "skip"]
+Modality = Literal["table", "image", "audio", "signal", "text"]
 
 
 class Column(Data):
@@ -23,6 +24,8 @@ class Column(Data):
 
 class Schema(Data):
     columns: dict[str, Column]  # in the reference's order
+    modality: Modality = "table"
+    column: str | None = None  # holds the texts or the media, where the modality is not `table`
     target: str | None = None
     labelled: bool = False  # whether the current side has any labels
     fully_labelled: bool = False  # whether it has about as many as the reference

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, get_args
 
-from dsdiff_ops.model import SIDES, Schema, Settings, Side
+from dsdiff_ops.model import SIDES, Modality, Schema, Settings, Side
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -26,6 +26,7 @@ class Step(Settings, ABC):
     needs: ClassVar[tuple[type[Product], ...]] = ()
     wants: ClassVar[tuple[type[Product], ...]] = ()  # built first, but the step runs without them too
     extra: ClassVar[tuple[str, str] | None] = None  # the extra that it needs, and a module of that extra
+    modalities: ClassVar[tuple[Modality, ...]] = get_args(Modality)  # on other data it is skipped
 
     def with_files_read(self, folder: Path) -> Self:
         """Replace settings that name a file by its content, so that any worker can run the step."""

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from dsdiff_ops.model import Grid, Report
+from dsdiff_ops.model import Gallery, Grid, Report
 from dsdiff_ops.report.render import cell_text
 from dsdiff_ops.runner import Run
 
@@ -24,6 +24,6 @@ def write_artifacts(run: Run, report: Report, root: Path) -> list[str]:
                 rows = [[cell_text(cell) if isinstance(cell, dict) else cell for cell in row] for row in shape.rows]
                 (root / f"{stem}.json").write_text(json.dumps({"columns": shape.columns, "data": rows}))
                 tables.append(f"{stem}.json")
-            else:
+            elif not isinstance(shape, Gallery):  # galleries are in report.html
                 (root / f"{stem}.svg").write_bytes(to_svg(shape))
     return tables

@@ -42,7 +42,9 @@ def run_step(run_uri: str, name: str) -> StepRecord:
 
 
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
-    """Why a step cannot start: a product that it needs has failed or was skipped, or its extra is not installed."""
+    """Why a step cannot start: it is for other data, a product that it needs is missing, or so is its extra."""
+    if plan.columns.modality not in step.modalities:
+        return StepStatus(status="skipped", reason=f"it is not for {plan.columns.modality} data")
     for needed in step.needs:
         if (record := run.step(needed.name, plan)) and record.state.status != "ok":
             return StepStatus(status=record.state.status, reason=record.state.reason)
