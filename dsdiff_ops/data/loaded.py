@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from dsdiff_ops.model import Modality
+
 
 @dataclass
 class Loaded:
@@ -12,3 +14,4 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # what stood beside every number of a column
     index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index
+    content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column

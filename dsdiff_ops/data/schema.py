@@ -13,7 +13,7 @@ from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
 from dsdiff_ops.data.types import clean_name, match_names, stored_type
 from dsdiff_ops.errors import InputError, listed, suggestion
-from dsdiff_ops.model import SIDES, Column, Finding, Kind, Schema, Side
+from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side
 
 _ROLE_REASONS = {"time": "the time column", "group": "the group column", "prediction": "the model's prediction"}
 _UNCOMPARABLE = {"nested": "lists or dicts in its cells", "bytes": "bytes in its cells"}
@@ -27,6 +27,8 @@ class Wishes:
     ignore: Iterable[str]
     kinds: Mapping[str, Kind]
     date_formats: dict[Side, str | None]
+    modality: Modality = "table"
+    column: str | None = None  # the content column, as the reference spells it
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
         column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, wishes)
+        if wishes.column is not None and name not in role_of:
+            column = _beside_content(column, wishes, is_index=name in sides["reference"].index_columns)
         if name in shared and (change := type_change(name, column.kind, pair, typed)):
             breaks.append(change)
             if not column.left_out and not _comparable(column, pair, typed):
@@ -77,14 +81,28 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
     breaks += [_presence(name, "added") for name in added if name not in (*ignored, *sides["current"].index_columns)]
 
     labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames)
-    schema = Schema(columns=columns, date_formats=wishes.date_formats, **roles, **labels_present)
-    if not schema.compared and not breaks:
+    texts = sorted(name for name in shared if columns[name].left_out == REASONS["text"])
+    content = {"modality": wishes.modality, "column": wishes.column, "contents": texts}
+    content |= {} if wishes.column is None else {"contents": [wishes.column]}
+    schema = Schema(columns=columns, date_formats=wishes.date_formats, **content, **roles, **labels_present)
+    notes += [f"The free text in {name} was compared through its attributes." for name in texts if not wishes.column]
+    if not schema.compared and not schema.contents and not breaks:
         reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
         raise InputError(
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
             "Set `kinds` for a column that should be compared."
         )
     return Settled(schema, breaks, notes + label_notes)
+
+
+def _beside_content(column: Column, wishes: Wishes, is_index: bool) -> Column:
+    """An audit of text or media compares that alone. An id still labels the examples."""
+    if column.name == wishes.column:
+        kind: Kind = "text" if wishes.modality == "text" else "skip"
+        return Column(name=column.name, kind=kind, left_out="compared through its properties", names=column.names)
+    kind = "id" if is_index or column.kind == "id" else "skip"
+    reason = "ignored" if is_index else f"not the {wishes.modality}"
+    return Column(name=column.name, kind=kind, left_out=reason, names=column.names)
 
 
 def _find(wanted: str, known: list[str], purpose: str, label: str) -> str:

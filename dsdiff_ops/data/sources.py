@@ -46,18 +46,23 @@ def read_source(source: Source | pd.DataFrame, side: str, credentials: Mapping[s
     return loaded
 
 
-def _read_files(source: Source, side: str, credentials: Mapping[str, Any]) -> Loaded:
-    label = f"The {side} source ({origin(source)})"
+def file_system(source: Source, credentials: Mapping[str, Any], label: str) -> tuple[fsspec.AbstractFileSystem, str]:
     try:
         fs, root = fsspec.core.url_to_fs(source.uri, **credentials)
     except (ImportError, ValueError) as error:
         raise InputError(f"{label} cannot be opened ({describe(error)}). Check the URI's scheme.") from None
-    paths, strays = _list_files(fs, root.rstrip("/"), source, label)
+    return fs, root.rstrip("/")
+
+
+def _read_files(source: Source, side: str, credentials: Mapping[str, Any]) -> Loaded:
+    label = f"The {side} source ({origin(source)})"
+    fs, root = file_system(source, credentials, label)
+    paths, strays = _list_files(fs, root, source, label)
     parts = {}
     for path in paths:
         file_label = label if path == root else f"The {side} source's file {without_secrets(path)}"
         parts[file_label] = _read_file(fs, path, source, file_label)
-        if path.startswith(f"{root.rstrip('/')}/"):
+        if path.startswith(f"{root}/"):
             _add_partition_columns(parts[file_label], path.removeprefix(root), file_label)
         check_size(label, sum(len(part.frame) for part in parts.values()), parts[file_label].frame.shape[1])
     loaded = _join(parts)
@@ -73,9 +78,8 @@ def _suffixes(path: str) -> tuple[str | None, str | None]:
     return SUFFIXES.get((name.with_suffix("") if compression else name).suffix), compression
 
 
-def _list_files(fs: fsspec.AbstractFileSystem, root: str, source: Source, label: str) -> tuple[list[str], list[str]]:
-    if fs.isfile(root):
-        return [root], []
+def visible_files(fs: fsspec.AbstractFileSystem, root: str, label: str) -> list[str]:
+    """The files of a folder or a glob, sorted."""
     is_glob = not fs.isdir(root) and glob.has_magic(root)
     tops = fs.glob(root) if is_glob else [root]
     found = sorted(
@@ -90,6 +94,13 @@ def _list_files(fs: fsspec.AbstractFileSystem, root: str, source: Source, label:
     if not found:
         state = "matches no file" if is_glob else "is an empty folder" if fs.isdir(root) else "does not exist"
         raise InputError(f"{label} {state}. Check the path, and that the upstream load has finished.")
+    return found
+
+
+def _list_files(fs: fsspec.AbstractFileSystem, root: str, source: Source, label: str) -> tuple[list[str], list[str]]:
+    if fs.isfile(root):
+        return [root], []
+    found = visible_files(fs, root, label)
     tables = [path for path in found if _suffixes(path)[0] and source.format in (None, _suffixes(path)[0])]
     # Beside real tables, a .txt or .json file is a read-me or metadata.
     tables = [path for path in tables if not path.lower().endswith((".txt", ".json"))] or tables

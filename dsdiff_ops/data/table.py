@@ -57,6 +57,14 @@ class Table:
     def take(self, names: Iterable[str], positions: Sequence[int] | np.ndarray) -> pd.DataFrame:
         return self._frame(names).iloc[positions]
 
+    def has(self, name: str) -> bool:
+        """False for a property, which is a column only to the engines that ask for it."""
+        return name in self._schema.columns
+
+    def cells(self, name: str, positions: Sequence[int] | np.ndarray) -> pd.Series:
+        """One column's values as they arrived, for the content that a modality reads itself."""
+        return self._stored[name].iloc[positions]
+
     def stored_sample(self, limit: int, seed: int) -> pd.DataFrame:
         """Every column with the values as they arrived, for checks that the user wrote."""
         return self._stored.iloc[self._draw(limit, seed)]

@@ -14,7 +14,9 @@ from pydantic import Field
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import InputError, describe, missing_extra
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Finding, Grid, Result, Source
-from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.content.registry import PROPERTIES
+from dsdiff_ops.products.content.views import described
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +29,7 @@ class Checks(Engine):
     name: ClassVar[str] = "checks"
     question: ClassVar[str] = "Is the data sound?"
     extra: ClassVar[tuple[str, str] | None] = ("checks", "great_expectations")
+    wants: ClassVar[tuple[type[Product], ...]] = PROPERTIES
 
     suite: str | dict[str, Any] | None = None
     tolerance: float = Field(0.01, ge=0, lt=1)
@@ -60,13 +63,20 @@ class Checks(Engine):
         return self.model_copy(update={"suite": {"expectations": expectations}})
 
     def explain(self, context: Context) -> Result:
+        context = context if self.guards_verdict else described(context)
         current, notes = context.tables["current"], []
         if isinstance(self.suite, dict):
             frame, expectations = current.stored_sample(current.rows, context.seed), self.suite["expectations"]
         else:
             names = context.schema.compared[: self.max_columns]
             reference, frame = context.samples(names, self.sample_rows)
-            expectations = [learned for name in names for learned in self._learn(reference[name], len(frame))]
+            expectations = [
+                learned
+                for name in names
+                for learned in self._learn(reference[name], len(frame))
+                # An absent example is one gap, and not one in each of its properties.
+                if not (context.schema.columns[name].property_of and learned["type"].endswith("not_be_null"))
+            ]
             notes = context.sampling_notes(self.sample_rows)
             if len(context.schema.compared) > len(names):
                 notes.append(f"Checks were learned for the first {len(names)} columns by name; see `max_columns`.")

@@ -11,7 +11,7 @@ from pydantic import Field
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.thresholds import best_threshold
-from dsdiff_ops.model import Condition, Finding, Grid, Result
+from dsdiff_ops.model import Condition, Finding, Grid, Modality, Result
 from dsdiff_ops.products.base import Context
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _FEWEST_VALUES = 20
 
 class Columns(Engine):
     name: ClassVar[str] = "columns"
+    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
     question: ClassVar[str] = "Which columns moved, taken one at a time?"
     extra: ClassVar[tuple[str, str] | None] = ("columns", "evidently")
 

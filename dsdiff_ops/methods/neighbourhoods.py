@@ -30,8 +30,8 @@ class Comparison:
     nsdd_p_value: float
 
 
-def assign(rows: np.ndarray, prototypes: np.ndarray) -> Assignment:
-    distances = cdist(rows, prototypes)
+def assign(rows: np.ndarray, prototypes: np.ndarray, cosine: bool = False) -> Assignment:
+    distances = cdist(rows, prototypes, "cosine" if cosine else "euclidean")
     return Assignment(distances.argmin(axis=1), distances.min(axis=1))
 
 

@@ -18,6 +18,7 @@ class Column(Data):
     names: dict[Side, str]  # its spelling on each side that has it
     as_text: bool = False  # categories are matched by their spelling
     as_date: bool = False  # a date that is compared as a number, in years
+    property_of: str | None = None  # the content column that it was measured on
     spread: float = 0.0  # scales the rounding that hides noise in the last digits
     aliases: dict[Side, dict[str, str | None]] = Field(default_factory=dict)  # other spellings of one value
 
@@ -26,6 +27,7 @@ class Schema(Data):
     columns: dict[str, Column]  # in the reference's order
     modality: Modality = "table"
     column: str | None = None  # holds the texts or the media, where the modality is not `table`
+    contents: list[str] = Field(default_factory=list)  # that column, or the free-text columns of a table
     target: str | None = None
     labelled: bool = False  # whether the current side has any labels
     fully_labelled: bool = False  # whether it has about as many as the reference
@@ -47,6 +49,9 @@ class Schema(Data):
     @property
     def id(self) -> str | None:
         return next((name for name, column in self.columns.items() if column.kind == "id"), None)
+
+    def properties(self, content: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.property_of == content]
 
     def is_number(self, name: str) -> bool:
         return self.columns[name].kind == "number"

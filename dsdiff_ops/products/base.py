@@ -80,12 +80,17 @@ class Context:
     def _folder(self, kind: type[Product]) -> Folder:
         return product_folder(self.home, kind.name, self._key(kind))
 
-    def _key(self, kind: type[Product]) -> str:
+    def _key(self, kind: type[Product], only: tuple[Side, ...] = SIDES) -> str:
+        own = [side for side in kind.sides if side in only]
         columns = [
             [column.name, column.kind, column.as_text, column.as_date, column.spread]
-            + [[column.names.get(side), column.aliases.get(side)] for side in kind.sides]
+            + [[column.names.get(side), column.aliases.get(side)] for side in own]
             for column in map(self.schema.columns.__getitem__, sorted(self.schema.compared))
         ]
-        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in kind.sides]
-        settings, needed = self._configured(kind).model_dump(), [self._key(other) for other in kind.needs]
+        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in own]
+        settings, needed = self._configured(kind).model_dump(), [self._key(other, only) for other in kind.needs]
+        if self.schema.contents:  # what a product wants changes it, and so does doing without
+            wanted = [other for other in kind.wants if self.schema.modality in other.modalities]
+            needed += [self.schema.modality, *self.schema.contents]
+            needed += [self._key(one, tuple(own)) for one in wanted if self._folder(one).has("manifest.json")]
         return digest_of(kind.version, settings, self.seed, self.schema.target, columns, sides, needed)

@@ -11,6 +11,8 @@ from pydantic import Field
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.content.registry import CONTENT
+from dsdiff_ops.products.content.views import described
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -23,11 +25,13 @@ _LEAST_VARIANCE = 0.05  # keeps a rare flag from outweighing every other column
 class Features(Product):
     name: ClassVar[str] = "features"
     sides: ClassVar[tuple[Side, ...]] = ("reference",)
+    wants: ClassVar[tuple[type[Product], ...]] = CONTENT
 
     sample_rows: int = Field(20_000, ge=100)
     categories: int = Field(20, ge=1)
 
     def build(self, context: Context) -> Bundle:
+        context = context if context.schema.modality == "table" else described(context)
         if not context.schema.compared:
             raise NotApplicableError("no column can be compared")
         sample = context.tables["reference"].sample(context.schema.compared, self.sample_rows, context.seed)

@@ -21,7 +21,7 @@ from dsdiff_ops.methods.importances import (
     resampled_importances,
 )
 from dsdiff_ops.methods.rashomon import TreeFarmsError, treefarms_library
-from dsdiff_ops.model import SIDES, Condition, Side
+from dsdiff_ops.model import SIDES, Condition, Modality, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.labels import as_numbers, labels_of
 from dsdiff_ops.products.parts import cached_part, side_key
@@ -120,6 +120,7 @@ class FittedImportances:
 
 class Importances(Product):
     name: ClassVar[str] = "importances"
+    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
 
     model: Literal["rashomon", "cart"] = "rashomon"
     explainer: Literal["shap", "leaves"] = "shap"

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Side
+from dsdiff_ops.model import SIDES, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.prototypes import Prototypes
 from dsdiff_ops.store.bundles import Bundle
 
@@ -24,13 +25,13 @@ class Projection(Product):
     sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
 
     def build(self, context: Context) -> Bundle:
-        space = FeatureSpace.of(context)
-        reference, current = context.samples(space.columns, self.sample_rows)
+        places = Places.of(context)
+        reference, current = (places.sample(side, self.sample_rows) for side in SIDES)
         if len(reference) + len(current) < _FEWEST_ROWS:
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
-        points = np.vstack(
-            [space.encode(reference), space.encode(current), context.product(Prototypes).arrays["centres"]]
-        )
+        # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
+        sides = places.points("reference", reference), places.points("current", current)
+        points = np.vstack([*sides, context.product(Prototypes).arrays["centres"]])
         placed = np.split(_project(points, context.seed), np.cumsum([len(reference), len(current)]))
         return Bundle(
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))

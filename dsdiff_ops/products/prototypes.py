@@ -12,7 +12,8 @@ from pydantic import Field, model_validator
 from dsdiff_ops.errors import InputError, NotApplicableError, listed
 from dsdiff_ops.model import Schema, Side, Source
 from dsdiff_ops.products.base import Context, Product
-from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.products.features import Features
+from dsdiff_ops.products.places import Places
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -54,17 +55,22 @@ class Prototypes(Product):
 
     def build(self, context: Context) -> Bundle:
         """`fitted` lists the rows that placed the prototypes: they sit closer than fresh rows would."""
-        space = FeatureSpace.of(context)
-        sample = context.tables["reference"].sample(space.columns, space.sample_rows, context.seed)
+        places = Places.of(context)
+        space, sample = places.space, places.sample("reference", places.space.sample_rows)
         if len(sample) < 2:
             raise NotApplicableError("the reference has a single row")
         fitted = sample.sample(min(len(sample) // 2, _MOST_FITTED_ROWS), random_state=context.seed)
-        encoded = space.encode(fitted)
+        encoded = places.points("reference", fitted)
         if self.method == "kmeans":
-            return Bundle({"fitted": fitted.index.to_numpy(), **self._kmeans(encoded, context.seed)})
+            found = self._kmeans(encoded, context.seed)
+            if places.cosine:
+                found["centres"] /= np.maximum(np.linalg.norm(found["centres"], axis=1, keepdims=True), 1e-9)
+            return Bundle({"fitted": fitted.index.to_numpy(), **found})
+        if places.cosine:
+            raise InputError(f"Prototypes by `method: {self.method}` are for tables. Use kmeans for embeddings.")
         import pandas as pd
 
-        chosen = self._grid(fitted, context.schema) if self.method == "grid" else pd.DataFrame(self.rows)
+        chosen = self._grid(fitted, places.context.schema) if self.method == "grid" else pd.DataFrame(self.rows)
         if not (named := [name for name in space.columns if name in chosen]):
             raise InputError(f"The prototype rows have none of the compared columns: {listed(space.columns)}.")
         # A column that the prototypes leave out sits at its mean, and so favours none of them.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.model import SIDES, Bars, Dataset, Finding, Grid, Report, Schema, Side
+from dsdiff_ops.report.exhibits import columns_of, gallery_of
 from dsdiff_ops.report.ranking import ranked, with_cases_placed
 from dsdiff_ops.report.verdict import TITLES, Outcome, decide, judge_of, unfinished
 from dsdiff_ops.report.wording import sentence
@@ -35,7 +36,10 @@ def assemble(
             update={
                 "text": sentence(finding),
                 "picture": finding.picture or (_two_shares(finding) if finding.decides else None),
-                "examples": finding.examples or _examples(finding, schema, tables),
+                "examples": finding.examples
+                or gallery_of(finding, schema, tables)
+                or _examples(finding, schema, tables),
+                "columns": columns_of(finding, schema),
             }
         )
         for finding in with_cases_placed(ranked(breaks, outcomes), tables)
@@ -43,6 +47,7 @@ def assemble(
     verdict, lead = decide(findings, outcomes, datasets)
     caveat = printable(outcomes[judge].result.caveat or "") if (judge := judge_of(outcomes)) else ""
     left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
+    left_out = {column: reason for column, reason in left_out.items() if column not in schema.contents}
     report = Report(
         monitor=monitor,
         run_uri=run_uri,
@@ -77,7 +82,7 @@ def failure_report(monitor: str, run_uri: str, reason: str) -> Report:
 def _summary(report: Report, schema: Schema) -> str:
     said = report.deciding[:_IN_SUMMARY] + report.aside
     sentences = [f"{TITLES[report.verdict]}.", report.lead, *(finding.text for finding in said), report.caveat]
-    chosen = (schema.time, schema.group, schema.prediction)
+    chosen = (schema.time, schema.group, schema.prediction, *schema.contents)
     unasked = [
         f"{name(column.name)} ({column.left_out})"
         for column in schema.columns.values()

@@ -61,6 +61,8 @@ def with_cases_placed(findings: list[Finding], tables: Mapping[Side, Table]) -> 
         rose = (finding.current or 0) > (finding.reference or 0)
         if not finding.decides or not finding.where or not {*case.columns} & {*finding.columns}:
             return False
+        if not all(tables[side].has(test.column) for test in finding.where):
+            return False
         row = tables[side].take({test.column for test in finding.where}, case.rows[side][:1])
         return bool(matches(row, finding.where)[0]) and (finding.kind == "outcome" or rose == (side == "current"))
 

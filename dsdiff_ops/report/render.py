@@ -28,7 +28,7 @@ def as_markdown_text(text: str) -> str:
 
 def cell_text(cell: Any) -> str:
     if isinstance(cell, dict):  # a group of rows that an engine left for the report to word
-        return phrases.profile(cell["profile"])
+        return phrases.profile(cell["profile"], cell.get("phrases", ()))
     if cell is None:
         return "–"
     if isinstance(cell, float):

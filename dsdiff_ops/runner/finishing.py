@@ -6,7 +6,7 @@ from dsdiff_ops.report.assemble import assemble, failure_report
 from dsdiff_ops.report.render import render
 from dsdiff_ops.report.verdict import Outcome
 from dsdiff_ops.runner.run import Plan, Run
-from dsdiff_ops.runner.stepping import blocked
+from dsdiff_ops.runner.stepping import blocked, done_without
 
 
 def finish(run_uri: str, monitor: str = "adhoc") -> Report:
@@ -35,7 +35,7 @@ def _report(run: Run, plan: Plan) -> Report:
         datasets=plan.datasets,
         schema=plan.columns,
         breaks=plan.breaks,
-        notes=plan.notes,
+        notes=plan.notes + done_without(run, plan),
         outcomes={name: _outcome(run, plan, step) for name, step in plan.steps().items() if isinstance(step, Engine)},
         tables=run.context(plan).tables,
     )

@@ -48,9 +48,10 @@ def own_source(monitor: Monitor, side: Side) -> Source:
 
 
 def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | None) -> Plan:
+    from dsdiff_ops.data.content import choose_content, read_sides
     from dsdiff_ops.data.schema import Wishes, settle
     from dsdiff_ops.data.snapshots import take_snapshot
-    from dsdiff_ops.data.sources import origin, read_source
+    from dsdiff_ops.data.sources import origin
 
     steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
     located = {side: locate(side) for side in SIDES}
@@ -60,12 +61,14 @@ def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | No
         is_file = isinstance(source, Source)
         return source.model_copy(update={"text_columns": source.text_columns + categories}) if is_file else source
 
-    loaded = {side: read_source(keeping_spellings(source), side, login) for side, (source, login) in located.items()}
+    sources = {side: (keeping_spellings(source), login) for side, (source, login) in located.items()}
+    loaded = read_sides(sources, monitor.modality)
+    content = choose_content(loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore])
     origins = {side: origin(source) for side, (source, _) in located.items()}
     formats = {
         side: source.date_format if isinstance(source, Source) else date_format for side, (source, _) in located.items()
     }
-    settled = settle(loaded, origins, Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats))
+    settled = settle(loaded, origins, Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats, *content))
     engines = [name for name, step in steps.items() if isinstance(step, Engine)]
     return Plan(
         monitor=monitor.name,

@@ -56,6 +56,13 @@ def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
     return None
 
 
+def done_without(run: Run, plan: Plan) -> list[str]:
+    """A note for each product that failed, where the steps that wanted it went on."""
+    wanted = dict.fromkeys(product.name for step in plan.steps().values() for product in step.wants)
+    states = {name: record.state for name in wanted if (record := run.step(name, plan))}
+    return [f"The {name} step failed: {state.reason}" for name, state in states.items() if state.status == "failed"]
+
+
 def _execute(run: Run, plan: Plan, step: Step) -> Result:
     context = run.context(plan)
     if isinstance(step, Product):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Result
+from dsdiff_ops.model import Modality, Result
 from dsdiff_ops.products.base import Context
 
 _FEWEST_ROWS = 20
@@ -14,6 +14,7 @@ _FEWEST_ROWS = 20
 
 class Cases(Engine):
     name: ClassVar[str] = "cases"
+    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
     question: ClassVar[str] = "Which real rows show the change?"
 
     prototypes: int = Field(4, ge=1)

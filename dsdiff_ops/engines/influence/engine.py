@@ -9,7 +9,7 @@ from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.influence import evidence, findings
 from dsdiff_ops.engines.influence.blame import Blame
 from dsdiff_ops.methods.rashomon import TreeFarmsError
-from dsdiff_ops.model import SIDES, Condition, Result, Side
+from dsdiff_ops.model import SIDES, Condition, Modality, Result, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.importances import FittedImportances, Importances
@@ -23,6 +23,7 @@ _ROWS_FOR_TRIES = 12_000  # a try costs a refit, so larger tables get fewer
 
 class Influence(Engine):
     name: ClassVar[str] = "influence"
+    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
     question: ClassVar[str] = "Do different columns predict the target now, and which rows cause that?"
     needs: ClassVar[tuple[type[Product], ...]] = (Features, Importances)
     wants: ClassVar[tuple[type[Product], ...]] = (Projection,)

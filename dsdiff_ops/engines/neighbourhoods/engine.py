@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,9 @@ from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.neighbourhoods.partial import PartialPrototypes
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Curve, Evidence, Finding, Grid, Result
 from dsdiff_ops.products.base import Context, Product
-from dsdiff_ops.products.features import Features, FeatureSpace
+from dsdiff_ops.products.content.views import group_name
+from dsdiff_ops.products.features import Features
+from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.profiles import leading, typical
 from dsdiff_ops.products.prototypes import Prototypes
 
@@ -29,6 +31,8 @@ class Neighbourhood:
     members: tuple[pd.DataFrame, pd.DataFrame]  # per side, the rows nearest to the prototype first
     profile: list[dict[str, Any]]  # the columns that set its rows apart
     moved: list[str]  # the columns in which its rows' distance changed most
+    cosine: bool = False
+    name: dict[str, Any] = field(default_factory=dict)  # what a modality says of its examples
 
     @property
     def mean_distances(self) -> list[float | None]:
@@ -48,10 +52,10 @@ class Neighbourhoods(Engine):
     partial: PartialPrototypes = PartialPrototypes()
 
     def explain(self, context: Context) -> Result:
-        space, prototypes = FeatureSpace.of(context), context.product(Prototypes)
-        reference, current = context.samples(space.columns, space.sample_rows)
+        places, prototypes = Places.of(context), context.product(Prototypes)
+        reference, current = (places.sample(side, places.space.sample_rows) for side in SIDES)
         held_out = reference.drop(index=prototypes.arrays["fitted"])
-        found = _neighbourhoods(space, prototypes.arrays["centres"], held_out, current)
+        found = _neighbourhoods(context, places, prototypes.arrays["centres"], held_out, current)
         tests = 2 * len(found)
         findings = [finding for one in found for finding in self._findings(one, tests)]
         findings = _said_once(sorted(findings, key=lambda finding: -finding.detail["size"]))
@@ -61,7 +65,8 @@ class Neighbourhoods(Engine):
         }
         for one in found:
             metrics |= {f"nspd/{one.label}": one.comparison.nspd, f"nsdd/{one.label}": one.comparison.nsdd}
-        partial = self.partial.explain(context, prototypes.arrays["centres"])
+        is_table = context.schema.modality == "table"
+        partial = self.partial.explain(context, prototypes.arrays["centres"]) if is_table else Result()
         evidence: list[Evidence] = [
             _share_bars(found, len(held_out), len(current)),
             _distance_bars(found),
@@ -77,7 +82,7 @@ class Neighbourhoods(Engine):
             findings=findings,
             metrics=metrics | partial.metrics,
             evidence=evidence,
-            notes=context.sampling_notes(space.sample_rows) + partial.notes,
+            notes=context.sampling_notes(places.most_rows) + partial.notes,
             rows_needed=self.min_rows if min(len(reference), len(current)) < self.min_rows else None,
         )
 
@@ -92,7 +97,7 @@ class Neighbourhoods(Engine):
         is_same_kind = figures.shares[1] <= 2 * figures.shares[0] or not findings
         if before is not None and after is not None and figures.shares[1] >= self.min_change and is_same_kind:
             # Rows that all sit on their prototype would make any step from it a large relative change.
-            change = abs(after - before) / max(before, 0.5)
+            change = abs(after - before) / max(before, 0.05 if one.cosine else 0.5)
             if change >= self.min_distance_change and figures.nsdd_p_value * tests <= self.alpha:
                 size = figures.shares[1] * min(change, 1.0)
                 findings.append(_finding(one, "neighbourhood_distance", figures.nsdd_p_value * tests, size))
@@ -113,13 +118,19 @@ def _said_once(findings: list[Finding]) -> list[Finding]:
 
 
 def _neighbourhoods(
-    space: FeatureSpace, centres: np.ndarray, reference: pd.DataFrame, current: pd.DataFrame
+    context: Context, places: Places, centres: np.ndarray, reference: pd.DataFrame, current: pd.DataFrame
 ) -> list[Neighbourhood]:
     from dsdiff_ops.methods.neighbourhoods import assign, compare
 
     frames = reference, current
-    points = [space.encode(frame) for frame in frames]
-    assigned = [assign(side, centres) for side in points]
+    space, points = places.space, [places.points(side, frame) for side, frame in zip(SIDES, frames, strict=True)]
+    assigned = [assign(side, centres, places.cosine) for side in points]
+    if places.cosine:  # the embeddings make the neighbourhoods, and the properties describe them
+        points = [space.encode(frame) for frame in frames]
+        pooled, nearest = np.vstack(points), np.concatenate([side.prototype for side in assigned])
+        homes = [points[0][assigned[0].prototype == number] for number in range(len(centres))]
+        homes = [home if len(home) else pooled[nearest == number] for number, home in enumerate(homes)]
+        centres = np.array([(home if len(home) else pooled).mean(axis=0) for home in homes])
     overall = points[0].mean(axis=0)
     found = []
     for number, centre in enumerate(centres):
@@ -141,7 +152,13 @@ def _neighbourhoods(
         )
         growth = space.per_column((after - before) * -np.sign(comparison.nsdd or 0))
         profile = [typical(members[main][name]) for name in apart] if len(inside[main]) else []
-        found.append(Neighbourhood(f"P{number + 1}", comparison, members, profile, leading(growth, 2, 0.4)))
+        own = {SIDES[main]: members[main].index.to_numpy()}
+        others = {
+            side: frame.index.to_numpy()[one.prototype != number]
+            for side, frame, one in zip(SIDES, frames, assigned, strict=True)
+        }
+        name, moved = group_name(context, own, others), leading(growth, 2, 0.4)
+        found.append(Neighbourhood(f"P{number + 1}", comparison, members, profile, moved, places.cosine, name))
     return found
 
 
@@ -156,7 +173,7 @@ def _finding(one: Neighbourhood, kind: str, p_value: float, size: float) -> Find
         "nsdd": figures.nsdd,
         "nsdd_interval": figures.nsdd_interval,
         "distance": dict(zip(SIDES, one.mean_distances, strict=True)),
-    }
+    } | one.name
     picture = None
     if kind == "neighbourhood_distance":
         detail["moved"] = [{"reference": typical(before[name]), "current": typical(after[name])} for name in one.moved]
@@ -214,7 +231,7 @@ def _distance_bars(found: list[Neighbourhood]) -> Bars:
             ]
             for place, side in enumerate(SIDES)
         },
-        axis="mean distance, in the reference's standard deviations",
+        axis="mean cosine distance" if found[0].cosine else "mean distance, in the reference's standard deviations",
     )
 
 
@@ -231,7 +248,7 @@ def _table(found: list[Neighbourhood]) -> Grid:
         rows=[
             [
                 one.label,
-                {"profile": one.profile},
+                {"profile": one.profile} | one.name,
                 figure(one.comparison.nspd, one.comparison.nspd_interval, "+.1%"),
                 figure(one.comparison.nsdd, one.comparison.nsdd_interval, "+.2f"),
             ]

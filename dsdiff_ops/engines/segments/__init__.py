@@ -6,12 +6,14 @@ from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.model import Result
-from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.content.registry import CONTENT, FOR_GROUPS
 
 
 class Segments(Engine):
     name: ClassVar[str] = "segments"
     question: ClassVar[str] = "How much of the difference do the findings explain?"
+    wants: ClassVar[tuple[type[Product], ...]] = CONTENT + FOR_GROUPS
 
     alpha: float = Field(0.01, gt=0, lt=1)
     min_change: float = Field(0.005, ge=0, le=1)

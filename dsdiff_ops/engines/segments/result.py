@@ -8,32 +8,41 @@ from scipy.stats import norm
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments import dependence, pictures
 from dsdiff_ops.engines.segments.coding import Coding, Frames, code_frames, watched_for_gaps
+from dsdiff_ops.engines.segments.content import ContentSearch, table_share, with_gaps_filled
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values
 from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.methods.segments.classifier import separate
 from dsdiff_ops.methods.segments.confirm import RANK_SHARES
 from dsdiff_ops.methods.segments.explain import BUDGET, Explanation, explain
+from dsdiff_ops.methods.segments.groups import Group
+from dsdiff_ops.methods.segments.repairs import reweight
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.windows import Windows, cut_windows
 from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result, Schema
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.views import content_notes, described, embeddings_of
 
 _FEWEST_SEARCHED_ROWS = 6
 _FEWEST_GROUPS = 30
 _CATEGORY_KINDS = ("shift", "new_category", "lost_category")
 
 
-def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Result:
+def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Result:
+    context, share = described(source), table_share(source.schema)
+    limits = replace(whole, alpha=whole.alpha * share)
     schema, random = context.schema, np.random.default_rng(context.seed)
     fewest = min(table.rows for table in context.tables.values())
     if fewest < _FEWEST_SEARCHED_ROWS:
         return Result(rows_needed=max(min_rows, _FEWEST_SEARCHED_ROWS))
     targets = [] if schema.target is None else [schema.target]
     frames = context.samples(schema.features + watched_for_gaps(schema) + targets, sample_rows)
-    coding = code_frames(frames, schema, dependence.group_units(frames, schema.group), random)
-    duplication = find_duplicates(context, limits, random)
+    coding = code_frames(
+        with_gaps_filled(frames, schema, random), schema, dependence.group_units(frames, schema.group), random
+    )
+    duplication = find_duplicates(source, limits, random)
     copies, sample = duplication.allowed_for(context, frames, coding, limits) if duplication else (None, coding.sample)
     sample = dependence.with_inflation(sample)
     windows = None
@@ -50,11 +59,19 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
     # Where most rows repeat anyway, any change in the mix moves their rate.
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)
+    groups: list[Group] = []
+    if schema.contents:
+        findings = [one.model_copy(update={"p_value": (one.p_value or 0) / share}) for one in findings]
+        search = ContentSearch(source, schema, frames, sample, whole, windows)
+        findings, groups = search.merged(findings, found.before.scores)
+        found = _without_groups(found, groups)
     left, caveats = found.after, _caveats(schema, coding, found)
+    if schema.modality != "table" and embeddings_of(source) is None:
+        caveats.append("There were no embeddings, so a change in meaning or style alone may have gone unseen.")
     is_left = not windows and left.p_value / BUDGET["classifier"] <= limits.alpha and left.auc >= limits.min_auc
-    explained = found.explained_share if found.causes else float(not is_left)
-    if is_left and (not findings or (found.causes and explained < 0.25)):
-        findings.append(_unexplained(found, frames, sample.current))
+    explained = found.explained_share if found.causes or groups else float(not is_left)
+    if is_left and (not findings or (found.causes and not groups and explained < 0.25)):
+        findings.append(_unexplained(found, frames, sample.current, share))
     elif is_left and explained < 0.8:
         caveats.insert(0, f"The findings explain {explained:.0%} of the difference; no rule describes the rest.")
 
@@ -68,18 +85,29 @@ def run(context: Context, limits: Limits, min_rows: int, sample_rows: int) -> Re
             caveats = errors.remarks(limits.alpha) + caveats
         except NotApplicableError as reason:
             caveats.append(f"The model's error is not given, as {reason}.")
-    groups = min(len(np.unique(sample.unit[side])) for side in (sample.current, ~sample.current))
-    too_few_groups = schema.group is not None and groups < _FEWEST_GROUPS
+    units = min(len(np.unique(sample.unit[side])) for side in (sample.current, ~sample.current))
+    too_few_groups = schema.group is not None and units < _FEWEST_GROUPS
     return Result(
         findings=findings,
         metrics=metrics,
-        evidence=[_explained_bars(findings, found) if found.causes else pictures.scores(left.scores, sample.current)],
-        notes=context.sampling_notes(sample_rows) + _time_notes(windows),
+        evidence=[
+            _explained_bars(findings, found)
+            if found.causes and not groups
+            else pictures.scores(found.before.scores, sample.current)
+        ],
+        notes=context.sampling_notes(sample_rows) + content_notes(source) + _time_notes(windows),
         rows_needed=min_rows if fewest < min_rows else None,
         groups_needed=_FEWEST_GROUPS if too_few_groups else None,
         smallest_change=_smallest_change([len(frame) / sample.inflation for frame in frames], limits),
         caveat=" ".join(caveats) or None,
     )
+
+
+def _without_groups(found: Explanation, groups: list[Group]) -> Explanation:
+    sample = found.repaired
+    for group in groups:
+        sample = reweight(sample, np.where(group.known, group.inside, 2))
+    return replace(found, after=separate(sample, sample.compared)) if groups else found
 
 
 def _many_valued(coding: Coding, schema: Schema) -> list[str]:
@@ -99,11 +127,11 @@ def _cause_findings(describer: Describer, found: Explanation, windows: Windows |
     return findings
 
 
-def _unexplained(found: Explanation, frames: Frames, current: np.ndarray) -> Finding:
+def _unexplained(found: Explanation, frames: Frames, current: np.ndarray, share: float) -> Finding:
     scores = found.after.scores
     return Finding(
         kind="unexplained",
-        p_value=found.after.p_value / BUDGET["classifier"],
+        p_value=found.after.p_value / BUDGET["classifier"] / share,
         rows={
             "reference": frames[0].index[np.argsort(scores[~current], kind="stable")[:EXAMPLE_ROWS]],
             "current": frames[1].index[np.argsort(-scores[current], kind="stable")[:EXAMPLE_ROWS]],

@@ -28,6 +28,7 @@ class Explanation:
     before: Separation
     after: Separation  # with the causes taken out
     ordinary: list[int]  # columns that differ, but no more than they do over time
+    repaired: Sample
 
     @property
     def explained_share(self) -> float:
@@ -218,4 +219,6 @@ def explain(sample: Sample, target: int | None, windows: Windows | None, limits:
             inquiry.find_in_labels(faults_only=False)
     before = separate(sample, [column for column in sample.compared if column not in inquiry.ordinary])
     after = separate(inquiry.sample, inquiry.sample.compared) if inquiry.causes else before
-    return Explanation(sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary)
+    return Explanation(
+        sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary, inquiry.sample
+    )

@@ -6,7 +6,8 @@ from dsdiff_ops.report.wording.phrases import joined, moved, name, percent, prof
 
 def _share(finding: Finding) -> str:
     detail = finding.detail
-    return f"Rows with {profile(detail['profile'])} {moved(finding.reference, finding.current)} of the data."
+    kind = profile(detail["profile"], detail.get("phrases", ()))
+    return f"Rows with {kind} {moved(finding.reference, finding.current)} of the data."
 
 
 def _distance(finding: Finding) -> str:
@@ -20,7 +21,8 @@ def _distance(finding: Finding) -> str:
             if before == after
             else f"{column} was {before} and is now {after}"
         )
-    rows = f"Rows of the kind that had {profile(detail['profile'])} ({percent(finding.current)} of the current data)"
+    kind = profile(detail["profile"], detail.get("phrases", ()))
+    rows = f"Rows of the kind that had {kind} ({percent(finding.current)} of the current data)"
     text = f"{rows} {change}" + (f": {joined(shifts)}." if shifts else ".")
     others = len(detail.get("also_at", ()))
     return f"{text} The same holds for {others} other kind{'s' * (others > 1)} of row." if others else text

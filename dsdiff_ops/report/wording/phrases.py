@@ -60,6 +60,10 @@ def values(cells: Sequence[Any], word: str = "or") -> str:
     return joined([value(cell) for cell in cells], word)
 
 
+def quotes(phrases: Sequence[str]) -> str:
+    return joined([f"“{name(phrase)}”" for phrase in phrases])
+
+
 def condition(test: Condition) -> str:
     column = name(test.column)
     match test.op:
@@ -107,5 +111,7 @@ def typical(entry: dict[str, Any]) -> str:
     return f"about {low}" if low == high else f"about {low} to {high}"
 
 
-def profile(entries: Sequence[dict[str, Any]]) -> str:
+def profile(entries: Sequence[dict[str, Any]], phrases: Sequence[str] = ()) -> str:
+    if phrases:
+        return f"words such as {quotes(phrases)}"
     return joined([f"{name(entry['column'])} {typical(entry)}" for entry in entries]) or "no rows"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from dsdiff_ops.model import Condition, Finding
-from dsdiff_ops.report.wording.phrases import moved, name, names, number, percent, rule, value, values
+from dsdiff_ops.report.wording.phrases import moved, name, names, number, percent, quotes, rule, value, values
 
 
 def _shares(finding: Finding) -> str:
@@ -150,6 +150,8 @@ def _worded(words: Callable[[Finding], tuple[str, str]]) -> Callable[[Finding], 
         if place := detail.get("concentrated_in"):
             statement += f", nearly all where {rule([Condition(**condition) for condition in place])}"
         parts = [statement]
+        if detail.get("phrases"):
+            parts.append(f"They have words such as {quotes(detail['phrases'])}")
         if detail.get("moved_along") and finding.kind != "segment":
             parts.append(f"{names(detail['moved_along'], most=3)} moved along")
         if (error := detail.get("error")) and finding.where and (error["reference"], error["current"]) != (None, None):

@@ -1,0 +1,50 @@
+"""A table with properties of its content as extra columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.rules import matches
+from dsdiff_ops.data.table import Table
+from dsdiff_ops.model import EXAMPLE_ROWS, Condition
+
+
+class DescribedTable(Table):
+    """Only some rows may have been measured. Samples are drawn from those, and so is a rule on a property counted."""
+
+    def __init__(self, table: Table, properties: pd.DataFrame) -> None:
+        vars(self).update(vars(table), _stored=table._stored)
+        self.properties = properties
+
+    def _draw(self, limit: int, seed: int) -> np.ndarray:
+        measured = self.properties.index.to_numpy()
+        if len(measured) <= limit:
+            return measured
+        return np.sort(np.random.default_rng(seed).choice(measured, limit, replace=False))
+
+    def _column(self, name: str) -> pd.Series:
+        if name in self.properties:
+            return self.properties[name].reindex(self._stored.index)
+        return super()._column(name)
+
+    def _measured(self, where: Sequence[Condition]) -> np.ndarray | None:
+        if not any(condition.column in self.properties for condition in where):
+            return None
+        frame = self.take({condition.column for condition in where}, self.properties.index.to_numpy())
+        return frame.index[matches(frame, where)].to_numpy()
+
+    def share(self, where: Sequence[Condition]) -> float:
+        found = self._measured(where)
+        return super().share(where) if found is None else len(found) / len(self.properties)
+
+    def count(self, where: Sequence[Condition]) -> int:
+        found = self._measured(where)
+        return super().count(where) if found is None else round(len(found) * self.rows / len(self.properties))
+
+    def examples(self, where: Sequence[Condition]) -> list[int]:
+        if (found := self._measured(where)) is None:
+            return super().examples(where)
+        spread: list[Any] = found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
+        return spread

@@ -1,0 +1,67 @@
+"""How engines see the content: as extra columns of the tables, and as vectors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from dsdiff_ops.model import SIDES, Column, Schema, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.base import Embedded, Embeddings, Properties, Rows
+from dsdiff_ops.products.content.registry import EMBEDDINGS, PROPERTIES
+
+
+def properties_of(context: Context) -> Properties | None:
+    """The configured product that measures this audit's content, if it has any."""
+    kinds = [kind for kind in PROPERTIES if context.schema.modality in kind.modalities and context.schema.contents]
+    product = context.steps[kinds[0].name] if kinds else None
+    assert product is None or isinstance(product, Properties)
+    return product
+
+
+def embeddings_of(context: Context) -> dict[Side, Embedded] | None:
+    """None for a table, and where the step was skipped or has failed."""
+    for kind in EMBEDDINGS:
+        if context.schema.modality in kind.modalities and context.built(kind):
+            product = context.steps[kind.name]
+            assert isinstance(product, Embeddings)
+            return {side: product.side(context, side) for side in SIDES}
+    return None
+
+
+def property_name(schema: Schema, column: str, name: str) -> str:
+    return name if schema.modality != "table" and name not in schema.columns else f"{column} ({name})"
+
+
+def described(context: Context) -> Context:
+    """A context whose schema and tables have the properties as columns. Ask the original one for products."""
+    if (product := properties_of(context)) is None:
+        return context
+    import pandas as pd
+
+    from dsdiff_ops.data.described import DescribedTable
+
+    schema, columns = context.schema, dict(context.schema.columns)
+    frames: dict[Side, list[pd.DataFrame]] = {side: [] for side in SIDES}
+    for column in schema.contents:
+        for side in SIDES:
+            frame = product.frame(context, side, column)
+            frames[side].append(frame.set_axis([property_name(schema, column, name) for name in frame], axis=1))
+        for name, values in frames["reference"][-1].items():
+            kind: Any = "number" if values.dtype == float else "category"
+            columns[name] = Column(name=name, kind=kind, names=dict.fromkeys(SIDES, name), property_of=column)
+    tables = {side: DescribedTable(context.tables[side], pd.concat(frames[side], axis=1)) for side in SIDES}
+    return replace(context, schema=schema.model_copy(update={"columns": columns}), tables=tables)
+
+
+def content_notes(context: Context) -> list[str]:
+    if (product := properties_of(context)) is None:
+        return []
+    large = [f"{table.rows:,} {side}" for side, table in context.tables.items() if table.rows > product.sample_rows]
+    sampled = f"Properties were measured on a random {product.sample_rows:,} of the {' and '.join(large)} rows."
+    return [sampled] * bool(large) + context.product(type(product)).values["notes"]
+
+
+def group_name(context: Context, inside: Rows, outside: Rows) -> dict[str, Any]:
+    product, column = properties_of(context), context.schema.column
+    return product.name_group(context, column, inside, outside) if product and column is not None else {}

@@ -1,0 +1,43 @@
+"""Show a finding's rows as a person would read, see or hear them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from dsdiff_ops.model import SIDES, Exhibit, Finding, Gallery, Modality, Schema, Side
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.table import Table
+
+# Given a finding, one side's table and the content column: exhibits for the first few of that side's `rows`.
+# The entry for `table` serves a table's free-text columns.
+EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = {}
+
+
+def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Gallery | None:
+    """None where a table of rows shows the finding better."""
+    column = schema.column or content_of(finding, schema)
+    is_about_cells = finding.kind in ("missing", "schema", "suite") or (
+        schema.modality == "table" and any(name in schema.compared for name in finding.columns)
+    )
+    if column is None or is_about_cells or schema.modality not in EXHIBITORS:
+        return None
+    sides = SIDES if (finding.current or 0) < (finding.reference or 0) else SIDES[::-1]
+    exhibits = [one for side in sides for one in EXHIBITORS[schema.modality](finding, tables[side], column)]
+    return Gallery(title="Examples", exhibits=exhibits) if exhibits else None
+
+
+def content_of(finding: Finding, schema: Schema) -> str | None:
+    """The content column that a finding is about, by itself or through one of its properties."""
+    unknown = [name for name in finding.columns if name not in schema.columns]
+    for column in schema.contents:
+        if column in finding.columns or any(name.startswith(f"{column} (") for name in unknown):
+            return column
+    return schema.column if unknown and finding.kind != "schema" else None
+
+
+def columns_of(finding: Finding, schema: Schema) -> list[str]:
+    """A finding about a property also names the user's own column."""
+    column = content_of(finding, schema)
+    return finding.columns if column is None or column in finding.columns else [*finding.columns, column]
