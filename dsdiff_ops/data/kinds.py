@@ -13,6 +13,7 @@ from dsdiff_ops.model import Kind
 REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "free text", "skip": "set to skip"}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
+_SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
 _MOST_CLASSES = 10
 _MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
 
@@ -52,11 +53,21 @@ def _kind_of_text(name: str, text: pd.Series) -> Kind:
     if looks_like_dates(text):
         return "time"
     distinct = text.nunique()
-    if distinct > max(_MOST_NAMED_CODES, len(text) / 2) and text.str.count(" ").median() >= 3:
+    if _is_free_text(text, distinct):
         return "text"
     if _ID_NAME.search(name) and (distinct > _MOST_NAMED_CODES or distinct == len(text)):
         return "id"
     return "id" if len(text) >= 20 and distinct >= 0.95 * len(text) else "category"
+
+
+def _is_free_text(text: pd.Series, distinct: int) -> bool:
+    """Short texts must be many and mostly different, or they may be labels. Whole sentences need only one of the two."""
+    many, varied = distinct > _MOST_NAMED_CODES, distinct > max(len(text) / 2, _MOST_CLASSES)
+    if not (many or varied):
+        return False
+    sample = text.iloc[:: len(text) // 2_000 + 1].str[:500]
+    words = (sample.str.count(r"\s+") + 1 + sample.str.count(_SPACELESS) / 2).median()
+    return bool(words >= (4 if many and varied else 8))
 
 
 def _kind_of_numbers(name: str, values: pd.Series) -> Kind:

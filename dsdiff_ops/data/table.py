@@ -65,6 +65,11 @@ class Table:
         """One column's values as they arrived, for the content that a modality reads itself."""
         return self._stored[name].iloc[positions]
 
+    def ids(self, positions: Sequence[int]) -> list[str]:
+        """What labels these rows for a reader: the id column, where there is one."""
+        name = self._schema.id
+        return [str(cells[0] or "") for cells in self.shown([name], positions)] if name else [""] * len(positions)
+
     def stored_sample(self, limit: int, seed: int) -> pd.DataFrame:
         """Every column with the values as they arrived, for checks that the user wrote."""
         return self._stored.iloc[self._draw(limit, seed)]

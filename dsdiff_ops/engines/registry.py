@@ -11,6 +11,7 @@ ENTRY_POINT_GROUP = "dsdiff_ops.engines"
 # In the order of the report.
 BUILT_IN = {
     "segments": "dsdiff_ops.engines.segments:Segments",
+    "attributes": "dsdiff_ops.engines.attributes:Attributes",
     "influence": "dsdiff_ops.engines.influence:Influence",
     "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
     "cases": "dsdiff_ops.engines.cases:Cases",

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from dsdiff_ops.model import SIDES, Exhibit, Finding, Gallery, Modality, Schema, Side
+from dsdiff_ops.report.quotes import quotes
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
 
 # Given a finding, one side's table and the content column: exhibits for the first few of that side's `rows`.
 # The entry for `table` serves a table's free-text columns.
-EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = {}
+EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = {"text": quotes, "table": quotes}
 
 
 def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Gallery | None:

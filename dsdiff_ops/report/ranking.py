@@ -31,6 +31,8 @@ def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Findi
     for finding in findings:
         if (finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns)) or _restates_words(finding, breaks):
             continue
+        if finding.engine == "attributes" and _restates_attribute(finding, kept, outcomes):
+            continue
         kept.append(finding)
         if finding.kind in _ABOUT_ONE_COLUMN or (finding.decides and len(finding.columns) == 1):
             said.update(finding.columns, finding.detail.get("moved_along", ()))
@@ -47,6 +49,16 @@ def _restates_words(finding: Finding, breaks: list[Finding]) -> bool:
         one.decides and one.columns == finding.columns and "words" in one.detail and change(finding) / change(one) < 1.5
         for one in breaks
     )
+
+
+def _restates_attribute(finding: Finding, earlier: list[Finding], outcomes: Mapping[str, Outcome]) -> bool:
+    """`segments` looks for the same phrases and topics, and its account of them sets the verdict."""
+    if finding.kind in ("phrase", "topic"):
+        return "segments" in outcomes and outcomes["segments"].status.status == "ok"
+    if finding.kind == "judged":
+        question = finding.columns, finding.detail["question"]
+        return any((one.columns, one.detail.get("question")) == question for one in earlier)
+    return any(one.decides and one.columns == [finding.detail["property"]] for one in earlier)
 
 
 def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:

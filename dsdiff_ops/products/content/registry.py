@@ -2,10 +2,13 @@
 
 from dsdiff_ops.products.base import Product
 from dsdiff_ops.products.content.base import Embeddings, Properties
+from dsdiff_ops.products.text.embeddings import TextEmbeddings
+from dsdiff_ops.products.text.judge import Judge
+from dsdiff_ops.products.text.properties import TextProperties
 
-PROPERTIES: tuple[type[Properties], ...] = ()
-EMBEDDINGS: tuple[type[Embeddings], ...] = ()
+PROPERTIES: tuple[type[Properties], ...] = (TextProperties,)
+EMBEDDINGS: tuple[type[Embeddings], ...] = (TextEmbeddings,)
 # Further products that a modality's `find_groups` reads.
-FOR_GROUPS: tuple[type[Product], ...] = ()
+FOR_GROUPS: tuple[type[Product], ...] = (Judge,)
 
 CONTENT: tuple[type[Product], ...] = PROPERTIES + EMBEDDINGS

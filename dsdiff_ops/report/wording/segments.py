@@ -147,6 +147,7 @@ def _model_error(error: dict[str, float | str | None]) -> str:
 def _worded(words: Callable[[Finding], tuple[str, str]]) -> Callable[[Finding], str]:
     def sentence(finding: Finding) -> str:
         (statement, remedy), detail = words(finding), finding.detail
+        remedy = "Look at the examples" if "modality" in detail else remedy
         if place := detail.get("concentrated_in"):
             statement += f", nearly all where {rule([Condition(**condition) for condition in place])}"
         parts = [statement]

@@ -1,0 +1,151 @@
+"""The attributes of each text column as findings, a table of shares, and the sparse model's accuracy."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dsdiff_ops.engines.attributes.listing import Attribute, list_attributes
+from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.methods.segments.groups import Trial, information
+from dsdiff_ops.methods.segments.sample import Limits
+from dsdiff_ops.methods.stats import share_interval
+from dsdiff_ops.methods.text.classifier import Classifier, balanced_accuracy
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Evidence, Finding, Grid, Result
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.views import content_notes, property_name
+from dsdiff_ops.products.text.judge import Judge
+from dsdiff_ops.products.text.reading import texts_of
+from dsdiff_ops.products.text.study import Study
+
+_SHOWN = 10
+
+
+def run(context: Context, limits: Limits, sample_rows: int) -> Result:
+    columns = context.schema.contents
+    studies = [Study.of(context, column, sample_rows) for column in columns]
+    if not (studies := [study for study in studies if all(map(len, study.rows.values()))]):
+        raise NotApplicableError("every text on one side is empty")
+    findings: list[Finding] = []
+    evidence: list[Evidence] = []
+    metrics: dict[str, float | None] = {}
+    notes = context.sampling_notes(sample_rows) + content_notes(context)
+    for study in studies:
+        trial = Trial.of(study.current, study.folds(2, context.seed) == 1, limits, 1 / len(studies))
+        trial = replace(trial, sample=replace(trial.sample, unit=study.unit))
+        listed = list_attributes(context, study, trial)
+        listed.sort(key=lambda one: (not one.differs, -information(*one.group.shares(study.current))))
+        findings += [_finding(context, study, one) for one in _worth_saying(listed, limits.max_findings)]
+        place = f" in {study.column}" if context.schema.modality == "table" else ""
+        evidence += [_share_bars(study, listed, place), _table(context, study, listed, place)]
+        if classifier := study.classifier(context.seed):
+            accuracy = balanced_accuracy(study.current, classifier.said_current)
+            metrics["accuracy"] = max(accuracy, metrics.get("accuracy") or 0)
+            metrics |= {f"accuracy/{study.column}": accuracy} if len(columns) > 1 else {}
+            evidence.append(_weights(study, classifier, accuracy, place))
+        if study.answers:
+            known, asked = _answered(context, study)
+            metrics["judged"] = known + (metrics.get("judged") or 0)
+            metrics["unknown"] = asked - known + (metrics.get("unknown") or 0)
+            notes.append(
+                f"{known:,} answers{place} are model-labelled, by {Judge.of(context).model}. {asked - known:,} more "
+                "are unknown, and count as neither yes nor no."
+            )
+    return Result(findings=findings, metrics=metrics, evidence=evidence, notes=notes)
+
+
+def _worth_saying(listed: list[Attribute], most: int) -> list[Attribute]:
+    """The user's own questions and quoted boilerplate always; of the others the strongest, and each attribute once."""
+    first = {one.group.detail.get("attribute", one.label): one for one in reversed(listed) if one.differs}
+    differing = [one for one in listed if any(one is other for other in first.values())]
+    return [
+        one for place, one in enumerate(differing) if place < most or one.group.literal or one.group.kind == "judged"
+    ]
+
+
+def _answered(context: Context, study: Study) -> tuple[int, int]:
+    asked = sum(np.isin(study.rows[side], Judge.of(context).rows(context, side)).sum() for side in SIDES)
+    return int(sum(np.isfinite(answer).sum() for answer in study.answers.values())), int(asked) * len(study.answers)
+
+
+def _finding(context: Context, study: Study, attribute: Attribute) -> Finding:
+    group = attribute.group
+    before, after = group.shares(study.current)
+    inside = np.flatnonzero(group.inside & group.known)
+    best = inside if group.score is None else inside[np.argsort(-group.score[inside], kind="stable")]
+    detail = group.detail | {"modality": context.schema.modality}
+    detail["interval"] = dict(zip(SIDES, _intervals(study, attribute), strict=True))
+    if "attribute" in detail:
+        detail["property"] = property_name(context.schema, study.column, detail["attribute"])
+    rows = {side: found[:EXAMPLE_ROWS] for side, found in study.positions(best).items()}
+    return Finding(kind=group.kind, columns=[study.column], reference=before, current=after, rows=rows, detail=detail)
+
+
+def _intervals(study: Study, attribute: Attribute) -> list[tuple[float, float] | tuple[None, None]]:
+    counts = zip(*attribute.group.counts(study.current), strict=True)
+    return [share_interval(count, rows) if rows else (None, None) for count, rows in counts]
+
+
+def _share_bars(study: Study, listed: list[Attribute], place: str) -> Bars:
+    shown = [one for one in listed if all(one.group.counts(study.current)[1])][:_SHOWN]
+    return Bars(
+        title=f"The attributes that differ most{place}",
+        caption="Lines are 95% intervals.",
+        labels=[one.label for one in shown],
+        series={side: [one.group.shares(study.current)[at] for one in shown] for at, side in enumerate(SIDES)},
+        intervals={side: [_intervals(study, one)[at] for one in shown] for at, side in enumerate(SIDES) if shown},
+        axis="share of texts",
+        percent=True,
+    )
+
+
+def _table(context: Context, study: Study, listed: list[Attribute], place: str) -> Grid:
+    def cell(count: float, rows: float) -> str:
+        if not rows:
+            return "unknown"
+        low, high = share_interval(count, rows)
+        return f"{count / rows:.1%} ({low:.1%} to {high:.1%})"
+
+    rows = [
+        [one.label, one.source, *map(cell, *one.group.counts(study.current)), "yes" if one.differs else "no"]
+        for one in listed
+    ]
+    # Repeats grow with the number of texts, so both sides are counted on equally many.
+    size = min(map(len, study.rows.values()))
+    random = np.random.default_rng(context.seed)
+    samples = [texts_of(context, side, study.column, random.permutation(study.rows[side])[:size], None) for side in SIDES]
+    empty = [
+        (int(table.cells(study.column, np.arange(table.rows)).isna().sum()), table.rows)
+        for table in context.tables.values()
+    ]
+    differing = sum(one.differs for one in listed)
+    rows[differing:differing] = [
+        ["repeats another text", "counted", *(cell(size - len({*texts}), size) for texts in samples), None],
+        ["empty or null", "counted", *(cell(*side) for side in empty), None],
+    ]
+    return Grid(
+        title=f"Every attribute{place}",
+        caption="The share of texts, with a 95% interval. The last column allows for the number of attributes.",
+        columns=["attribute", "source", *SIDES, "differs"],
+        rows=rows,
+    )
+
+
+def _weights(study: Study, classifier: Classifier, accuracy: float, place: str) -> Grid:
+    weights = classifier.weights()[:_SHOWN]
+    return Grid(
+        title=f"A sparse model on the attributes{place} is {accuracy:.0%} accurate",
+        caption=(
+            "Balanced accuracy of a logistic model on texts that it was not fitted on; guessing gives 50%. These are "
+            "its heaviest weights, per standard deviation, each with the others held fixed."
+        ),
+        columns=["attribute", "points to", "weight"],
+        rows=[
+            [
+                f"holds “{name}”" if is_phrase else f"{name} (model-labelled)" if name in study.answers else name,
+                SIDES[int(weight > 0)],
+                round(weight, 2),
+            ]
+            for name, is_phrase, weight in weights
+        ]
+        or [["no attribute has any weight", None, None]],
+    )

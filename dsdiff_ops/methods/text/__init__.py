@@ -1,0 +1,1 @@
+"""Readable attributes of texts: counted ones, discovered phrases, and a sparse model on both."""

@@ -1,0 +1,45 @@
+"""Quote the texts of a finding, with the matching span marked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dsdiff_ops.model import Exhibit, Finding
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.table import Table
+
+_PER_SIDE = 3
+_AROUND = 160
+_LONGEST_SPAN = 600
+_SEARCHED = 40_000
+
+
+def quotes(finding: Finding, table: Table, column: str) -> list[Exhibit]:
+    from dsdiff_ops.data.types import as_text
+    from dsdiff_ops.methods.text.tokens import cut
+
+    rows, exhibits = finding.rows[table.side][:_PER_SIDE], []
+    for row, label, whole in zip(rows, table.ids(rows), as_text(table.cells(column, rows)).fillna(""), strict=True):
+        text = cut(whole, _SEARCHED)
+        start, end = _span(finding, text, column) or (0, 0)
+        end = min(end, start + _LONGEST_SPAN)
+        first = max(0, start - _AROUND)
+        last = max(end + _AROUND, first + 2 * _AROUND)
+        opening = "…" * (first > 0)
+        shown = opening + text[first:last] + "…" * (last < len(text))
+        span = (start - first + len(opening), end - first + len(opening)) if end else None
+        exhibits.append(Exhibit(side=table.side, row=row, label=label, text=shown, span=span))
+    return exhibits
+
+
+def _span(finding: Finding, text: str, column: str) -> tuple[int, int] | None:
+    from dsdiff_ops.methods.text.counted import span_of_attribute
+    from dsdiff_ops.methods.text.tokens import span_of_words, words
+
+    detail = finding.detail
+    phrases = [detail["phrase"]] if "phrase" in detail else detail.get("phrases", [])
+    attributes = [name.removeprefix(f"{column} (").removesuffix(")") for name in finding.columns]
+    spans = [span_of_words(text, words(phrase)) for phrase in phrases]
+    spans += [span_of_attribute(text, name) for name in (detail.get("attribute", ""), *attributes)]
+    return next(filter(None, spans), None)
