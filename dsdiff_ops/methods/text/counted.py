@@ -11,7 +11,7 @@ import regex
 
 from dsdiff_ops.methods.text.tokens import EMOJI, Span, word_spans, words
 
-_PER_100 = " per 100 words"
+PER_100 = " per 100 words"
 _WINDOW = 50  # richness falls with length, so it is taken over stretches of this many words
 _SENTENCE_END = re.compile(r"[.!?…؟।]+[\"'”’)\]]*(?:\s+|$)|[。！？\n]+")
 _SCRIPTS = (
@@ -21,7 +21,7 @@ _SCRIPTS = (
 _SCRIPT = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}})" for name in _SCRIPTS.split()) + r"|(?P<other>\p{L})")
 
 _WORD_LISTS = {
-    name + _PER_100: frozenset(listed.split())
+    name + PER_100: frozenset(listed.split())
     for name, listed in {
         "first-person pronouns": "i me my mine myself we us our ours ourselves i'm i've i'd i'll we're we've we'll",
         "second-person pronouns": "you your yours yourself yourselves you're you've you'd you'll",
@@ -33,7 +33,7 @@ _WORD_LISTS = {
     }.items()
 }
 _RATES = {
-    name + _PER_100: re.compile(pattern)
+    name + PER_100: re.compile(pattern)
     for name, pattern in {
         "commas": r"[,，、،]",
         "question marks": r"[?？؟]",

@@ -1,0 +1,1 @@
+"""Subcommands of `dsdiff`. Each module has `register(commands)`, and imports the rest only when it runs."""
