@@ -67,7 +67,9 @@ def accuracy(runs: int | None) -> None:
         part = everything[everything["source"].isin(sources)]
         human, model = (part.loc[part["author"] == author, ["text", "question"]] for author in ("human", "chatgpt"))
         options = {"column": "text", "group": "question", "engines": ["attributes"], "settings": NO_EMBEDDINGS}
-        figures = [audit(human, model, seed=seed, **options).metrics["attributes/accuracy"] for seed in range(runs or 3)]
+        figures = [
+            audit(human, model, seed=seed, **options).metrics["attributes/accuracy"] for seed in range(runs or 3)
+        ]
         rows.append([", ".join(sources), len(human), len(model), f"{min(figures):.3f} to {max(figures):.3f}"])
     print_table(["HC3 source", "Human", "ChatGPT", "Accuracy"], rows)
 
@@ -93,7 +95,9 @@ def sentence(runs: int | None) -> None:
         outcomes.append([report.verdict == "drift", quoted, len(report.findings) == 1])
         if not all(outcomes[-1]):
             print(seed, added, report.summary, file=sys.stderr)
-    print_table(["Runs", "Drift", "Quoted whole in the top two", "The only finding"], [[len(outcomes), *np.sum(outcomes, 0)]])
+    print_table(
+        ["Runs", "Drift", "Quoted whole in the top two", "The only finding"], [[len(outcomes), *np.sum(outcomes, 0)]]
+    )
 
 
 def names_it(report: Report, planted: Sequence[str], others: Sequence[str]) -> bool:
@@ -147,11 +151,15 @@ def scale(runs: int | None) -> None:
     for size in (50_000, 100_000)[:runs]:
         with cold_home() as home:
             for side, share in (("reference", 0), ("current", 0.12)):
-                texts = [" ".join([*six, *SENTENCES[: random.random() < share]]) for six in random.choice(parts, (size, 6))]
+                texts = [
+                    " ".join([*six, *SENTENCES[: random.random() < share]]) for six in random.choice(parts, (size, 6))
+                ]
                 pd.DataFrame({"text": texts}).to_json(home / f"{side}.jsonl", orient="records", lines=True)
             cost = measure(*DSDIFF, "audit", home / "reference.jsonl", home / "current.jsonl", "--no-mlflow")
         length = np.mean([len(text.split()) for text in texts])
-        rows.append([f"{size:,}", f"{length:.0f}", f"{cost.seconds:.0f}", f"{cost.megabytes:,.0f}", SENTENCES[0] in cost.output])
+        rows.append(
+            [f"{size:,}", f"{length:.0f}", f"{cost.seconds:.0f}", f"{cost.megabytes:,.0f}", SENTENCES[0] in cost.output]
+        )
     print_table(["Texts per side", "Words per text", "Seconds", "Peak MB", "Quotes the sentence"], rows)
 
 

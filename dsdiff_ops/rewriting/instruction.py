@@ -44,5 +44,9 @@ def _step(finding: Finding) -> str | None:
         return f"Do not end with {detail['level']}" if rose else f"End with {detail['level']}"
     if name in _NOT_INVENTED and not rose:
         return None
-    step = _ASKED[name][not rose] if name in _ASKED else f"Use {'fewer' if rose else 'more'} {name.removesuffix(PER_100)}"
-    return f"{step}: about {detail['median']['reference']:.0f} words" if name in (LENGTH, "words per sentence") else step
+    step = (
+        _ASKED[name][not rose] if name in _ASKED else f"Use {'fewer' if rose else 'more'} {name.removesuffix(PER_100)}"
+    )
+    return (
+        f"{step}: about {detail['median']['reference']:.0f} words" if name in (LENGTH, "words per sentence") else step
+    )

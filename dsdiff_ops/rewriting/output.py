@@ -29,7 +29,11 @@ def _json_lines(frame: pd.DataFrame, file: IO[bytes]) -> None:
 
 def _csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
     """A spreadsheet would run a cell that starts like a formula, so such a cell gets its usual apostrophe."""
-    texts = {name: frame[name].str.replace(_FORMULA, r"'\1", regex=True) for name in frame if stored_type(frame[name]) == "text"}
+    texts = {
+        name: frame[name].str.replace(_FORMULA, r"'\1", regex=True)
+        for name in frame
+        if stored_type(frame[name]) == "text"
+    }
     header = frame.columns.str.replace(_FORMULA, r"'\1", regex=True).tolist()
     pd.DataFrame({name: texts.get(name, frame[name]) for name in frame}).to_csv(file, index=False, header=header)
 

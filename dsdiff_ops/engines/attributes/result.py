@@ -112,7 +112,9 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
     # Repeats grow with the number of texts, so both sides are counted on equally many.
     size = min(map(len, study.rows.values()))
     random = np.random.default_rng(context.seed)
-    samples = [texts_of(context, side, study.column, random.permutation(study.rows[side])[:size], None) for side in SIDES]
+    samples = [
+        texts_of(context, side, study.column, random.permutation(study.rows[side])[:size], None) for side in SIDES
+    ]
     empty = [
         (int(table.cells(study.column, np.arange(table.rows)).isna().sum()), table.rows)
         for table in context.tables.values()

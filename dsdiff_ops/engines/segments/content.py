@@ -112,7 +112,9 @@ class ContentSearch:
                 finding = rules[place]
             else:
                 best = self._best(group, scores if group.rose(current) else -scores)
-                kind = "shift" if rules[place].kind == "scale" else rules[place].kind  # a property has no unit to mix up
+                kind = (
+                    "shift" if rules[place].kind == "scale" else rules[place].kind
+                )  # a property has no unit to mix up
                 finding = rules[place].model_copy(update={"rows": best, "kind": kind})
                 finding.detail["modality"] = self.schema.modality
             along = [column for other in others if other < len(rules) for column in rules[other].columns]

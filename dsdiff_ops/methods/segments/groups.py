@@ -51,7 +51,7 @@ class Trial:
         """The adjusted p-value, if on the rows `among` the group's share moved that way, clearly and by enough."""
         if not self.limits.sizeable(*self.shares(inside, among)):
             return None
-        p_value = event_p_value(self.sample, inside, among, rose) / (self.budget * share)
+        p_value = event_p_value(self.sample, inside, among, bool(rose)) / (self.budget * share)
         return max(p_value, 1e-300) if p_value <= self.limits.alpha else None
 
 

@@ -51,7 +51,9 @@ _RATES = {
 _COUNTS = {
     "line breaks": re.compile(r"\n(?<!\n…\n)(?!…\n)\s*"),
     "list items": re.compile(r"(?m)^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]"),
-    "pieces of markup": re.compile(r"</?[A-Za-z][^<>\n]{0,200}>|\*\*|```|`[^`\n]{1,200}`|#{1,6} (?=\w)|\]\(|&#?\w{2,8};"),
+    "pieces of markup": re.compile(
+        r"</?[A-Za-z][^<>\n]{0,200}>|\*\*|```|`[^`\n]{1,200}`|#{1,6} (?=\w)|\]\(|&#?\w{2,8};"
+    ),
     "links": re.compile(r"https?://\S+|www\.\S+"),
 }
 LENGTH, SCRIPT, ENDING = "length in words", "script", "last character"

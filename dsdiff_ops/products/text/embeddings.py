@@ -48,7 +48,9 @@ def embed_texts(texts: Sequence[str], name: str, max_tokens: int) -> np.ndarray:
     longest = min(max_tokens, tokenizer.model_max_length)
     for start in range(0, len(distinct), _BATCH):
         batch = distinct[start : start + _BATCH]
-        tokens = tokenizer(batch, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(model.device)
+        tokens = tokenizer(batch, padding=True, truncation=True, max_length=longest, return_tensors="pt").to(
+            model.device
+        )
         with torch.inference_mode():
             sums = (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(dim=1)
         vectors.update(zip(batch, sums.float().cpu().numpy(), strict=True))

@@ -61,7 +61,9 @@ class Study:
         return np.random.default_rng(seed).permutation(self.unit.max(initial=0) + 1)[self.unit] % count
 
     def classifier(self, seed: int) -> Classifier | None:
-        return fit_classifier(self.texts, model_inputs(self.counted, self.answers), self.current, self.folds(FOLDS, seed))
+        return fit_classifier(
+            self.texts, model_inputs(self.counted, self.answers), self.current, self.folds(FOLDS, seed)
+        )
 
     def positions(self, chosen: Sequence[int] | np.ndarray) -> dict[Side, np.ndarray]:
         """The input positions of these texts, per side and in the order given."""

@@ -26,7 +26,9 @@ def _phrase(finding: Finding) -> str:
     verb = f"{detail['place']} with" if detail["place"] else "contain"
     others = [phrase for phrase in detail.get("phrases", ()) if phrase.lower() not in detail["phrase"].lower()]
     company = f" They also have words such as {quotes(others)}." if others else ""
-    return f"{_texts(finding)} that {verb} {_quoted(detail['phrase'])} {_shares(finding)}.{company}{moved_along(finding)}"
+    return (
+        f"{_texts(finding)} that {verb} {_quoted(detail['phrase'])} {_shares(finding)}.{company}{moved_along(finding)}"
+    )
 
 
 def _topic(finding: Finding) -> str:
