@@ -1,5 +1,6 @@
 """One MLflow experiment per monitor, and one run per audit."""
 
+import io
 import json
 import logging
 import math
@@ -95,7 +96,7 @@ def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str,
     )
     if report.datasets and not logged.inputs.dataset_inputs:
         client.log_inputs(run_id, _inputs(run, report))
-    with redirect_stdout(None):  # the client prints links of its own
+    with redirect_stdout(io.StringIO()):  # the client prints links of its own
         client.set_terminated(run_id, status="FAILED" if report.error else "FINISHED")
     return experiment_id, run_id
 
