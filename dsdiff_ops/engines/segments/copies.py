@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.segments.coding import Coding, Frames
+from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.duplicates import compare_repeats, repeats_earlier
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.engines.segments.coding import Coding, Frames
+from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.sample import Sample
 
 _STRONG_DEPENDENCE = 0.5

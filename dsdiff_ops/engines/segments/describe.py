@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.segments import pictures
-from dsdiff_ops.engines.segments.coding import Coding, Frames
+from dsdiff_ops.products import pictures
+from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.bins import matching
 from dsdiff_ops.methods.segments.diagnosis import Cause, association
 from dsdiff_ops.methods.segments.sample import Limits

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.engines.segments.coding import Frames
+from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.methods.segments.confirm import event_p_value
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.stats import norm
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.segments import dependence, pictures
-from dsdiff_ops.engines.segments.coding import Coding, Frames, code_frames, watched_for_gaps
+from dsdiff_ops.engines.segments import dependence
+from dsdiff_ops.products import pictures
+from dsdiff_ops.products.coding import Coding, Frames, code_frames, watched_for_gaps
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
