@@ -1,0 +1,78 @@
+"""A monitor's records. Each is a file of its own, so that runs at the same time need no lock, on any store."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+from dsdiff_ops.model import Data, Decision, Entry, Interval
+from dsdiff_ops.store.folder import FORMAT_VERSION, Folder
+from dsdiff_ops.store.home import monitor_folder
+
+Record = TypeVar("Record", bound=Data)
+
+
+@dataclass(frozen=True)
+class Journal:
+    """What it has read, it keeps. Make a new one to see later records."""
+
+    folder: Folder
+    unread: list[str] = field(default_factory=list)  # files that are damaged, or of a newer format
+
+    @classmethod
+    def of(cls, home: Folder, monitor: str) -> "Journal":
+        return cls(monitor_folder(home, monitor))
+
+    @classmethod
+    def all(cls, home: Folder) -> list["Journal"]:
+        return [cls(home / "monitors" / name) for name in (home / "monitors").names()]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return sorted(self.records("history", Entry), key=lambda entry: entry.interval.order)
+
+    def before(self, interval: Interval) -> list[Entry]:
+        return [entry for entry in self.entries if entry.interval.order < interval.order]
+
+    def record(self, entry: Entry) -> None:
+        """A run that failed does not erase what an earlier run of its interval found."""
+        name = f"{entry.interval.start:.6f}_{entry.interval.end:.6f}.json"
+        for old in self.entries:
+            if old.interval.order == entry.interval.order and old.run != entry.run and entry.trouble and old.digest:
+                return
+            if old.run == entry.run and old.interval.order != entry.interval.order:
+                (self.folder / "history").remove(f"{old.interval.start:.6f}_{old.interval.end:.6f}.json")
+        (self.folder / "history").write_record(name, entry.model_dump(mode="json", exclude_defaults=True))
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return sorted(self.records("decisions", Decision), key=lambda decision: decision.at)
+
+    @property
+    def standing(self) -> list[Decision]:
+        undone = {decision.undoes for decision in self.decisions}
+        return [decision for decision in self.decisions if decision.id not in undone and decision.action != "undo"]
+
+    def decide(self, entry: Entry, **fields: Any) -> Decision:
+        given = {"id": uuid.uuid4().hex[:8], "at": datetime.now(UTC), "run": entry.run, "interval": entry.interval}
+        decision = Decision(**given | fields)
+        (self.folder / "decisions").write_record(f"{decision.id}.json", decision.model_dump(mode="json"))
+        return decision
+
+    def accepted(self, interval: Interval, reference: str | None = None) -> Decision | None:
+        """The latest acceptance of data from before the interval. It lapses if the monitor's reference is changed."""
+        accepts = [one for one in self.standing if one.action == "accept" and one.interval.order < interval.order]
+        return next((one for one in reversed(accepts) if reference in (None, one.reference)), None)
+
+    def records(self, name: str, kind: type[Record]) -> Iterator[Record]:
+        for file, content in (self.folder / name).read_all(".json").items():
+            try:
+                record = json.loads(content)
+                if record.pop("format_version") > FORMAT_VERSION:
+                    raise ValueError("a newer format")
+                yield kind.model_validate(record)
+            except (ValueError, KeyError):
+                self.unread.append(f"{name}/{file}")
