@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.segments.coding import Frames
+from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.methods.segments.groups import Group, Trial, overlap, said_once
 from dsdiff_ops.methods.segments.regions import changed_regions
 from dsdiff_ops.methods.segments.sample import Limits, Sample
