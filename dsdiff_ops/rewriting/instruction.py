@@ -14,13 +14,15 @@ _ASKED = {
     "words per sentence": ("Use shorter sentences", "Use longer sentences"),
     "variety of sentence length": ("Keep the sentences about equally long", "Mix short and long sentences"),
     "vocabulary richness": ("Use the same word for the same thing", "Repeat words less"),
+    "words in the shortest sentence": ("Put in a very short sentence", "Avoid very short sentences"),
+    "repeated word pairs" + PER_100: ("Do not repeat phrases", "Repeat the key phrases"),
     "letters per word": ("Use shorter, everyday words", "Use longer, more precise words"),
     "reading grade": ("Make it easier to read", "Write for an expert reader"),
     "common English words" + PER_100: ("Write tersely, with few small words", "Write in full, flowing sentences"),
     "hedges" + PER_100: ("Use fewer hedges, such as may and generally", "Use more hedges, such as may and generally"),
     "linking words" + PER_100: ("Use fewer linking words, such as however", "Use more linking words, such as however"),
 }
-_NOT_INVENTED = ("links", "numbers" + PER_100)  # to ask for more of these is to ask for made-up facts
+_NOT_INVENTED = ("links", "numbers" + PER_100, "capitalised names" + PER_100)  # more of these would be made up
 
 
 def instruction_for(findings: Sequence[Finding]) -> str | None:

@@ -133,6 +133,10 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
 
 
 def _weights(study: Study, classifier: Classifier, accuracy: float, place: str) -> Grid:
+    def label(name: str, source: str) -> str:
+        given = "{} (model-labelled)" if name in study.answers else "{}"
+        return {"phrase": "holds “{}”", "list": "rate of words such as {}"}.get(source, given).format(name)
+
     weights = classifier.weights()[:_SHOWN]
     return Grid(
         title=f"A sparse model on the attributes{place} is {accuracy:.0%} accurate",
@@ -141,13 +145,6 @@ def _weights(study: Study, classifier: Classifier, accuracy: float, place: str) 
             "its heaviest weights, per standard deviation, each with the others held fixed."
         ),
         columns=["attribute", "points to", "weight"],
-        rows=[
-            [
-                f"holds “{name}”" if is_phrase else f"{name} (model-labelled)" if name in study.answers else name,
-                SIDES[int(weight > 0)],
-                round(weight, 2),
-            ]
-            for name, is_phrase, weight in weights
-        ]
+        rows=[[label(name, source), SIDES[int(weight > 0)], round(weight, 2)] for name, source, weight in weights]
         or [["no attribute has any weight", None, None]],
     )

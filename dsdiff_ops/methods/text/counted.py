@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
@@ -25,6 +26,12 @@ _WORD_LISTS = {
     for name, listed in {
         "first-person pronouns": "i me my mine myself we us our ours ourselves i'm i've i'd i'll we're we've we'll",
         "second-person pronouns": "you your yours yourself yourselves you're you've you'd you'll",
+        "third-person pronouns": "he him his she her hers they them their theirs",
+        "casual words": "just really pretty stuff thing things lot lots basically actually kinda gonna wanna yeah ok "
+        "okay lol guy guys get gets got getting anyway oh bit sure super totally",
+        "negations": "not no never nothing none nobody neither nor cannot don't doesn't didn't isn't aren't wasn't "
+        "won't can't",
+        "uses of “and” and “or”": "and or",
         "hedges": "may might could perhaps maybe possibly probably likely generally typically usually often sometimes "
         "somewhat apparently seem seems appears suggests tend tends roughly approximately relatively potentially",
         "linking words": "however additionally moreover furthermore therefore overall consequently thus hence "
@@ -44,6 +51,8 @@ _RATES = {
         "quotation marks": r"[\"“”„«»「」]",
         "ellipses": r"\.\.\.+|…(?!\n)",
         "contractions": r"['’](?<=\w.)(?i:t|re|ve|ll|d|m|(?:(?<=it.)|(?<=that.)|(?<=here.)|(?<=what.)|(?<=let.))s)\b",
+        "symbols": r"[/*&%$#@+=<>~^_|]",
+        "capitalised names": r"[A-Z](?<=[a-z,] .)[a-z]+",
         "numbers": r"\d[\d.,]*",
         "words in capitals": r"[A-Z](?<!\w.)[A-Z]+\b",
     }.items()
@@ -61,7 +70,9 @@ NUMBERS = (
     LENGTH,
     "words per sentence",
     "variety of sentence length",
+    "words in the shortest sentence",
     "vocabulary richness",
+    "repeated word pairs" + PER_100,
     "letters per word",
     "reading grade",
     *_WORD_LISTS,
@@ -93,7 +104,9 @@ def _numbers(text: str) -> list[float]:
         len(found),
         per_sentence,
         deviation / max(per_sentence, 1),
+        min(sentences),
         fmean([len(set(stretch)) / max(len(stretch), 1) for stretch in stretches]),
+        100 * (count - 1 - len(set(pairwise(found)))) / count,
         letters,
         max(0.0, 4.71 * letters + 0.5 * per_sentence - 21.43),  # the automated readability index
         *(100 * sum(map(listed.__contains__, found)) / count for listed in _WORD_LISTS.values()),
