@@ -36,7 +36,7 @@ def without_giveaways(text: str) -> str:
     text = re.sub(r"\\+[nrt]|URL_\d+", " ", text).replace("\\", "")
     text = re.sub(r"\s+(?=[,.;:!?%)\]]|n['’]t\b|['’](?:s|re|ve|ll|d|m)\b)|(?<=[(\[$])\s+", "", text)
     text = re.sub(r'"\s*([^"]*?)\s*"', r'"\1"', re.sub(r"(?<=\w) ([-/]) (?=\w)", r"\1", text))
-    return " ".join(text.split())
+    return " ".join(re.sub(r"(?<=[a-z)][.:!?])(?=[A-Z])", " ", text).split())  # where a line break was dropped
 
 
 def hc3() -> pd.DataFrame:

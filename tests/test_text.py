@@ -42,9 +42,11 @@ def test_fresh_texts_raise_no_alarm():
 
 
 def test_longer_texts_are_one_cause():
-    report = compare(tickets(300, 1), tickets(300, 2, sentences=(5, 8)))
-    assert [finding.columns[0] for finding in report.findings if finding.decides] == ["length in words"]
-    assert "median went from 26 to 5" in report.findings[0].text
+    reference, current = tickets(300, 1, sentences=(1, 6)), tickets(300, 2, sentences=(2, 11))
+    before, after = (np.median([len(text.split()) for text in texts]) for texts in (reference, current))
+    (finding,) = compare(reference, current).findings
+    assert finding.text.startswith("Texts are about twice as long: those with ")
+    assert f"the median went from {before:g} to {after:g}" in finding.text
 
 
 @pytest.mark.parametrize("name", ["hc3_eli5_finance_sample.csv", "hc3_openqa_wiki.csv.gz"])

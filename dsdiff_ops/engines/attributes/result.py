@@ -6,10 +6,11 @@ import numpy as np
 
 from dsdiff_ops.engines.attributes.listing import Attribute, list_attributes
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.methods.segments.groups import Trial, information
+from dsdiff_ops.methods.segments.groups import Trial, information, stratified_z
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.stats import share_interval
 from dsdiff_ops.methods.text.classifier import Classifier, balanced_accuracy
+from dsdiff_ops.methods.text.counted import LENGTH
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Evidence, Finding, Grid, Result
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import content_notes, property_name
@@ -18,6 +19,8 @@ from dsdiff_ops.products.text.reading import texts_of
 from dsdiff_ops.products.text.study import Study
 
 _SHOWN = 10
+_LENGTH_STRATA = 8
+_CLEAR_Z = 3.0
 
 
 def run(context: Context, limits: Limits, sample_rows: int) -> Result:
@@ -34,7 +37,7 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
         trial = replace(trial, sample=replace(trial.sample, unit=study.unit))
         listed = list_attributes(context, study, trial)
         listed.sort(key=lambda one: (not one.differs, -information(*one.group.shares(study.current))))
-        findings += [_finding(context, study, one) for one in _worth_saying(listed, limits.max_findings)]
+        findings += [_finding(context, study, one) for one in _worth_saying(study, listed, limits.max_findings)]
         place = f" in {study.column}" if context.schema.modality == "table" else ""
         evidence += [_share_bars(study, listed, place), _table(context, study, listed, place)]
         if classifier := study.classifier(context.seed):
@@ -53,13 +56,35 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
     return Result(findings=findings, metrics=metrics, evidence=evidence, notes=notes)
 
 
-def _worth_saying(listed: list[Attribute], most: int) -> list[Attribute]:
+def _worth_saying(study: Study, listed: list[Attribute], most: int) -> list[Attribute]:
     """The user's own questions and quoted boilerplate always; of the others the strongest, and each attribute once."""
     first = {one.group.detail.get("attribute", one.label): one for one in reversed(listed) if one.differs}
     differing = [one for one in listed if any(one is other for other in first.values())]
+    differing = [one for one in differing if one.source != "counted" or not _follows(study, one, differing)]
     return [
         one for place, one in enumerate(differing) if place < most or one.group.literal or one.group.kind == "judged"
     ]
+
+
+def _follows(study: Study, attribute: Attribute, differing: list[Attribute]) -> bool:
+    """Whether a counted attribute moved only because of boilerplate, a topic or the texts' length."""
+    causes = [
+        one.group
+        for one in differing
+        if one.group.kind == "topic" or (one.group.kind == "phrase" and one.group.literal)
+    ]
+    strata = np.unique(
+        np.column_stack([0 * study.current, *(one.inside for one in causes)]), axis=0, return_inverse=True
+    )[1].ravel()
+    if attribute.group.detail["attribute"] != LENGTH and any(
+        one.group.detail.get("attribute") == LENGTH for one in differing
+    ):
+        lengths = study.counted[LENGTH]
+        strata = strata * _LENGTH_STRATA + np.searchsorted(
+            np.quantile(lengths, np.arange(1, _LENGTH_STRATA) / _LENGTH_STRATA), lengths
+        )
+    before, after = (stratified_z(attribute.group.inside, study.current, cells) for cells in (0 * strata, strata))
+    return bool(strata.any() and after * np.sign(before) < _CLEAR_Z)
 
 
 def _answered(context: Context, study: Study) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What `segments` does beyond rules when the rows hold text or media."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dsdiff_ops.data.rules import matches
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.methods.segments.groups import Group, Trial, overlap, said_once
 from dsdiff_ops.methods.segments.regions import changed_regions
+from dsdiff_ops.methods.segments.repairs import reweight
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.windows import Windows
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side
@@ -61,6 +63,7 @@ class ContentSearch:
         parts = np.split(chosen, [len(self.frames[0])])
         return {side: frame.index.to_numpy()[at] for side, frame, at in zip(SIDES, self.frames, parts, strict=True)}
 
+    @cached_property
     def groups(self) -> list[tuple[str, Group]]:
         """Confirmed groups, each with its content column."""
         product, columns, found = properties_of(self.context), self.schema.contents, []
@@ -77,6 +80,16 @@ class ContentSearch:
             found += [(columns[0], group) for group in regions]
         return [(column, group) for column, group in found if not self._is_ordinary(group)]
 
+    def without_boilerplate(self) -> Sample:
+        """An added sentence moves many properties a little, and the search would mix those into other causes' rules."""
+        sample, totals = self.sample, np.bincount(self.sample.current, self.sample.weights, 2)
+        for _, group in self.groups:
+            if group.kind == "phrase" and group.literal:
+                thinned = reweight(sample, np.where(group.known, group.inside, 2))
+                if (np.bincount(sample.current, thinned.weights, 2) >= totals / 2).all():
+                    sample = thinned
+        return sample
+
     def _is_ordinary(self, group: Group) -> bool:
         """Whether the reference's own windows of time differ as much."""
         if self.windows is None:
@@ -92,7 +105,7 @@ class ContentSearch:
         """The rules' findings and the groups' in one order, each cause once; and the groups that are said."""
         current, everywhere = self.sample.current, np.ones(len(self.sample.current), dtype=bool)
         rules = [one for one in findings if one.where and one.kind != "outcome"]
-        found = self.groups()
+        found = self.groups
         groups = [
             Group("rule", np.concatenate([matches(frame, one.where) for frame in self.frames]), everywhere, 0.0)
             for one in rules
@@ -120,6 +133,8 @@ class ContentSearch:
             along = [column for other in others if other < len(rules) for column in rules[other].columns]
             along = [*finding.detail.get("moved_along", ()), *(one for one in along if one not in finding.columns)]
             finding.detail["moved_along"] = list(dict.fromkeys(along))
+            if medians := self._medians([*finding.columns, *along]):
+                finding.detail["medians"] = medians
             is_cluster = (
                 groups[other].kind == "cluster" and min(overlap(group, groups[other])) > 0.4 for other in others
             )
@@ -130,6 +145,10 @@ class ContentSearch:
         last = [one for one in findings if not any(one is other for other in first + rules)]
         kept = first + merged[: self.limits.max_findings] + last
         return kept, [groups[place] for place in list(said)[: self.limits.max_findings] if place >= len(rules)]
+
+    def _medians(self, names: list[str]) -> dict[str, list[float]]:
+        numbers = [name for name in names if self.schema.columns[name].property_of and self.schema.is_number(name)]
+        return {name: [float(frame[name].median()) for frame in self.frames] for name in numbers}
 
     def _on_properties(self, finding: Finding) -> bool:
         return all(self.schema.columns[condition.column].property_of for condition in finding.where)

@@ -52,7 +52,9 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
     findings = [] if windows else find_one_sided_values(context, frames, sample, _many_valued(coding, schema), limits)
     for finding in findings:
         sample = replace(sample, weights=sample.weights * ~np.concatenate([matches(f, finding.where) for f in frames]))
-    found = explain(sample, len(coding.names) - 1 if schema.labelled else None, windows, limits, context.seed)
+    search = ContentSearch(source, schema, frames, sample, whole, windows) if schema.contents else None
+    target = len(coding.names) - 1 if schema.labelled else None
+    found = explain(sample, target, windows, limits, context.seed, search.without_boilerplate() if search else None)
 
     said = {finding.columns[0] for finding in findings}
     caused = _cause_findings(Describer(context, frames, coding, limits), found, windows)
@@ -61,9 +63,8 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)
     groups: list[Group] = []
-    if schema.contents:
+    if search:
         findings = [one.model_copy(update={"p_value": (one.p_value or 0) / share}) for one in findings]
-        search = ContentSearch(source, schema, frames, sample, whole, windows)
         findings, groups = search.merged(findings, found.before.scores)
         found = _without_groups(found, groups)
     left, caveats = found.after, _caveats(schema, coding, found)

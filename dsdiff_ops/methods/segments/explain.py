@@ -202,9 +202,11 @@ class _Inquiry:
             self.sample = self.sample.with_column(target, np.where(rows, missing, self.sample.codes[:, target]))
 
 
-def explain(sample: Sample, target: int | None, windows: Windows | None, limits: Limits, seed: int) -> Explanation:
-    """`target` is the column with the labels, which may cover only some rows."""
-    inquiry = _Inquiry(sample, sample, limits, windows, np.random.default_rng(seed))
+def explain(
+    sample: Sample, target: int | None, windows: Windows | None, limits: Limits, seed: int, start: Sample | None = None
+) -> Explanation:
+    """`target` is the column with the labels, which may cover only some rows. `start` has known causes taken out."""
+    inquiry = _Inquiry(sample, start or sample, limits, windows, np.random.default_rng(seed))
     if windows:
         calendar = windows.calendar_columns(sample)
         inquiry.find_faults(windows, calendar)

@@ -144,7 +144,7 @@ def said_once(groups: list[Group], current: np.ndarray, settled: int = 0) -> dic
 def _same_rows(group: Group, other: Group) -> bool:
     parts = overlap(group, other)
     if group.literal:
-        return other.literal and min(parts) > _SAME_ROWS
+        return other.literal and other.kind == group.kind and min(parts) > _SAME_ROWS
     return (max if group.score is not None and other.score is not None else min)(parts) > _SAME_ROWS
 
 

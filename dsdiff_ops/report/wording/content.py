@@ -14,8 +14,8 @@ def moved_along(finding: Finding) -> str:
 def _traits(finding: Finding) -> str:
     detail = finding.detail
     traits = [f"words such as {quotes(detail['phrases'])}"] if detail.get("phrases") else []
-    traits += [profile(detail["profile"])] if detail.get("profile") else []
-    return f", with {', and '.join(traits)}," if traits else ""
+    traits += [profile(detail["profile"])] if detail.get("profile") and not traits else []
+    return f", with {traits[0]}," if traits else ""
 
 
 def _cluster(finding: Finding) -> str:

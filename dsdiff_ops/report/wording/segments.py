@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from dsdiff_ops.model import Condition, Finding
 from dsdiff_ops.report.wording.phrases import moved, name, names, number, percent, quotes, rule, value, values
+from dsdiff_ops.report.wording.text import rule_on_texts
 
 
 def _shares(finding: Finding) -> str:
@@ -147,13 +148,15 @@ def _model_error(error: dict[str, float | str | None]) -> str:
 def _worded(words: Callable[[Finding], tuple[str, str]]) -> Callable[[Finding], str]:
     def sentence(finding: Finding) -> str:
         (statement, remedy), detail = words(finding), finding.detail
+        if is_about_texts := detail.get("modality") == "text":
+            statement = rule_on_texts(finding)
         remedy = "Look at the examples" if "modality" in detail else remedy
         if place := detail.get("concentrated_in"):
             statement += f", nearly all where {rule([Condition(**condition) for condition in place])}"
         parts = [statement]
         if detail.get("phrases"):
             parts.append(f"They have words such as {quotes(detail['phrases'])}")
-        if detail.get("moved_along") and finding.kind != "segment":
+        if detail.get("moved_along") and finding.kind != "segment" and not is_about_texts:
             parts.append(f"{names(detail['moved_along'], most=3)} moved along")
         if (error := detail.get("error")) and finding.where and (error["reference"], error["current"]) != (None, None):
             parts.append(_model_error(error))
