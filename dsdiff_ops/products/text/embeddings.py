@@ -52,6 +52,6 @@ def embed_texts(texts: Sequence[str], name: str, max_tokens: int) -> np.ndarray:
             model.device
         )
         with torch.inference_mode():
-            sums = (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(dim=1)
-        vectors.update(zip(batch, sums.float().cpu().numpy(), strict=True))
+            sums = (model(**tokens).last_hidden_state.float() * tokens["attention_mask"][..., None]).sum(dim=1)
+        vectors.update(zip(batch, sums.cpu().numpy(), strict=True))
     return np.array([vectors[text] for text in texts])
