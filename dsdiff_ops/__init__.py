@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["ForestCases", "InputError", "Report", "audit"]
+__all__ = ["ForestCases", "InputError", "Report", "audit", "gate"]
 
 # Dependencies read these when they are imported, so they are set before any of them can be.
 os.environ.update(
@@ -13,12 +13,12 @@ os.environ.update(
 )
 
 if TYPE_CHECKING:
-    from dsdiff_ops.api import audit
+    from dsdiff_ops.api import audit, gate
     from dsdiff_ops.errors import InputError
     from dsdiff_ops.methods.forest import ForestCases
     from dsdiff_ops.model import Report
 
-_MODULES = {"ForestCases": "methods.forest", "InputError": "errors", "Report": "model", "audit": "api"}
+_MODULES = {"ForestCases": "methods.forest", "InputError": "errors", "Report": "model", "audit": "api", "gate": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,12 +7,13 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_validator, model_validator
 
-from dsdiff_ops.engines.registry import engine_classes, step_classes
+from dsdiff_ops.engines.registry import DESCRIBE_A_GATE, GATE_CHECKS, engine_classes, every_step, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
-from dsdiff_ops.model import Kind, Modality, Settings, Source
+from dsdiff_ops.model import UNNAMED, GateRules, Kind, Modality, Past, Redact, Settings, Severity, Source
 from dsdiff_ops.products.base import Step
 
-Outcome = Literal["drift", "inconclusive", "no_drift", "failed"]
+Outcome = Literal["drift", "no_drift", "pass", "fail", "inconclusive", "failed", "late"]
+_GATE_NAMES = {"real": "reference", "synthetic": "current"}
 ROLES = ("target", "prediction", "time", "group")
 
 
@@ -22,7 +23,9 @@ class Channel(Settings):
     connection: str | None = None
     env: str | None = None
     url: SecretStr | None = None
-    when: list[Outcome] = ["drift", "inconclusive", "failed"]
+    when: list[Outcome] = ["drift", "fail", "inconclusive", "failed", "late"]
+    severity: Severity = "low"  # the least that it hears of
+    remind_after_days: float | None = Field(None, gt=0, le=3650)
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -41,12 +44,30 @@ class Tracking(Settings):
     connection: str | None = None
     ui_url: str | None = None
 
+    def without_login(self) -> Self:
+        return self.model_copy(update={"ui_url": self.ui_url and without_secrets(self.ui_url)})
+
+
+class Approval(Settings):
+    """Ask a person in Airflow whether the current data is to become the reference."""
+
+    timeout_days: float = Field(7, gt=0, le=365)
+    users: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {} if value is True else value
+
 
 class Monitor(Settings):
     format_version: Literal[1] = 1
-    name: str = Field("adhoc", min_length=1, max_length=200)
-    reference: Source | None = None
+    name: str = Field(UNNAMED, min_length=1, max_length=200)
+    reference: Source | Past | None = None
     current: Source | None = None
+    holdout: Source | None = None
+    gate: GateRules | None = None
+    redact: Redact | None = None
 
     target: str | None = None
     prediction: str | None = None
@@ -69,8 +90,37 @@ class Monitor(Settings):
     alerts: list[Channel] = []
     mlflow: Tracking = Tracking()
     fail_on_drift: bool = False
+    approval: Approval | None = None
 
-    _folder: Path = PrivateAttr(Path())
+    _file: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_gates_own_words(cls, fields: Any) -> Any:
+        """`real` and `synthetic` are the two sides, and make it a gate."""
+        if not isinstance(fields, dict):
+            return fields
+        for word, side in _GATE_NAMES.items():
+            if word in fields and side in fields:
+                raise ValueError(f"`{word}` and `{side}` name the same side. Keep one.")
+        implied = {"gate": True} if {*fields} & {*_GATE_NAMES} else {}
+        given = implied | {_GATE_NAMES.get(key, key): value for key, value in fields.items()}
+        return {key: value for key, value in given.items() if value is not False or key not in ("gate", "approval")}
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.gate is None and (self.holdout or {*GATE_CHECKS} & {*(self.engines or ())}):
+            raise ValueError("`holdout` and a gate's checks are for a gate. Use `dsdiff gate`, or set `gate: true`.")
+        if self.gate is not None and (self.approval or (isinstance(self.reference, Past) and not self.reference.model)):
+            raise ValueError("a gate takes no `approval`, and its real data cannot come from its own history.")
+        if self.name == UNNAMED and (self.approval or (isinstance(self.reference, Past) and not self.reference.model)):
+            raise ValueError("`approval`, and a reference from the history, need a monitor with a `name`.")
+        return self
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _source_or_past(cls, value: Any) -> Any:
+        return None if value is None else (Past if Past.is_meant_by(value) else Source).model_validate(value)
 
     @field_validator("schedule", mode="before")
     @classmethod
@@ -81,14 +131,14 @@ class Monitor(Settings):
     @classmethod
     def _known_engines(cls, names: list[str] | None) -> list[str] | None:
         for name in names or ():
-            if name not in engine_classes():
+            if name not in (*engine_classes(), *GATE_CHECKS):
                 raise ValueError(f"unknown engine {name!r}. {suggestion(name, engine_classes())}")
         return names
 
     @field_validator("settings")
     @classmethod
     def _valid_settings(cls, settings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        known = step_classes()
+        known = every_step()
         for name, values in settings.items():
             if name not in known:
                 raise ValueError(f"unknown engine or product {name!r}. {suggestion(name, known)}")
@@ -101,14 +151,21 @@ class Monitor(Settings):
     @property
     def folder(self) -> Path:
         """Relative paths in the monitor start here."""
-        return self._folder
+        return self._file.parent if self._file else Path()
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
 
     @property
     def roles(self) -> dict[str, str]:
         return {role: column for role in ROLES if (column := getattr(self, role)) is not None}
 
     def steps(self) -> dict[str, Step]:
-        return build_steps(self.engines, self.settings)
+        if self.gate is None:
+            return build_steps(self.engines, self.settings)
+        own_suite = ["checks"] * ("suite" in self.settings.get("checks", {}))
+        return build_steps([*GATE_CHECKS, *own_suite, *(self.engines or DESCRIBE_A_GATE)], self.settings)
 
 
 def build_steps(engines: list[str] | None, settings: dict[str, dict[str, Any]]) -> dict[str, Step]:
@@ -124,12 +181,12 @@ def _problems(error: ValidationError) -> str:
     return " ".join(problems)
 
 
-def make_monitor(fields: dict[str, Any], label: str = "The audit's settings", folder: Path = Path()) -> Monitor:
+def make_monitor(fields: dict[str, Any], label: str = "The audit's settings", file: Path | None = None) -> Monitor:
     try:
         monitor = Monitor.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{label}: {without_secrets(_problems(error))}") from None
-    monitor._folder = folder
+    monitor._file = file
     return monitor
 
 
@@ -168,14 +225,22 @@ def read_monitor_file(path: Path) -> dict[str, Any]:
     }
 
 
+def monitor_files(folder: Path) -> list[Path]:
+    files = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in (".yaml", ".yml"))
+    return [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+
+
 def load_monitor(path: str | Path, overrides: dict[str, Any] | None = None) -> Monitor:
     path = Path(path)
-    return make_monitor(
-        merged(read_monitor_file(path), overrides or {}), f"The monitor file {path}", path.resolve().parent
-    )
+    return make_monitor(merged(read_monitor_file(path), overrides or {}), f"The monitor file {path}", path.resolve())
 
 
 def merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Short forms are written out first, so that overriding one part keeps the others."""
+    if isinstance(overrides.get("redact"), dict) and base.get("redact"):
+        base = base | {"redact": Redact.model_validate(base["redact"]).model_dump()}
+    if isinstance(overrides.get("gate"), dict) and isinstance(preset := base.get("gate"), str):
+        base = base | {"gate": {"preset": preset}}
     both = {
         key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in overrides.items()

@@ -13,6 +13,10 @@ class InputError(DsdiffError, ValueError):
     """Bad input, which no retry can fix. The message names the source, the cause and the remedy."""
 
 
+class SourceAbsentError(InputError):
+    """A source is not there, or has no rows. For the current data, that is a load which is late."""
+
+
 class NotApplicableError(DsdiffError):
     """A step has nothing to do on this data. It is recorded as skipped, with this reason."""
 

@@ -72,7 +72,7 @@ def test_bad_input_fails_without_retries_and_alerts(stack):
     succeeded, tasks, (alert,) = run_dag(stack, "late", monitor)
     assert not succeeded
     assert (tasks["prepare"], tasks["alert"], tasks["gate"]) == (("failed", 1), ("success", 1), ("failed", 1))
-    assert alert["title"] == "Could not finish: late"
+    assert alert["title"] == "Late data: late"
     assert "does not exist" in alert["message"]
     assert [run.info.status for run in mlflow_runs(stack, "late")] == ["FAILED"]
 

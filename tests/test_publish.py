@@ -13,7 +13,8 @@ from dsdiff_ops.cli import main
 from dsdiff_ops.config import Channel, Tracking
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Finding, Report
-from dsdiff_ops.publish.alerts import compose, send_alerts
+from dsdiff_ops.publish.alerts import send_alerts
+from dsdiff_ops.publish.messages import compose
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.report.verdict import JUDGES
 from dsdiff_ops.runner import Run
@@ -46,7 +47,8 @@ def test_one_complete_run_per_audit(home):
     assert {Path(a.path).suffix for a in client.list_artifacts(run_id, "neighbourhoods")} == {".svg", ".json"}
     assert str(home) in run.info.artifact_uri
 
-    Run(report.run_uri).save_report(report.model_copy(update={"metrics": report.metrics | {"columns/moved": 99}}))
+    changed = report.model_copy(update={"metrics": report.metrics | {"columns/moved": 99}})
+    Run(report.run_uri).save_report(changed, Run(report.run_uri).entry())
     log_to_mlflow(report.run_uri, Tracking())
     (replaced,) = client_and_runs(home, "orders")[1]
     assert [metric.value for metric in client.get_metric_history(replaced.info.run_id, "columns/moved")] == [99]

@@ -9,11 +9,12 @@ from typing import Any
 from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup
 
 from dsdiff_ops.airflow import operators
-from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor
+from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files
 from dsdiff_ops.errors import InputError, describe
 from dsdiff_ops.model import SIDES
 
 _RETRY_DELAY = timedelta(seconds=30)
+_RUNS_THAT_MAY_WAIT = 256
 
 
 def _add_tasks(monitor: Monitor) -> None:
@@ -29,12 +30,16 @@ def _add_tasks(monitor: Monitor) -> None:
         tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
         tasks[name].set_upstream([tasks[needed.name] for needed in step.needs + step.wants] or first)
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
-    (
-        last
-        >> operators.LogToMlflowOperator(task_id="log_to_mlflow", **common)
-        >> operators.AlertOperator(task_id="alert", **common)
-        >> operators.GateOperator(task_id="gate", monitor=monitor, retries=0)
-    )
+    last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
+    logged >> (told := operators.AlertOperator(task_id="alert", **common))
+    outlets = [Asset(monitor.gate.approved_asset or f"{monitor.name}.approved")] if monitor.gate else []
+    gate = operators.GateOperator(task_id="gate", monitor=monitor, retries=0, outlets=outlets)
+    if monitor.approval:
+        from dsdiff_ops.airflow.approval import ApprovalOperator
+
+        told >> ApprovalOperator(task_id="approval", **common) >> gate
+    else:
+        told >> gate
 
 
 def audit_tasks(
@@ -54,13 +59,17 @@ def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
     try:
         dag = DAG(
             monitor.name,
-            description="Explains how the current data differs from the reference.",
+            description="Gates synthetic data."
+            if monitor.gate
+            else "Explains how the data differs from its reference.",
             schedule=_schedule(monitor),
             start_date=start if start is None or isinstance(start, datetime) else datetime.combine(start, time(), UTC),
             catchup=monitor.catchup,
             tags={"dsdiff"},
             auto_register=False,  # else a monitor that fails halfway would leave half a DAG
         )
+        if monitor.approval:  # a run that waits for a person is still active, and must not hold up the next ones
+            dag.max_active_runs = max(dag.max_active_runs, _RUNS_THAT_MAY_WAIT)
         with dag:
             _add_tasks(monitor)
         dag.validate()
@@ -83,10 +92,7 @@ def _load_folder(default_folder: str | os.PathLike[str]) -> tuple[dict[str, DAG]
     dags: dict[str, DAG] = {}
     files: dict[str, Path] = {}
     errors = []
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if hidden or path.suffix.lower() not in (".yaml", ".yml"):
-            continue
+    for path in monitor_files(folder):
         try:
             dag = monitor_dag(path)
         except InputError as error:

@@ -1,6 +1,7 @@
 """The tasks of an audit. Each works out the run folder from the DAG run, so no data travels in XCom."""
 
 import traceback
+from functools import partial
 from typing import Any
 
 from airflow.sdk import BaseOperator, BaseOperatorLink
@@ -10,10 +11,13 @@ from jinja2 import TemplateError
 from dsdiff_ops.airflow import connections
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
-from dsdiff_ops.model import Side, Source
+from dsdiff_ops.model import Interval, Occasion, Source
 from dsdiff_ops.publish.alerts import send_alerts
+from dsdiff_ops.publish.outbox import Owed
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
+from dsdiff_ops.runner.reading import Role
+from dsdiff_ops.store.home import snapshot_folder
 
 
 class MlflowRunLink(BaseOperatorLink):
@@ -47,6 +51,13 @@ class AuditOperator(BaseOperator):
         found = context["ti"].get_task_states(dag_id=self.dag_id, task_ids=list(ids.values()), run_ids=[run_id])
         return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
 
+    def occasion(self, context: Any) -> Occasion:
+        """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
+        start = context.get("data_interval_start") or context.get("logical_date")
+        start = start or (None if self.monitor.time and not self.monitor.gate else context["dag_run"].run_after)
+        interval = start and Interval.between(start, context.get("data_interval_end"))
+        return Occasion(interval=interval, backfill=context["dag_run"].run_type == "backfill", dag_id=self.dag_id)
+
     def execute(self, context: Any) -> None:
         if self.trigger_rule == "all_done" and self.states(context, ["prepare"])["prepare"] == "skipped":
             raise AirflowSkipException("The DAG skipped the whole audit.")
@@ -66,11 +77,14 @@ class AuditOperator(BaseOperator):
 
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
-        prepare(self.monitor, run_uri, lambda side: self._locate(side, context))
+        with connections.mlflow_login(
+            self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
+        ):
+            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.occasion(context))
         self.log.info("The run folder is %s", run_uri)
 
-    def _locate(self, side: Side, context: Any) -> tuple[Source, dict[str, Any]]:
-        source: Source = getattr(self.monitor, side)
+    def _locate(self, context: Any, side: Role, source: Source | None) -> tuple[Source, dict[str, Any]]:
+        assert source is not None
         # A run that an Asset or a person triggered has no logical date; the moment of the trigger stands in.
         moment = context.get("logical_date") or context["dag_run"].run_after
         dates = {"ds": f"{moment:%Y-%m-%d}", "ds_nodash": f"{moment:%Y%m%d}", "logical_date": moment}
@@ -106,7 +120,7 @@ class ClosingOperator(AuditOperator):
 
 class FinishOperator(ClosingOperator):
     def work(self, run_uri: str, context: Any) -> None:
-        self.log.info("%s", finish(run_uri, self.monitor.name).summary)
+        self.log.info("%s", finish(run_uri, self.monitor.name, self.occasion(context)).summary)
 
 
 class LogToMlflowOperator(ClosingOperator):
@@ -115,8 +129,10 @@ class LogToMlflowOperator(ClosingOperator):
     def work(self, run_uri: str, context: Any) -> None:
         if not self.monitor.mlflow.enabled:
             return
-        with connections.mlflow_login(self.monitor.mlflow.connection):
-            link = log_to_mlflow(run_uri, self.monitor.mlflow, {"dag_id": self.dag_id, "dag_run_id": context["run_id"]})
+        run, tags = Run(run_uri), {"dag_id": self.dag_id, "dag_run_id": context["run_id"]}
+        owed = Owed.of(run, self.monitor, "mlflow", tags)
+        with owed.attempt(run.home), connections.mlflow_login(self.monitor.mlflow.connection):
+            link = log_to_mlflow(run_uri, self.monitor.mlflow, tags)
         self.log.info("Logged to MLflow: %s", link)
 
 
@@ -124,8 +140,22 @@ class AlertOperator(ClosingOperator):
     operator_extra_links = (MlflowRunLink(),)
 
     def work(self, run_uri: str, context: Any) -> None:
-        sent = send_alerts(run_uri, self.monitor.alerts, connections.apprise_url, self.monitor.name)
+        run = Run(run_uri)
+        if self.occasion(context).backfill and not self._ends_the_backfill(run, context):
+            self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
+            return
+        with Owed.of(run, self.monitor, "alerts").attempt(run.home):
+            sent = send_alerts(run_uri, self.monitor.alerts, connections.apprise_url, self.monitor.name)
         self.log.info("Alerts sent: %d", sent)
+
+    def _ends_the_backfill(self, run: Run, context: Any) -> bool:
+        """Airflow creates all of a backfill's runs at its start. Of those that end together, the latest speaks."""
+        count = partial(context["ti"].get_ti_count, dag_id=self.dag_id, task_ids=[self.sibling("finish")])
+        if count() > count(states=["success", "failed", "skipped", "upstream_failed", "removed"]):
+            return False
+        backfilled = [entry for entry in run.journal(self.monitor.name).entries if entry.backfill]
+        latest = max(backfilled, key=lambda entry: entry.at, default=None)
+        return latest is None or not run.folder.has("outcome.json") or latest.at <= run.entry().at
 
 
 class GateOperator(ClosingOperator):
@@ -135,10 +165,22 @@ class GateOperator(ClosingOperator):
 
     def work(self, run_uri: str, context: Any) -> None:
         tasks = ["prepare", *self.monitor.steps(), "finish", "log_to_mlflow", "alert"]
+        tasks += ["approval"] * bool(self.monitor.approval)
         if broken := [name for name, state in self.states(context, tasks).items() if state == "failed"]:
             raise AirflowFailException(f"Failed: {', '.join(broken)}. See their logs.")
-        report = Run(run_uri).report()
+        run = Run(run_uri)
+        report = run.report()
         unfinished = report.error or any(engine.status == "failed" for engine in report.engines.values())
-        if unfinished or (report.verdict == "drift" and self.monitor.fail_on_drift):
+        accepted = any(
+            one.action == "accept" and one.run == run.identity for one in run.journal(report.monitor).standing
+        )
+        rejected = (
+            report.verdict != "pass" if report.is_gate else report.verdict == "drift" and self.monitor.fail_on_drift
+        )
+        if unfinished or (rejected and not accepted):
             raise AirflowFailException(report.summary)
+        for asset in self.outlets:  # Airflow emits it only if this task succeeds
+            data = report.datasets["current"]
+            snapshot = f"{without_secrets(snapshot_folder(run.home, data.digest).uri)}/data.parquet"
+            context["outlet_events"][asset].extra = {"source": data.source, "digest": data.digest, "snapshot": snapshot}
         self.log.info("%s", report.summary)

@@ -9,7 +9,7 @@ from dsdiff_ops.data.numbers import parse_plain, parse_truth
 from dsdiff_ops.data.types import as_text, stored_type
 from dsdiff_ops.model import Column, Side
 
-_SECONDS_PER_YEAR = 365.2425 * 86400
+SECONDS_PER_YEAR = 365.2425 * 86400
 
 
 def conform(values: pd.Series, column: Column, side: Side, date_format: str | None) -> pd.Series:
@@ -25,7 +25,7 @@ def conform(values: pd.Series, column: Column, side: Side, date_format: str | No
 
 def to_floats(values: pd.Series, column: Column, date_format: str | None) -> pd.Series:
     if column.as_date:
-        return 1970 + to_clock(values, column.name, date_format) / _SECONDS_PER_YEAR
+        return 1970 + to_clock(values, column.name, date_format) / SECONDS_PER_YEAR
     if stored_type(values) == "text":
         truth = parse_truth(values)
         values = parse_plain(values) if truth is None else truth

@@ -15,7 +15,7 @@ from dsdiff_ops.model import Modality, Side, Source
 
 # Given the source, its side, its credentials and the modality if that is known: a table whose `content` is set, or
 # None for a source that is not the reader's own. The first reader that answers wins.
-Reader = Callable[["Source | pd.DataFrame", Side, Mapping[str, Any], Modality | None], Loaded | None]
+Reader = Callable[["Source | pd.DataFrame", str, Mapping[str, Any], Modality | None], Loaded | None]
 READERS: list[Reader] = [read_text_files]
 
 # Whether a column of a table can hold a modality. The first that can is taken, so text, which any string is, is last.
@@ -24,17 +24,9 @@ HOLDS: dict[Modality, Callable[[pd.Series], bool]] = {
 }
 
 
-def read_sides(
-    sources: Mapping[Side, tuple[Source | pd.DataFrame, Mapping[str, Any]]], modality: Modality | None
-) -> dict[Side, Loaded]:
-    """What the reference turns out to be is expected of the current side too."""
-    sides = {}
-    for side, (source, login) in sources.items():
-        answers = (reader(source, side, login, modality) for reader in READERS if modality != "table")
-        sides[side] = next(filter(None, answers), None) or read_source(source, side, login)
-        if content := sides[side].content:
-            modality = content[0]
-    return sides
+def read_side(source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None) -> Loaded:
+    answers = (reader(source, side, login, modality) for reader in READERS if modality != "table")
+    return next(filter(None, answers), None) or read_source(source, side, login)
 
 
 def choose_content(

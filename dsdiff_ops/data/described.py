@@ -1,14 +1,13 @@
 """A table with properties of its content as extra columns."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.data.table import Table
-from dsdiff_ops.model import EXAMPLE_ROWS, Condition
+from dsdiff_ops.model import Condition
 
 
 class DescribedTable(Table):
@@ -43,8 +42,6 @@ class DescribedTable(Table):
         found = self._measured(where)
         return super().count(where) if found is None else round(len(found) * self.rows / len(self.properties))
 
-    def examples(self, where: Sequence[Condition]) -> list[int]:
-        if (found := self._measured(where)) is None:
-            return super().examples(where)
-        spread: list[Any] = found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
-        return spread
+    def positions(self, where: Sequence[Condition]) -> np.ndarray:
+        found = self._measured(where)
+        return super().positions(where) if found is None else found

@@ -13,7 +13,7 @@ from dsdiff_ops.data.limits import check_size
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.numbers import MISSING_WORDS, infer_types
 from dsdiff_ops.data.types import SAVED_INDEX, TEXT, check_names, clean_name, tidy_text
-from dsdiff_ops.errors import InputError
+from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import ReadOptions
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
@@ -33,7 +33,7 @@ def read_rows(rows: Iterable[Row], label: str, options: ReadOptions, separator: 
     if not head and options.header_row:
         raise InputError(f"{label} has no line {options.header_row:,} with content. {_HEADER_REMEDY}")
     if not head:
-        raise InputError(f"{label} is empty. Check that the export finished.")
+        raise SourceAbsentError(f"{label} is empty. Check that the export finished.")
     start = 0 if options.header_row else _find_header(head, label)
     if start:
         notes.append(f"The header is on line {head[start][0]}; the lines above it were skipped.")

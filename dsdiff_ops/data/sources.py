@@ -4,7 +4,8 @@ import glob
 import lzma
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -18,7 +19,7 @@ from dsdiff_ops.data.limits import check_size
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.numbers import infer_types
 from dsdiff_ops.data.types import TEXT, as_text, from_frame, match_names, stored_type, to_number
-from dsdiff_ops.errors import InputError, describe, listed, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, describe, listed, without_secrets
 from dsdiff_ops.model import ReadOptions, Source
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
@@ -42,7 +43,7 @@ def read_source(source: Source | pd.DataFrame, side: str, credentials: Mapping[s
     label = f"The {side} source ({origin(source)})"
     loaded = _read_files(source, side, credentials or {}) if isinstance(source, Source) else from_frame(source, label)
     if loaded.frame.empty:
-        raise InputError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
+        raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
     return loaded
 
 
@@ -58,17 +59,40 @@ def _read_files(source: Source, side: str, credentials: Mapping[str, Any]) -> Lo
     label = f"The {side} source ({origin(source)})"
     fs, root = file_system(source, credentials, label)
     paths, strays = _list_files(fs, root, source, label)
-    parts = {}
+    with _unchanging(fs, lambda: _list_files(fs, root, source, label)[0], label):
+        loaded = join(_read_parts(fs, root, paths, source, side))
+    if strays:
+        loaded.notes.append(f"Files that are not tables were skipped: {listed(strays)}.")
+    return loaded
+
+
+@contextmanager
+def _unchanging(fs: fsspec.AbstractFileSystem, files: Callable[[], list[str]], label: str) -> Iterator[None]:
+    """A load that is still writing would otherwise pass for a smaller table, or for a broken one."""
+
+    def stamps() -> dict[str, list[Any]]:
+        fs.invalidate_cache()
+        return {path: [*map(fs.info(path).get, ("size", "mtime", "ETag", "etag"))] for path in files()}
+
+    before = stamps()
+    try:
+        yield
+    finally:
+        if stamps() != before:
+            raise DsdiffError(f"{label} changed while it was being read. Try again when its load has finished.")
+
+
+def _read_parts(
+    fs: fsspec.AbstractFileSystem, root: str, paths: list[str], source: Source, side: str
+) -> dict[str, Loaded]:
+    label, parts = f"The {side} source ({origin(source)})", {}
     for path in paths:
         file_label = label if path == root else f"The {side} source's file {without_secrets(path)}"
         parts[file_label] = _read_file(fs, path, source, file_label)
         if path.startswith(f"{root}/"):
             _add_partition_columns(parts[file_label], path.removeprefix(root), file_label)
         check_size(label, sum(len(part.frame) for part in parts.values()), parts[file_label].frame.shape[1])
-    loaded = _join(parts)
-    if strays:
-        loaded.notes.append(f"Files that are not tables were skipped: {listed(strays)}.")
-    return loaded
+    return parts
 
 
 def _suffixes(path: str) -> tuple[str | None, str | None]:
@@ -93,7 +117,7 @@ def visible_files(fs: fsspec.AbstractFileSystem, root: str, label: str) -> list[
     )
     if not found:
         state = "matches no file" if is_glob else "is an empty folder" if fs.isdir(root) else "does not exist"
-        raise InputError(f"{label} {state}. Check the path, and that the upstream load has finished.")
+        raise SourceAbsentError(f"{label} {state}. Check the path, and that the upstream load has finished.")
     return found
 
 
@@ -145,7 +169,7 @@ def _add_partition_columns(part: Loaded, relative_path: str, label: str) -> None
             part.frame[name] = infer_types(text, label, ReadOptions(decimal="."), ",").frame[name]
 
 
-def _join(parts: dict[str, Loaded]) -> Loaded:
+def join(parts: dict[str, Loaded]) -> Loaded:
     parts = {label: part for label, part in parts.items() if len(part.frame)} or parts
     first, *others = parts.values()
     if not others:

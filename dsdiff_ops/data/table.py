@@ -78,9 +78,15 @@ class Table:
     def share(self, where: Sequence[Condition]) -> float:
         return self.count(where) / self.rows
 
+    def positions(self, where: Sequence[Condition]) -> np.ndarray:
+        return np.flatnonzero(self._matching(where))
+
+    def stored_rows(self, positions: Sequence[int] | np.ndarray) -> pd.DataFrame:
+        return self._stored.iloc[positions]
+
     def examples(self, where: Sequence[Condition]) -> list[int]:
         """Positions of rows that match, spread evenly through the input."""
-        found = np.flatnonzero(self._matching(where))
+        found = self.positions(where)
         return found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
 
     def value_counts(self, name: str) -> pd.Series:

@@ -14,15 +14,15 @@ from dsdiff_ops.data.limits import MAX_CELL_LENGTH, check_size
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.sources import file_system, origin, visible_files
 from dsdiff_ops.data.types import TEXT, tidy_text
-from dsdiff_ops.errors import InputError, listed
-from dsdiff_ops.model import Modality, Side, Source
+from dsdiff_ops.errors import InputError, SourceAbsentError, listed
+from dsdiff_ops.model import Modality, Source
 
 _TEXT_SUFFIXES = {".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".eml", ".log"}
 _PEEKED_FILES = 5
 
 
 def read_text_files(
-    source: Source | pd.DataFrame, side: Side, credentials: Mapping[str, Any], modality: Modality | None
+    source: Source | pd.DataFrame, side: str, credentials: Mapping[str, Any], modality: Modality | None
 ) -> Loaded | None:
     if not isinstance(source, Source) or source.format or modality not in (None, "text"):
         return None
@@ -84,7 +84,7 @@ def _read_lines(fs: fsspec.AbstractFileSystem, path: str, source: Source, label:
     except UnicodeError:
         raise _not_text(label, source) from None
     if not lines:
-        raise InputError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
+        raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
     check_size(label, len(lines), 1)
     return Loaded(pd.DataFrame({"text": tidy_text(pd.Series(lines, dtype=TEXT))}), typed=True, content=("text", "text"))
 

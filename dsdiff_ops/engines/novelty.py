@@ -17,7 +17,9 @@ from dsdiff_ops.products.points import points
 if TYPE_CHECKING:
     from dsdiff_ops.methods.gating.closeness import Nearness
 
-_NO_HOLDOUT = "No holdout was given, so splits of the real data were the yardstick and the memorisation check is weaker."
+_NO_HOLDOUT = (
+    "No holdout was given, so splits of the real data were the yardstick and the memorisation check is weaker."
+)
 
 
 class Novelty(GateCheck):
@@ -30,7 +32,7 @@ class Novelty(GateCheck):
     def check(self, context: Context) -> Result:
         from dsdiff_ops.methods.gating.closeness import memorisation
 
-        assert (rules := context.gate) is not None
+        rules = context.rules
         distances = Distances.read(context.product(Closeness))
         synthetic, real = distances.current, distances.yardstick(context)
         measured, copied = memorisation(synthetic, real, rules.tolerances.memorised, rules.level)

@@ -18,6 +18,17 @@ BUILT_IN = {
     "checks": "dsdiff_ops.engines.checks:Checks",
     "columns": "dsdiff_ops.engines.columns:Columns",
 }
+GATE_CHECKS = {
+    "fidelity": "dsdiff_ops.engines.fidelity:Fidelity",
+    "novelty": "dsdiff_ops.engines.novelty:Novelty",
+    "utility": "dsdiff_ops.engines.utility:Utility",
+}
+DESCRIBE_A_GATE = ("neighbourhoods", "map", "summary", "attributes")
+
+
+@cache
+def gate_checks() -> dict[str, type[Engine]]:
+    return {name: EntryPoint(name, target, ENTRY_POINT_GROUP).load() for name, target in GATE_CHECKS.items()}
 
 
 @cache
@@ -28,7 +39,7 @@ def engine_classes() -> dict[str, type[Engine]]:
 
 
 def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -> dict[str, type[Step]]:
-    """The given engines (by default all) and their products, each after everything that it needs."""
+    """The given engines (by default those of an audit) and their products, each after everything that it needs."""
     chosen = set(engine_classes() if engines is None else engines)
     ordered: dict[str, type[Step]] = {}
 
@@ -37,7 +48,11 @@ def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -
             add(needed)
         ordered.setdefault(step.name, step)
 
-    for name, engine in engine_classes().items():
+    for name, engine in (gate_checks() | engine_classes()).items():
         if name in chosen:
             add(engine)
     return ordered
+
+
+def every_step() -> dict[str, type[Step]]:
+    return step_classes([*GATE_CHECKS, *engine_classes()])

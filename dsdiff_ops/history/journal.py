@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
+from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import Data, Decision, Entry, Interval
 from dsdiff_ops.store.folder import FORMAT_VERSION, Folder
 from dsdiff_ops.store.home import monitor_folder
@@ -27,6 +28,14 @@ class Journal:
         return cls(monitor_folder(home, monitor))
 
     @classmethod
+    def existing(cls, home: Folder, monitor: str) -> "Journal":
+        if not (journal := cls.of(home, monitor)).entries:
+            known = (home / "monitors").names()
+            remedy = suggestion(monitor, known) if known else "Give an audit a --name, or check DSDIFF_HOME."
+            raise InputError(f"No monitor {monitor!r} has run in {without_secrets(home.uri)}. {remedy}")
+        return journal
+
+    @classmethod
     def all(cls, home: Folder) -> list["Journal"]:
         return [cls(home / "monitors" / name) for name in (home / "monitors").names()]
 
@@ -34,18 +43,36 @@ class Journal:
     def entries(self) -> list[Entry]:
         return sorted(self.records("history", Entry), key=lambda entry: entry.interval.order)
 
+    def entry_named(self, name: str | None) -> Entry:
+        """The latest run that read its data; of that date or id, if one is given."""
+        for entry in reversed(self.entries):
+            if entry.digest and name in (None, entry.interval.label, entry.run.partition("/")[2]):
+                return entry
+        raise InputError(
+            f"No run{f' {name!r}' if name else ''} of this monitor has read its data. See `dsdiff history`."
+        )
+
     def before(self, interval: Interval) -> list[Entry]:
         return [entry for entry in self.entries if entry.interval.order < interval.order]
 
+    def placed(self, interval: Interval, digest: str | None) -> Interval:
+        """Corrected data for an interval comes after what it corrects, so that it can resolve its findings."""
+        same = [entry for entry in self.entries if entry.interval.span == interval.span]
+        if not same:
+            return interval
+        is_rerun = digest is None or same[-1].trouble or same[-1].digest == digest
+        return interval.model_copy(update={"revision": same[-1].interval.revision + (not is_rerun)})
+
     def record(self, entry: Entry) -> None:
         """A run that failed does not erase what an earlier run of its interval found."""
-        name = f"{entry.interval.start:.6f}_{entry.interval.end:.6f}.json"
+        if entry.trouble and any(
+            old.interval.order == entry.interval.order and not old.trouble for old in self.entries
+        ):
+            return
+        (self.folder / "history").write_record(_file(entry), entry.model_dump(mode="json", exclude_defaults=True))
         for old in self.entries:
-            if old.interval.order == entry.interval.order and old.run != entry.run and entry.trouble and old.digest:
-                return
-            if old.run == entry.run and old.interval.order != entry.interval.order:
-                (self.folder / "history").remove(f"{old.interval.start:.6f}_{old.interval.end:.6f}.json")
-        (self.folder / "history").write_record(name, entry.model_dump(mode="json", exclude_defaults=True))
+            if old.run == entry.run and old.trouble and _file(old) != _file(entry):
+                (self.folder / "history").remove(_file(old))
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -64,11 +91,11 @@ class Journal:
 
     def accepted(self, interval: Interval, reference: str | None = None) -> Decision | None:
         """The latest acceptance of data from before the interval. It lapses if the monitor's reference is changed."""
-        accepts = [one for one in self.standing if one.action == "accept" and one.interval.order < interval.order]
+        accepts = [one for one in self.standing if one.action == "accept" and one.interval.span < interval.span]
         return next((one for one in reversed(accepts) if reference in (None, one.reference)), None)
 
     def records(self, name: str, kind: type[Record]) -> Iterator[Record]:
-        for file, content in (self.folder / name).read_all(".json").items():
+        for file, content in (self.folder / name).read_all().items():
             try:
                 record = json.loads(content)
                 if record.pop("format_version") > FORMAT_VERSION:
@@ -76,3 +103,7 @@ class Journal:
                 yield kind.model_validate(record)
             except (ValueError, KeyError):
                 self.unread.append(f"{name}/{file}")
+
+
+def _file(entry: Entry) -> str:
+    return "{:.6f}_{:.6f}_{}.json".format(*entry.interval.order)

@@ -48,13 +48,14 @@ def outcome_of(entry: Entry) -> str:
 
 
 def run_key(entry: Entry) -> str:
-    return f"{entry.interval.order} {outcome_of(entry)} {entry.digest}"
+    return f"{entry.run} {outcome_of(entry)} {entry.digest}"
 
 
 @dataclass(frozen=True)
 class News:
     items: list[Item]
     runs: list[Entry]  # those whose outcome is news by itself, such as a failure
+    backfilled: list[Entry]  # the runs of a backfill since the channel last heard, where this is its digest
 
     def __bool__(self) -> bool:
         return bool(self.items or self.runs)
@@ -66,14 +67,20 @@ def news_for(
     own: Entry,
     standing: Sequence[Decision],
     deliveries: Sequence[Delivery],
+    is_gate: bool,
     now: datetime,
 ) -> News:
     given = {key for delivery in deliveries for key in delivery.runs}
     unsaid = [one for one in entries if one.run != own.run and one.backfill and now - one.at < _STALE and one.trouble]
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
+    earlier = [one for one in entries if one.interval.order < own.interval.order]
+    if outcome_of(own) == "inconclusive" and earlier and outcome_of(earlier[-1]) == "inconclusive":
+        runs = [one for one in runs if one is not own or is_gate]  # it was said when it began
     items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
     items.sort(key=lambda item: get_args(Event).index(item.event))
-    return News(items, [entry for entry in runs if run_key(entry) not in given])
+    last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
+    backfilled = [one for one in entries if own.backfill and one.backfill and one.at > last_heard]
+    return News(items, [entry for entry in runs if run_key(entry) not in given], backfilled)
 
 
 def _items(

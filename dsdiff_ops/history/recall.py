@@ -39,7 +39,9 @@ def with_history(report: Report, entries: Sequence[Entry], standing: Sequence[De
 
 def _timeline(thread: Thread, threads: Sequence[Thread], entries: Sequence[Entry]) -> list[Moment]:
     """Earlier times that the same finding came and went are on it too."""
-    recent = [one for one in threads if one.resolved is None or one.resolved.interval.order >= entries[0].interval.order]
+    recent = [
+        one for one in threads if one.resolved is None or one.resolved.interval.order >= entries[0].interval.order
+    ]
     same = [one for one in recent if one is thread or one.means(thread.last.finding)]
     shares = {id(entry): sighting.finding.current for one in same for entry, sighting in one.seen}
     shares |= {id(entry): share for one in same for entry, share in one.held}

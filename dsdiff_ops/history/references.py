@@ -20,7 +20,7 @@ def choose(journal: Journal, interval: Interval, past: Past | None, own_referenc
     """None where the monitor's own source is the reference, or the history has nothing to offer."""
     if past and past.rolling:
         windows = clean_windows(journal, interval)[-past.rolling :]
-        if not windows:
+        if len(windows) < (past.rolling if past.start and not journal.accepted(interval) else 1):
             return None
         first, last = (entry.interval.label for entry in (windows[0], windows[-1]))
         count = f"{len(windows)} windows without open findings, from {first} to {last}"
@@ -42,7 +42,7 @@ def clean_windows(journal: Journal, interval: Interval, since_accepted: bool = T
     if accepted and since_accepted:
         entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
     clean = (one for one in entries if one.digest in blessed or not (one.trouble or open_in(one, threads)))
-    return [entry for entry in clean if entry.digest]
+    return list({entry.interval.span: entry for entry in clean if entry.digest}.values())
 
 
 def _a_season_ago(windows: list[Entry], interval: Interval, past: Past) -> Chosen | None:

@@ -1,20 +1,17 @@
 """The training data that was logged for a model in the MLflow registry."""
 
 import json
-import logging
 
 from dsdiff_ops.errors import DsdiffError, InputError, describe, listed
 from dsdiff_ops.store.folder import Folder
-from dsdiff_ops.store.home import tracking_uri
+from dsdiff_ops.store.tracking import mlflow_client
 
 
 def training_data(model: str, home: Folder) -> tuple[str, str]:
     """The data's URI, and the model's version in words."""
-    from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)  # its warnings quote the tracking URI, password and all
-    client, path = MlflowClient(tracking_uri(home)), model.removeprefix("models:/")
+    client, path = mlflow_client(home), model.removeprefix("models:/")
     try:
         if "@" in path:
             version = client.get_model_version_by_alias(*path.split("@", 1))
@@ -28,9 +25,13 @@ def training_data(model: str, home: Folder) -> tuple[str, str]:
         ) from None
     words = f"the training data of version {version.version} of the model {version.name}"
     roles = [{tag.value.lower() for tag in given.tags if tag.key == "mlflow.data.context"} for given in inputs]
-    training = [given.dataset for given, role in zip(inputs, roles, strict=True) if not role or role & {"train", "training"}]
+    training = [
+        given.dataset for given, role in zip(inputs, roles, strict=True) if not role or role & {"train", "training"}
+    ]
     if len(training) > 1:
-        raise InputError(f"The run of {model} logged several training sets: {listed(d.name for d in training)}. Log one.")
+        raise InputError(
+            f"The run of {model} logged several training sets: {listed(d.name for d in training)}. Log one."
+        )
     source = json.loads(training[0].source) if training else {}
     if not (uri := source.get("uri") or source.get("url") or source.get("path")):
         raise InputError(

@@ -23,6 +23,8 @@ class Comparison:
     context: Context  # with the properties of text and media as columns
     report: Report
     open: list[Thread]
+    conclusive: bool  # whether finding nothing means anything
+    whole: bool  # whether every product was there
 
     def sighting(self, finding: Finding) -> Sighting:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
@@ -52,7 +54,7 @@ class Comparison:
 
     def retests(self, sightings: list[Sighting]) -> list[Retest]:
         """A run that failed, or had too little to go on, tests nothing."""
-        if self.report.error or not self.report.conclusive:
+        if self.report.error or not self.conclusive:
             return []
         seen = [thread_of(sighting, self.open) for sighting in sightings]
         tested = (self._retest(thread) for thread in self.open if thread not in seen)
@@ -92,7 +94,7 @@ class Comparison:
         said = sum(one.engine == finding.engine for one in self.report.deciding)
         return (
             said < getattr(engine, "max_findings", math.inf)
-            and self.report.whole
+            and self.whole
             and all(name in schema.compared or name in (*schema.contents, schema.target) for name in finding.columns)
             and (finding.kind != "outcome" or schema.labelled)
             and self.context.tables["current"].rows * _FEWER_ROWS >= (thread.seen[-1][0].rows or 0)

@@ -16,16 +16,20 @@ _CHANCE = 4  # standard deviations of a count
 def row_count_finding(rows: int, journal: Journal, interval: Interval, still_open: list[Thread]) -> Finding | None:
     """The usual range leaves out the runs of an open finding, and from ten runs on, its one highest and one lowest."""
     counting = [thread for thread in still_open if thread.last.finding.kind == "row_count"]
-    odd = {entry.run for thread in counting for entry, _ in thread.seen}
+    odd = {entry.interval.order for thread in counting for entry, _ in thread.seen}
     entries = [entry for entry in journal.before(interval) if entry.rows and not entry.trouble]
     if accepted := journal.accepted(interval):
         entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
-    counts = sorted([entry.rows or 0 for entry in entries if entry.run not in odd][-_MOST_RUNS:])
+    counts = sorted([entry.rows or 0 for entry in entries if entry.interval.order not in odd][-_MOST_RUNS:])
     if len(counts) < _FEWEST_RUNS:
         return None
     trimmed = int(len(counts) >= 10)
     low, high = counts[trimmed], counts[-1 - trimmed]
-    if min(low / _MARGIN, low - _CHANCE * math.sqrt(low)) <= rows <= max(high * _MARGIN, high + _CHANCE * math.sqrt(high)):
+    if (
+        min(low / _MARGIN, low - _CHANCE * math.sqrt(low))
+        <= rows
+        <= max(high * _MARGIN, high + _CHANCE * math.sqrt(high))
+    ):
         return None
     detail = {"rows": rows, "usual": median(counts), "range": [low, high], "runs": len(counts)}
     detail["change"] = "shrank" if rows < low else "grew"

@@ -2,7 +2,10 @@
 
 from dsdiff_ops.model.base import SIDES, Data, Settings, Side
 from dsdiff_ops.model.evidence import Bars, Curve, Evidence, Exhibit, Gallery, Grid, Points, Scatter
-from dsdiff_ops.model.findings import EXAMPLE_ROWS, Condition, Finding, Result
+from dsdiff_ops.model.findings import EXAMPLE_ROWS, Condition, Finding, Moment, Result, Severity
+from dsdiff_ops.model.gate import Failure, GateRules
+from dsdiff_ops.model.history import UNNAMED, Decision, Entry, Interval, Occasion, Past, Retest, Sighting
+from dsdiff_ops.model.redact import WITHHELD, Redact
 from dsdiff_ops.model.report import Dataset, Report, StepStatus, Verdict
 from dsdiff_ops.model.schema import Column, Kind, Modality, Schema, Stored
 from dsdiff_ops.model.source import ReadOptions, Source
@@ -10,27 +13,41 @@ from dsdiff_ops.model.source import ReadOptions, Source
 __all__ = [
     "EXAMPLE_ROWS",
     "SIDES",
+    "UNNAMED",
+    "WITHHELD",
     "Bars",
     "Column",
     "Condition",
     "Curve",
     "Data",
     "Dataset",
+    "Decision",
+    "Entry",
     "Evidence",
     "Exhibit",
+    "Failure",
     "Finding",
     "Gallery",
+    "GateRules",
     "Grid",
+    "Interval",
     "Kind",
     "Modality",
+    "Moment",
+    "Occasion",
+    "Past",
     "Points",
     "ReadOptions",
+    "Redact",
     "Report",
     "Result",
+    "Retest",
     "Scatter",
     "Schema",
     "Settings",
+    "Severity",
     "Side",
+    "Sighting",
     "Source",
     "StepStatus",
     "Stored",

@@ -8,6 +8,7 @@ from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 
 EXAMPLE_ROWS = 20
+Severity = Literal["low", "medium", "high"]
 
 
 class Condition(Data):
@@ -16,6 +17,14 @@ class Condition(Data):
     column: str
     op: Literal["<=", ">", "in", "not in", "missing", "present"]
     value: Any = None
+
+
+class Moment(Data):
+    """One run on a finding's timeline."""
+
+    date: str
+    state: Literal["seen", "absent", "untested"]
+    share: float | None = None
 
 
 def _no_rows() -> dict[Side, list[int]]:
@@ -32,11 +41,18 @@ class Finding(Data):
     current: float | None = None
     p_value: float | None = None
     rows: dict[Side, list[int]] = Field(default_factory=_no_rows)
-    status: Literal["new", "recurring"] = "new"
+    status: Literal["new", "recurring", "resolved"] = "new"
     decides: bool = False  # whether it sets the verdict, or only describes
     detail: dict[str, Any] = Field(default_factory=dict)
     picture: Evidence | None = None
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
+    severity: Severity | None = None  # of one that decides
+
+    # From a named monitor's history.
+    id: str | None = None
+    first_seen: str | None = None
+    timeline: list[Moment] = Field(default_factory=list)
+    review: list[str] = Field(default_factory=list)
 
 
 class Result(Data):

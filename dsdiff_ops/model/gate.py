@@ -1,8 +1,8 @@
 """What a gate demands of synthetic data."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.model.base import Settings
 
@@ -73,6 +73,11 @@ class GateRules(Settings):
     def level(self) -> float:
         """The part of alpha for one family of tests, of which a gate has about a dozen."""
         return self.alpha / 12
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, value: Any) -> Any:
+        return {} if value is True else {"preset": value} if isinstance(value, str) else value
 
     @field_validator("limits")
     @classmethod

@@ -26,6 +26,7 @@ class Interval(Data):
     start: float
     end: float
     label: str
+    revision: int = 0  # counts the times that other data arrived for the same stretch
 
     @classmethod
     def of(cls, start: float, end: float) -> Self:
@@ -38,8 +39,13 @@ class Interval(Data):
         return cls.of(as_moment(start).timestamp(), as_moment(end or start).timestamp())
 
     @property
-    def order(self) -> tuple[float, float]:
-        return self.start, self.end
+    def span(self) -> tuple[float, float]:
+        """The end comes first, so that a run started by hand falls between the scheduled runs around it."""
+        return self.end, self.start
+
+    @property
+    def order(self) -> tuple[float, float, int]:
+        return *self.span, self.revision
 
 
 class Occasion(Data):
@@ -99,7 +105,7 @@ class Retest(Data):
 
 
 class Entry(Data):
-    """One run in a monitor's history. A later run of the same interval replaces it."""
+    """One run in a monitor's history. A later run on the same data and interval replaces it."""
 
     monitor: str
     run: str  # its folder, below runs/
@@ -108,10 +114,11 @@ class Entry(Data):
     backfill: bool = False
     dag_id: str | None = None
     verdict: str
+    lead: str = ""
     trouble: Literal["failed", "late"] | None = None
     rows: int | None = None
     digest: str | None = None
-    reference: str = ""  # the monitor's own reference, which an accepted snapshot replaces
+    reference: str | None = None  # the monitor's own reference, which an accepted snapshot replaces
     past: Past | None = None
     sightings: list[Sighting] = Field(default_factory=list)
     retests: list[Retest] = Field(default_factory=list)
@@ -130,7 +137,7 @@ class Decision(Data):
     sighting: Sighting | None = None
     until: datetime | None = None
     digest: str | None = None  # the accepted snapshot
-    reference: str = ""
+    reference: str | None = None
     undoes: str | None = None
 
     def __str__(self) -> str:

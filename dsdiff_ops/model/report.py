@@ -1,14 +1,16 @@
-"""The outcome of one audit."""
+"""The outcome of one audit or gate."""
 
+from html import escape
 from typing import Any, Literal
 
 from pydantic import Field
 
-from dsdiff_ops.model.base import Data, Side
+from dsdiff_ops.model.base import Data
 from dsdiff_ops.model.evidence import Evidence
 from dsdiff_ops.model.findings import Finding
 
-Verdict = Literal["no_drift", "drift", "inconclusive"]
+Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
+_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late")
 
 
 class Dataset(Data):
@@ -29,9 +31,11 @@ class Report(Data):
     verdict: Verdict
     summary: str
     error: str | None = None  # why the audit could not finish, if it could not
-    datasets: dict[Side, Dataset] = Field(default_factory=dict)
+    datasets: dict[str, Dataset] = Field(default_factory=dict)  # the two sides, and a gate's holdout
+    reference: str = ""  # which reference it used, in words
     findings: list[Finding] = Field(default_factory=list)
     resolved: list[Finding] = Field(default_factory=list)
+    still_open: list[Finding] = Field(default_factory=list)  # earlier findings, neither reported nor resolved now
     metrics: dict[str, float] = Field(default_factory=dict)
     engines: dict[str, StepStatus] = Field(default_factory=dict)
     compared: dict[str, str] = Field(default_factory=dict)  # column: kind
@@ -44,26 +48,41 @@ class Report(Data):
     questions: dict[str, str] = Field(default_factory=dict)
     evidence: dict[str, list[Evidence]] = Field(default_factory=dict)
     run_uri: str = ""
+    is_gate: bool = False
+    late: bool = False  # it could not finish because the current data is absent or empty
+    page: str = Field("", exclude=True)
 
     @property
     def deciding(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.decides]
 
     @property
+    def warnings(self) -> list[Finding]:
+        """A gate's failures of the kinds that are set to warn only."""
+        return [finding for finding in self.findings if finding.detail.get("warning")]
+
+    @property
     def aside(self) -> list[Finding]:
         """Describing findings that passed a test of their own. They join the summary, but never beside `no_drift`."""
         tested = [one for one in self.findings if not one.decides and one.detail.get("beyond_chance")]
-        return [] if self.verdict == "no_drift" else tested[:1]
+        return [] if self.verdict == "no_drift" or self.is_gate else tested[:1]
 
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
-        return [one for one in self.findings if not one.decides and one.detail.get("illustrates") == illustrates]
+        others = [one for one in self.findings if not one.decides and not one.detail.get("warning")]
+        return [one for one in others if one.detail.get("illustrates") == illustrates]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
         drawings = {"__all__": {"picture", "examples"}}
-        left_out: dict[str, Any] = dict.fromkeys(("lead", "caveat", "questions", "evidence", "run_uri"), True)
-        return self.model_dump(mode="json", exclude=left_out | {"findings": drawings, "resolved": drawings})
+        left_out: dict[str, Any] = dict.fromkeys(_NOT_IN_JSON, True)
+        left_out |= dict.fromkeys(("findings", "resolved", "still_open"), drawings)
+        return self.model_dump(mode="json", exclude=left_out)
+
+    def _repr_html_(self) -> str | None:
+        """In a notebook. The frame keeps the page's styles to itself."""
+        frame = '<iframe sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
+        return frame.format(escape(self.page)) if self.page else None
 
     def __repr__(self) -> str:
         return f"Report(verdict={self.verdict!r}, summary={self.summary!r})"

@@ -39,6 +39,10 @@ class Source(ReadOptions):
     def _from_uri(cls, value: Any) -> Any:
         return {"uri": value} if isinstance(value, str) else value
 
+    @property
+    def needs_airflow(self) -> bool:
+        return "{{" in self.uri or self.connection is not None
+
     def within(self, folder: Path) -> Self:
         """Anchor a relative path at the folder of the file that names it."""
         if "://" in self.uri or self.uri.startswith("~"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self, get_args
 
-from dsdiff_ops.model import SIDES, Modality, Schema, Settings, Side
+from dsdiff_ops.model import SIDES, GateRules, Modality, Schema, Settings, Side
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -36,6 +36,7 @@ class Step(Settings, ABC):
 class Product(Step):
     sides: ClassVar[tuple[Side, ...]] = SIDES  # a product of the reference alone is built once for all audits
     version: ClassVar[int] = 1  # raise it when `build` changes, so that older entries are not reused
+    on_holdout: ClassVar[bool] = False  # whether a gate also needs it with the holdout as the current side
 
     @abstractmethod
     def build(self, context: Context) -> Bundle: ...
@@ -49,6 +50,13 @@ class Context:
     tables: Mapping[Side, Table]
     steps: Mapping[str, Step]
     home: Folder
+    gate: GateRules | None = None
+    holdout: Context | None = None  # the same, with a gate's holdout as the current side
+
+    @property
+    def rules(self) -> GateRules:
+        assert self.gate is not None
+        return self.gate
 
     def samples(self, names: Iterable[str], limit: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """At most `limit` rows of the reference and of the current side; see `Table.sample`."""

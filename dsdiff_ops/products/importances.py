@@ -21,7 +21,7 @@ from dsdiff_ops.methods.importances import (
     resampled_importances,
 )
 from dsdiff_ops.methods.rashomon import TreeFarmsError, treefarms_library
-from dsdiff_ops.model import SIDES, Condition, Modality, Side
+from dsdiff_ops.model import SIDES, UNNAMED, Condition, Modality, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.labels import as_numbers, labels_of
 from dsdiff_ops.products.parts import cached_part, side_key
@@ -31,7 +31,6 @@ from dsdiff_ops.store.bundles import Bundle
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNNAMED = "adhoc"
 _TIGHTENINGS = 2
 _LOOSENINGS = 2
 _STEP = 4
@@ -167,7 +166,7 @@ class Importances(Product):
         fresh = kept = cached_part(context, "thresholds", [settings, reference, current], guess)
         if not fresh.values["tests"]:
             raise NotApplicableError("no column varies enough to split the rows")
-        if self.keep_thresholds and context.monitor != _UNNAMED:
+        if self.keep_thresholds and context.monitor != UNNAMED:
             kept = cached_part(context, "kept_thresholds", [settings, reference, context.monitor], lambda: fresh)
         thresholds = [Condition(**test) for test in kept.values["tests"]]
         leading = {test["column"] for test in fresh.values["tests"][: max(1, self.thresholds // 2)]}

@@ -1,62 +1,23 @@
-"""The report's first screen as a short message, delivered through Apprise at least once."""
+"""Tell each channel what it has not heard yet, through Apprise, at least once."""
 
 import logging
 import os
-import re
+import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
-from dsdiff_ops.config import Channel, Outcome
-from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
-from dsdiff_ops.model import Report
+from dsdiff_ops.config import Channel
+from dsdiff_ops.errors import DsdiffError, InputError
+from dsdiff_ops.history.news import Delivery, News, news_for, run_key
+from dsdiff_ops.model import UNNAMED, Entry, Interval, Report
+from dsdiff_ops.publish.messages import Alert, compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
-from dsdiff_ops.report.render import title
-from dsdiff_ops.report.wording.phrases import name, printable
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import digest_of
 
-LONGEST_ALERT = 990  # title and body together
-_MOST_FINDINGS = 5
-# Where chat tools would see a tag, a mention or a link. A zero-width space there leaves the text as it reads.
-_LIVE_MARKUP = re.compile(r"(?<=<)(?=[^\s=\d])|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)")
-
-
-@dataclass(frozen=True)
-class Alert:
-    title: str
-    body: str
-
-
-def _inert(text: str) -> str:
-    return _LIVE_MARKUP.sub("\u200b", printable(text))
-
-
-def _cut(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: max(room - 1, 0)]}…"
-
-
-def compose(report: Report, link: str | None) -> Alert:
-    heading = f"{title(report)}: {_inert(name(report.monitor))}"
-    footer = _cut(link or f"Not in MLflow. The report is at {without_secrets(report.run_uri)}/report.html", 400)
-    room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
-    deciding = report.deciding
-    lines = [_cut(_inert(report.lead), room // 2 if deciding else room)]
-    room -= len(lines[0])
-    for number, finding in enumerate(deciding[:_MOST_FINDINGS], 1):
-        line = f"{number}. {_inert(finding.text)}"
-        if len(line) >= room and number > 1:
-            break
-        lines.append(_cut(line, room - 1))
-        room -= len(line) + 1
-    if left := len(deciding) - len(lines) + 1:
-        lines.append(f"... and {left:,} more.")
-    for remark in map(_inert, filter(None, [report.caveat, *(finding.text for finding in report.aside)])):
-        if len(remark) < room:
-            lines.append(remark)
-            room -= len(remark) + 1
-    return Alert(heading, "\n".join([*lines, footer]))
+ReadConnection = Callable[[str], str]
 
 
 def outside_airflow(connection: str) -> str:
@@ -64,35 +25,29 @@ def outside_airflow(connection: str) -> str:
 
 
 def send_alerts(
-    run_uri: str,
-    channels: Sequence[Channel],
-    read_connection: Callable[[str], str] = outside_airflow,
-    monitor: str = "adhoc",
+    run_uri: str, channels: Sequence[Channel], read_connection: ReadConnection = outside_airflow, monitor: str = UNNAMED
 ) -> int:
     """Return the number of new deliveries. One channel's failure is raised only after the others have had theirs."""
-    run = Run(run_uri)
-    try:
-        report = run.report()
-    except DsdiffError:  # `finish` itself failed, and that is news too
-        report = failure_report(monitor, run_uri, "Its report could not be written; see the log of `finish`.")
-    outcomes: set[Outcome] = {report.verdict} if report.error is None else {"failed"}
-    outcomes |= {"drift"} if report.verdict == "drift" else set()
-    alert, deliveries = compose(report, logged_link(run)), run.folder / "deliveries"
-    # The link is no part of the key: logging to MLflow late does not make the news new.
-    news = [sorted(outcomes), [finding.text for finding in report.deciding]]
-    sent, errors = 0, []
+    if not channels:
+        return 0
+    run, now = Run(run_uri), datetime.now(UTC)
+    report, own = _outcome(run, monitor, now)
+    journal, sent, errors = run.journal(report.monitor), 0, []
     for number, channel in enumerate(channels, 1):
-        key = digest_of(
-            run.identity, news, channel.connection, channel.env, channel.url and channel.url.get_secret_value()
-        )
-        if outcomes.isdisjoint(channel.when) or deliveries.has(f"{key}.json"):
+        address = channel.connection, channel.env, channel.url and channel.url.get_secret_value()
+        folder = f"deliveries/{digest_of(*address, channel.severity, channel.when)}"
+        deliveries = list(journal.records(folder, Delivery))
+        if not (news := news_for(channel, journal.entries, own, journal.standing, deliveries, report.is_gate, now)):
             continue
+        alert = compose(report, logged_link(run), news)
         try:
-            _deliver(alert, _url(channel, read_connection), report, f"Alert channel {number}")
+            deliver(alert, sender_for(channel, number, read_connection), _tone(report, news), number)
         except DsdiffError as error:
             errors.append(error)
             continue
-        deliveries.write_record(f"{key}.json", {"channel": number, "at": datetime.now(UTC).isoformat(), **vars(alert)})
+        told, runs = [item.told for item in news.items], [run_key(entry) for entry in news.runs]
+        delivery = Delivery(at=now, told=told, runs=runs, **vars(alert)).model_dump(mode="json", exclude_defaults=True)
+        (journal.folder / folder).write_record(f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json", delivery)
         sent += 1
     if errors:
         kind = InputError if all(isinstance(error, InputError) for error in errors) else DsdiffError
@@ -100,24 +55,52 @@ def send_alerts(
     return sent
 
 
-def _url(channel: Channel, read_connection: Callable[[str], str]) -> str:
-    if channel.url:
-        return channel.url.get_secret_value()
-    if channel.connection:
-        return read_connection(channel.connection)
-    if not (url := os.environ.get(channel.env or "")):
-        raise InputError(f"The environment variable {channel.env} is not set. Set it to an Apprise URL.")
-    return url
+def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:
+    try:
+        return run.report(), run.entry()
+    except DsdiffError:  # `finish` itself failed, and that is news too
+        report = failure_report(monitor, run.folder.uri, "Its report could not be written; see the log of `finish`.")
+        known: dict[str, Any] = {
+            "monitor": monitor,
+            "run": run.identity,
+            "verdict": report.verdict,
+            "trouble": "failed",
+        }
+        return report, Entry(at=now, interval=Interval.between(now), **known)
 
 
-def _deliver(alert: Alert, url: str, report: Report, label: str) -> None:
+def _tone(report: Report, news: News) -> str:
+    if report.error:
+        return "failure"
+    if report.verdict == "fail" or any(item.thread.resolved is None for item in news.items):
+        return "warning"
+    return "info" if report.verdict == "inconclusive" else "success"
+
+
+def sender_for(channel: Channel, number: int, read_connection: ReadConnection) -> Any:
     import apprise
 
+    if channel.url:
+        url = channel.url.get_secret_value()
+    elif channel.connection:
+        url = read_connection(channel.connection)
+    elif not (url := os.environ.get(channel.env or "", "")):
+        raise InputError(f"The environment variable {channel.env} is not set. Set it to an Apprise URL.")
     logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages can quote the URL, which is the secret
     sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="dsdiff", image_url_mask="", image_url_logo=""))
     if not sender.add(url):
-        raise InputError(f"{label} is not an Apprise URL. Give one such as slack://..., mailto://... or json://...")
-    kinds = {"drift": apprise.NotifyType.WARNING, "no_drift": apprise.NotifyType.SUCCESS}
-    kind = apprise.NotifyType.FAILURE if report.error else kinds.get(report.verdict, apprise.NotifyType.INFO)
-    if not sender.notify(body=alert.body, title=alert.title, notify_type=kind, body_format=apprise.NotifyFormat.TEXT):
-        raise DsdiffError(f"{label} ({sender[0].service_name}) did not accept the alert. Check its address and token.")
+        raise InputError(
+            f"Alert channel {number} is not an Apprise URL. Give one such as slack://..., mailto://... or json://..."
+        )
+    return sender
+
+
+def deliver(alert: Alert, sender: Any, tone: str, number: int) -> None:
+    from apprise import NotifyFormat, NotifyType
+
+    if not sender.notify(
+        body=alert.body, title=alert.title, notify_type=NotifyType(tone), body_format=NotifyFormat.TEXT
+    ):
+        raise DsdiffError(
+            f"Alert channel {number} ({sender[0].service_name}) did not accept the alert. Check its address and token."
+        )

@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import math
 import os
 import re
@@ -11,30 +10,23 @@ import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from dsdiff_ops import __version__
 from dsdiff_ops.config import ROLES, Tracking
 from dsdiff_ops.errors import DsdiffError, describe, without_secrets
-from dsdiff_ops.model import Report
+from dsdiff_ops.model import Decision, Failure, Report
 from dsdiff_ops.publish.artifacts import write_artifacts
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
+from dsdiff_ops.store.tracking import mlflow_client, tracking_uri
 
 LOCAL_UI = "http://127.0.0.1:5000"
 _RUN_TAG = "dsdiff.run"
 _LONGEST_DESCRIPTION = 5_000
 _LONGEST_PARAM = 500
-
-
-def tracking_uri(home: Folder) -> str:
-    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-        return uri
-    if not home.is_local:
-        raise DsdiffError("DSDIFF_HOME is not on this machine, so it cannot hold mlflow.db. Set MLFLOW_TRACKING_URI.")
-    return f"sqlite:///{home.path}/mlflow.db"
 
 
 def ui_url(configured: str | None = None) -> str:
@@ -53,25 +45,21 @@ def log_to_mlflow(run_uri: str, settings: Tracking, tags: Mapping[str, str] | No
     """Return the link to the MLflow run."""
     run = Run(run_uri)
     report, uri = run.report(), tracking_uri(run.home)
-    # By default the client waits for minutes on a server that is down, and the alert waits behind it.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
     try:
-        experiment_id, run_id = _log(run, report, uri, settings.experiment or report.monitor, tags or {})
+        experiment_id, run_id = _log(run, report, settings.experiment or report.monitor, tags or {})
     except Exception as error:
         raise DsdiffError(f"The run was not logged to MLflow at {without_secrets(uri)} ({describe(error)}).") from None
     base = ui_url(settings.ui_url)
     link = f"{base}/#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html?workflowType=machine_learning"
-    run.folder.write_record("mlflow.json", {"experiment_id": experiment_id, "run_id": run_id, "link": link})
+    again = {"settings": settings.without_login().model_dump(), "tags": dict(tags or {})}  # for a later decision
+    run.folder.write_record("mlflow.json", {"experiment_id": experiment_id, "run_id": run_id, "link": link} | again)
     return link
 
 
-def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
-    from mlflow import MlflowClient
+def _log(run: Run, report: Report, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
     from mlflow.entities import Metric, Param, RunTag
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)  # its warnings quote the tracking URI, password and all
-    client = MlflowClient(uri)
+    client = mlflow_client(run.home)
     experiment_id = _experiment(client, experiment, run.home)
     params, metrics = _params(run), _metrics(report)
     logged = _find_or_create_run(client, experiment_id, run, params, metrics)
@@ -79,8 +67,11 @@ def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str,
     with tempfile.TemporaryDirectory() as staging:
         tables = write_artifacts(run, report, Path(staging))
         client.log_artifacts(run_id, staging)
+    review = _review(run, report)
     all_tags = {
-        "mlflow.note.content": as_markdown_text(report.summary)[:_LONGEST_DESCRIPTION],
+        "mlflow.note.content": "\n\n".join(map(as_markdown_text, [*review, report.summary]))[:_LONGEST_DESCRIPTION],
+        **({"review": " | ".join(review)[:_LONGEST_DESCRIPTION]} if review else {}),
+        **({"reference": report.reference[:_LONGEST_PARAM]} if report.reference else {}),
         "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in tables[:40]]),
         "mlflow.runName": tags.get("dag_run_id") or run.identity.partition("/")[2],
         "verdict": report.verdict,
@@ -99,6 +90,19 @@ def _log(run: Run, report: Report, uri: str, experiment: str, tags: Mapping[str,
     with redirect_stdout(io.StringIO()):  # the client prints links of its own
         client.set_terminated(run_id, status="FAILED" if report.error else "FINISHED")
     return experiment_id, run_id
+
+
+def _review(run: Run, report: Report) -> list[str]:
+    """What people decided about this run, the latest first."""
+    decisions = [one for one in run.journal(report.monitor).decisions if one.run == run.identity]
+    undone = {one.undoes: one for one in decisions}
+
+    def line(decision: Decision) -> str:
+        about = f" The finding: {decision.sighting.text}" if decision.sighting else ""
+        undoing = undone.get(decision.id)
+        return f"{decision}." + (f" Undone by {undoing.who} on {undoing.at:%Y-%m-%d}." if undoing else "") + about
+
+    return [line(decision) for decision in reversed(decisions) if decision.action != "undo"]
 
 
 def _experiment(client: Any, name: str, home: Folder) -> str:
@@ -143,7 +147,11 @@ def metric_key(key: str) -> str:
 def _metrics(report: Report) -> dict[str, float]:
     metrics = {metric_key(key): figure for key, figure in report.metrics.items()}
     metrics |= {f"rows/{side}": dataset.rows for side, dataset in report.datasets.items()}
-    if report.verdict != "inconclusive":
+    if report.is_gate:  # every kind each time, so that generator versions line up
+        kinds = [finding.kind for finding in report.deciding + report.warnings]
+        metrics |= {f"gate/{kind}": kinds.count(kind) for kind in get_args(Failure) if not report.error}
+        metrics["gate/passed"] = float(report.verdict == "pass")
+    elif report.verdict != "inconclusive":
         metrics |= {"audit/drift": float(report.verdict == "drift"), "audit/findings": len(report.deciding)}
     return metrics
 
@@ -157,7 +165,12 @@ def _params(run: Run) -> dict[str, str]:
         params["ignore"] = ",".join(ignored)
     params |= {f"{side}.digest": dataset.digest for side, dataset in plan.datasets.items()}
     params |= {f"{step}.{key}": value for step, settings in plan.settings.items() for key, value in settings.items()}
-    return {key: without_secrets(str(value))[:_LONGEST_PARAM] for key, value in params.items()}
+    if plan.gate:
+        params |= {"gate.preset": plan.gate.preset, "synthetic.source": plan.datasets["current"].source}
+        params |= {f"gate.limit.{key}": value for key, value in plan.gate.tolerances}
+    # Lists and mappings, such as a suite, can hold the very values that are to be withheld.
+    shown = {key: value for key, value in params.items() if not (plan.redact and isinstance(value, list | dict))}
+    return {key: without_secrets(str(value))[:_LONGEST_PARAM] for key, value in shown.items()}
 
 
 def _inputs(run: Run, report: Report) -> list[Any]:

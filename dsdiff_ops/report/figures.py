@@ -15,7 +15,7 @@ from dsdiff_ops.model import Bars, Curve, Points, Scatter
 from dsdiff_ops.report.wording.phrases import name, number, percent
 
 # From Okabe and Ito's colour-blind-safe palette. The page's style sheet uses the same two.
-SIDE_COLOURS = {"reference": "#0072B2", "current": "#E69F00"}
+SIDE_COLOURS = {"reference": "#0072B2", "current": "#E69F00", "real": "#0072B2", "synthetic": "#E69F00"}
 _OTHER_COLOURS = ("#009E73", "#CC79A7", "#555555", "#56B4E9", "#D55E00")
 _WIDTH = 6.4
 _MOST_BARS = 30

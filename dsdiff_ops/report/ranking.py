@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
 
 _ABOUT_ONE_COLUMN = ("column", "expectation")
+_CAUSES_FIRST = ("collapsed", "memorised", "missing_mode", "marginal", "dependence", "utility", "invented_mode")
 
 
 def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Finding]:
@@ -25,7 +26,9 @@ def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Findi
         for engine, outcome in outcomes.items()
         for finding in outcome.result.findings
     ]
-    findings.sort(key=lambda finding: (not finding.decides, finding.decides and finding.engine in JUDGES))
+    findings.sort(
+        key=lambda finding: (not finding.decides, finding.decides and finding.engine in JUDGES, _gate_rank(finding))
+    )
     said: set[str] = set()
     kept = []
     for finding in findings:
@@ -35,6 +38,13 @@ def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Findi
         if finding.kind in _ABOUT_ONE_COLUMN or (finding.decides and len(finding.columns) == 1):
             said.update(finding.columns, finding.detail.get("moved_along", ()))
     return kept
+
+
+def _gate_rank(finding: Finding) -> int:
+    """A cause comes before what follows from it: a collapsed set has wrong columns too."""
+    if "limit" in finding.detail and finding.kind in _CAUSES_FIRST:
+        return 1 + _CAUSES_FIRST.index(finding.kind)
+    return 0 if finding.decides else 1 + len(_CAUSES_FIRST)
 
 
 def _restates_words(finding: Finding, breaks: list[Finding]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.model import WITHHELD, Bars, Evidence, Finding, Gallery, Grid, Redact, Scatter, Schema, Side
+from dsdiff_ops.model import WITHHELD, Bars, Evidence, Finding, Gallery, Grid, Redact, Report, Scatter, Schema, Side
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
@@ -93,14 +93,33 @@ class Mask:
             for name in self._named_in(text)
         )
 
-    def message(self, text: str) -> str:
-        return self.redact.without_quotes(text)
+    def rest_of(self, report: Report) -> Report:
+        """Everything but the findings."""
 
-    def notes(self, notes: list[str]) -> list[str]:
-        return [self.message(note) for note in notes if not {*self._named_in(note)} & {*self.redact.columns}]
+        def message(text: str | None) -> str | None:
+            return text and self.redact.without_quotes(text)
 
-    def metric(self, key: str) -> bool:
-        return not self._says(key.split("/", 2)[-1]) and not (self._hides_content and key.count("/") > 1)
+        def is_safe(text: str) -> bool:
+            return not {*self._named_in(text)} & {*self.redact.columns}
+
+        update = {
+            "lead": message(report.lead),
+            "error": message(report.error),
+            "notes": [message(note) for note in report.notes if is_safe(note)],
+            "engines": {
+                engine: state.model_copy(update={"reason": message(state.reason)})
+                for engine, state in report.engines.items()
+            },
+            "metrics": {
+                key: figure
+                for key, figure in report.metrics.items()
+                if not self._says(key.split("/", 2)[-1]) and not (self._hides_content and key.count("/") > 1)
+            },
+            "evidence": {
+                engine: [*filter(None, map(self.evidence, shapes))] for engine, shapes in report.evidence.items()
+            },
+        }
+        return report.model_copy(update=update)
 
     def finding(self, finding: Finding) -> Finding | None:
         """None for one that only describes, and cannot be said without a secret."""
@@ -181,7 +200,9 @@ class Mask:
             if isinstance(value, dict) and "profile" in value:
                 return {"profile": [entry for entry in value["profile"] if not self._tells(entry)]}
             # In a table with a row per column, the first cell names what the others are about.
-            secret = self._secret(column, value) or (not is_of_rows and value != subject and self._secret(subject, value))
+            secret = self._secret(column, value) or (
+                not is_of_rows and value != subject and self._secret(subject, value)
+            )
             return WITHHELD if secret or self._tells(value) or (not is_of_rows and self._says(value)) else value
 
         def is_shown(row: list[Any]) -> bool:

@@ -2,13 +2,16 @@
 
 import base64
 import json
+import math
 import re
 from functools import cache
 from typing import Any
 
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from dsdiff_ops.model import Bars, Curve, Report, Scatter
+from dsdiff_ops.model import SIDES, Bars, Curve, Report, Scatter
+from dsdiff_ops.report.gate_terms import SIDE_NAMES
 from dsdiff_ops.report.verdict import TITLES
 from dsdiff_ops.report.wording import phrases
 
@@ -18,7 +21,9 @@ _HTML = re.compile(r"<(?=[A-Za-z/!?])|&(?=#?\w+;)|:(?=//)")
 
 
 def title(report: Report) -> str:
-    return "Could not finish" if report.error and report.verdict != "drift" else TITLES[report.verdict]
+    if report.error and not report.deciding:
+        return "Late data" if report.late else "Could not finish"
+    return TITLES[report.verdict]
 
 
 def as_markdown_text(text: str) -> str:
@@ -36,6 +41,11 @@ def cell_text(cell: Any) -> str:
     return phrases.printable(cell)[:300] if isinstance(cell, str) else phrases.value(cell)
 
 
+def _quoted(text: str) -> str:
+    """As a YAML string on one line."""
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
+
+
 def _image(shape: Bars | Curve | Scatter) -> str:
     from dsdiff_ops.report.figures import to_svg
 
@@ -43,8 +53,8 @@ def _image(shape: Bars | Curve | Scatter) -> str:
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
+def templates() -> Environment:
+    environment = Environment(
         loader=PackageLoader("dsdiff_ops.report"),
         autoescape=select_autoescape(["html"]),
         undefined=StrictUndefined,
@@ -52,14 +62,16 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"image": _image, "cell": cell_text, "md": as_markdown_text, "name": phrases.name}
-    return templates
+    environment.filters["quoted"] = _quoted
+    environment.filters |= {"image": _image, "cell": cell_text, "md": as_markdown_text, "name": phrases.name}
+    return environment
 
 
 def render(report: Report) -> dict[str, bytes]:
     """The three files, by name."""
+    sides = {"holdout": "holdout"} | (SIDE_NAMES if report.is_gate else {side: side for side in SIDES})
     files = {
-        name: _templates().get_template(name).render(report=report, title=title(report))
+        name: templates().get_template(name).render(report=report, title=title(report), sides=sides)
         for name in ("report.html", "summary.md")
     }
     return {name: text.encode(errors="replace") for name, text in (files | {"report.json": to_json(report)}).items()}

@@ -1,16 +1,51 @@
 """A run folder and the records in it."""
 
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from dsdiff_ops.config import build_steps
 from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
-from dsdiff_ops.model import SIDES, Data, Dataset, Finding, Report, Result, Schema, Side, StepStatus
+from dsdiff_ops.history.journal import Journal
+from dsdiff_ops.model import (
+    SIDES,
+    UNNAMED,
+    Data,
+    Dataset,
+    Entry,
+    Finding,
+    GateRules,
+    Occasion,
+    Past,
+    Redact,
+    Report,
+    Result,
+    Schema,
+    Side,
+    StepStatus,
+)
 from dsdiff_ops.products.base import Context, Step
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import default_home, home_of, run_folder
+
+
+class Reference(Data):
+    words: str = ""
+    own: str | None = None  # what the monitor itself names; an accepted snapshot stands in for that alone
+    past: Past | None = None
+    absent: bool = False  # the history has none to offer yet, so the run only records its data
+
+
+class Beginning(Data):
+    """What is known of a run before its sources are read, and why they could not be."""
+
+    monitor: str
+    occasion: Occasion = Occasion()
+    is_gate: bool = False
+    failure: str | None = None
+    late: bool = False
 
 
 class Plan(Data):
@@ -21,10 +56,15 @@ class Plan(Data):
     engines: list[str]
     asked_for: list[str]  # the engines that the user named or configured
     settings: dict[str, dict[str, Any]]
-    datasets: dict[Side, Dataset]
+    datasets: dict[str, Dataset]  # the two sides, and a gate's holdout
     columns: Schema
     breaks: list[Finding]
     notes: list[str]
+    gate: GateRules | None = None
+    holdout_columns: Schema | None = None
+    redact: Redact | None = None
+    occasion: Occasion = Occasion()
+    reference: Reference = Reference()
 
     @property
     def fingerprint(self) -> str:
@@ -51,19 +91,29 @@ class Run:
         self.folder = Folder.at(uri)
         self.home = home_of(self.folder)
 
+    @classmethod
+    def within(cls, home: Folder, identity: str) -> "Run":
+        return cls((home / "runs" / identity).uri)
+
     @property
     def identity(self) -> str:
         """The same wherever the home is mounted."""
         return self.folder.path.removeprefix(f"{self.home.path}/runs/")
 
-    def begin(self, monitor: str, failure: str | None = None) -> None:
+    def begin(self, beginning: Beginning) -> None:
         """Withdraw what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
+        self.beginning()  # refuses the folder of a later release, before anything in it is touched
         for name in ("plan.json", "outcome.json"):
             self.folder.remove(name)
-        self.folder.write_record("run.json", {"monitor": monitor, "failure": failure})
+        self.folder.write_record("run.json", beginning.model_dump(mode="json"))
 
-    def beginning(self) -> dict[str, Any]:
-        return self.folder.read_record("run.json") or {}
+    def beginning(self) -> Beginning | None:
+        record = self.folder.read_record("run.json")
+        return None if record is None else Beginning.model_validate(record)
+
+    def journal(self, monitor: str) -> Journal:
+        """A run without a name has a history of its own, of just itself."""
+        return Journal(self.folder) if monitor == UNNAMED else Journal.of(self.home, monitor)
 
     def save_plan(self, plan: Plan) -> None:
         self.folder.write_record("plan.json", plan.model_dump(mode="json"))
@@ -89,13 +139,20 @@ class Run:
         record = (self.folder / "steps").read_record(f"{name}.json")
         return StepRecord.model_validate(record) if record and record["plan"] == plan.fingerprint else None
 
-    def save_report(self, report: Report) -> None:
-        self.folder.write_record("outcome.json", {"report": report.model_dump(mode="json")})
+    def save_report(self, report: Report, entry: Entry) -> None:
+        outcome = {"report": report.model_dump(mode="json"), "entry": entry.model_dump(mode="json")}
+        self.folder.write_record("outcome.json", outcome)
 
     def report(self) -> Report:
+        return Report.model_validate(self._outcome()["report"])
+
+    def entry(self) -> Entry:
+        return Entry.model_validate(self._outcome()["entry"])
+
+    def _outcome(self) -> dict[str, Any]:
         if (record := self.folder.read_record("outcome.json")) is None:
             raise DsdiffError(f"The run {self.identity} has no report. Run its `finish` step.")
-        return Report.model_validate(record["report"])
+        return record
 
     def context(self, plan: Plan) -> Context:
         return _context(self.home, plan.model_dump_json())
@@ -112,4 +169,11 @@ def _context(home: Folder, saved_plan: str) -> Context:
 
     plan = Plan.model_validate_json(saved_plan)
     tables = {side: Table(home, plan.datasets[side], plan.columns, side) for side in SIDES}
-    return Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home)
+    context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate)
+    if (schema := plan.holdout_columns) is None:
+        return context
+    held: dict[Side, Table] = {
+        "reference": tables["reference"],
+        "current": Table(home, plan.datasets["holdout"], schema, "current"),
+    }
+    return replace(context, holdout=replace(context, schema=schema, tables=held))

@@ -43,6 +43,8 @@ def run_step(run_uri: str, name: str) -> StepRecord:
 
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
     """Why a step cannot start: it is for other data, a product that it needs is missing, or so is its extra."""
+    if plan.reference.absent:
+        return StepStatus(status="skipped", reason="the monitor has no reference yet")
     if plan.columns.modality not in step.modalities:
         return StepStatus(status="skipped", reason=f"it is not for {plan.columns.modality} data")
     for needed in step.needs:
@@ -67,6 +69,8 @@ def _execute(run: Run, plan: Plan, step: Step) -> Result:
     context = run.context(plan)
     if isinstance(step, Product):
         context.product(type(step))
+        if step.on_holdout and context.holdout:
+            context.holdout.product(type(step))
         return Result()
     assert isinstance(step, Engine)
     return Result.model_validate(step.explain(context))

@@ -60,6 +60,24 @@ class Folder:
     def read(self, name: str) -> bytes:
         return self.fs.cat_file(f"{self.path}/{name}")
 
+    def names(self) -> list[str]:
+        """What lies directly in it, without writes that are under way."""
+        self.fs.invalidate_cache(self.path)
+        try:
+            found = [path.rstrip("/").rpartition("/")[2] for path in self.fs.ls(self.path, detail=False)]
+        except FileNotFoundError:
+            return []
+        return sorted(name for name in found if not name.startswith("."))
+
+    def read_all(self) -> dict[str, bytes]:
+        """An object store fetches them side by side. A file that is removed meanwhile is left out."""
+        paths = [f"{self.path}/{name}" for name in self.names()]
+        contents = self.fs.cat(paths, on_error="return") if paths else {}
+        for content in contents.values():
+            if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
+                raise content
+        return {path.rpartition("/")[2]: content for path, content in contents.items() if isinstance(content, bytes)}
+
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.fs.rm_file(f"{self.path}/{name}")

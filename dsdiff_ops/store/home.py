@@ -23,3 +23,7 @@ def snapshot_folder(home: Folder, digest: str) -> Folder:
 
 def product_folder(home: Folder, name: str, key: str) -> Folder:
     return home / "products" / name / key
+
+
+def monitor_folder(home: Folder, monitor: str) -> Folder:
+    return home / "monitors" / safe_name(monitor)

@@ -84,8 +84,8 @@ class ColumnCheck:
             below = (self.synthetic < low).sum() > (self.synthetic > high).sum()
             strays = self.synthetic[self.synthetic < low if below else self.synthetic > high].to_numpy()
             cut = best_threshold(np.array([low if below else high]), strays, tolerance=0)
-            where = Condition(column=self.name, op="<=" if below else ">", value=high if cut is None else cut)
-            yield self._finding("range", measured, [where])
+            beyond = Condition(column=self.name, op="<=" if below else ">", value=high if cut is None else cut)
+            yield self._finding("range", measured, [beyond])
 
     def _new(self, side: pd.Series) -> np.ndarray:
         return (side.notna() & ~side.isin(self.real.dropna().unique().tolist())).to_numpy()
@@ -100,7 +100,7 @@ class ColumnCheck:
         usual = [int(np.nanquantile(side, _USUAL, method="higher")) for side in (real, synthetic)]
         # Numbers near the six digits that are compared may owe their last places to the way they were stored.
         size = np.log10(np.nanmedian(np.abs(self.real[np.isfinite(real)])))
-        if usual[0] == usual[1] or min(usual) + size >= _FULL_PRECISION - 1 and min(usual) > 0:
+        if usual[0] == usual[1] or (min(usual) + size >= _FULL_PRECISION - 1 and min(usual) > 0):
             return
         finer = usual[1] > usual[0]
 
@@ -152,7 +152,8 @@ class ColumnCheck:
 
 def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
     """One finding per column and fault, the worst first; and a chart of the distances."""
-    schema, findings, distances = samples.described.schema, [], {}
+    schema, distances = samples.described.schema, {}
+    findings: list[Finding] = []
     for name in dict.fromkeys([*watched_for_gaps(schema), *filter(None, [schema.target])]):
         if name not in schema.compared and schema.columns[name].kind != "id":
             findings += ColumnCheck.of(samples, name).gaps()

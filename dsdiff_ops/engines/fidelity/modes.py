@@ -82,7 +82,7 @@ class Modes:
             sample = replace(sample, weights=sample.weights * ~matching(sample.codes, best.rule))
             shares = self.samples.shares(where)
             held = matches(self.samples.yardstick, where).mean()
-            measured = self._measured(*shares.values(), held, best.p_value / 2, invented)
+            measured = self._measured(shares["reference"], shares["current"], held, best.p_value / 2, invented)
             if measured.fails:
                 found += 1
                 yield measured.finding(

@@ -92,7 +92,9 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
         others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
         findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), "pair", others))
         excess[own], excess[:, own] = 0, 0
-    lost = lost_overall(*features.scores[:2], features.scores[2] if held else None, pairs, rules.level)
+    lost = lost_overall(
+        features.scores[0], features.scores[1], features.scores[2] if held else None, pairs, rules.level
+    )
     if lost and (lost := replace(lost, limit=max(lost.limit, _MOST_LOST, 2 * rules.tolerances.dependence))).fails:
         a, b = (int(at) for at in np.unravel_index((change * np.abs(real.values)).argmax(), change.shape))
         if len(findings) != 1:  # no single column is at fault
@@ -103,7 +105,8 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
 def broken_rules(samples: Samples) -> list[Finding]:
     schema = samples.described.schema
     own = [name for name in schema.compared if not schema.columns[name].property_of]
-    rules, findings = find_invariants(samples.real[own]), []
+    rules = find_invariants(samples.real[own])
+    findings: list[Finding] = []
     said = np.zeros(len(samples.synthetic), dtype=bool)
     broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
     for place in sorted(broken, key=lambda place: -broken[place].sum()):

@@ -40,8 +40,7 @@ class Samples:
 
     @property
     def rules(self) -> GateRules:
-        assert self.context.gate is not None
-        return self.context.gate
+        return self.context.rules
 
     @property
     def yardstick(self) -> pd.DataFrame:

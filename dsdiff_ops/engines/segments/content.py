@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.methods.segments.groups import Group, Trial, overlap, said_once
 from dsdiff_ops.methods.segments.regions import changed_regions
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.windows import Windows
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.products.content.views import embeddings_of, group_name, properties_of
 from dsdiff_ops.products.profiles import typical
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.duplicates import compare_repeats, repeats_earlier
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.search import locate
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Coding, Frames
 
 
 @dataclass(frozen=True)

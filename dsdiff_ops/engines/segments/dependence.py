@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.sample import Sample
+from dsdiff_ops.products.coding import Coding, Frames
 
 _STRONG_DEPENDENCE = 0.5
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.products import pictures
-from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.methods.segments.bins import matching
 from dsdiff_ops.methods.segments.diagnosis import Cause, association
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.search import locate
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Coding, Frames
 
 _ALMOST_NONE = 0.03  # of the other side's share
 

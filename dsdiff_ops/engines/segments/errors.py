@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.stats import mean_difference
 from dsdiff_ops.model import SIDES, Finding, Schema
+from dsdiff_ops.products.coding import Frames
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ def _coded(labels: pd.Series, real: pd.Series) -> np.ndarray:
     """An amount as its rank among the real ones, so that a few large values do not decide; a class as flags."""
     if real.dtype == float:
         known = np.sort(real.to_numpy())
-        return (sum(np.searchsorted(known, labels, side) for side in ("left", "right")) / (2 * len(known)))[:, None]  # type: ignore[call-overload]
+        ranks = np.searchsorted(known, labels, "left") + np.searchsorted(known, labels, "right")
+        return np.reshape(ranks / (2 * len(known)), (-1, 1))
     classes = real.astype(object).value_counts().index[:_MOST_CLASSES].tolist()
     flags = np.column_stack([labels.isin([one]) for one in classes]).astype(float)
     if real.nunique() > _MOST_CLASSES:
@@ -62,7 +63,7 @@ def compare_models(context: Context, limit: int) -> Result:
     names = np.array(list(places.space.columns), dtype=object)[places.space.owners]
     kept = slice(None) if places.cosine else names != target
     labels = context.tables["reference"].sample([target], limit, context.seed)[target].dropna()
-    if labels.nunique() < 2 or not (places.cosine or np.any(kept)):
+    if labels.nunique() < 2 or not (places.cosine or any(names != target)):
         raise NotApplicableError(f"there is nothing to learn about {target}")
     real, synthetic = (_labelled(context, side, limit, labels, kept) for side in ("reference", "current"))
     if (size := min(len(real), len(synthetic))) < _FEWEST_LABELS:

@@ -51,7 +51,7 @@ class Model:
 
 
 def errors(predicted: np.ndarray, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Squared errors, after drawing the predictions towards the prior as far as helps: overfitting is not the data's."""
+    """Squared errors, with predictions drawn towards the prior as far as helps: overfitting is the model's fault."""
     lean = predicted - prior
     trust = np.clip((lean * (labels - prior)).sum() / max((lean**2).sum(), 1e-12), 0, 1)
     return ((prior + trust * lean - labels) ** 2).sum(axis=1)

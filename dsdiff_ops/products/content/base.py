@@ -40,6 +40,8 @@ class Measured:
 class _PerSide(Product):
     """Each side is cached by itself, so the reference is done once. The product only records that both are there."""
 
+    on_holdout: ClassVar[bool] = True
+
     sample_rows: int
 
     def depends_on(self, context: Context) -> list[Any]:

@@ -6,7 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from dsdiff_ops.model import Finding
-from dsdiff_ops.report.wording.phrases import share_sentence
+from dsdiff_ops.report.wording.phrases import share_sentence, withheld_sentence
 
 
 @cache
@@ -17,4 +17,6 @@ def _sentences() -> dict[str, Callable[[Finding], str]]:
 
 def sentence(finding: Finding) -> str:
     """A third party's engine may word its own findings, in `text`."""
+    if finding.detail.get("withheld") and "limit" not in finding.detail:
+        return withheld_sentence(finding)
     return finding.text or _sentences().get(finding.kind, share_sentence)(finding)

@@ -60,4 +60,11 @@ def _column(finding: Finding) -> str:
     return f"{text}: rows where {rule(finding.where)} {moved(finding.reference, finding.current)}."
 
 
-SENTENCES = {"schema": _schema, "expectation": _learned, "suite": _suite, "column": _column}
+def _row_count(finding: Finding) -> str:
+    detail, (low, high) = finding.detail, finding.detail["range"]
+    usual = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    remedy = "a load that is incomplete" if detail["change"] == "shrank" else "a double load or a wider filter"
+    return f"There are {detail['rows']:,} rows, where the last {detail['runs']} runs had {usual}. Check for {remedy}."
+
+
+SENTENCES = {"row_count": _row_count, "schema": _schema, "expectation": _learned, "suite": _suite, "column": _column}

@@ -197,7 +197,9 @@ _WITHOUT_VALUES: dict[str, Words] = {
 
 def _words(finding: Finding) -> Words:
     if finding.detail.get("withheld") and finding.kind in _WITHOUT_VALUES:
-        statement, remedy = (text.format(names(finding.columns) or "its content") for text in _WITHOUT_VALUES[finding.kind])
+        statement, remedy = (
+            text.format(names(finding.columns) or "its content") for text in _WITHOUT_VALUES[finding.kind]
+        )
         return f"{statement}; the values are withheld", remedy
     return _CHECKS[finding.detail["check"]][0](finding)
 

@@ -100,6 +100,12 @@ def share_sentence(finding: Finding) -> str:
     return f"Rows where {rule(finding.where)} {moved(finding.reference, finding.current)}."
 
 
+def withheld_sentence(finding: Finding) -> str:
+    change = f"A change of kind {finding.kind.replace('_', ' ')} was found in {names(finding.columns) or 'the data'}"
+    shares = "" if finding.reference is None else f": such rows {moved(finding.reference, finding.current)}"
+    return f"{change}{shares}. Its values are withheld."
+
+
 def typical(entry: dict[str, Any]) -> str:
     """What a group of rows holds in one column; see `products.profiles.typical`."""
     if "missing" in entry:

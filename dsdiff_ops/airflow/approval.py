@@ -1,0 +1,64 @@
+"""Ask a person whether the current data is to become the reference. The wait holds no worker."""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.providers.standard.operators.hitl import HITLOperator
+from airflow.sdk.exceptions import AirflowSkipException
+
+from dsdiff_ops.airflow import connections
+from dsdiff_ops.airflow.operators import AuditOperator, MlflowRunLink
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.publish.review import accept, decide
+from dsdiff_ops.publish.tracking import logged_link
+from dsdiff_ops.report.render import as_markdown_text
+from dsdiff_ops.runner import Run
+
+ACCEPT, KEEP = "Accept as the new reference", "Keep the old reference"
+_SHOWN_FINDINGS = 5
+
+
+class ApprovalOperator(AuditOperator, HITLOperator):
+    template_fields = ()  # the question quotes the data, which must not be rendered
+    operator_extra_links = (MlflowRunLink(),)
+
+    def __init__(self, *, monitor: Monitor, **kwargs: Any) -> None:
+        assert monitor.approval is not None
+        super().__init__(
+            monitor=monitor,
+            subject=f"Is this the new normal for {monitor.name}?",
+            options=[ACCEPT, KEEP],
+            defaults=[KEEP],
+            assigned_users=[{"id": user, "name": user} for user in monitor.approval.users] or None,
+            response_timeout=timedelta(days=monitor.approval.timeout_days),
+            trigger_rule="all_done",
+            **kwargs,
+        )
+
+    def execute(self, context: Any) -> None:
+        run = Run(self.run_uri(context["run_id"]))
+        if not run.folder.has("outcome.json") or not self._is_worth_asking(run) or run.entry().backfill:
+            raise AirflowSkipException("There is nothing new to decide.")
+        report, link = run.report(), logged_link(run)
+        said = [f"{n}. {as_markdown_text(one.text)}" for n, one in enumerate(report.deciding[:_SHOWN_FINDINGS], 1)]
+        self.body = "\n\n".join([as_markdown_text(report.lead), *said, *[f"[The report]({link})"] * bool(link)])
+        HITLOperator.execute(self, context)
+
+    @staticmethod
+    def _is_worth_asking(run: Run) -> bool:
+        """People are asked once per finding, and for the first reference of a monitor that has only approved ones."""
+        if (plan := run.find_plan()) is None:
+            return False
+        if any(one.action == "accept" and one.run == run.identity for one in run.journal(plan.monitor).standing):
+            return False
+        needs_first = plan.reference.absent and plan.reference.past is not None and plan.reference.past.approved
+        return needs_first or any(finding.status == "new" for finding in run.report().deciding)
+
+    def execute_complete(self, context: Any, event: dict[str, Any]) -> None:
+        answer, run = super().execute_complete(context, event), Run(self.run_uri(context["run_id"]))
+        who = (answer["responded_by_user"] or {}).get("name") or "default, as nobody answered,"
+        with connections.mlflow_login(self.monitor.mlflow.connection):
+            if answer["chosen_options"] == [ACCEPT]:
+                self.log.info("%s", accept(run.home, run.entry(), who))
+            else:
+                self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who))

@@ -1,0 +1,143 @@
+"""`dsdiff audit`, `dsdiff gate` and `dsdiff step`."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from dsdiff_ops.commands import NOT_PASSED, RAN, UNFINISHED
+from dsdiff_ops.errors import InputError, without_secrets
+
+_MONITOR_KEYS = ("target", "prediction", "time", "group", "engines", "modality", "column", "ignore", "seed", "name")
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} has no '='")
+    return key, value
+
+
+def register(commands: Any) -> None:
+    audit = commands.add_parser("audit", help="compare the current data with a reference", allow_abbrev=False)
+    audit.set_defaults(run=_compare, is_gate=False, holdout=None, junit=None)
+    audit.add_argument("reference", nargs="?", help="a file, folder, glob or URI; optional with --config")
+    audit.add_argument("current", nargs="?", help="the same, for the data to check")
+    _add_shared_options(audit)
+
+    gate = commands.add_parser("gate", help="decide whether synthetic data is good enough", allow_abbrev=False)
+    gate.set_defaults(run=_compare, is_gate=True)
+    gate.add_argument("reference", metavar="real", nargs="?", help="the rows that the generator learned from")
+    gate.add_argument("current", metavar="synthetic", nargs="?", help="the rows that it made")
+    gate.add_argument("--holdout", metavar="SOURCE", help="real rows that it never saw")
+    gate.add_argument("--preset", choices=["strict", "default", "lenient"])
+    gate.add_argument("--limit", metavar="NAME=VALUE", type=_pair, help="replace one limit", **_REPEATED)
+    gate.add_argument("--warn", type=_names, metavar="A,B", help="kinds of failure that only warn")
+    gate.add_argument("--junit", metavar="FILE", help="write JUnit XML here")
+    _add_shared_options(gate)
+
+    step = commands.add_parser("step", help="run one product or engine of a prepared run, or `finish`")
+    step.set_defaults(run=_step)
+    step.add_argument("run_uri", help="the run folder")
+    step.add_argument("name", help="the step")
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="COLUMN", help="the label")
+    parser.add_argument("--prediction", metavar="COLUMN", help="a model's prediction of the label")
+    parser.add_argument("--time", metavar="COLUMN", help="when each row happened")
+    parser.add_argument("--group", metavar="COLUMN", help="rows that belong together, such as a customer's")
+    parser.add_argument("--ignore", type=_names, metavar="A,B", help="columns to leave out")
+    parser.add_argument("--engines", type=_names, metavar="A,B", help="run only these; by default all that apply")
+    parser.add_argument("--modality", help="table, image, audio, signal or text; folders of media need none")
+    parser.add_argument("--column", help="the column that holds text or media")
+    parser.add_argument("--seed", type=int, metavar="N")
+    parser.add_argument("--name", metavar="MONITOR", help="the monitor, which has a history and an MLflow experiment")
+    parser.add_argument("--config", metavar="FILE", help="a monitor file; other options override it")
+    repeated: dict[str, Any] = _REPEATED | {"type": _pair}
+    parser.add_argument("--kind", metavar="COLUMN=KIND", help="number, category, id, time, text or skip", **repeated)
+    parser.add_argument("--set", metavar="STEP.KEY=VALUE", help="a setting of an engine or product", **repeated)
+    parser.add_argument("--read", metavar="OPTION=VALUE", help="a read option, such as sheet=Orders", **repeated)
+    parser.add_argument("--redact", type=_names, metavar="A,B", help="columns whose values stay out of the report")
+    parser.add_argument("--redact-rows", action=argparse.BooleanOptionalAction, help="show no example rows")
+    parser.add_argument("--redact-below", type=int, metavar="N", help="withhold categories and rules with fewer rows")
+    parser.add_argument("--at", metavar="DATE", help="the date of the current data, for the monitor's history")
+    parser.add_argument("--backfill", action="store_true", help="hold alerts for one digest, from `dsdiff publish`")
+    parser.add_argument("--out", metavar="DIR", help="write report.html, report.json and summary.md here")
+    parser.add_argument("--json", action="store_true", help="print report.json alone on stdout")
+    parser.add_argument("--no-mlflow", action="store_true", help="do not log to MLflow")
+    parser.add_argument("--fail-on-drift", action="store_true", help="exit 3 on drift")
+
+
+def _overrides(options: argparse.Namespace) -> dict[str, Any]:
+    import yaml
+
+    overrides = {key: value for key in _MONITOR_KEYS if (value := getattr(options, key)) is not None}
+    overrides["kinds"], overrides["settings"] = dict(options.kind), {}
+    for path, value in options.set:
+        step, _, key = path.partition(".")
+        try:
+            overrides["settings"].setdefault(step, {})[key] = yaml.safe_load(value)
+        except yaml.YAMLError:
+            raise InputError(f"--set {path}: the value is not valid YAML. Write it as in a monitor file.") from None
+    redact = {"columns": options.redact, "rows": options.redact_rows, "min_rows": options.redact_below}
+    if redact := {key: value for key, value in redact.items() if value is not None}:
+        overrides["redact"] = redact
+    if options.is_gate:
+        rules = {"preset": options.preset, "limits": dict(options.limit), "warn": options.warn}
+        overrides["gate"] = {key: value for key, value in rules.items() if value}
+    return overrides
+
+
+def _compare(options: argparse.Namespace) -> int:
+    from dsdiff_ops.api import occasion_of, run_monitor
+    from dsdiff_ops.config import load_monitor, make_monitor
+    from dsdiff_ops.report.junit import to_junit
+    from dsdiff_ops.report.render import to_json
+
+    overrides = _overrides(options)
+    monitor = load_monitor(options.config, overrides) if options.config else make_monitor(overrides, "The options")
+    reference, current = options.reference, options.current
+    if current is None and monitor.reference is not None:  # a lone source is the new data
+        reference, current = None, reference
+    if options.junit:
+        Path(options.junit).parent.mkdir(parents=True, exist_ok=True)
+        Path(options.junit).unlink(missing_ok=True)  # an earlier pass must not outlive a run that ends in an error
+    with redirect_stdout(sys.stderr):  # some libraries print
+        report = run_monitor(
+            monitor,
+            {"reference": reference, "current": current, "holdout": options.holdout},
+            read=dict(options.read),
+            out=options.out,
+            mlflow=not options.no_mlflow,
+            occasion=occasion_of(options.at, options.backfill),
+        )
+    if options.junit:
+        Path(options.junit).write_bytes(to_junit(report))
+    where = f"Report: {without_secrets((options.out or report.run_uri).rstrip('/'))}/report.html"
+    if options.json:
+        print(to_json(report), end="")
+        print(where, file=sys.stderr)
+    else:
+        print(f"\n{report.summary}\n\n{where}")
+    if report.is_gate:
+        return RAN if report.verdict == "pass" else NOT_PASSED
+    return NOT_PASSED if report.verdict == "drift" and (options.fail_on_drift or monitor.fail_on_drift) else RAN
+
+
+def _step(options: argparse.Namespace) -> int:
+    from dsdiff_ops.runner import Run, finish, run_step
+
+    if options.name == "finish":
+        Run(options.run_uri).plan()  # refuses a folder that is not a run
+        print(finish(options.run_uri).summary)
+        return RAN
+    state = run_step(options.run_uri, options.name).state
+    print(f"{options.name}: {state.status}" + (f" ({state.reason})" if state.reason else ""), file=sys.stderr)
+    return UNFINISHED if state.status == "failed" else RAN

@@ -1,0 +1,122 @@
+"""`dsdiff history` and `dsdiff review`."""
+
+from __future__ import annotations
+
+import argparse
+import getpass
+import json
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.commands import RAN
+from dsdiff_ops.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from dsdiff_ops.history.journal import Journal
+    from dsdiff_ops.history.overview import Overview
+    from dsdiff_ops.model import Decision
+
+
+def register(commands: Any) -> None:
+    history = commands.add_parser("history", help="a monitor's runs and open findings; or, alone, every monitor")
+    history.set_defaults(run=_history)
+    history.add_argument("monitor", nargs="?", help="its name")
+    history.add_argument("--last", type=int, default=30, metavar="N", help="how many runs to list (30)")
+    history.add_argument("--json", action="store_true")
+
+    review = commands.add_parser("review", help="acknowledge or mute a finding, or accept new data as the reference")
+    review.set_defaults(run=_review)
+    review.add_argument("monitor", help="its name; alone, it lists what is open and what was decided")
+    action = review.add_mutually_exclusive_group()
+    action.add_argument("--acknowledge", metavar="FINDING", help="stop its reminders")
+    action.add_argument("--mute", metavar="FINDING", help="stop all its alerts; needs --until and --reason")
+    action.add_argument("--accept", action="store_true", help="make the latest data the reference")
+    action.add_argument("--undo", metavar="DECISION", help="take a decision back")
+    review.add_argument("--until", metavar="DATE")
+    review.add_argument("--reason", default="")
+    review.add_argument("--run", dest="which", metavar="RUN", help="the run to accept, by its date or its id")
+    review.add_argument("--who", help="by default your login name")
+
+
+def _show(*lines: str) -> None:
+    from dsdiff_ops.report.wording.phrases import printable
+
+    print(*map(printable, lines), sep="\n")
+
+
+def _history(options: argparse.Namespace) -> int:
+    from dsdiff_ops.history.journal import Journal
+    from dsdiff_ops.history.overview import Overview
+    from dsdiff_ops.store.home import default_home
+
+    home = default_home()
+    journals = Journal.all(home) if options.monitor is None else [Journal.existing(home, options.monitor)]
+    overviews = [Overview.of(journal, max(options.last, 1)) for journal in journals if journal.entries]
+    if options.json:
+        content = [overview.model_dump(mode="json") for overview in overviews]
+        print(json.dumps(content if options.monitor is None else content[0], indent=2))
+    elif options.monitor is None:
+        lines = [
+            f"{one.monitor}: {one.runs[-1].outcome} on {one.runs[-1].date}, {len(one.open)} open" for one in overviews
+        ]
+        _show(*lines or ["No monitor has run yet. Give an audit a --name, or check DSDIFF_HOME."])
+    else:
+        _show(f"{'date':<17} {'outcome':<13} {'rows':>11} {'findings':>8}  run")
+        for run in overviews[0].runs:
+            _show(f"{run.date:<17} {run.outcome:<13} {run.rows or 0:>11,} {run.findings:>8}  {run.id}")
+        _show("")
+        _show_open(overviews[0])
+    return RAN
+
+
+def _show_open(overview: Overview) -> None:
+    _show("Open findings:" if overview.open else "No finding is open.")
+    for one in overview.open:
+        _show(
+            f"{one.id}  {one.severity}, since {one.first_seen}: {one.text}", *(f"        {note}" for note in one.review)
+        )
+
+
+def _review(options: argparse.Namespace) -> int:
+    from dsdiff_ops.history.journal import Journal
+    from dsdiff_ops.history.overview import Overview
+    from dsdiff_ops.store.home import default_home
+
+    journal = Journal.existing(default_home(), options.monitor)
+    if options.acknowledge or options.mute or options.accept or options.undo:
+        decision = _decide(options, journal)
+        undo = "" if options.undo else f" Take it back with --undo {decision.id}."
+        _show(f"{decision}.{undo}")
+    else:
+        _show_open(Overview.of(journal, 1))
+        _show(*(f"Decision {one.id}, on the data of {one.interval.label}: {one}." for one in journal.standing))
+    return RAN
+
+
+def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
+    from dsdiff_ops.api import as_date
+    from dsdiff_ops.history.threads import replay
+    from dsdiff_ops.model.history import as_moment
+    from dsdiff_ops.publish.review import accept, decide
+    from dsdiff_ops.store.home import default_home
+
+    home, by = default_home(), {"who": options.who or getpass.getuser(), "reason": options.reason}
+    if options.accept:
+        return accept(home, journal.entry_named(options.which), **by)
+    if options.undo:
+        standing = {decision.id: decision for decision in journal.standing}
+        if (undone := standing.get(options.undo)) is None:
+            raise InputError(f"No decision {options.undo!r} stands. Those that do: {listed(standing) or 'none'}.")
+        return decide(home, journal.entries[-1], action="undo", undoes=undone.id, run=undone.run, **by)
+    wanted, threads = options.acknowledge or options.mute, replay(journal.entries)
+    if (thread := next((one for one in threads if one.id == wanted), None)) is None:
+        still_open = listed(one.id for one in threads if one.resolved is None) or "none"
+        raise InputError(f"{options.monitor} has no finding {wanted!r}. Those that are open: {still_open}.")
+    entry, sighting = thread.seen[-1]
+    if options.acknowledge:
+        return decide(home, entry, action="acknowledge", sighting=sighting, **by)
+    if not options.until or not options.reason.strip():
+        raise InputError("A mute needs an end and a reason. Add --until DATE and --reason TEXT.")
+    if (until := as_moment(as_date(options.until, "--until"))) <= datetime.now(UTC):
+        raise InputError(f"--until {options.until} is not in the future. Give a later date.")
+    return decide(home, entry, action="mute", sighting=sighting, until=until, **by)

@@ -1,0 +1,35 @@
+"""The JSON Schema of monitor files: the model's own, with its short forms and the settings of each step."""
+
+from typing import Any
+
+from pydantic import create_model
+
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.engines.registry import every_step
+from dsdiff_ops.model import Settings
+
+_SHORT_FORMS: dict[str, list[dict[str, Any]]] = {
+    "Source": [{"type": "string"}],
+    "GateRules": [{"type": "boolean"}, {"enum": ["strict", "default", "lenient"]}],
+    "Redact": [{"type": ["boolean", "string"]}, {"type": "array", "items": {"type": "string"}}],
+    "Approval": [{"type": "boolean"}],
+}
+
+
+def monitor_schema() -> dict[str, Any]:
+    steps: dict[str, Any] = {name: (step, None) for name, step in every_step().items()}
+    settings: Any = create_model("StepSettings", __base__=Settings, **steps)
+    whole: Any = create_model("MonitorFile", __base__=Monitor, settings=(settings, None))
+    schema: dict[str, Any] = whole.model_json_schema()
+    for name, forms in _SHORT_FORMS.items():
+        schema["$defs"][name] = {"anyOf": [*forms, schema["$defs"][name]]}
+    keys = schema["properties"]
+    keys |= {"real": keys["reference"], "synthetic": keys["current"]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | _without_titles(schema)
+
+
+def _without_titles(part: Any) -> Any:
+    """They only repeat the keys."""
+    if isinstance(part, dict):
+        return {key: _without_titles(value) for key, value in part.items() if key != "title" or isinstance(value, dict)}
+    return [*map(_without_titles, part)] if isinstance(part, list) else part

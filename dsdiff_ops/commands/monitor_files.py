@@ -1,0 +1,145 @@
+"""`dsdiff init`, `dsdiff validate` and `dsdiff schema`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.commands import BAD_INPUT, RAN
+from dsdiff_ops.commands.upkeep import mlflow_login, read_connection
+from dsdiff_ops.errors import InputError, describe, without_secrets
+
+if TYPE_CHECKING:
+    from dsdiff_ops.config import Monitor
+
+
+def register(commands: Any) -> None:
+    init = commands.add_parser("init", help="write a commented monitor file from two sources")
+    init.set_defaults(run=_init)
+    init.add_argument("reference")
+    init.add_argument("current")
+    init.add_argument("--name", metavar="MONITOR", help="by default the file's name")
+    init.add_argument("--out", metavar="FILE", help="by default MONITOR.yaml, or monitor.yaml")
+    init.add_argument("--target", metavar="COLUMN", help="the label")
+    init.add_argument("--time", metavar="COLUMN", help="when each row happened")
+
+    validate = commands.add_parser("validate", help="check monitor files, their sources, MLflow and their channels")
+    validate.set_defaults(run=_validate)
+    validate.add_argument("files", nargs="+", metavar="FILE", help="a monitor file, or a folder of them")
+    validate.add_argument("--send", action="store_true", help="send a test alert to each channel")
+
+    commands.add_parser("schema", help="print the JSON Schema of monitor files, for editors").set_defaults(run=_schema)
+
+
+def _init(options: argparse.Namespace) -> int:
+    from dsdiff_ops.config import make_monitor
+    from dsdiff_ops.report.render import templates
+    from dsdiff_ops.runner.preparing import check_sources
+
+    path = Path(options.out or f"{options.name or 'monitor'}.yaml")
+    if path.exists():
+        raise InputError(f"{path} exists, and is left as it is. Choose another file with --out.")
+    sources = {"reference": options.reference, "current": options.current}
+    schema = check_sources(make_monitor(sources | {"target": options.target, "time": options.time}, "The options"))
+    located = {
+        side: without_secrets(uri) if "://" in uri else os.path.relpath(os.path.expanduser(uri), path.parent)
+        for side, uri in sources.items()
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = templates().get_template("monitor.yaml").render(name=options.name or path.stem, schema=schema, **located)
+    path.write_text(text, encoding="utf-8")
+    print(f"Wrote {path}. Read it, and then run: dsdiff audit --config {path}")
+    return RAN
+
+
+def _validate(options: argparse.Namespace) -> int:
+    from dsdiff_ops.config import load_monitor, monitor_files
+
+    paths = [
+        path for given in map(Path, options.files) for path in (monitor_files(given) if given.is_dir() else [given])
+    ]
+    if not paths:
+        raise InputError("No monitor file was found. Their names end in .yaml or .yml.")
+    problems = 0
+    for path in paths:
+        print(path)
+        try:
+            checks = _checks(load_monitor(path), options.send)
+        except InputError as error:
+            print(f"  FAILED  {describe(error)}")
+            problems += 1
+            continue
+        for label, check in checks.items():
+            try:
+                remark = check()
+                print(f"  ok      {label}" + (f": {remark}" if remark else ""))
+            except Exception as error:
+                print(f"  FAILED  {label}: {describe(error)}")
+                problems += 1
+    return BAD_INPUT if problems else RAN
+
+
+def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
+    from dsdiff_ops.publish.alerts import deliver, sender_for
+    from dsdiff_ops.publish.messages import Alert
+    from dsdiff_ops.store.home import default_home
+    from dsdiff_ops.store.tracking import mlflow_client
+
+    def settings() -> None:
+        for step in monitor.steps().values():
+            step.with_files_read(monitor.folder)
+
+    def schedule() -> str | None:
+        if find_spec("airflow") is None:
+            return "not checked, as Airflow is not installed"
+        from dsdiff_ops.airflow import monitor_dag
+
+        assert monitor.file is not None
+        monitor_dag(monitor.file)
+        return None
+
+    def mlflow() -> None:
+        home = default_home()
+        home.fs.makedirs(home.path, exist_ok=True)
+        with mlflow_login(monitor.mlflow.connection):
+            mlflow_client(home).search_experiments(max_results=1)
+
+    def channel(number: int) -> str:
+        sender = sender_for(monitor.alerts[number - 1], number, read_connection)
+        if send:
+            deliver(Alert("Test from dsdiff", "This channel works."), sender, "info", number)
+        return f"{sender[0].service_name}, " + ("test alert accepted" if send else "nothing sent; --send tries it")
+
+    checks: dict[str, Callable[[], str | None]] = {"settings": settings, "sources": lambda: _sources(monitor)}
+    checks |= {"schedule": schedule} if monitor.schedule else {}
+    checks |= {"MLflow": mlflow} if monitor.mlflow.enabled else {}
+    return checks | {f"channel {n}": partial(channel, n) for n in range(1, len(monitor.alerts) + 1)}
+
+
+def _sources(monitor: Monitor) -> str:
+    """A source that only Airflow can fill in is stood in for by the other, so that column names are still checked."""
+    from dsdiff_ops.model import SIDES, Source
+    from dsdiff_ops.runner.preparing import check_sources
+
+    sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout")}
+    sources["reference"] = getattr(sources["reference"], "start", None) or sources["reference"]
+    unread = [role for role, source in sources.items() if isinstance(source, Source) and source.needs_airflow]
+    known = [source for role, source in sources.items() if isinstance(source, Source) and role not in unread]
+    remark = f"the {' and the '.join(unread)} source can be read only in Airflow" if unread else ""
+    if unread and not known:
+        return f"not checked: {remark}"
+    schema = check_sources(monitor.model_copy(update=dict.fromkeys(unread, known[0])))
+    return "; ".join(filter(None, [f"{len(schema.compared) or len(schema.contents)} columns to compare", remark]))
+
+
+def _schema(options: argparse.Namespace) -> int:
+    from dsdiff_ops.commands.json_schema import monitor_schema
+
+    print(json.dumps(monitor_schema(), indent=1))
+    return RAN

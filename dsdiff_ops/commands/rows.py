@@ -1,0 +1,89 @@
+"""`dsdiff rows`: every row behind a finding."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.commands import RAN
+from dsdiff_ops.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dsdiff_ops.model import Finding
+    from dsdiff_ops.runner import Run
+
+
+def register(commands: Any) -> None:
+    rows = commands.add_parser("rows", help="export every row that matches a finding, or print its SQL filter")
+    rows.set_defaults(run=_rows)
+    rows.add_argument("monitor", help="a monitor's name, or a run folder")
+    rows.add_argument("finding", help="its id, or its number in the report")
+    rows.add_argument("--run", dest="which", metavar="RUN", help="by its date or id; by default the latest that has it")
+    rows.add_argument("--side", choices=["current", "reference"], default="current")
+    rows.add_argument("--out", metavar="FILE", help="a .csv or .parquet file; by default CSV on stdout")
+    rows.add_argument("--sql", action="store_true", help="print a WHERE clause instead")
+
+
+def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
+    from dsdiff_ops.history.journal import Journal
+    from dsdiff_ops.history.threads import replay
+    from dsdiff_ops.runner import Run
+    from dsdiff_ops.store.home import default_home
+
+    if "/" in options.monitor and Run(options.monitor).folder.has("run.json"):
+        run = Run(options.monitor)
+    else:
+        journal = Journal.existing(default_home(), options.monitor)
+        seen = [thread.seen[-1][0] for thread in replay(journal.entries) if thread.id == options.finding]
+        entry = seen[0] if seen and not options.which else journal.entry_named(options.which)
+        run = Run.within(default_home(), entry.run)
+    if not run.folder.has("outcome.json"):
+        raise InputError(f"The run {run.identity} was pruned, or did not finish. Name another with --run.")
+    findings, sightings = run.report().findings, run.entry().sightings
+    for place, finding in enumerate(findings):
+        if options.finding in (finding.id, str(place + 1)):
+            # The report's rule may be redacted; the history's is not.
+            return run, finding.model_copy(update={"where": sightings[place].finding.where}) if place < len(
+                sightings
+            ) else finding
+    raise InputError(f"The run {run.identity} has no finding {options.finding!r}. It has {len(findings)}, from 1.")
+
+
+def _rows(options: argparse.Namespace) -> int:
+    from dsdiff_ops.data.filters import sql_filter
+    from dsdiff_ops.model import WITHHELD
+    from dsdiff_ops.products.content.views import described
+
+    run, finding = _find(options)
+    context = run.context(run.plan())
+    where = [] if any(test.value == WITHHELD for test in finding.where) else finding.where
+    is_stored = all(test.column in context.schema.columns for test in where)
+    if options.sql:
+        if not where or not is_stored:
+            raise InputError("This finding has no rule on the table's own columns. Leave out --sql to export its rows.")
+        print(sql_filter(where, context.schema, options.side))
+        return RAN
+    table = (context if is_stored else described(context)).tables[options.side]
+    positions = table.positions(where) if where else finding.rows[options.side]
+    _write(table.stored_rows(positions), options.out)
+    which = "match its rule" if where else "are its examples; it has no rule that would give all of them"
+    print(f"{len(positions):,} {options.side} rows {which}.", file=sys.stderr)
+    return RAN
+
+
+def _write(rows: pd.DataFrame, out: str | None) -> None:
+    rows = rows.rename_axis("dsdiff_row").reset_index(allow_duplicates=True)
+    if out and out.lower().endswith(".parquet"):
+        rows.to_parquet(out, index=False)
+    elif out and not out.lower().endswith(".csv"):
+        raise InputError(f"--out {out} is of an unknown type. Name it .csv or .parquet.")
+    else:
+        rows.astype(object).map(_inert).rename(columns=_inert).to_csv(out or sys.stdout, index=False)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,110 @@
+"""`dsdiff publish` and `dsdiff prune`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from dsdiff_ops.commands import RAN, UNFINISHED
+from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
+
+if TYPE_CHECKING:
+    from dsdiff_ops.publish.outbox import Owed
+    from dsdiff_ops.runner import Run
+
+
+def register(commands: Any) -> None:
+    publish = commands.add_parser("publish", help="send what could not be logged or delivered")
+    publish.set_defaults(run=_publish)
+    publish.add_argument("monitor", nargs="?", help="only this monitor's runs")
+    publish.add_argument("--config", metavar="FILE", help="the monitor file, if it is not where the run found it")
+
+    prune = commands.add_parser("prune", help="remove old runs, and the snapshots and caches that nothing needs")
+    prune.set_defaults(run=_prune)
+    prune.add_argument("--keep-days", type=float, default=90, metavar="N", help="keep what is newer (90)")
+    prune.add_argument("--keep-runs", type=int, default=10, metavar="N", help="keep each monitor's latest runs (10)")
+    prune.add_argument("--dry-run", action="store_true", help="only list what would go")
+
+
+def read_connection(name: str) -> str:
+    from dsdiff_ops.publish.alerts import outside_airflow
+
+    if find_spec("airflow") is None:
+        return outside_airflow(name)
+    from dsdiff_ops.airflow.connections import apprise_url
+
+    return apprise_url(name)
+
+
+def mlflow_login(connection: str | None) -> Any:
+    if connection is None or find_spec("airflow") is None:
+        return nullcontext()
+    from dsdiff_ops.airflow import connections
+
+    return connections.mlflow_login(connection)
+
+
+def _publish(options: argparse.Namespace) -> int:
+    from dsdiff_ops.config import load_monitor
+    from dsdiff_ops.publish.outbox import all_owed
+    from dsdiff_ops.runner import Run
+    from dsdiff_ops.store.home import default_home
+
+    home, failures = default_home(), 0
+    only = options.monitor or (options.config and load_monitor(options.config).name)
+    owed = [one for one in all_owed(home) if only in (None, one.monitor)]
+    # The latest run speaks first, and its alert has the news of those before it.
+    for one in [one for one in owed if one.to == "mlflow"] + [one for one in reversed(owed) if one.to == "alerts"]:
+        try:
+            print(f"{one.run}: {_settle(one, Run.within(home, one.run), options.config)}")
+            one.strike(home)
+        except DsdiffError as error:
+            print(f"{one.run}: {describe(error)}", file=sys.stderr)
+            failures += 1
+    if not owed:
+        print("Nothing is waiting.")
+    return UNFINISHED if failures else RAN
+
+
+def _settle(owed: Owed, run: Run, config: str | None) -> str:
+    from dsdiff_ops.config import load_monitor
+    from dsdiff_ops.publish.alerts import send_alerts
+    from dsdiff_ops.publish.tracking import log_to_mlflow
+
+    if owed.to == "mlflow":
+        if not run.folder.has("outcome.json"):
+            return "it has no report to log"
+        with mlflow_login(owed.tracking.connection):
+            return f"logged to {log_to_mlflow(run.folder.uri, owed.tracking, owed.tags)}"
+    if (file := config or owed.file) is None:
+        raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
+    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, read_connection, owed.monitor)}"
+
+
+def _prune(options: argparse.Namespace) -> int:
+    from dsdiff_ops.publish.outbox import all_owed
+    from dsdiff_ops.runner.retention import expired
+    from dsdiff_ops.store.home import default_home
+
+    if options.keep_days < 0 or options.keep_runs < 0:
+        raise InputError("--keep-days and --keep-runs cannot be negative.")
+    home, counts, size = default_home(), Counter[str](), 0
+    owing = {owed.run for owed in all_owed(home)}
+    for folder in expired(home, timedelta(days=options.keep_days), options.keep_runs, owing):
+        path = folder.path.removeprefix(f"{home.path}/")
+        counts[path.partition("/")[0]] += 1
+        size += folder.fs.du(folder.path)
+        print(path)
+        if not options.dry_run:
+            folder.remove("manifest.json")  # first, so that what is half removed is not taken for whole
+            if folder.fs.exists(folder.path):
+                folder.fs.rm(folder.path, recursive=True)
+    what = ", ".join(f"{count:,} of the {kind}" for kind, count in counts.items()) or "nothing"
+    done = "Would remove" if options.dry_run else "Removed"
+    print(f"{done} {what} in {without_secrets(home.uri)} ({size / 2**20:,.1f} MB).")
+    return RAN

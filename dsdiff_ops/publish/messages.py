@@ -1,0 +1,86 @@
+"""The report's first screen, or what is news in it, as a short message."""
+
+import re
+from dataclasses import dataclass
+
+from dsdiff_ops.errors import without_secrets
+from dsdiff_ops.history.news import Item, News
+from dsdiff_ops.model import UNNAMED, Entry, Report
+from dsdiff_ops.report.render import title
+from dsdiff_ops.report.wording.phrases import name, printable
+
+LONGEST_ALERT = 990  # title and body together
+_MOST_FINDINGS = 5
+_HEADINGS = {"new": "Drift", "worse": "Worse", "reminder": "Still open", "resolved": "Resolved", "passed": "Resolved"}
+# Where chat tools would see a tag, a mention or a link. A zero-width space there leaves the text as it reads.
+_LIVE_MARKUP = re.compile(r"(?<=<)(?=[^\s=\d])|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)")
+
+
+@dataclass(frozen=True)
+class Alert:
+    title: str
+    body: str
+
+
+def _inert(text: str) -> str:
+    return _LIVE_MARKUP.sub("\u200b", printable(text))
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: max(room - 1, 0)]}…"
+
+
+def compose(report: Report, link: str | None, news: News | None = None) -> Alert:
+    kind, lead, said = _contents(report, news)
+    heading = f"{kind}: {_inert(name(report.monitor))}"
+    footer = _cut(link or f"Not in MLflow. The report is at {without_secrets(report.run_uri)}/report.html", 400)
+    room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
+    lines = [_cut(_inert(lead), room // 2 if said else room)]
+    room -= len(lines[0])
+    for number, text in enumerate(said[:_MOST_FINDINGS], 1):
+        line = f"{number}. {_inert(text)}"
+        if len(line) >= room and number > 1:
+            break
+        lines.append(_cut(line, room - 1))
+        room -= len(line) + 1
+    if left := len(said) - len(lines) + 1:
+        lines.append(f"... and {left:,} more.")
+    for remark in map(_inert, filter(None, [report.caveat, *(finding.text for finding in report.aside)])):
+        if len(remark) < room and kind in (title(report), "Worse"):
+            lines.append(remark)
+            room -= len(remark) + 1
+    return Alert(heading, "\n".join([*lines, footer]))
+
+
+def _contents(report: Report, news: News | None) -> tuple[str, str, list[str]]:
+    """The kind of alert, its opening, and its numbered lines."""
+    if news is None or not (news.items or news.backfilled):
+        return title(report), report.lead, [finding.text for finding in report.deciding]
+    said = [_line(item, report.monitor != UNNAMED) for item in news.items]
+    if news.backfilled:
+        said += [f"{entry.interval.label}: {entry.lead}" for entry in news.runs if entry.trouble]
+        return "Backfill", _backfill(news.backfilled), said
+    return title(report) if report.error and not report.deciding else _HEADINGS[news.items[0].event], report.lead, said
+
+
+def _line(item: Item, is_tracked: bool) -> str:
+    thread = item.thread
+    if not is_tracked:
+        return thread.last.text
+    first, end = thread.first.interval.label, thread.resolved and thread.resolved.interval.label
+    opening = {
+        "new": "New" if len(thread.seen) == 1 else f"Open since {first}",
+        "worse": f"Worse, open since {first}",
+        "reminder": f"Open since {first}",
+        "resolved": f"Resolved, first seen {first}",
+        "passed": f"Came on {first} and went on {end}",
+    }[item.event]
+    return f"{opening} ({thread.id}): {thread.last.text}"
+
+
+def _backfill(entries: list[Entry]) -> str:
+    drifted, troubled = sum(one.verdict == "drift" for one in entries), sum(bool(one.trouble) for one in entries)
+    return (
+        f"The backfill had {len(entries):,} run{'s' * (len(entries) > 1)}, from {entries[0].interval.label} to "
+        f"{entries[-1].interval.label}: {drifted:,} found drift, and {troubled:,} could not finish."
+    )

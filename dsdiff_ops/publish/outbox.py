@@ -1,0 +1,46 @@
+"""What a run still owes to MLflow and to its channels. It is noted before the attempt, so a crash cannot lose it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from dsdiff_ops.config import Monitor, Tracking
+from dsdiff_ops.model import Data
+from dsdiff_ops.runner import Run
+from dsdiff_ops.store.folder import Folder, digest_of
+
+
+class Owed(Data):
+    run: str
+    monitor: str
+    to: Literal["mlflow", "alerts"]
+    file: Path | None = None  # the monitor file; channels are secret, so they are read from there again
+    tracking: Tracking = Tracking()
+    tags: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, run: Run, monitor: Monitor, to: Literal["mlflow", "alerts"], tags: Mapping[str, str] = {}) -> "Owed":
+        known = {"file": monitor.file, "tracking": monitor.mlflow.without_login(), "tags": dict(tags)}
+        return cls(run=run.identity, monitor=monitor.name, to=to, **known)
+
+    @property
+    def _name(self) -> str:
+        return f"{digest_of(self.run)}-{self.to}.json"
+
+    def note(self, home: Folder) -> None:
+        (home / "outbox").write_record(self._name, self.model_dump(mode="json"))
+
+    def strike(self, home: Folder) -> None:
+        (home / "outbox").remove(self._name)
+
+    @contextmanager
+    def attempt(self, home: Folder) -> Iterator[None]:
+        self.note(home)
+        yield
+        self.strike(home)
+
+
+def all_owed(home: Folder) -> list[Owed]:
+    records = filter(None, map((home / "outbox").read_record, (home / "outbox").names()))
+    return sorted(map(Owed.model_validate, records), key=lambda owed: (owed.to != "mlflow", owed.run))

@@ -1,0 +1,41 @@
+"""Record what a person decided, and show it on the MLflow run."""
+
+import logging
+from typing import Any
+
+from dsdiff_ops.errors import DsdiffError, InputError
+from dsdiff_ops.history.journal import Journal
+from dsdiff_ops.model import Decision, Entry
+from dsdiff_ops.publish.outbox import Owed
+from dsdiff_ops.publish.tracking import log_to_mlflow
+from dsdiff_ops.runner import Run
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.home import snapshot_folder
+
+log = logging.getLogger(__name__)
+
+
+def decide(home: Folder, entry: Entry, **fields: Any) -> Decision:
+    """The decision stands even if MLflow is down; `dsdiff publish` then shows it there later."""
+    decision = Journal.of(home, entry.monitor).decide(entry, **fields)
+    run = Run.within(home, decision.run)
+    if logged := run.folder.read_record("mlflow.json"):
+        owed = Owed(
+            run=run.identity, monitor=entry.monitor, to="mlflow", tracking=logged["settings"], tags=logged["tags"]
+        )
+        try:
+            with owed.attempt(home):
+                log_to_mlflow(run.folder.uri, owed.tracking, owed.tags)
+        except DsdiffError as error:
+            log.warning("%s Run `dsdiff publish` when it is back.", error)
+    return decision
+
+
+def accept(home: Folder, entry: Entry, who: str, reason: str = "") -> Decision:
+    if entry.verdict in ("pass", "fail"):
+        raise InputError(f"{entry.monitor} is a gate, and synthetic data cannot become its reference.")
+    if entry.reference is None:
+        raise InputError(f"The reference of {entry.monitor} was a DataFrame, which is always used. Pass the new one.")
+    if not entry.digest or not snapshot_folder(home, entry.digest).has("manifest.json"):
+        raise InputError(f"The run of {entry.interval.label} has no snapshot in the store. Accept another run.")
+    return decide(home, entry, action="accept", who=who, reason=reason, digest=entry.digest, reference=entry.reference)

@@ -1,0 +1,113 @@
+"""Read a run's sources. Which reference that is can depend on the monitor's history, and so on the current data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.errors import InputError, SourceAbsentError, without_secrets
+from dsdiff_ops.history.references import choose
+from dsdiff_ops.history.registry import training_data
+from dsdiff_ops.model import UNNAMED, Interval, Past, Source
+from dsdiff_ops.runner.run import Reference, Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dsdiff_ops.data.loaded import Loaded
+
+Role = Literal["reference", "current", "holdout"]
+# Given a role and the monitor's source for it: the source as it is to be read, and its store's credentials.
+Locate = Callable[[Role, Source | None], "tuple[Source | pd.DataFrame, Mapping[str, Any]]"]
+
+
+class LateDataError(SourceAbsentError):
+    """The current data is the source that is absent."""
+
+
+def own_source(monitor: Monitor, role: Role, source: Source | None) -> Source:
+    if source is None:
+        raise InputError(f"No {role} source was given. Pass one, or set `{role}` in the monitor file.")
+    if source.needs_airflow:
+        raise InputError(
+            f"The monitor's {role} source has a template or a connection, which only Airflow can fill in. "
+            "Pass the source itself."
+        )
+    return source.within(monitor.folder)
+
+
+@dataclass
+class Reading:
+    run: Run
+    monitor: Monitor
+    locate: Locate
+    frames_date_format: str | None = None  # DataFrames have no read options
+    loaded: dict[Role, Loaded] = field(default_factory=dict)
+    origins: dict[Role, str] = field(default_factory=dict)
+    date_formats: dict[Role, str | None] = field(default_factory=dict)
+
+    def read(self, role: Role, configured: Source | None) -> None:
+        from dsdiff_ops.data.content import read_side
+        from dsdiff_ops.data.sources import origin
+
+        source, login = self.locate(role, configured)
+        self.origins[role] = origin(source)
+        self.date_formats[role] = source.date_format if isinstance(source, Source) else self.frames_date_format
+        if isinstance(source, Source):
+            categories = [name for name, kind in self.monitor.kinds.items() if kind == "category"]
+            source = source.model_copy(update={"text_columns": source.text_columns + categories})
+        # What the first source turns out to be is expected of the others too.
+        modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
+        try:
+            self.loaded[role] = read_side(source, role, login, modality)
+        except SourceAbsentError as error:
+            raise (LateDataError(*error.args) if role == "current" else error) from None
+
+    def read_sides(self, interval: Interval | None) -> tuple[Reference, Interval]:
+        monitor, journal = self.monitor, self.run.journal(self.monitor.name)
+        past = monitor.reference if isinstance(monitor.reference, Past) else None
+        source = monitor.reference.start if isinstance(monitor.reference, Past) else monitor.reference
+        own, words = "" if past else source and without_secrets(source.uri), ""
+        if past and past.model:
+            uri, words = training_data(past.model, self.run.home)
+            source, own = source.model_copy(update={"uri": uri}) if source else Source(uri=uri), words
+        follows_history = (past and not past.model) or any(
+            one.action == "accept" and one.reference == own for one in journal.standing
+        )
+        if own is None or not follows_history:
+            self.read("reference", source)
+        self.read("current", monitor.current)
+        interval = interval or self._interval()
+        if "reference" not in self.loaded:
+            if chosen := choose(journal, interval, past, own or ""):
+                self._read_snapshots(chosen.digests, words := chosen.words)
+            elif source:
+                self.read("reference", source)
+            else:
+                for part in (self.loaded, self.origins, self.date_formats):
+                    part["reference"] = part["current"]  # type: ignore[assignment]
+                return Reference(own=own, past=past, absent=True), interval
+        fixed = f"the {'starting' if past else 'fixed'} source {self.origins['reference']}"
+        words = words or (fixed if own is not None else "the DataFrame that was given")
+        return Reference(words=words, own=own, past=past), interval
+
+    def _read_snapshots(self, digests: list[str], words: str) -> None:
+        from dsdiff_ops.data.snapshots import as_source
+
+        self.loaded["reference"], self.origins["reference"] = as_source(self.run.home, digests), words
+        self.date_formats["reference"] = self.date_formats["current"]
+
+    def _interval(self) -> Interval:
+        """That of the time column, or else the moment of the run."""
+        from dsdiff_ops.data.conform import to_clock
+        from dsdiff_ops.data.types import clean_name, match_names
+
+        frame, monitor = self.loaded["current"].frame, self.monitor
+        wanted = [clean_name(monitor.time)] if monitor.time and monitor.name != UNNAMED and not monitor.gate else []
+        for name in match_names(wanted, frame.columns).values():
+            if len(clock := to_clock(frame[name], name, self.date_formats["current"]).dropna()):
+                return Interval.of(clock.min(), clock.max())
+        return Interval.between(datetime.now(UTC))
