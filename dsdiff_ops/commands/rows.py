@@ -59,7 +59,7 @@ def _rows(options: argparse.Namespace) -> int:
 
     run, finding = _find(options)
     context = run.context(run.plan())
-    where = [] if any(test.value == WITHHELD for test in finding.where) else finding.where
+    where = [] if any(WITHHELD in str(test.value) for test in finding.where) else finding.where
     is_stored = all(test.column in context.schema.columns for test in where)
     if options.sql:
         if not where or not is_stored:

@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
 
 _ABOUT_ONE_COLUMN = ("column", "expectation")
-_CAUSES_FIRST = ("collapsed", "memorised", "missing_mode", "marginal", "dependence", "utility", "invented_mode")
+_CAUSES_FIRST = (
+    "collapsed",
+    "memorised",
+    "overall",
+    "missing_mode",
+    "marginal",
+    "utility",
+    "dependence",
+    "invented_mode",
+)
 
 
 def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Finding]:
@@ -43,7 +52,7 @@ def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Findi
 def _gate_rank(finding: Finding) -> int:
     """A cause comes before what follows from it: a collapsed set has wrong columns too."""
     if "limit" in finding.detail and finding.kind in _CAUSES_FIRST:
-        return 1 + _CAUSES_FIRST.index(finding.kind)
+        return 1 + _CAUSES_FIRST.index("overall" if finding.detail["check"] == "overall" else finding.kind)
     return 0 if finding.decides else 1 + len(_CAUSES_FIRST)
 
 

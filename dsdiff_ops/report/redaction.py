@@ -8,7 +8,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.model import WITHHELD, Bars, Evidence, Finding, Gallery, Grid, Redact, Report, Scatter, Schema, Side
+from dsdiff_ops.model import (
+    WITHHELD,
+    Bars,
+    Condition,
+    Evidence,
+    Finding,
+    Gallery,
+    Grid,
+    Redact,
+    Report,
+    Scatter,
+    Schema,
+    Side,
+)
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
@@ -121,8 +134,16 @@ class Mask:
         }
         return report.model_copy(update=update)
 
+    def _without_rare_values(self, test: Condition) -> Condition:
+        """A list of categories is still worth reading without its rare ones."""
+        if not isinstance(test.value, list):
+            return test
+        shown = [value for value in test.value if not self._secret(test.column, value)]
+        return test.model_copy(update={"value": [*shown, WITHHELD]}) if 0 < len(shown) < len(test.value) else test
+
     def finding(self, finding: Finding) -> Finding | None:
         """None for one that only describes, and cannot be said without a secret."""
+        finding = finding.model_copy(update={"where": [*map(self._without_rare_values, finding.where)]})
         own = finding.columns
 
         def secret(key: str, value: Any) -> bool:

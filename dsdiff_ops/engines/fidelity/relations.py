@@ -86,7 +86,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     findings: list[Finding] = []
     excess = (change - limits).clip(0)
     while excess.any() and len(findings) < _MOST_FINDINGS:
-        own = owners == np.bincount(owners, excess.max(axis=1) + excess.sum(axis=1) / 100).argmax()
+        own = owners == _centre(excess, owners, names == samples.described.schema.target)
         a, b = (int(at) for at in np.unravel_index((excess * own[:, None]).argmax(), excess.shape))
         partners = np.argsort(-excess[own].max(axis=0), kind="stable")[: np.count_nonzero(excess[own].max(axis=0))]
         others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
@@ -100,6 +100,14 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
         if len(findings) != 1:  # no single column is at fault
             findings = [finding(a, b, lost, "overall", [])]
     return findings, float(change.max())
+
+
+def _centre(excess: np.ndarray, owners: np.ndarray, is_target: np.ndarray) -> int:
+    """The column with the most changed relations. Of two that are tied, the target is the one made from the other."""
+    by_column = np.zeros((len(is_target), len(is_target)))
+    first, second = np.nonzero(excess)
+    np.maximum.at(by_column, (owners[first], owners[second]), excess[first, second])
+    return int((by_column.sum(axis=1) * (1 + is_target / 100)).argmax())
 
 
 def broken_rules(samples: Samples) -> list[Finding]:

@@ -76,7 +76,10 @@ def memorisation(synthetic: Nearness, real: Nearness, tolerance: float, level: f
 
     def flags(rows: Nearness) -> list[np.ndarray]:
         originals = (True, rows.repeats == 1, (rows.repeats == 1) & (rows.second > lonely))
-        return [rows.copies(ratio) & kept for kept in originals for ratio in _RATIOS]
+        # A row that is near by chance counts once, however often a collapsed generator repeats it.
+        once = np.zeros(len(rows.first), dtype=bool)
+        once[np.unique(np.column_stack([rows.nearest, rows.first]), axis=0, return_index=True)[1]] = True
+        return [(rows.copies(0) | (rows.copies(ratio) & once)) & kept for kept in originals for ratio in _RATIOS]
 
     pairs = list(zip(flags(synthetic), flags(real), strict=True))
     trials = [(excess_share(theirs, ours, tolerance, level, len(pairs)), theirs) for theirs, ours in pairs]
