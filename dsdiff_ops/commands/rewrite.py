@@ -6,6 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
+from dsdiff_ops.commands import RAN
 from dsdiff_ops.errors import InputError
 
 
@@ -46,4 +47,4 @@ def _rewrite(options: argparse.Namespace) -> int:
     with redirect_stdout(sys.stderr):  # some libraries print
         done = rewrite(options.reference, options.current, options.out, settings=settings, read=read, **passed)
     print(json.dumps(done.to_dict(), indent=2) if options.json else f"\n{done.summary}")
-    return 0
+    return RAN

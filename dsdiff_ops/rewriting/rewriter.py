@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.api import SourceLike, _locate
+from dsdiff_ops.api import SourceLike
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor, merged
 from dsdiff_ops.data.snapshots import read_snapshot
 from dsdiff_ops.data.types import TEXT
 from dsdiff_ops.engines.attributes import Attributes
 from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
-from dsdiff_ops.model import SIDES, Finding, Source
+from dsdiff_ops.model import WITHHELD, Finding, Source
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.text.embeddings import TextEmbeddings
 from dsdiff_ops.products.text.judge import Judge
@@ -27,6 +27,7 @@ from dsdiff_ops.rewriting.outcome import Rewriting
 from dsdiff_ops.rewriting.output import check_output, write_output
 from dsdiff_ops.rewriting.versions import new_versions
 from dsdiff_ops.runner import Run, prepare, run_step, run_uri_for
+from dsdiff_ops.runner.reading import Role, own_source
 
 log = logging.getLogger(__name__)
 
@@ -59,15 +60,13 @@ def rewrite(
     """
     steps = {step: dict(values) for step, values in (settings or {}).items()}
     steps = merged(steps, {"judge": _given(model=model, url=url)})
-    fields = _given(modality="text", engines=[Attributes.name], column=column, seed=seed or None, settings=steps)
+    fields = _given(modality="text", column=column, seed=seed or None, settings=steps)
     monitor = make_monitor(fields) if config is None else load_monitor(Path(config), fields)
+    monitor = monitor.model_copy(update={"engines": [Attributes.name], "gate": None, "holdout": None})
     if not monitor.settings["judge"].get("model"):
         raise InputError("Rewriting needs a language model. Set `model` to one on Hugging Face, or `model` and `url`.")
-    given = {"reference": reference, "current": current}
-    sources = {side: _locate(monitor, side, given[side], read or {}) for side in SIDES}
     out = os.fspath(out)
-    check_output(out, [source.uri for source in sources.values() if isinstance(source, Source)])
-    run = Run(prepare(monitor, run_uri_for(f"{monitor.name}-rewrite"), lambda side: (sources[side], {})))
+    run = _prepared(monitor, _given(reference=reference, current=current), dict(read or {}), out)
     try:
         findings = _findings(run, monitor)
         if (instruction := instruction or instruction_for(findings)) is None:
@@ -75,13 +74,38 @@ def rewrite(
                 "The texts do not differ in anything that rewording could undo, so no file was written. To rewrite "
                 "them anyway, give an `instruction`."
             )
-        return _rewritten(run.context(run.plan()), instruction, out)
+        plan = run.plan()
+        is_secret = plan.redact is not None and plan.columns.column in plan.redact.columns  # it quotes the texts
+        shown = WITHHELD if is_secret else instruction
+        log.info("The instruction:\n%s", shown)
+        return _rewritten(run.context(plan), instruction, out).model_copy(update={"instruction": shown})
     finally:
         run.release_tables()
 
 
 def _given(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _prepared(monitor: Monitor, given: dict[str, Any], read: dict[str, Any], out: str) -> Run:
+    def locate(role: Role, configured: Source | None) -> tuple[Source | pd.DataFrame, dict[str, Any]]:
+        if isinstance(one := given.get(role), pd.DataFrame):
+            return one, {}
+        if one is None:
+            fields = own_source(monitor, role, configured).model_dump()
+        elif isinstance(one, str | os.PathLike):
+            fields = (configured.model_dump(exclude={"connection"}) if configured else {}) | {"uri": os.fspath(one)}
+        else:
+            raise InputError(f"The {role} source is a {type(one).__name__}. Pass a pandas DataFrame, a path or a URI.")
+        source = make_monitor({"current": fields | read}, "The read options").current
+        assert source is not None
+        check_output(out, [source.uri])
+        return source, {}
+
+    check_output(out, [])
+    if "reference" in given and not isinstance(monitor.reference, Source):
+        monitor = monitor.model_copy(update={"reference": None})
+    return Run(prepare(monitor, run_uri_for(f"{monitor.name}-rewrite"), locate, read.get("date_format")))
 
 
 def _findings(run: Run, monitor: Monitor) -> list[Finding]:
@@ -105,7 +129,6 @@ def _rewritten(context: Context, instruction: str, out: str) -> Rewriting:
     present = [text for row in np.random.default_rng(context.seed).permutation(table.rows) if (text := old[row])]
     fitting = [text for text in present if len(text) <= judge.max_characters]
     paid = list(dict.fromkeys(fitting))[: judge.budget]
-    log.info("The instruction:\n%s", instruction)
     versions = new_versions(judge, context.home, paid, instruction)
     new = {row: versions[text] for row, text in enumerate(old) if text in versions}
     measured = accuracies(context, study, classifier, new)

@@ -86,13 +86,15 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     findings: list[Finding] = []
     excess = (change - limits).clip(0)
     while excess.any() and len(findings) < _MOST_FINDINGS:
-        own = owners == np.bincount(owners, excess.max(axis=1) + excess.sum(axis=1) / 100).argmax()
+        own = owners == _centre(excess, owners, names == samples.described.schema.target)
         a, b = (int(at) for at in np.unravel_index((excess * own[:, None]).argmax(), excess.shape))
         partners = np.argsort(-excess[own].max(axis=0), kind="stable")[: np.count_nonzero(excess[own].max(axis=0))]
         others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
         findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), "pair", others))
         excess[own], excess[:, own] = 0, 0
-    lost = lost_overall(*features.scores[:2], features.scores[2] if held else None, pairs, rules.level)
+    lost = lost_overall(
+        features.scores[0], features.scores[1], features.scores[2] if held else None, pairs, rules.level
+    )
     if lost and (lost := replace(lost, limit=max(lost.limit, _MOST_LOST, 2 * rules.tolerances.dependence))).fails:
         a, b = (int(at) for at in np.unravel_index((change * np.abs(real.values)).argmax(), change.shape))
         if len(findings) != 1:  # no single column is at fault
@@ -100,10 +102,19 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     return findings, float(change.max())
 
 
+def _centre(excess: np.ndarray, owners: np.ndarray, is_target: np.ndarray) -> int:
+    """The column with the most changed relations. Of two that are tied, the target is the one made from the other."""
+    by_column = np.zeros((len(is_target), len(is_target)))
+    first, second = np.nonzero(excess)
+    np.maximum.at(by_column, (owners[first], owners[second]), excess[first, second])
+    return int((by_column.sum(axis=1) * (1 + is_target / 100)).argmax())
+
+
 def broken_rules(samples: Samples) -> list[Finding]:
     schema = samples.described.schema
     own = [name for name in schema.compared if not schema.columns[name].property_of]
-    rules, findings = find_invariants(samples.real[own]), []
+    rules = find_invariants(samples.real[own])
+    findings: list[Finding] = []
     said = np.zeros(len(samples.synthetic), dtype=bool)
     broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
     for place in sorted(broken, key=lambda place: -broken[place].sum()):
