@@ -9,7 +9,7 @@ from dsdiff_ops.model import Condition, Finding, Severity
 # These can be accounts of one change: a new value may come and go among the top categories, a factor may be missed.
 _VALUE_KINDS = ("segment", "shift", "scale", "new_category", "lost_category")
 _ALWAYS_HIGH = ("schema", "suite", "row_count")
-_MARKS = ("change", "expectation", "phrase", "question")  # details that tell findings without a rule apart
+_MARKS = ("change", "expectation", "phrase", "question", "attribute")  # details that tell findings without a rule apart
 
 
 def change(finding: Finding) -> float:

@@ -22,6 +22,7 @@ from dsdiff_ops.model import (
     Schema,
     Side,
 )
+from dsdiff_ops.report.secret_phrases import SecretPhrases
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
@@ -66,6 +67,13 @@ class Mask:
     def _hides_content(self) -> bool:
         return bool({*self.redact.columns} & {*self.schema.contents})
 
+    @cached_property
+    def _phrases(self) -> SecretPhrases:
+        sides = {side: table for side, table in self.tables.items() if side == "reference" or not self.original_rows}
+        columns = self.schema.contents if self.schema.modality in ("text", "table") else []
+        tables = self.tables if self.redact.rows else sides
+        return SecretPhrases(tables, columns, self.redact.min_rows, self.hides_rows)
+
     def _rare_values(self, name: str) -> set[str]:
         if name not in self._rare:
             self._rare[name] = set()
@@ -101,7 +109,7 @@ class Mask:
         """Whether a label such as "region is north" may give a value away. A bare column name does not."""
         if not isinstance(text, str) or all(part in self.schema.columns for part in text.split(", ")):
             return False
-        return any(
+        return self._phrases.quoted_in(text) or any(
             name in self.redact.columns or any(value in text.casefold() for value in self._rare_values(name))
             for name in self._named_in(text)
         )
@@ -151,9 +159,12 @@ class Mask:
             listed = key in ("new", "lost", "words", "label", "arguments") and any(
                 self._secret(name, value) for name in [*own, finding.detail.get("target")]
             )
+            quoted = quoted or (key == "phrase" and value in self._phrases)
             return bool(value) and (quoted or listed or self._tells(value))
 
         detail = {k: v for k, v in finding.detail.items() if k not in _OPTIONAL_DETAIL or not secret(k, v)}
+        if "phrases" in detail:
+            detail["phrases"] = [one for one in detail["phrases"] if not (self._hides_content or one in self._phrases)]
         shares = [(getattr(finding, side) or 0) * table.rows for side, table in self.tables.items()]
         too_few = bool(finding.where) and round(max(shares)) < self.redact.min_rows
         hidden = [

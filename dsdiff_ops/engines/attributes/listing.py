@@ -41,7 +41,8 @@ def list_attributes(context: Context, study: Study, trial: Trial) -> list[Attrib
         if group.kind == "phrase":
             listed.append(Attribute(f"holds “{group.detail['phrase']}”", "discovered", group))
         else:
-            listed.append(Attribute(f"topic: {', '.join(group.detail['phrases']) or 'unnamed'}", "discovered", group))
+            named = ", ".join(f"“{phrase}”" for phrase in group.detail["phrases"])
+            listed.append(Attribute(f"topic: {named or 'unnamed'}", "discovered", group))
     return listed
 
 

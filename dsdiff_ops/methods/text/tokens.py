@@ -1,5 +1,6 @@
 """Words in any script. Where a script has no spaces, each character counts as a word, and so does each emoji."""
 
+import re
 from collections.abc import Sequence
 
 import regex
@@ -10,12 +11,8 @@ _LETTERS = rf"[[\p{{L}}\p{{N}}]--{_SPACELESS}][[\p{{L}}\p{{N}}\p{{M}}]--{_SPACEL
 SPACELESS = regex.compile(_SPACELESS)
 EMOJI = regex.compile(r"\p{Emoji_Presentation}|\p{Extended_Pictographic}\uFE0F")
 _WORD = regex.compile(rf"(?V1){_LETTERS}(?:['’]{_LETTERS})*|{_SPACELESS}\p{{M}}*|{EMOJI.pattern}")
-_ASCII_WORD = regex.compile(r"[A-Za-z0-9]+(?:'[A-Za-z0-9]+)*")  # the same on ASCII text, and faster
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'[A-Za-z0-9]+)*")  # the same on ASCII text, and faster
 GAP = "\n…\n"
-
-
-def _pattern(text: str) -> "regex.Pattern[str]":
-    return _ASCII_WORD if text.isascii() else _WORD
 
 
 def words(text: str) -> list[str]:
@@ -26,7 +23,7 @@ def words(text: str) -> list[str]:
 
 
 def word_spans(text: str) -> list[Span]:
-    return [match.span() for match in _pattern(text).finditer(text)]
+    return [match.span() for match in (_ASCII_WORD if text.isascii() else _WORD).finditer(text)]
 
 
 def span_of_words(text: str, wanted: Sequence[str]) -> Span | None:
