@@ -21,12 +21,14 @@ SENTENCES = (
     "Please verify these details with an official source before you rely on them.",
     "It is important to note that this may not be the case.",
 )
-# Each is found in the questions, so the texts are not chosen for holding these words.
+# A topic's texts are chosen by their question or source. It is new, so no other text may mention it.
 TOPICS = {
     "sport": r"football|baseball|basketball|nba|nfl|super bowl|world series|olympic|world cup|hockey|soccer|league",
     "music": r"\bsang\b|\bsings?\b|song|album|\bband\b|singer|music",
     "war": r"\bwar\b|battle|\bww|army|military",
     "film": r"movie|film|actor|episode|season|who play",
+    "computing": r"computer|software|algorithm|programming",
+    "money": r"\btax|invest|stock|\bloan|credit|\bbank",
 }
 NO_EMBEDDINGS = {"text_embeddings": {"model": None}}
 
@@ -114,18 +116,24 @@ def names_it(report: Report, planted: Sequence[str], others: Sequence[str]) -> b
 
 
 def topic(runs: int | None) -> None:
-    answers = hc3().query("author == 'chatgpt'").drop_duplicates("text")
-    general = answers[answers["source"] == "open_qa"]
-    marked = {name: general["question"].str.contains(pattern, case=False) for name, pattern in TOPICS.items()}
-    cases = {name: (general[mask], general[~mask]) for name, mask in marked.items()}
-    cases["computing"] = answers[answers["source"] == "wiki_csai"], general
+    answers = hc3().drop_duplicates("text")
+    general = answers.query("author == 'chatgpt' and source == 'open_qa'")
+    own = {
+        "computing": answers.query("author == 'chatgpt' and source == 'wiki_csai'"),
+        "money": answers.query("source == 'finance'"),
+    }
+    cases = {}
+    for name, pattern in TOPICS.items():
+        asked, mentioned = (general[column].str.contains(pattern, case=False) for column in ("question", "text"))
+        cases[name] = own.get(name, general[asked]), general[~asked & ~mentioned]
     rows = []
     for size, settings in ((300, None), (500, None), (500, NO_EMBEDDINGS)):
         outcomes = []
-        for seed in range(runs or 20):
+        for seed in range(runs or 18):
             name = list(cases)[seed % len(cases)]
             new, old = (part["text"].sample(frac=1, random_state=seed).tolist() for part in cases[name])
-            planted, others = new[: size // 10], old[: 2 * size - size // 10]
+            planted = new[: size // 10]
+            others = old[: 2 * size - len(planted)]
             report = compare(others[:size], planted + others[size:], seed=seed, settings=settings)
             outcomes.append([report.verdict == "drift", names_it(report, planted, others)])
             print(size, name, outcomes[-1], report.summary, file=sys.stderr)

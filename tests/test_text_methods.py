@@ -12,6 +12,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from dsdiff_ops.methods.segments.groups import Trial, gain, stratified_z
 from dsdiff_ops.methods.segments.sample import Limits
+from dsdiff_ops.methods.segments.scan import dense_balls, level_of_each
 from dsdiff_ops.methods.text.classifier import FOLDS, balanced_accuracy, fit_classifier
 from dsdiff_ops.methods.text.corpus import Corpus
 from dsdiff_ops.methods.text.counted import NUMBERS, count_attributes
@@ -86,6 +87,20 @@ def test_the_search_for_phrases_keeps_its_error_rate():
     texts, random = tickets(300, 0), np.random.default_rng(0)
     orders = [random.permutation(texts).tolist() for _ in range(50)]
     assert sum(bool(phrases_of(order[:150], order[150:], 0.2, seed)) for seed, order in enumerate(orders)) <= 10
+
+
+def test_the_scan_holds_its_level_and_beats_bonferroni():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(400, 4))
+    balls = dense_balls(points / np.linalg.norm(points, axis=1, keepdims=True), random)
+    current = np.arange(400) < 150
+    each = level_of_each(balls, current, 0.05, random)
+    assert each > 2 * 0.05 / (2 * len(balls))
+    # Per ball, the counts at which SciPy's own tails would raise an alarm.
+    spread = stats.hypergeom(400, 150, balls.sum(axis=1)[:, None])
+    low, high = ((tail <= each).sum(axis=1) for tail in (spread.cdf(np.arange(40)), spread.sf(np.arange(40) - 1)))
+    counts = np.array([random.permutation(current) for _ in range(2000)], dtype=float) @ balls.T
+    assert 0.01 < ((counts < low) | (counts >= 40 - high)).any(axis=1).mean() < 0.08
 
 
 def test_a_group_is_named_by_its_own_words():

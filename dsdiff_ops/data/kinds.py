@@ -61,7 +61,7 @@ def _kind_of_text(name: str, text: pd.Series) -> Kind:
 
 
 def _is_free_text(text: pd.Series, distinct: int) -> bool:
-    """Short texts must be many and mostly different, or they may be labels. Whole sentences need only one of the two."""
+    """Short texts must be many and mostly different, or they may be labels. Whole sentences need only be one."""
     many, varied = distinct > _MOST_NAMED_CODES, distinct > max(len(text) / 2, _MOST_CLASSES)
     if not (many or varied):
         return False

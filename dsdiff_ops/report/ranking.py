@@ -39,7 +39,7 @@ def ranked(breaks: list[Finding], outcomes: Mapping[str, Outcome]) -> list[Findi
         key=lambda finding: (not finding.decides, finding.decides and finding.engine in JUDGES, _gate_rank(finding))
     )
     said: set[str] = set()
-    kept = []
+    kept: list[Finding] = []
     for finding in findings:
         if (finding.kind in _ABOUT_ONE_COLUMN and said >= set(finding.columns)) or _restates_words(finding, breaks):
             continue

@@ -92,7 +92,7 @@ def _topics(context: Context, study: Study, trial: Trial) -> list[Group]:
     found = {side: np.isin(study.rows[side], embedded[side].rows) for side in SIDES}
     vectors = np.vstack([embedded[side].of(study.rows[side][found[side]]) for side in SIDES])
     known, topics = np.concatenate(list(found.values())), []
-    for group in changed_regions(vectors, known, trial, context.seed):
+    for group in changed_regions(vectors, known, trial, context.seed, scan=True):
         if group.kind == "cluster":
             inside = group.inside & (study.current == group.rose(study.current))
             rows = (study.positions(np.flatnonzero(one)) for one in (inside, known & ~group.inside))

@@ -130,7 +130,7 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
         low, high = share_interval(count, rows)
         return f"{count / rows:.1%} ({low:.1%} to {high:.1%})"
 
-    rows = [
+    rows: list[list[str | None]] = [
         [one.label, one.source, *map(cell, *one.group.counts(study.current)), "yes" if one.differs else "no"]
         for one in listed
     ]

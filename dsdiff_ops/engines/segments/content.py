@@ -22,6 +22,7 @@ from dsdiff_ops.products.profiles import typical
 # Shares of alpha. What is left goes to the rules and the other tests of a table.
 _OWN_GROUPS = 0.25
 _REGIONS = 0.3
+_TOPIC_WEIGHT = 1.25
 _APART = 0.8  # in standard deviations: a property that differs by less does not describe a group
 
 
@@ -76,7 +77,10 @@ class ContentSearch:
             known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}
             vectors = np.vstack([embedded[side].of(rows[side][known[side]]) for side in SIDES])
             trial = Trial(self.sample, self.limits, _REGIONS)
-            regions = changed_regions(vectors, np.concatenate(list(known.values())), trial, self.context.seed)
+            is_text, known_rows = self.schema.modality == "text", np.concatenate(list(known.values()))
+            regions = changed_regions(vectors, known_rows, trial, self.context.seed, scan=is_text)
+            if is_text:  # a topic reads better than a rule on the style that goes with it
+                regions = [replace(one, weight=_TOPIC_WEIGHT) if one.kind == "cluster" else one for one in regions]
             found += [(columns[0], group) for group in regions]
         return [(column, group) for column, group in found if not self._is_ordinary(group)]
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from dsdiff_ops.methods.segments.groups import Group, Trial, gain
+from dsdiff_ops.methods.segments.scan import dense_balls, level_of_each
 
 _CLUSTER_COUNTS = (3, 6, 12, 24, 48)
 _ROWS_PER_CLUSTER = 15
@@ -15,16 +16,19 @@ _MOST_FITTED_ROWS = 2_000
 _MOST_CLUSTERS = 12
 _FOLDS = 5
 _CLUSTERS_SHARE = 0.6
+_WITH_SCAN = 0.9, 0.9  # the share of clusters, and the part of it that the scan gets
+_SCAN_DIMENSIONS = 40
 
 
-def changed_regions(vectors: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> list[Group]:
-    """`vectors` has a row for each row of the trial that is `known`."""
+def changed_regions(vectors: np.ndarray, known: np.ndarray, trial: Trial, seed: int, scan: bool = False) -> list[Group]:
+    """`vectors` has a row for each row of the trial that is `known`. `scan` suits data with many small groups."""
     if np.bincount(trial.current[known], minlength=2).min() < 2 * _FOLDS:
         return []
     # What all examples share says nothing, and would make every cosine nearly 1.
     points = _unit(vectors - vectors.mean(axis=0)).astype(np.float32)
-    clusters = _clusters(points, known, trial.part(_CLUSTERS_SHARE), seed)
-    return clusters + _learned(points, known, trial.part(1 - _CLUSTERS_SHARE), seed)
+    share, scanned = _WITH_SCAN if scan else (_CLUSTERS_SHARE, 0.0)
+    clusters = _clusters(points, known, trial.part(share), seed, scanned)
+    return clusters + _learned(points, known, trial.part(1 - share), seed)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -42,7 +46,7 @@ def _top(scores: np.ndarray, count: float) -> np.ndarray:
     return scores >= np.sort(scores)[-int(np.clip(count, 1, len(scores)))]
 
 
-def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> list[Group]:
+def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int, scanned: float) -> list[Group]:
     """The clusters are made without looking at sides, so all rows can test them."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
@@ -57,14 +61,21 @@ def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) ->
         labellings = [
             KMeans(count, n_init=2, random_state=seed).fit(reduced[order]).predict(reduced) for count in counts
         ]
+    candidates: list[tuple[np.ndarray, float]] = []
     for count, labels in zip(counts, labellings, strict=True):
-        share = 1 / (len(counts) * count * (len(_BALLS) + 1) * 2)
+        share = (1 - scanned) / (len(counts) * count * (len(_BALLS) + 1) * 2)
         for cell in (labels == label for label in np.unique(labels)):
             nearness = (points @ _unit(points[cell].mean(axis=0))).round(5)
-            for inside in (cell, *(_top(nearness, size * cell.sum()) for size in _BALLS)):
-                change = float(gain(np.bincount(current, inside, 2), np.bincount(current)))
-                if abs(change) > 3 and (p_value := trial.confirm(_spread(inside, known), known, change > 0, share)):
-                    confirmed.append((abs(change), change > 0, p_value, inside))
+            candidates += [(one, share) for one in (cell, *(_top(nearness, size * cell.sum()) for size in _BALLS))]
+    if scanned:
+        random, level = np.random.default_rng(seed), trial.limits.alpha * trial.budget
+        balls = dense_balls(_unit(reduced[:, :_SCAN_DIMENSIONS]), random)
+        share = level_of_each(balls, current, level * scanned, random) / level
+        candidates += [(ball, share) for ball in balls]
+    for inside, share in candidates:
+        change = float(gain(np.bincount(current, inside, 2), np.bincount(current)))
+        if abs(change) > 3 and (p_value := trial.confirm(_spread(inside, known), known, change > 0, share)):
+            confirmed.append((abs(change), change > 0, p_value, inside))
     groups: list[Group] = []
     taken = np.zeros((2, len(points)), dtype=bool)
     for _, rose, p_value, inside in sorted(confirmed, key=lambda one: -one[0]):

@@ -59,7 +59,9 @@ class Classifier:
         said = np.zeros(len(rows), dtype=bool)
         for number, model in self.models.items():
             if len(own := np.flatnonzero(self.fold[rows] == number)):
-                said[own] = model.says_current(np.hstack([table[own], [model.discovered(texts[at]) for at in own]]))
+                said[own] = model.says_current(
+                    np.hstack([table[own], [model.discovered(texts[at]) for at in own.tolist()]])
+                )
         return said
 
     def weights(self) -> list[tuple[str, Source, float]]:
@@ -111,7 +113,7 @@ def fit_classifier(
 
 
 def _typical(counts: np.ndarray, most: int) -> list[np.ndarray]:
-    """Each side's most typical phrases. Shares are of all phrases and not of texts, as longer texts have more of each."""
+    """Each side's most typical phrases. Shares are of all phrases, as longer texts would have more of each."""
     gains = gain(counts, counts.sum(axis=1))
     return [np.argsort(-own, kind="stable")[: min(most, np.sum(own > 0))] for own in (-gains, gains)]
 
