@@ -1,6 +1,7 @@
 """The figures of docs/text.md.  python -m benchmarks.text [accuracy] [sentence] [topic] [calm] [scale] [local]"""
 
 import argparse
+import os
 import re
 import sys
 import time
@@ -85,7 +86,7 @@ def pools() -> list[np.ndarray]:
 
 def sentence(runs: int | None) -> None:
     texts, outcomes = pools(), []
-    for seed in range(runs or 40):
+    for seed in range(runs or 20):
         random, added = np.random.default_rng(seed), SENTENCES[seed % len(SENTENCES)]
         reference, current = np.split(random.permutation(texts[seed % len(texts)])[:600], 2)
         for row in range(36):
@@ -129,7 +130,7 @@ def topic(runs: int | None) -> None:
     rows = []
     for size, settings in ((300, None), (500, None), (500, NO_EMBEDDINGS)):
         outcomes = []
-        for seed in range(runs or 18):
+        for seed in range(runs or 12):
             name = list(cases)[seed % len(cases)]
             new, old = (part["text"].sample(frac=1, random_state=seed).tolist() for part in cases[name])
             planted = new[: size // 10]
@@ -143,9 +144,10 @@ def topic(runs: int | None) -> None:
 
 def calm(runs: int | None) -> None:
     texts, alarms = pools(), 0
-    for seed in range(runs or 300):
+    for seed in range(runs or 200):
         size = (100, 200, 300, 500, 150)[seed % 5]
         halves = np.split(np.random.default_rng(seed).permutation(texts[seed % len(texts)])[: 2 * size], 2)
+        print(seed, end=" ", file=sys.stderr, flush=True)
         if (report := compare(*halves, seed=seed)).verdict != "no_drift":
             alarms += 1
             print(seed, report.summary, file=sys.stderr)
@@ -156,23 +158,31 @@ def scale(runs: int | None) -> None:
     """HC3 is too small, so each text is six of its sentences, drawn at random."""
     parts = np.array([part for text in hc3()["text"] for part in re.split(r"(?<=[.!?]) ", text)], dtype=object)
     random, rows = np.random.default_rng(0), []
-    for size in (50_000, 100_000)[:runs]:
+    for size in [50_000] * (runs or 1):
         with cold_home() as home:
             for side, share in (("reference", 0), ("current", 0.12)):
                 texts = [
                     " ".join([*six, *SENTENCES[: random.random() < share]]) for six in random.choice(parts, (size, 6))
                 ]
                 pd.DataFrame({"text": texts}).to_json(home / f"{side}.jsonl", orient="records", lines=True)
+            before = sum(os.times()[2:4])
             cost = measure(*DSDIFF, "audit", home / "reference.jsonl", home / "current.jsonl", "--no-mlflow")
         length = np.mean([len(text.split()) for text in texts])
         rows.append(
-            [f"{size:,}", f"{length:.0f}", f"{cost.seconds:.0f}", f"{cost.megabytes:,.0f}", SENTENCES[0] in cost.output]
+            [
+                f"{size:,}",
+                f"{length:.0f}",
+                f"{cost.seconds:.0f}",
+                f"{sum(os.times()[2:4]) - before:.0f}",
+                f"{cost.megabytes:,.0f}",
+                SENTENCES[0] in cost.output,
+            ]
         )
-    print_table(["Texts per side", "Words per text", "Seconds", "Peak MB", "Quotes the sentence"], rows)
+    print_table(["Texts per side", "Words per text", "Seconds", "CPU seconds", "Peak MB", "Quotes the sentence"], rows)
 
 
 def local(runs: int | None) -> None:
-    forum, size = hc3().query("source == 'reddit_eli5'"), runs or 40
+    forum, size = hc3().query("source == 'reddit_eli5'"), runs or 30
     short = forum[forum["text"].str.len() < 1_200]
     human, model = (short.loc[short["author"] == author, ["text"]].head(size) for author in ("human", "chatgpt"))
     with cold_home() as home:

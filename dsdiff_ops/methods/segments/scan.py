@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import hypergeom
 
-_SIZES = (0.025, 0.037, 0.053, 0.08)  # shares of the points
+_SIZES = (0.03, 0.037, 0.045, 0.055, 0.08)  # shares of the points
 _SMALLEST = 12
-_STARTS = 400
-_SHIFTS = 3
+_STARTS = 600
+_SHIFTS = 6
 _EXCEEDANCES = 10
 _MOST_SHUFFLES = 20_000
 _CHUNK = 500

@@ -149,7 +149,7 @@ def own_phrases(inside: Sequence[str], outside: Sequence[str], most: int = 4) ->
     counts, totals = grams.counts_by_side(np.ones_like(own), own), np.array([len(outside), len(inside)])
     # What is common outside too names nothing, in any language.
     distinctive = counts[1] * totals[0] >= 3 * counts[0] * totals[1]
-    merits = gain(counts, totals) * distinctive * (1 + 0.4 * (grams.length - 1))
+    merits = gain(counts, totals) * distinctive * (1 + 0.15 * (grams.length - 1))
     used: set[str] = set()
     named: list[str] = []
     for gram in np.argsort(-merits, kind="stable")[:_LOOKED_AT]:
