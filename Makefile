@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test quick lint browser pins
+.PHONY: setup demo ui test quick lint browser pins schema
 
 setup: .venv/.installed
 
@@ -35,6 +35,10 @@ lint: setup
 browser:
 	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
 		|| (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+
+# Run after changing a setting.
+schema: setup
+	$(BIN)/dsdiff schema > docs/monitor.schema.json
 
 # Run after installing or upgrading a dependency in .venv.
 pins:

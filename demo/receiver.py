@@ -12,7 +12,7 @@ class Receiver(HTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.alerts: list[dict[str, Any]] = []
-        self.status = 200
+        self.status: int | None = 200  # None never answers
 
     @property
     def url(self) -> str:
@@ -24,6 +24,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.status is None:
+            self.rfile.read()  # until the sender gives up
+            return
         if self.server.status == 200:
             self.server.alerts.append(alert)
         self.send_response(self.server.status)

@@ -10,7 +10,7 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,13 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def _check_free(port: int, variable: str) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise RuntimeError(f"Port {port} is in use. Set {variable} to a free one.") from None
 
 
 def _answers(url: str) -> bool:
@@ -105,29 +112,27 @@ class Stack:
             self.passwords.write_text(json.dumps({"admin": secrets.token_urlsafe(12)}))
 
     @contextmanager
-    def serving(self) -> Iterator[None]:
-        # Not `airflow standalone`: its log servers listen on every interface.
-        mlflow = ["--workers", "1", "--host", "127.0.0.1", "--port", str(self.mlflow_port)]
-        commands = {
-            "mlflow": ["mlflow", "server", "--backend-store-uri", self.tracking_uri, *mlflow],
-            "api-server": ["airflow", "api-server"],
-            "dag-processor": ["airflow", "dag-processor"],
-            "scheduler": ["airflow", "scheduler", "--skip-serve-logs"],
-        }
-        health = {"mlflow": f"{self.mlflow_url}/health", "api-server": f"{self.airflow_url}/api/v2/version"}
-        for port, variable in ((self.mlflow_port, "MLFLOW_PORT"), (self.airflow_port, "AIRFLOW_PORT")):
-            try:
-                socket.create_server(("127.0.0.1", port)).close()
-            except OSError:
-                raise RuntimeError(f"Port {port} is in use. Set {variable} to a free one.") from None
-        with ExitStack() as running:
-            processes = {}
-            for name, command in commands.items():
-                if name == "scheduler":  # its first tasks would fail without the API server
-                    for server, url in health.items():
-                        self._wait(server, processes[server], url)
-                processes[name] = running.enter_context(self._process(name, command))
+    def serving_mlflow(self) -> Iterator[None]:
+        _check_free(self.mlflow_port, "MLFLOW_PORT")
+        options = ["--workers", "1", "--host", "127.0.0.1", "--port", str(self.mlflow_port)]
+        with self._process(
+            "mlflow", ["mlflow", "server", "--backend-store-uri", self.tracking_uri, *options]
+        ) as server:
+            self._wait("mlflow", server, f"{self.mlflow_url}/health")
             yield
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Not `airflow standalone`: its log servers listen on every interface."""
+        _check_free(self.airflow_port, "AIRFLOW_PORT")
+        with (
+            self._process("api-server", ["airflow", "api-server"]) as server,
+            self._process("dag-processor", ["airflow", "dag-processor"]),
+            self.serving_mlflow(),
+        ):
+            self._wait("api-server", server, f"{self.airflow_url}/api/v2/version")  # the first tasks need it
+            with self._process("scheduler", ["airflow", "scheduler", "--skip-serve-logs"]):
+                yield
 
     def _wait(self, name: str, process: subprocess.Popen[bytes], url: str) -> None:
         deadline = time.monotonic() + _START_SECONDS

@@ -1,5 +1,6 @@
 """Data and shortcuts that tests share."""
 
+import json
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,3 +64,29 @@ def browser_page(width=1400, height=1000):
         page.route(lambda url: not url.startswith(("http://127.0.0.1", "file:", "data:")), lambda route: route.abort())
         yield page
         browser.close()
+
+
+class Daily:
+    """A named monitor of made-up orders, one run a day. The fault is missing amounts."""
+
+    def __init__(self, folder, webhook):
+        self.file, self.current = folder / "orders.yaml", folder / "today.parquet"
+        orders(2000, 0).to_parquet(folder / "baseline.parquet")
+        self.keys = {"reference": "baseline.parquet", "current": "today.parquet", "engines": list(JUDGES[:1])}
+        self.configure(alerts=[{"url": webhook}])
+
+    def configure(self, **keys):
+        self.keys |= keys
+        self.file.write_text(json.dumps(self.keys))
+
+    def load(self, day, gaps=0.0, rows=800):
+        today = orders(rows, day)
+        today.assign(amount=today["amount"].mask(today.index < gaps * rows)).to_parquet(self.current)
+
+    def run(self, day, gaps=0.0, rows=800, **options):
+        self.load(day, gaps, rows)
+        return audit(None, None, config=self.file, at=f"2026-03-{day:02}", **options)
+
+
+def titles(receiver):
+    return [alert["title"].partition(":")[0] for alert in receiver.alerts]

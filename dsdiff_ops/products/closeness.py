@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -15,8 +16,12 @@ from dsdiff_ops.products.points import points
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dsdiff_ops.methods.gating.closeness import Nearness
 
+_MOST_REAL_ROWS = 200_000
+_MOST_MATCHED_COLUMNS = 30
 _MOST_OWN_ROWS = 4_000
 _FEWEST_YARDSTICK_ROWS = 1_000
 
@@ -27,7 +32,7 @@ class Closeness(Product):
     on_holdout: ClassVar[bool] = True
 
     sample_rows: int = Field(10_000, ge=100)
-    real_rows: int = Field(200_000, ge=100)
+    real_rows: int = Field(_MOST_REAL_ROWS, ge=100)
 
     def build(self, context: Context) -> Bundle:
         from dsdiff_ops.methods.gating.closeness import nearness, own_nearness
@@ -85,3 +90,27 @@ class Distances:
     def original(self) -> np.ndarray:
         """The current rows that are known to copy no reference row."""
         return self.rows[~self.current.copies() & self.complete]
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The synthetic rows that may be shown. A copy with a value or two changed can lie far away, and still tell."""
+
+    context: Context
+
+    @cached_property
+    def _not_near(self) -> set[int]:
+        closeness = self.context.built(Closeness)
+        return set(Distances.read(closeness).original.tolist()) if closeness else set()
+
+    @cached_property
+    def _real(self) -> pd.DataFrame:
+        names = self.context.schema.compared[:_MOST_MATCHED_COLUMNS]
+        return self.context.tables["reference"].sample(names, _MOST_REAL_ROWS, self.context.seed)
+
+    def include(self, row: int) -> bool:
+        if row not in self._not_near or len(self._real.columns) < 3:
+            return row in self._not_near
+        cells = self.context.tables["current"].take(self._real.columns, [row]).iloc[0]
+        differing = sum(np.where(self._real[name].isin([cell]), 0, 1) for name, cell in cells.items())
+        return bool(np.min(differing) > 1 + len(cells) // 10)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.model import (
@@ -48,19 +47,17 @@ class Mask:
     redact: Redact
     schema: Schema
     tables: Mapping[Side, Table]
-    original_rows: Callable[[], set[int]] | None = None  # for a gate: the synthetic rows that copy no real row
+    is_original: Callable[[int], bool] | None = None  # for a gate: whether a synthetic row copies no real row
     _rare: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def hides_rows(self) -> bool:
-        return self.original_rows is not None if self.redact.rows is None else self.redact.rows
-
-    @cached_property
-    def _shown_rows(self) -> set[int]:
-        return self.original_rows() if self.original_rows and not self.redact.rows else set()
+        return self.is_original is not None if self.redact.rows is None else self.redact.rows
 
     def shows(self, side: Any, row: Any) -> bool:
-        return not self.hides_rows or (side == "current" and row in self._shown_rows)
+        if not self.hides_rows:
+            return True
+        return side == "current" and not self.redact.rows and self.is_original is not None and self.is_original(row)
 
     @property
     def _hides_content(self) -> bool:
@@ -72,7 +69,7 @@ class Mask:
             if self.redact.min_rows and name in self.schema.compared and not self.schema.is_number(name):
                 before, after = (table.value_counts(name).to_dict() for table in self.tables.values())
                 # A generator that repeats a rare real value does not make it any less telling.
-                most = after | before if self.original_rows else {v: max(n, after.get(v, 0)) for v, n in before.items()}
+                most = after | before if self.is_original else {v: max(n, after.get(v, 0)) for v, n in before.items()}
                 counts = after | most
                 self._rare[name] = {_folded(value) for value in counts if counts[value] < self.redact.min_rows}
         return self._rare[name]

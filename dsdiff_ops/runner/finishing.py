@@ -1,7 +1,6 @@
 """The third call: turn whatever the steps left into the report, and into an entry of the monitor's history."""
 
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from dsdiff_ops.engines.base import Engine
@@ -12,7 +11,7 @@ from dsdiff_ops.history.threads import replay
 from dsdiff_ops.history.volume import row_count_finding
 from dsdiff_ops.model import UNNAMED, Entry, Interval, Occasion, Report, Result, StepStatus
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.closeness import Closeness, Distances
+from dsdiff_ops.products.closeness import Originals
 from dsdiff_ops.products.content.registry import PROPERTIES
 from dsdiff_ops.products.content.views import described, properties_of
 from dsdiff_ops.report.assemble import assemble, failure_report
@@ -90,8 +89,8 @@ def _concluded(run: Run, plan: Plan, journal: Journal) -> tuple[Report, Entry]:
     if is_tracked:
         report = with_history(report, [*earlier, entry], journal.standing)
 
-    original_rows = partial(_original_rows, context) if plan.gate else None
-    mask = Mask(plan.redact, plan.columns, context.tables, original_rows) if plan.redact else None
+    is_original = Originals(context).include if plan.gate else None
+    mask = Mask(plan.redact, plan.columns, context.tables, is_original) if plan.redact else None
     report = present(report, plan.columns, context.tables, mask)
     worded = [one.model_copy(update={"text": said.text}) for one, said in zip(sightings, report.deciding, strict=False)]
     return report, entry.model_copy(update={"sightings": worded, "lead": report.lead})
@@ -100,11 +99,6 @@ def _concluded(run: Run, plan: Plan, journal: Journal) -> tuple[Report, Entry]:
 def _has_properties(context: Context, plan: Plan) -> bool:
     was_planned = any(kind.name in plan.settings for kind in PROPERTIES)
     return was_planned and (product := properties_of(context)) is not None and bool(context.built(type(product)))
-
-
-def _original_rows(context: Context) -> set[int]:
-    closeness = context.built(Closeness)
-    return set(Distances.read(closeness).original.tolist()) if closeness else set()
 
 
 def _outcome(run: Run, plan: Plan, engine: Engine) -> Outcome:
