@@ -71,7 +71,7 @@ class Daily:
 
     def __init__(self, folder, webhook):
         self.file, self.current = folder / "orders.yaml", folder / "today.parquet"
-        orders(2000, 0).to_parquet(folder / "baseline.parquet")
+        orders(2000, 100).to_parquet(folder / "baseline.parquet")
         self.keys = {"reference": "baseline.parquet", "current": "today.parquet", "engines": list(JUDGES[:1])}
         self.configure(alerts=[{"url": webhook}])
 

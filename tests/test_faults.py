@@ -19,7 +19,7 @@ from dsdiff_ops.config import load_monitor
 from dsdiff_ops.history.journal import Journal
 from dsdiff_ops.runner import Run, finish, prepare, run_step
 from dsdiff_ops.store.folder import Folder
-from tests.helpers import Daily, titles
+from tests.helpers import Daily, drifted_pair, titles
 
 pytestmark = pytest.mark.slow
 DSDIFF = [sys.executable, "-m", "dsdiff_ops"]
@@ -71,7 +71,7 @@ def verdicts(home):
 
 def test_a_kill_at_any_write_is_mended_by_a_retry(daily, home):
     daily.configure(engines=["neighbourhoods"])
-    daily.load(1, 0.6)
+    drifted_pair(600)[1].to_parquet(daily.current)
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP does not survive a fork
     subprocess.run([sys.executable, "-c", KILLED_AT_EACH_WRITE, daily.file], check=True, env=one_thread)
     monitor, homes = load_monitor(daily.file), list(home.iterdir())
@@ -148,7 +148,7 @@ def test_a_source_that_is_still_being_written(daily, home, tmp_path):
 
 
 def test_damaged_caches_are_rebuilt_and_a_damaged_snapshot_is_never_calm(daily, home):
-    daily.configure(engines=["neighbourhoods"])
+    daily.configure(engines=["segments", "neighbourhoods"])
     first = daily.run(1, 0.6)
     for path in home.glob("products/*/*/arrays.npz"):
         path.write_bytes(path.read_bytes()[:40])

@@ -18,7 +18,7 @@ from dsdiff_ops.methods.segments.objectives import ShareChange
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.search import Search
 from dsdiff_ops.products.coding import Coding
-from tests.helpers import calm_pair, judge, shared_file, shared_table
+from tests.helpers import calm_pair, drifted_pair, judge, shared_file, shared_table
 
 ANY_SIZE = Limits(
     alpha=0.01, min_change=0, min_ratio=1, min_outcome_change=0, min_auc=0.5, conditions=2, max_findings=5
@@ -337,3 +337,10 @@ def test_the_next_fortnight_with_a_stuck_sensor():
     assert only(judge(reference, current.assign(windspeed=0), time="dteday")).text.startswith(
         "Rows where windspeed is exactly 0 rose"
     )
+
+
+def test_a_new_value_is_not_lost_in_a_column_that_moved_along():
+    reference, current = drifted_pair()
+    current.loc[::9, "channel"] = "kiosk"
+    stuck, new = judge(reference, current).deciding
+    assert (stuck.columns, new.kind, new.where[0].value) == (["age"], "new_category", ["kiosk"])

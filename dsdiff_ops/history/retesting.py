@@ -8,7 +8,7 @@ import numpy as np
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.history.meaning import change
 from dsdiff_ops.history.threads import Thread, thread_of
-from dsdiff_ops.model import SIDES, Finding, Report, Retest, Sighting
+from dsdiff_ops.model import SIDES, Condition, Finding, Report, Retest, Sighting
 from dsdiff_ops.products.base import Context
 
 _SAMPLE_ROWS = 5_000
@@ -35,14 +35,14 @@ class Comparison:
 
     def _can_count(self, finding: Finding) -> bool:
         schema = self.context.schema
-        return bool(finding.where) and all(
-            len(column.names) == 2
-            and (test.value is None or not column.left_out or column.kind in ("id", "text"))
-            and (test.op not in ("<=", ">") or schema.is_number(test.column))
-            if (column := schema.columns.get(test.column))
-            else False
-            for test in finding.where
-        )
+
+        def is_countable(test: Condition) -> bool:
+            if (column := schema.columns.get(test.column)) is None or len(column.names) < 2 or column.kind == "skip":
+                return False
+            has_values = not column.left_out or column.kind in ("id", "text")
+            return (test.value is None or has_values) and (test.op not in ("<=", ">") or column.kind == "number")
+
+        return bool(finding.where) and all(map(is_countable, finding.where))
 
     def _same_rows(self, a: Finding, b: Finding) -> bool:
         same_sort = all((a.kind == kind) == (b.kind == kind) for kind in ("outcome", "missing"))

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.data.rules import matches
 from dsdiff_ops.methods.segments.confirm import event_p_value
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample
@@ -49,3 +50,19 @@ def find_one_sided_values(
         new[lost.columns[0]].detail["lost"] = lost.where[0].value
         findings.remove(lost)
     return findings
+
+
+def new_values_that_moved_along(
+    context: Context, frames: Frames, sample: Sample, findings: list[Finding], limits: Limits
+) -> list[Finding]:
+    """A column that moved along is searched no further. A new value in it, mostly in other rows, is its own news."""
+    named = {name for finding in findings for name in finding.columns}
+    along = {name for finding in findings for name in finding.detail.get("moved_along", ())} - named
+    categories = [name for name in context.schema.features if name in along and not context.schema.is_number(name)]
+    if not categories:
+        return []
+    risen = [one for one in findings if one.where and (one.current or 0) > (one.reference or 0)]
+    said = np.any([np.zeros(len(frames[1]), dtype=bool), *(matches(frames[1], one.where) for one in risen)], axis=0)
+    found = find_one_sided_values(context, frames, sample, categories, limits)
+    rows = [(one, matches(frames[1], one.where)) for one in found if one.kind == "new_category"]
+    return [one for one, inside in rows if said[inside].sum() < 0.5 * inside.sum()]

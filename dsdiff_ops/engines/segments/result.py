@@ -11,7 +11,7 @@ from dsdiff_ops.engines.segments.content import ContentSearch, table_share, with
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
-from dsdiff_ops.engines.segments.rare_values import find_one_sided_values
+from dsdiff_ops.engines.segments.rare_values import find_one_sided_values, new_values_that_moved_along
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.classifier import separate
 from dsdiff_ops.methods.segments.confirm import RANK_SHARES
@@ -57,6 +57,8 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
     said = {finding.columns[0] for finding in findings}
     caused = _cause_findings(Describer(context, frames, coding, limits), found, windows)
     findings = [one for one in caused if one.kind not in _CATEGORY_KINDS or one.columns[0] not in said] + findings
+    if not windows:
+        findings += new_values_that_moved_along(context, frames, sample, findings, limits)
     # Where most rows repeat anyway, any change in the mix moves their rate.
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)

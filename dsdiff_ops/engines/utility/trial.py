@@ -1,13 +1,13 @@
 """Train one model on each set, with as many rows, and test both on real rows that neither has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.gating.limits import Measured
-from dsdiff_ops.methods.gating.utility import Model, errors, skill_lost
+from dsdiff_ops.methods.gating.utility import Model, agreement, errors, signal_is_weaker, skill_lost
 from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.places import Places
@@ -77,22 +77,23 @@ def compare_models(context: Context, limit: int) -> Result:
         trials += [(real[fold], real[~fold][:size], synthetic[: min(size, (~fold).sum())]) for fold in folds]
     models = [[training.model() for training in trial[1:]] for trial in trials]
     truth = np.vstack([tested.labels for tested, _, _ in trials])
-    ours, theirs = (
-        errors(
-            np.vstack([pair[side].predict(trial[0].features) for pair, trial in zip(models, trials, strict=True)]),
-            models[0][side].prior,
-            truth,
-        )
+    predicted = [
+        np.vstack([pair[side].predict(trial[0].features) for pair, trial in zip(models, trials, strict=True)])
         for side in (0, 1)
-    )
+    ]
+    ours, theirs = (errors(predicted[side], models[0][side].prior, truth) for side in (0, 1))
     guessing = float(((truth - truth.mean(axis=0)) ** 2).sum(axis=1).mean())
     skill = {"reference": 1 - ours.mean() / guessing, "current": 1 - theirs.mean() / guessing}
     metrics: dict[str, float | None] = {"skill_real": skill["reference"], "skill_synthetic": skill["current"]}
-    if skill["reference"] < _LEAST_SKILL:
+    expected = np.mean([pair[0].predict(synthetic.features) for pair in models], axis=0)
+    is_weaker = signal_is_weaker(agreement(predicted[0], truth), agreement(expected, synthetic.labels), rules.level)
+    if skill["reference"] < (0 if is_weaker else _LEAST_SKILL):
         return Result(metrics=metrics, notes=[f"Even the real rows teach a model next to nothing about {target}."])
 
     lost = skill_lost(ours, theirs, guessing, rules.tolerances.utility, rules.level)
-    surprise = np.abs(models[0][0].predict(synthetic.features) - synthetic.labels).sum(axis=1)
+    if is_weaker:  # chance is ruled out already
+        lost = replace(lost, limit=rules.tolerances.utility)
+    surprise = np.abs(expected - synthetic.labels).sum(axis=1)
     rows = {"reference": [], "current": synthetic.rows[np.argsort(-surprise, kind="stable")[:EXAMPLE_ROWS]]}
     worse = [lost.finding("utility", "skill", {"skill": skill}, columns=[target], rows=rows)] * lost.fails
     metrics["skill_lost"] = lost.value

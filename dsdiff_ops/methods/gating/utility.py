@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import norm, rankdata, ttest_ind
 
 from dsdiff_ops.methods.gating.limits import Measured
 
@@ -63,3 +63,13 @@ def skill_lost(real: np.ndarray, synthetic: np.ndarray, guessing: float, toleran
     # Twice the variance of the test rows, as the draw of the training rows matters about as much.
     error = np.sqrt(2 * (synthetic - real).var() / len(real)) / gain
     return Measured(float((synthetic - real).mean() / gain), float(max(tolerance, norm.isf(level) * error)), 0.0)
+
+
+def signal_is_weaker(real: np.ndarray, synthetic: np.ndarray, level: float) -> bool:
+    """From the `agreement` of a real model with each set's labels. It sees a faint signal go where errors cannot."""
+    return bool(ttest_ind(real, synthetic, equal_var=False, alternative="greater").pvalue < level)
+
+
+def agreement(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Per row, its part of the covariance between the ranks of the predictions and the labels."""
+    return ((rankdata(predicted, axis=0) / len(predicted) - 0.5) * (labels - labels.mean(axis=0))).sum(axis=1)
