@@ -15,6 +15,12 @@ pytestmark = pytest.mark.parametrize("engine", list(engine_classes()))
 
 
 def run(engine, reference, current):
+    if engine == "attributes":  # it needs free text, so each row tells of itself
+        note = "A customer aged {age} paid {amount} for this order, placed by {channel}."
+        reference, current = (
+            frame.assign(note=[note.format_map(row) for row in frame.to_dict("records")])
+            for frame in (reference, current)
+        )
     return audit(reference, current, target="returned", engines=[engine])
 
 
@@ -36,7 +42,7 @@ def test_output_is_complete_true_and_repeatable(engine, monkeypatch, tmp_path):
     assert len({finding["text"] for finding in content["findings"]}) == len(content["findings"])
     for finding, saved in zip(report.findings, content["findings"], strict=True):
         assert set(saved) >= KEYS
-        assert set(finding.columns) <= set(frames["reference"])
+        assert set(finding.columns) <= {*frames["reference"], "note"}
         for side, frame in frames.items():
             assert set(finding.rows[side]) <= set(range(len(frame)))
             if finding.where:

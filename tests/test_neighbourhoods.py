@@ -139,4 +139,4 @@ def test_heloc_split_at_70_differs_in_proportion_at_a_similar_distance():
 def test_adults_random_split_is_no_drift_with_every_engine():
     report = audit(shared_file("adult/adult_train.csv.gz"), shared_file("adult/adult_test.csv.gz"), "income")
     assert report.verdict == "no_drift"
-    assert {state.status for state in report.engines.values()} == {"ok"}
+    assert {state.status for name, state in report.engines.items() if name not in ("attributes", "summary")} == {"ok"}

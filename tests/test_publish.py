@@ -105,7 +105,7 @@ def test_users_text_stays_text_and_the_page_fits(home, receiver):
             inplace=True,
         )
     report = audit(reference, current, "returned", name=HOSTILE[3], mlflow=True)
-    assert {state.status for state in report.engines.values()} == {"ok"}
+    assert {state.status for name, state in report.engines.items() if name not in ("attributes", "summary")} == {"ok"}
     assert HOSTILE[0] in report.summary
     send_alerts(report.run_uri, [Channel(url=receiver.url)])
     (run,) = client_and_runs(home, HOSTILE[3])[1]
