@@ -182,12 +182,12 @@ def scale(runs: int | None) -> None:
 
 
 def local(runs: int | None) -> None:
-    forum, size = hc3().query("source == 'reddit_eli5'"), runs or 30
+    forum, size = hc3().query("source == 'reddit_eli5'"), runs or 16
     short = forum[forum["text"].str.len() < 1_200]
     human, model = (short.loc[short["author"] == author, ["text"]].head(size) for author in ("human", "chatgpt"))
     with cold_home() as home:
         started = time.perf_counter()
-        settings = NO_EMBEDDINGS | {"judge": {"model": "google/flan-t5-base"}}
+        settings = NO_EMBEDDINGS | {"judge": {"model": "google/flan-t5-small"}}
         report = audit(human, model, column="text", engines=["attributes"], settings=settings)
         table = next(one for one in report.evidence["attributes"] if one.title == "Every attribute")
         print_table(table.columns, [row for row in table.rows if row[1] == "model-labelled"])

@@ -67,9 +67,9 @@ class Mask:
 
     @cached_property
     def _phrases(self) -> SecretPhrases:
-        sides = {side: table for side, table in self.tables.items() if side == "reference" or not self.original_rows}
+        only_real = self.is_original is not None and not self.redact.rows
+        tables = {side: table for side, table in self.tables.items() if side == "reference" or not only_real}
         columns = self.schema.contents if self.schema.modality in ("text", "table") else []
-        tables = self.tables if self.redact.rows else sides
         return SecretPhrases(tables, columns, self.redact.min_rows, self.hides_rows)
 
     def _rare_values(self, name: str) -> set[str]:
