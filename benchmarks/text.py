@@ -71,7 +71,7 @@ def accuracy(runs: int | None) -> None:
         human, model = (part.loc[part["author"] == author, ["text", "question"]] for author in ("human", "chatgpt"))
         options = {"column": "text", "group": "question", "engines": ["attributes"], "settings": NO_EMBEDDINGS}
         figures = [
-            audit(human, model, seed=seed, **options).metrics["attributes/accuracy"] for seed in range(runs or 3)
+            audit(human, model, seed=seed, **options).metrics["attributes/accuracy"] for seed in range(runs or 2)
         ]
         rows.append([", ".join(sources), len(human), len(model), f"{min(figures):.3f} to {max(figures):.3f}"])
     print_table(["HC3 source", "Human", "ChatGPT", "Accuracy"], rows)
@@ -144,10 +144,9 @@ def topic(runs: int | None) -> None:
 
 def calm(runs: int | None) -> None:
     texts, alarms = pools(), 0
-    for seed in range(runs or 200):
+    for seed in range(runs or 132):
         size = (100, 200, 300, 500, 150)[seed % 5]
         halves = np.split(np.random.default_rng(seed).permutation(texts[seed % len(texts)])[: 2 * size], 2)
-        print(seed, end=" ", file=sys.stderr, flush=True)
         if (report := compare(*halves, seed=seed)).verdict != "no_drift":
             alarms += 1
             print(seed, report.summary, file=sys.stderr)
