@@ -1,10 +1,9 @@
-"""The figures of docs/text.md.  python -m benchmarks.text [accuracy] [sentence] [topic] [calm] [scale] [local]"""
+"""The figures of docs/text.md.  python -m benchmarks.text [PART ...]"""
 
 import argparse
 import os
 import re
 import sys
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -180,24 +179,31 @@ def scale(runs: int | None) -> None:
     print_table(["Texts per side", "Words per text", "Seconds", "CPU seconds", "Peak MB", "Quotes the sentence"], rows)
 
 
-def local(runs: int | None) -> None:
-    forum, size = hc3().query("source == 'reddit_eli5'"), runs or 16
-    short = forum[forum["text"].str.len() < 1_200]
-    human, model = (short.loc[short["author"] == author, ["text"]].head(size) for author in ("human", "chatgpt"))
+def forum() -> list[pd.DataFrame]:
+    """Short answers only, as a local model is slow."""
+    short = hc3().query("source == 'reddit_eli5' and text.str.len() < 1200", engine="python")
+    return [short.loc[short["author"] == author, ["text"]] for author in ("human", "chatgpt")]
+
+
+def judge(runs: int | None) -> None:
+    settings = NO_EMBEDDINGS | {"judge": {"model": "google/flan-t5-small"}}
+    report = audit(
+        *(side.head(runs or 16) for side in forum()), engines=["attributes"], column="text", settings=settings
+    )
+    table = next(one for one in report.evidence["attributes"] if one.title == "Every attribute")
+    print_table(table.columns, [row for row in table.rows if row[1] == "model-labelled"])
+
+
+def rewriter(runs: int | None) -> None:
+    human, model = forum()
+    settings = {"judge": {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "questions": [], "batch": 16}}
     with cold_home() as home:
-        started = time.perf_counter()
-        settings = NO_EMBEDDINGS | {"judge": {"model": "google/flan-t5-small"}}
-        report = audit(human, model, column="text", engines=["attributes"], settings=settings)
-        table = next(one for one in report.evidence["attributes"] if one.title == "Every attribute")
-        print_table(table.columns, [row for row in table.rows if row[1] == "model-labelled"])
-        print(report.metrics, f"{time.perf_counter() - started:.0f} s")
-        started, settings = time.perf_counter(), {"judge": {"questions": []}}
-        done = rewrite(human, model, home / "new.jsonl", model="HuggingFaceTB/SmolLM2-135M-Instruct", settings=settings)
-        print(done.instruction, done.summary, f"{time.perf_counter() - started:.0f} s", sep="\n")
+        done = rewrite(human, model.head(runs or 16), home / "new.jsonl", settings=settings)
+    print(done.instruction, done.summary, sep="\n")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, sentence, topic, calm, scale, local)}
+    parts = {part.__name__: part for part in (accuracy, sentence, topic, calm, scale, judge, rewriter)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, help="fewer or more than the default")
