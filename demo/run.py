@@ -1,8 +1,10 @@
-"""Run one monitor through real Airflow, into MLflow, to an alert."""
+"""Run one monitor through real Airflow, into MLflow, to an alert; and then a gate."""
 
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
+
+import pandas as pd
 
 from demo.data import orders
 from demo.receiver import receiving
@@ -20,6 +22,7 @@ def main() -> None:
     orders(5_000, seed=2, bad_day=True).to_csv(days / f"{yesterday}.csv", index=False)
     # An ordinary day too, for a run that is triggered by hand in the UI.
     orders(5_000, seed=3).to_csv(days / f"{yesterday + timedelta(days=1)}.csv", index=False)
+    shutil.rmtree(stack.home / "monitors" / "orders", ignore_errors=True)  # or a second demo would have no news
     shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
 
     print("Running the DAG 'orders' (about a minute) ...", flush=True)
@@ -33,7 +36,29 @@ def main() -> None:
     report = max((stack.home / "runs" / "orders").glob("*/report.html"), key=lambda path: path.stat().st_mtime)
     print(f"\nThe webhook received this alert:\n\n{alert['title']}\n{alert['message']}\n")
     print(f"Report:  {report}\nMonitor: {stack.home / 'monitors' / 'orders.yaml'}")
+    _gate(stack)
     print(f"Run `make ui` to open that link in MLflow, and the DAG at {stack.airflow_url}.")
+
+
+def _gate(stack: Stack) -> None:
+    """Two versions of a generator: the first forgets the shops and copies rows; the second does neither."""
+    real, good, data = orders(3_000, seed=11), orders(3_000, seed=12), stack.home / "data"
+    versions = {
+        "v1": pd.concat([good[good["channel"] != "store"], real[real["channel"] == "web"].head(150)]),
+        "v2": good,
+    }
+    real.to_csv(data / "real.csv", index=False)
+    orders(3_000, seed=13).to_csv(data / "holdout.csv", index=False)
+    for version, synthetic in versions.items():
+        print(f"\nGating {version} of some synthetic orders ...", flush=True)
+        synthetic.to_csv(data / f"{version}.csv", index=False)
+        options = ["--holdout", "data/holdout.csv", "--target", "returned", "--engines", "neighbourhoods"]
+        options += ["--name", "synthetic_orders", "--out", f"gate/{version}"]
+        stack.run("gate", "dsdiff", "gate", "data/real.csv", f"data/{version}.csv", *options)
+        if not (report := stack.home / "gate" / version / "report.json").exists():
+            raise SystemExit(f"The gate did not finish. See {stack.log('gate')}")
+        print(f"{json.loads(report.read_text())['summary']}\nReport: {report.with_suffix('.html')}")
+    print()
 
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@ import sqlite3
 import sys
 import textwrap
 
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops.engines.registry import step_classes
@@ -115,6 +117,23 @@ def test_the_task_group_gates_a_users_dag(stack):
         "upstream_failed",
         "skipped",
     ]
+
+
+def test_a_gate_emits_its_asset_only_on_a_pass(stack):
+    monitor = "real: ../reference.csv\nsynthetic: ../v2.csv\nschedule: {assets: [synthetic]}\nengines: [fidelity]\n"
+    database, monitor = stack.home / "airflow" / "airflow.db", monitor + "modality: table\nmlflow: {enabled: false}\n"
+    query = "select name, asset_event.extra from asset_event join asset on asset.id = asset_id"
+    orders(1500, 1).to_csv(stack.home / "v2.csv", index=False)
+    succeeded, _, (alert,) = run_dag(stack, "release", monitor)
+    assert (succeeded, alert["title"], sqlite3.connect(database).execute(query).fetchall()) == (
+        False,
+        "Failed: release",
+        [],
+    )
+    orders(1500, 7).to_csv(stack.home / "v2.csv", index=False)
+    assert run_dag(stack, "release")[0]
+    ((name, extra),) = sqlite3.connect(database).execute(query).fetchall()
+    assert (name, len(pd.read_parquet(json.loads(extra)["snapshot"]))) == ("release.approved", 1500)
 
 
 def test_parsing_is_light_and_a_broken_file_leaves_the_others(stack, tmp_path):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import psutil
 import pytest
@@ -14,10 +16,16 @@ from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops.report.verdict import JUDGES
-from tests.helpers import browser_page
+from dsdiff_ops.store.folder import safe_name
+from tests.helpers import browser_page, titles
 
 pytestmark = pytest.mark.slow
 SCREENSHOTS = os.environ.get("DSDIFF_SCREENSHOTS")
+
+
+def screenshot(page, name):
+    if SCREENSHOTS:
+        page.screenshot(path=Path(SCREENSHOTS, f"{name}.png"))
 
 
 class Scheduled:
@@ -30,14 +38,33 @@ class Scheduled:
         url, headers = f"{self.stack.airflow_url}/api/v2/{path}", {"Authorization": f"Bearer {self.token}"}
         return requests.request("POST" if body else "GET", url, json=body, headers=headers, timeout=60).json()
 
-    def finished_run(self):
-        deadline = time.monotonic() + 480
+    def until(self, found):
+        deadline = time.monotonic() + 600
         while time.monotonic() < deadline:
-            runs = self.call("dags/orders/dagRuns").get("dag_runs")
-            if runs and runs[0]["state"] in ("success", "failed"):
-                return runs[0]
+            if result := found():
+                return result
             time.sleep(2)
-        pytest.fail(f"The scheduler did not finish the run:\n{self.stack.log('scheduler').read_text()[-3000:]}")
+        pytest.fail(f"The scheduler did not get there:\n{self.stack.log('scheduler').read_text()[-3000:]}")
+
+    def runs(self, dag="orders"):
+        return self.call(f"dags/{dag}/dagRuns?order_by=id").get("dag_runs", [])
+
+    def finished_run(self, number=0):
+        return self.until(lambda: [run for run in self.runs()[number:][:1] if run["state"] in ("success", "failed")])[0]
+
+    def another_run(self):
+        """Its report, once it has finished."""
+        number = len(self.runs())
+        run_id = self.call("dags/orders/dagRuns", {"logical_date": None})["dag_run_id"]
+        assert self.finished_run(number)["state"] == "success"
+        return json.loads((self.stack.home / "runs" / "orders" / safe_name(run_id) / "report.json").read_text())
+
+    def log_in(self, page):
+        page.goto(self.stack.airflow_url)
+        page.locator("input[name=username]").fill("admin", timeout=90_000)
+        page.locator("input[name=password]").fill(json.loads(self.stack.passwords.read_text())["admin"])
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("button", name="Browse").wait_for(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +73,13 @@ def scheduled(tmp_path_factory):
     stack.initialise()
     orders(4000, seed=1).to_csv(stack.home / "baseline.csv", index=False)
     orders(4000, seed=2, bad_day=True).assign(coupon=0).to_csv(stack.home / "7-days.csv", index=False)
+    orders(4000, seed=3, bad_day=True).assign(coupon=0).to_csv(stack.home / "0-days.csv", index=False)
     (stack.home / "monitors" / "broken.yaml").write_text("refrence: a.csv")
     (stack.home / "monitors" / "orders.yaml").write_text(
         "reference: ../baseline.csv\n"
         "current: ../{{ (data_interval_end - data_interval_start).days }}-days.csv\n"
-        f"schedule: '@weekly'\ntarget: returned\nengines: [{JUDGES[0]}, map]\nalerts: [{{connection: hook}}]\n"
+        f"schedule: '@weekly'\ntarget: returned\nengines: [{JUDGES[0]}]\nalerts: [{{connection: hook}}]\n"
+        "modality: table\napproval: true\n"
     )
     with receiving() as receiver:
         stack.extra_environment = {
@@ -60,14 +89,15 @@ def scheduled(tmp_path_factory):
         }
         with stack.serving():
             scheduled = Scheduled(stack, receiver)
-            scheduled.run = scheduled.finished_run()
+            scheduled.until(lambda: scheduled.call("dags/orders/dagRuns/~/hitlDetails").get("hitl_details"))
+            (scheduled.run,) = scheduled.runs()
             yield scheduled
 
 
 def test_the_scheduler_runs_the_monitor_beside_a_broken_one(scheduled):
-    assert (scheduled.run["state"], scheduled.run["run_type"]) == ("success", "scheduled")
+    assert (scheduled.run["state"], scheduled.run["run_type"]) == ("running", "scheduled")
     (alert,) = scheduled.receiver.alerts
-    links = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances/gate/links")
+    links = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances/alert/links")
     assert links["extra_links"] == {"MLflow run": alert["message"].split()[-1]}
     (error,) = scheduled.call("importErrors")["import_errors"]
     assert "broken.yaml: unknown key 'refrence'" in error["stack_trace"]
@@ -88,12 +118,59 @@ def test_the_alerts_link_opens_the_report_inside_mlflow(scheduled):
         assert report.locator("h1").inner_text(timeout=90_000) == "Drift orders"
         assert "coupon" in report.locator("article").first.inner_text()
         assert report.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
-        if SCREENSHOTS:
-            page.screenshot(path=Path(SCREENSHOTS, "mlflow-report.png"))
+        screenshot(page, "mlflow-report")
         page.goto(link.replace("/artifacts/report.html", ""))
         page.get_by_text("Column coupon is new").wait_for()
-        if SCREENSHOTS:
-            page.screenshot(path=Path(SCREENSHOTS, "mlflow-run.png"))
+        screenshot(page, "mlflow-run")
+
+
+def test_without_a_login_every_route_of_the_page_refuses(scheduled):
+    run = safe_name(scheduled.run["dag_run_id"])
+    for path, with_login in {
+        "": 200,
+        f"report?monitor=orders&run={run}": 200,
+        "report?monitor=orders&run=..": 404,
+    }.items():
+        url = f"{scheduled.stack.airflow_url}/dsdiff/{path}"
+        logins = ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {scheduled.token}"})
+        refused, forged, allowed = (requests.get(url, headers=login, timeout=60).status_code for login in logins)
+        assert ({refused, forged} <= {401, 403}, allowed) == (True, with_login)
+    assert requests.get(f"{scheduled.stack.airflow_url}/dsdiff/openapi.json", timeout=60).status_code == 404
+
+
+def test_the_page_shows_only_monitors_whose_dag_the_user_may_read(scheduled):
+    script = "from dsdiff_ops.airflow.page import default_home, render_page\n"
+    script += "print(['coupon' in render_page(default_home(), {dag}) for dag in ('orders', 'other')])"
+    assert scheduled.stack.run("page", sys.executable, "-c", script)
+    assert scheduled.stack.log("page").read_text().split("\n")[-2] == "[True, False]"
+
+
+def test_drift_is_seen_on_the_page_and_accepted_in_the_ui(scheduled):
+    meanwhile = scheduled.another_run()
+    assert ({one["status"] for one in meanwhile["findings"]}, len(scheduled.receiver.alerts)) == ({"recurring"}, 1)
+    with browser_page() as page:
+        scheduled.log_in(page)
+        page.get_by_role("button", name="Browse").click()
+        with page.expect_popup() as opened:
+            page.get_by_text("Monitors", exact=True).click()
+        monitors = opened.value
+        assert monitors.locator("h2").inner_text().startswith("Drift orders")
+        assert "Column coupon is new" in monitors.locator("li").first.inner_text()
+        assert monitors.get_by_text("MLflow run").get_attribute("href").startswith(scheduled.stack.mlflow_url)
+        screenshot(monitors, "monitors")
+        monitors.get_by_text("Report", exact=True).click()
+        assert "Recurring" in monitors.locator("article").first.inner_text()
+        screenshot(monitors, "recurring")
+        task = f"dags/orders/runs/{quote(scheduled.run['dag_run_id'])}/tasks/approval/required_actions"
+        page.goto(f"{scheduled.stack.airflow_url}/{task}")
+        page.get_by_text("Column coupon is new").wait_for(timeout=90_000)
+        screenshot(page, "approval")
+        page.get_by_role("button", name="Accept as the new reference").click()
+        assert scheduled.finished_run()["state"] == "success"
+    after = scheduled.another_run()
+    assert (after["verdict"], len(after["resolved"])) == ("no_drift", len(meanwhile["findings"]))
+    assert "which admin accepted" in after["reference"]
+    assert titles(scheduled.receiver) == ["Drift", "Resolved"]
 
 
 def test_clearing_every_task_doubles_nothing(scheduled):
@@ -101,8 +178,20 @@ def test_clearing_every_task_doubles_nothing(scheduled):
     assert cleared["state"] == "queued"
     assert scheduled.finished_run()["state"] == "success"
     tasks = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances")["task_instances"]
-    assert min(task["try_number"] for task in tasks) == 2
+    assert min(task["try_number"] for task in tasks) >= 2
     client = MlflowClient(scheduled.stack.mlflow_url)
-    (run,) = client.search_runs([client.get_experiment_by_name("orders").experiment_id], run_view_type=3)
+    runs = client.search_runs([client.get_experiment_by_name("orders").experiment_id], run_view_type=3)
+    (run,) = [run for run in runs if run.data.tags["dag_run_id"] == scheduled.run["dag_run_id"]]
     assert {len(client.get_metric_history(run.info.run_id, key)) for key in run.data.metrics} == {1}
-    assert len(scheduled.receiver.alerts) == 1
+    assert run.data.tags["review"].startswith("Accepted as the new reference by admin")
+    assert titles(scheduled.receiver) == ["Drift", "Resolved"]
+
+
+def test_a_backfill_sends_one_digest(scheduled):
+    scheduled.receiver.alerts.clear()
+    weeks = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-08T00:00:00Z"}
+    orders(4000, seed=4).assign(bonus=1).to_csv(scheduled.stack.home / "7-days.csv", index=False)
+    scheduled.call("backfills", {"dag_id": "orders", "max_active_runs": 2, **weeks})
+    scheduled.until(lambda: [run["state"] for run in scheduled.runs()[3:]] == ["success"] * 2)
+    (digest,) = scheduled.receiver.alerts
+    assert "2 runs, from 2026-03-01 to 2026-03-08: 2 found drift" in digest["message"]

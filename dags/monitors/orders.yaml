@@ -3,6 +3,7 @@
 reference: ../data/baseline.csv
 current: ../data/orders/{{ ds }}.csv
 schedule: "@daily"
+modality: table
 target: returned
 alerts:
   - connection: orders_alerts

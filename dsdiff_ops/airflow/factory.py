@@ -26,9 +26,11 @@ def _add_tasks(monitor: Monitor) -> None:
     last = operators.FinishOperator(task_id="finish", **common)
     tasks: dict[str, operators.StepOperator] = {}
     for name, step in monitor.steps().items():
+        if monitor.modality not in (None, *step.modalities):
+            continue
         rule = "all_done" if step.wants else "all_success"
         tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
-        tasks[name].set_upstream([tasks[needed.name] for needed in step.needs + step.wants] or first)
+        tasks[name].set_upstream([tasks[one.name] for one in step.needs + step.wants if one.name in tasks] or first)
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
     logged >> (told := operators.AlertOperator(task_id="alert", **common))

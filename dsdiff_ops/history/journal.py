@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import Data, Decision, Entry, Interval
+from dsdiff_ops.model.base import FROM_JSON
 from dsdiff_ops.store.folder import FORMAT_VERSION, Folder
 from dsdiff_ops.store.home import monitor_folder
 
@@ -100,7 +101,7 @@ class Journal:
                 record = json.loads(content)
                 if record.pop("format_version") > FORMAT_VERSION:
                     raise ValueError("a newer format")
-                yield kind.model_validate(record)
+                yield kind.model_validate(record, context=FROM_JSON)
             except (ValueError, KeyError):
                 self.unread.append(f"{name}/{file}")
 

@@ -3,12 +3,13 @@
 import math
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from dsdiff_ops.errors import suggestion
 
 Side = Literal["reference", "current"]
 SIDES: tuple[Side, Side] = ("reference", "current")
+FROM_JSON = "from JSON"  # a validation context for records that are plain already
 
 
 def plain(value: Any) -> Any:
@@ -27,8 +28,8 @@ class Data(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _plain_values(cls, fields: Any) -> Any:
-        return plain(fields)
+    def _plain_values(cls, fields: Any, info: ValidationInfo) -> Any:
+        return fields if info.context == FROM_JSON else plain(fields)
 
 
 class Settings(BaseModel):

@@ -105,5 +105,7 @@ def _outcome(run: Run, plan: Plan, engine: Engine) -> Outcome:
     if record := run.step(engine.name, plan):
         return Outcome(record.state, record.result, engine.question, engine.guards_verdict)
     cause = blocked(run, plan, engine)
+    if cause and plan.columns.modality not in engine.modalities:  # a DAG has no task for it
+        return Outcome(cause, Result(), engine.question, engine.guards_verdict)
     reason = cause.reason if cause and cause.status == "failed" else "it left no record: it was killed or never ran"
     return Outcome(StepStatus(status="failed", reason=reason), Result(), engine.question, engine.guards_verdict)
