@@ -22,7 +22,7 @@ def main() -> None:
     orders(5_000, seed=2, bad_day=True).to_csv(days / f"{yesterday}.csv", index=False)
     # An ordinary day too, for a run that is triggered by hand in the UI.
     orders(5_000, seed=3).to_csv(days / f"{yesterday + timedelta(days=1)}.csv", index=False)
-    shutil.rmtree(stack.home / "monitors" / "orders", ignore_errors=True)  # or a second demo would have no news
+    shutil.rmtree(stack.home / "history" / "orders", ignore_errors=True)  # or a second demo would have no news
     shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
 
     print("Running the DAG 'orders' (about a minute) ...", flush=True)

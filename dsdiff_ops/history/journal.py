@@ -31,18 +31,18 @@ class Journal:
     @classmethod
     def existing(cls, home: Folder, monitor: str) -> "Journal":
         if not (journal := cls.of(home, monitor)).entries:
-            known = (home / "monitors").names()
+            known = (home / "history").names()
             remedy = suggestion(monitor, known) if known else "Give an audit a --name, or check DSDIFF_HOME."
             raise InputError(f"No monitor {monitor!r} has run in {without_secrets(home.uri)}. {remedy}")
         return journal
 
     @classmethod
     def all(cls, home: Folder) -> list["Journal"]:
-        return [cls(home / "monitors" / name) for name in (home / "monitors").names()]
+        return [cls(home / "history" / name) for name in (home / "history").names()]
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return sorted(self.records("history", Entry), key=lambda entry: entry.interval.order)
+        return sorted(self.records("entries", Entry), key=lambda entry: entry.interval.order)
 
     def entry_named(self, name: str | None) -> Entry:
         """The latest run that read its data; of that date or id, if one is given."""
@@ -70,10 +70,10 @@ class Journal:
             old.interval.order == entry.interval.order and not old.trouble for old in self.entries
         ):
             return
-        (self.folder / "history").write_record(_file(entry), entry.model_dump(mode="json", exclude_defaults=True))
+        (self.folder / "entries").write_record(_file(entry), entry.model_dump(mode="json", exclude_defaults=True))
         for old in self.entries:
             if old.run == entry.run and old.trouble and _file(old) != _file(entry):
-                (self.folder / "history").remove(_file(old))
+                (self.folder / "entries").remove(_file(old))
 
     @cached_property
     def decisions(self) -> list[Decision]:

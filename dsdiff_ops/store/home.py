@@ -26,4 +26,4 @@ def product_folder(home: Folder, name: str, key: str) -> Folder:
 
 
 def monitor_folder(home: Folder, monitor: str) -> Folder:
-    return home / "monitors" / safe_name(monitor)
+    return home / "history" / safe_name(monitor)
