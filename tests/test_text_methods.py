@@ -127,7 +127,7 @@ def test_accuracy_nears_the_best_possible_and_rescoring_repeats_it():
     marked = [text.replace("the ", "thy ").replace(" a ", " thy ").replace("our ", "thy ") for text in tickets(240, 2)]
     classifier, texts, inputs, sides = fitted(tickets(400, 1), marked + tickets(160, 3))
     assert balanced_accuracy(sides, classifier.said_current) == pytest.approx(0.8, abs=0.03)
-    assert classifier.weights()[0][:2] == ("thy", True)
+    assert classifier.weights()[0][:2] == ("thy", "phrase")
     assert (classifier.rescore(np.arange(len(texts)), texts, inputs) == classifier.said_current).all()
 
 
