@@ -36,7 +36,9 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
         trial = Trial.of(study.current, study.folds(2, context.seed) == 1, limits, 1 / len(studies))
         trial = replace(trial, sample=replace(trial.sample, unit=study.unit))
         listed = list_attributes(context, study, trial)
-        listed.sort(key=lambda one: (not one.differs, -information(*one.group.shares(study.current))))
+        listed.sort(key=lambda one: -information(*one.group.shares(study.current)))
+        # The report cuts a long table short, and the user's own questions must not be what it loses.
+        listed.sort(key=lambda one: (not one.differs, not one.differs and one.source == "counted"))
         findings += [_finding(context, study, one) for one in _worth_saying(study, listed, limits.max_findings)]
         place = f" in {study.column}" if context.schema.modality == "table" else ""
         evidence += [_share_bars(study, listed, place), _table(context, study, listed, place)]
@@ -131,7 +133,7 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
         return f"{count / rows:.1%} ({low:.1%} to {high:.1%})"
 
     rows: list[list[str | None]] = [
-        [one.label, one.source, *map(cell, *one.group.counts(study.current)), "yes" if one.differs else "no"]
+        [one.label, one.source, *map(cell, *one.group.counts(study.current)), "yes" if one.differs else "not confirmed"]
         for one in listed
     ]
     # Repeats grow with the number of texts, so both sides are counted on equally many.
