@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test quick lint browser pins
+.PHONY: setup demo ui test quick lint browser tools pins
 
 setup: .venv/.installed
 
@@ -19,7 +19,7 @@ ui: setup
 # Each worker gets one core; with more threads than cores, OpenMP spins instead of working.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-test: setup browser
+test: setup browser tools
 	$(PYTEST)
 
 quick: setup
@@ -35,6 +35,11 @@ lint: setup
 browser:
 	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
 		|| (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+
+# The programs that the tests of pods and of the compose file need. Without them, those tests skip and say so.
+tools:
+	@test -x .tools/bin/kube-apiserver || ! command -v micromamba >/dev/null \
+		|| micromamba create --quiet --yes --prefix ./.tools --channel conda-forge kubernetes-server etcd docker-compose
 
 # Run after installing or upgrading a dependency in .venv.
 pins:

@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_valid
 from dsdiff_ops.engines.registry import engine_classes, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import Kind, Modality, Settings, Source
+from dsdiff_ops.model.cluster import Cluster
 from dsdiff_ops.products.base import Step
 
 Outcome = Literal["drift", "inconclusive", "no_drift", "failed"]
@@ -66,6 +67,7 @@ class Monitor(Settings):
     timezone: str = "UTC"
     catchup: bool = False
     retries: int = Field(2, ge=0)
+    kubernetes: Cluster | None = None
     alerts: list[Channel] = []
     mlflow: Tracking = Tracking()
     fail_on_drift: bool = False
@@ -84,6 +86,14 @@ class Monitor(Settings):
             if name not in engine_classes():
                 raise ValueError(f"unknown engine {name!r}. {suggestion(name, engine_classes())}")
         return names
+
+    @field_validator("kubernetes")
+    @classmethod
+    def _known_steps(cls, cluster: Cluster | None) -> Cluster | None:
+        for name in cluster.steps if cluster else ():
+            if name not in step_classes():
+                raise ValueError(f"unknown step {name!r}. {suggestion(name, step_classes())}")
+        return cluster
 
     @field_validator("settings")
     @classmethod

@@ -21,6 +21,12 @@ def shared_file(name):
     return SHARED / name
 
 
+def program(name):
+    if not (path := shutil.which(name) or shutil.which(name, path=PROJECT / ".tools" / "bin")):
+        pytest.skip(f"{name} is neither on PATH nor in .tools/bin; run `make tools`")
+    return path
+
+
 def shared_table(name):
     return pd.read_csv(shared_file(name))
 

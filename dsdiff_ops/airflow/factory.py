@@ -23,10 +23,15 @@ def _add_tasks(monitor: Monitor) -> None:
     common: dict[str, Any] = {"monitor": monitor, "retries": monitor.retries, "retry_delay": _RETRY_DELAY}
     first = operators.PrepareOperator(task_id="prepare", **common)
     last = operators.FinishOperator(task_id="finish", **common)
-    tasks: dict[str, operators.StepOperator] = {}
+    tasks: dict[str, Any] = {}
     for name, step in monitor.steps().items():
         rule = "all_done" if step.wants else "all_success"
-        tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
+        if monitor.kubernetes and name in monitor.kubernetes.steps:
+            from dsdiff_ops.airflow.pods import pod_task
+
+            tasks[name] = pod_task(name, first.task_id, **common)  # no pod starts unless all before it succeeded
+        else:
+            tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
         tasks[name].set_upstream([tasks[needed.name] for needed in step.needs + step.wants] or first)
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     (

@@ -69,7 +69,12 @@ class PrepareOperator(AuditOperator):
         prepare(self.monitor, run_uri, lambda side: self._locate(side, context))
         self.log.info("The run folder is %s", run_uri)
 
+    def run_uri_in_pod(self, dag_run_id: str) -> str:
+        uri = self.run_uri(dag_run_id)
+        return self.monitor.kubernetes.run_uri_in_pod(uri) if self.monitor.kubernetes else uri
+
     def _locate(self, side: Side, context: Any) -> tuple[Source, dict[str, Any]]:
+        self.run_uri_in_pod(context["run_id"])  # checked here, where a failure is recorded for the report
         source: Source = getattr(self.monitor, side)
         # A run that an Asset or a person triggered has no logical date; the moment of the trigger stands in.
         moment = context.get("logical_date") or context["dag_run"].run_after

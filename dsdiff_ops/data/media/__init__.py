@@ -1,0 +1,1 @@
+"""Images, audio and signals: finding them in a source, decoding them, and keeping them beside the snapshot."""

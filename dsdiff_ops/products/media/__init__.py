@@ -1,0 +1,1 @@
+"""What the shared products need to know about images, audio and signals."""
