@@ -4,7 +4,7 @@ Steps read from here and never from the source, so they need no credentials for 
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -97,12 +97,15 @@ def _index_name(modality: Modality, digests: Iterable[str]) -> str:
 
 
 class Contents:
-    """One side's items by digest. `digests` are those of all its readable rows, in order."""
+    """One side's items by input position."""
 
-    def __init__(self, home: Folder, modality: Modality, digests: Iterable[str]) -> None:
+    def __init__(self, home: Folder, modality: Modality, digests: Sequence[str]) -> None:
+        """An unreadable row has an empty digest."""
+        self.modality, self.digests = modality, digests
+        self.readable = np.array([bool(digest) for digest in digests])
         self._folder, self._codec = home / "media", codec(modality)
         self._entries: dict[str, tuple[str, int, int, dict[str, float]]] = {}
-        for part in self._record(self._folder, _index_name(modality, digests))["parts"]:
+        for part in self._record(self._folder, _index_name(modality, filter(None, digests)))["parts"]:
             entries = self._record(self._folder / part, "manifest.json")["entries"]
             self._entries |= {digest: (part, *entry) for digest, entry in entries.items()}
 
@@ -112,12 +115,14 @@ class Contents:
             raise DsdiffError("The snapshot's media are no longer in the store. Run the audit again from `prepare`.")
         return record
 
-    def decoded(self, digest: str) -> np.ndarray:
-        part, start, end, _ = self._entries[digest]
-        return self._codec.decode(self._folder.fs.cat_file(f"{self._folder.path}/{part}/contents.bin", start, end))
+    def decoded(self, row: int) -> np.ndarray:
+        part, start, end, _ = self._entries[self.digests[row]]
+        path = f"{self._folder.path}/{part}/contents.bin"
+        return self._codec.decode(self._folder.fs.cat_file(path, start=start, end=end))
 
-    def facts(self, digest: str) -> dict[str, float]:
-        return self._entries[digest][3]
+    def facts(self, row: int) -> dict[str, float]:
+        """Those of the original, which may be larger than what the store keeps."""
+        return self._entries[self.digests[row]][3]
 
-    def properties(self, digest: str) -> dict[str, float]:
-        return self.facts(digest) | self._codec.measure(self.decoded(digest))
+    def properties(self, row: int) -> dict[str, float]:
+        return self.facts(row) | self._codec.measure(self.decoded(row))

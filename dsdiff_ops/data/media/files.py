@@ -4,7 +4,7 @@ import glob
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -32,7 +32,7 @@ class Listing:
 
 
 def list_media(
-    source: Source, credentials: Mapping[str, Any], wanted: Modality | None, label: str, opened: ExitStack
+    source: Source, credentials: Mapping[str, Any], wanted: Modality | None, label: str, opened: ExitStack, prefer_tables: bool
 ) -> Listing | None:
     """None if the source is no collection of media, and so is left to the table reader."""
     try:
@@ -43,7 +43,7 @@ def list_media(
         return None
     paths = _paths(fs, root.rstrip("/"))
     tables = sum(path.lower().removesuffix(".gz").endswith(tuple(TABLE_SUFFIXES)) for path in paths if _shown(path))
-    if wanted is None and tables and not _outnumber(list(paths), tables):
+    if tables and (prefer_tables or (wanted is None and not _outnumber(list(paths), tables))):
         return None
     files: list[Item] = []
     for name, (path, size) in paths.items():
@@ -97,8 +97,10 @@ def _read_file(fs: fsspec.AbstractFileSystem, path: str, size: int) -> bytes:
         raise UnreadableError("not permitted" if isinstance(error, PermissionError) else "no such file") from None
 
 
-def file_reader(fs: fsspec.AbstractFileSystem, path: str) -> Callable[[], bytes]:
-    return lambda: _read_file(fs, path, fs.size(path) if fs.isfile(path) else 0)
+def read_path(fs: fsspec.AbstractFileSystem, path: str) -> bytes:
+    if not fs.isfile(path):
+        raise UnreadableError("no such file")
+    return _read_file(fs, path, fs.size(path) or 0)
 
 
 def _members(fs: fsspec.AbstractFileSystem, path: str, prefix: str, label: str, opened: ExitStack) -> list[Item]:

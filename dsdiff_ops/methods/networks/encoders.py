@@ -4,7 +4,7 @@ An image is one segment. A clip or a signal is cut into four of equal length, as
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,16 @@ class Encoder(nn.Module):
         return next(self.parameters()).device
 
     @torch.no_grad()
-    def encode(self, examples: Sequence[np.ndarray], batch: ShrinkingBatch) -> np.ndarray:
-        done: list[Tensor] = []
-        while (start := sum(map(len, done))) < len(examples):
-            done.append(batch.run(lambda size: self(examples[start : start + size]).float().cpu()))
+    def encode(self, example: Callable[[int], np.ndarray], count: int, batch_size: int) -> np.ndarray:
+        """The vectors of `example(0)` to `example(count - 1)`, of which one batch at a time is decoded."""
+        batch, done = ShrinkingBatch(batch_size), list[Tensor]()
+
+        def next_batch(size: int) -> Tensor:
+            start = sum(map(len, done))
+            return self([example(at) for at in range(start, min(start + size, count))]).float().cpu()
+
+        while sum(map(len, done)) < count:
+            done.append(batch.run(next_batch))
         return torch.cat(done).numpy()
 
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dsdiff_ops.methods.networks import losses
-from dsdiff_ops.methods.networks.devices import ShrinkingBatch, best_device, mixed_precision
+from dsdiff_ops.methods.networks.devices import best_device, mixed_precision
 from dsdiff_ops.methods.networks.encoders import Encoder
 from dsdiff_ops.methods.networks.training import Checkpoint, train
 
@@ -31,15 +31,15 @@ Views = Callable[[np.ndarray, np.random.Generator], Tensor]  # one random view o
 
 class ProtoPNet(nn.Module):
     centre: Tensor
+    axes: Tensor
     classes: Tensor
 
     def __init__(self, centre: np.ndarray, axes: np.ndarray, prototypes: np.ndarray, classes: np.ndarray) -> None:
         super().__init__()
         self.register_buffer("centre", torch.tensor(centre, dtype=torch.float32))
         self.register_buffer("classes", torch.tensor(classes))
-        self.axes = nn.Parameter(torch.tensor(axes, dtype=torch.float32))
-        # The add-on layer works within the principal axes: with every dimension to play with, it learns examples by heart.
-        self.axes.requires_grad_(False)
+        # The add-on layer works within the principal axes: given every dimension, it would learn examples by heart.
+        self.register_buffer("axes", torch.tensor(axes, dtype=torch.float32))
         self.add_on = nn.Parameter(torch.eye(len(axes)))
         self.prototypes = nn.Parameter(torch.tensor(prototypes, dtype=torch.float32))
         self.votes = nn.Parameter(torch.zeros(len(classes)))
@@ -108,12 +108,6 @@ class Tuning:
             return self.encoder([self.encoder.augmented(self.example(row), random) for row in rows]).float()
 
 
-def encode_all(encoder: Encoder, example: Callable[[int], np.ndarray], count: int, batch_size: int) -> np.ndarray:
-    batch, starts = ShrinkingBatch(batch_size), range(0, count, batch_size)
-    groups = ([example(row) for row in range(start, min(start + batch_size, count))] for start in starts)
-    return np.concatenate([encoder.encode(group, batch) for group in groups])
-
-
 def fit(
     vectors: np.ndarray,
     labels: np.ndarray,
@@ -143,7 +137,7 @@ def fit(
     batch_size = tuning.batch_size if tuning else 128
     train(model, rates, loss, steps=steps, batch_size=batch_size, seed=seed, checkpoint=checkpoint)
     if tuning:
-        vectors = encode_all(tuning.encoder, tuning.example, len(labels), tuning.batch_size)
+        vectors = tuning.encoder.encode(tuning.example, len(labels), tuning.batch_size)
     return _projected(network, vectors, labels)
 
 

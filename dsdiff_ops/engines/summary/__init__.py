@@ -1,0 +1,31 @@
+"""Which examples sum up each side? Section 3.5 of "What is Different Between These Datasets?"."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.model import MEDIA, Modality, Result
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.media.embeddings import MediaEmbeddings
+
+
+class Summary(Engine):
+    name: ClassVar[str] = "summary"
+    question: ClassVar[str] = "Which examples sum up each side?"
+    needs: ClassVar[tuple[type[Product], ...]] = (MediaEmbeddings,)
+    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+
+    prototypes: int | None = Field(None, ge=1, le=200)  # per side
+    most: int = Field(16, ge=2, le=200)
+    steps: int = Field(300, ge=1)
+    fine_tune: bool = False
+    batch_size: int = Field(32, ge=2)  # in fine-tuning
+    bootstraps: int = Field(0, ge=0, le=50)
+    checkpoint_seconds: float = Field(30, ge=0)
+
+    def explain(self, context: Context) -> Result:
+        from dsdiff_ops.engines.summary.fitting import fit_summary
+        from dsdiff_ops.engines.summary.result import describe
+
+        return describe(context, fit_summary(context, **self.model_dump()))

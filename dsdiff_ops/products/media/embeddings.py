@@ -1,0 +1,123 @@
+"""Vectors of images, clips and signals: from a pretrained encoder, or from one that learns the reference's signals."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.base import Embeddings, drawn_rows
+from dsdiff_ops.products.media.vectors import cached_vectors
+from dsdiff_ops.products.parts import cached_part, side_key
+from dsdiff_ops.store.bundles import Bundle
+from dsdiff_ops.store.folder import digest_of
+from dsdiff_ops.store.home import product_folder
+
+if TYPE_CHECKING:
+    from dsdiff_ops.methods.networks.encoders import Encoder
+
+DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tiny"}
+_TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
+_MOST_CLASSES = 20
+
+
+class MediaEmbeddings(Embeddings):
+    name: ClassVar[str] = "embeddings"
+    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+    extra: ClassVar[tuple[str, str] | None] = ("media", "torch")
+
+    model: str | None = None
+    image_size: int | None = Field(None, ge=28, le=1024)
+    seconds: float = Field(10, gt=0, le=30)
+    batch_size: int = Field(32, ge=1)
+    signal_steps: int = Field(300, ge=1)
+
+    def with_files_read(self, folder: Path) -> Self:
+        is_folder = self.model and (path := folder / Path(self.model).expanduser()).is_dir()
+        return self.model_copy(update={"model": str(path.resolve())}) if is_folder else self
+
+    def depends_on(self, context: Context) -> list[Any]:
+        """All that decides an example's vector, besides its content."""
+        if (modality := context.schema.modality) == "signal":
+            return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
+        name = self.model or DEFAULT_MODELS[modality]
+        files = sorted(Path(name).glob("*.safetensors"))  # new weights in the same folder are another model
+        changed = [[path.name, path.stat().st_size, path.stat().st_mtime] for path in files]
+        return [name, changed, self.image_size if modality == "image" else self.seconds]
+
+    def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
+        kept, segments = self.segments(context, side)
+        # When something happens in a clip says little, but a signal's shape is the order of its parts.
+        whole = segments.reshape(len(kept), -1) if context.schema.modality == "signal" else segments.mean(axis=1)
+        vectors = np.zeros((len(rows), whole.shape[1]), dtype=np.float32)
+        vectors[np.searchsorted(rows, kept)] = whole
+        return vectors
+
+    def segments(self, context: Context, side: Side) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have vectors, and those, of shape (rows, segments, dimensions)."""
+        encoder_key = [self.version, *self.depends_on(context)]
+        key = [*encoder_key, self.sample_rows, context.seed, context.tables[side].digest, context.schema.column, side]
+        arrays = cached_part(context, "segment_vectors", key, lambda: self._encode(context, side, encoder_key)).arrays
+        return arrays["rows"], arrays["vectors"].astype(np.float32)
+
+    def _encode(self, context: Context, side: Side, encoder_key: list[Any]) -> Bundle:
+        media, rows = context.tables[side].media, drawn_rows(context, side, self.sample_rows)
+        rows = rows[media.readable[rows]]
+        if context.schema.modality == "signal" and side == "reference":
+            # The encoder knows these better than any fresh signal, which a test would take for a difference.
+            rows = fresh if len(fresh := np.setdiff1d(rows, _training_rows(context))) else rows
+        row_of, encoder = {media.digests[row]: row for row in rows}, cache(lambda: self.encoder(context))
+
+        def encode(digests: list[str]) -> np.ndarray:
+            return encoder().encode(lambda at: media.decoded(row_of[digests[at]]), len(digests), self.batch_size)
+
+        folder = product_folder(context.home, "content_vectors", digest_of(*encoder_key))
+        vectors = cached_vectors(folder, [media.digests[row] for row in rows], encode) if len(rows) else np.ones((0, 1, 1))
+        return Bundle({"rows": rows, "vectors": vectors})
+
+    def encoder(self, context: Context) -> Encoder:
+        """A copy of its own for each caller, who may train it."""
+        if (modality := context.schema.modality) != "signal":
+            from dsdiff_ops.products.media.pretrained import load_encoder
+
+            return load_encoder(modality, self.model or DEFAULT_MODELS[modality], self.image_size, self.seconds)
+        if self.model:
+            raise InputError("Signals take no pretrained model: theirs learns the reference. Drop `embeddings.model`.")
+        from dsdiff_ops.methods.networks.devices import best_device, seeded
+        from dsdiff_ops.methods.networks.resnet import SignalEncoder, input_length, pretrain
+        from dsdiff_ops.store.checkpoints import StoredCheckpoint
+
+        rows = _training_rows(context)
+        examples, labels = [context.tables["reference"].media.decoded(row) for row in rows], class_numbers(context, rows)
+        with seeded(context.seed):
+            encoder = SignalEncoder(input_length([*map(len, examples)]), int(labels.max()) + 1).to(best_device())
+        folder = product_folder(context.home, "signal_encoder", digest_of(self.version, self.depends_on(context)))
+        pretrain(
+            encoder, examples, labels, steps=self.signal_steps, seed=context.seed, checkpoint=StoredCheckpoint(folder)
+        )
+        return encoder
+
+
+def _training_rows(context: Context) -> np.ndarray:
+    readable = np.flatnonzero(context.tables["reference"].media.readable)
+    count = int(np.clip(_TRAINING_SHARE * len(readable), 1, _MOST_TRAINING_ROWS))
+    return np.random.default_rng([context.seed, 1]).permutation(readable)[:count]
+
+
+def class_numbers(context: Context, rows: np.ndarray) -> np.ndarray:
+    """The reference's labels as 0, 1 and so on, and -1 where there is none. A numeric target gives its quartile."""
+    import pandas as pd
+
+    if (target := context.schema.target) is None:
+        return np.full(len(rows), -1)
+    labels = context.tables["reference"].take([target], rows)[target]
+    if context.schema.is_number(target):
+        labels = np.ceil(4 * labels.rank(pct=True))
+    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    return pd.Index(counts[counts > 0].index[:_MOST_CLASSES].astype(object)).get_indexer(labels.astype(object))

@@ -1,0 +1,24 @@
+"""The properties of each image, clip or signal that a person can name."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.base import Measured, Properties
+
+
+class MediaProperties(Properties):
+    name: ClassVar[str] = "properties"
+    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+
+    sample_rows: int = Field(10_000, ge=100)
+
+    def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
+        media = context.tables[side].media
+        measured = [media.properties(row) if media.readable[row] else {} for row in rows]
+        names = media.properties(int(media.readable.argmax()))
+        # Five digits: the last ones differ from one processor to the next, and no reader wants them.
+        return Measured({name: np.array([float(f"{one.get(name, np.nan):.5g}") for one in measured]) for name in names})

@@ -1,0 +1,39 @@
+"""A cache of an encoder's vectors by the digest of the content, whichever snapshot an example turns up in.
+
+It is written a shard at a time, so a step that is killed goes on from its last shard.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
+from dsdiff_ops.store.folder import Folder, digest_of
+
+log = logging.getLogger(__name__)
+_SHARD = 256
+_NEWEST_SHARDS = 200  # so that a long history does not slow an audit; a whole side is cached besides
+
+
+def cached_vectors(folder: Folder, digests: Sequence[str], encode: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+    """A row per digest. `encode` is called only with those that no shard holds."""
+    wanted, found = set(digests), {}
+    folder.fs.invalidate_cache(folder.path)
+    shards = folder.fs.ls(folder.path, detail=False) if folder.fs.exists(folder.path) else []
+    for path in sorted(shards, reverse=True)[:_NEWEST_SHARDS]:
+        shard = Folder(folder.fs, path)
+        held = (shard.read_record("manifest.json") or {"values": {"digests": []}})["values"]["digests"]
+        if wanted.intersection(held) and (bundle := load_bundle(shard)):
+            found |= {one: vector for one, vector in zip(held, bundle.arrays["vectors"], strict=True) if one in wanted}
+            wanted -= found.keys()
+    missing = [digest for digest in dict.fromkeys(digests) if digest in wanted]
+    for start in range(0, len(missing), _SHARD):
+        some = missing[start : start + _SHARD]
+        vectors = encode(some).astype(np.float16)
+        shard = folder / f"{int(time.time())}-{digest_of(some)[:12]}"
+        save_bundle(shard, Bundle({"vectors": vectors}, {"digests": some}))
+        found |= dict(zip(some, vectors, strict=True))
+        log.info("Encoded %d of %d", start + len(some), len(missing))
+    return np.stack([found[digest] for digest in digests])
