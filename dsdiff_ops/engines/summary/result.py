@@ -7,7 +7,6 @@ from scipy.stats import fisher_exact
 
 from dsdiff_ops.engines.summary.fitting import Summarised
 from dsdiff_ops.methods.coverage import aucc, coverage_curve
-from dsdiff_ops.methods.networks.protopnet import unit
 from dsdiff_ops.model import SIDES, Curve, Finding, Gallery, Points, Result, Scatter
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
@@ -85,8 +84,7 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
     findings = []
     for number, (own, example) in enumerate(zip(network.classes, found.examples, strict=True)):
         side, is_own = SIDES[own], network.classes == own
-        # Between the example and the point that it stands for, whose neighbours share less of its accidents.
-        likeness = latent @ unit(network.prototypes[number] + network.learned[number])
+        likeness = latent @ network.prototypes[number]
         others = np.setdiff1d(np.flatnonzero(found.sides == own), [example])
         shown = [example, *others[np.argsort(-likeness[others].max(axis=1), kind="stable")[:_NEIGHBOURS]]]
         detail = {

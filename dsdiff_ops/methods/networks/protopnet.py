@@ -20,11 +20,13 @@ from dsdiff_ops.methods.networks.training import Checkpoint, train
 _LATENT = 64
 _NEIGHBOURS = 5
 _SHARPNESS = 10.0  # from cosines to logits
-_CLUSTER, _SEPARATION, _CONTRAST, _ORTHOGONALITY = 0.8, 0.08, 0.5, 0.1
+_CLUSTER, _SEPARATION, _CONTRAST, _ORTHOGONALITY = 0.2, 0.02, 0.1, 0.05
 _RATE, _ENCODER_RATE = 2e-3, 1e-5
 _EXAMPLES_PER_PROTOTYPE = 10
 _MOST_CLUSTERED = 1_500
-_NEARLY_BEST = 0.85
+_NEARLY_BEST = 0.93
+_TYPICALITY = 3.0
+_LAST_LAYER_C = 10.0
 
 Views = Callable[[np.ndarray, np.random.Generator], Tensor]  # one random view of each of these examples
 
@@ -74,11 +76,11 @@ class Fitted:
     centre: np.ndarray
     transform: np.ndarray
     prototypes: np.ndarray  # unit vectors in the latent space
-    learned: np.ndarray  # the same before projection, in the middle of their neighbours
     classes: np.ndarray
     examples: np.ndarray  # per prototype, its place among the training examples
     segments: np.ndarray
-    votes: np.ndarray
+    weights: np.ndarray  # of the last layer, from similarities to classes
+    biases: np.ndarray
 
     def latent(self, vectors: np.ndarray) -> np.ndarray:
         return unit((vectors - self.centre) @ self.transform)
@@ -87,8 +89,12 @@ class Fitted:
         return (self.latent(vectors) @ self.prototypes.T).max(axis=1)
 
     def predict(self, vectors: np.ndarray) -> np.ndarray:
-        weights = np.exp(_SHARPNESS * (self.similarity(vectors) + self.votes))
-        return (weights @ np.eye(self.classes.max() + 1)[self.classes]).argmax(axis=1)
+        return (_activation(self.similarity(vectors)) @ self.weights.T + self.biases).argmax(axis=1)
+
+
+def _activation(similarity: np.ndarray) -> np.ndarray:
+    """Convex, so that being very like one prototype counts for more than being a little like several."""
+    return np.exp(2 * similarity) / 2
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -190,20 +196,36 @@ def _neighbour_views(network: ProtoPNet, vectors: np.ndarray, members: list[np.n
 
 @torch.no_grad()
 def _projected(network: ProtoPNet, vectors: np.ndarray, labels: np.ndarray) -> Fitted:
-    """Move each prototype onto the most similar segment of its own class, and drop those that meet there."""
+    """Move each prototype onto a real segment that it holds, drop those that hold none, and refit the last layer."""
+    from sklearn.linear_model import LogisticRegression
+
     network = network.cpu()
     latent = network.latent(torch.as_tensor(vectors, dtype=torch.float32)).numpy()
-    learned, classes = unit(network.prototypes.detach().numpy()), network.classes.numpy()
-    similarity = np.where(labels[:, None, None] == classes, latent @ learned.T, -2)
-    examples, segments = np.divmod(similarity.reshape(-1, len(classes)).argmax(axis=0), latent.shape[1])
-    kept = np.sort(np.unique(examples * latent.shape[1] + segments, return_index=True)[1])
-    return Fitted(
-        centre=network.centre.numpy(),
-        transform=(network.axes.T @ network.add_on).numpy(),
-        prototypes=latent[examples, segments][kept],
-        learned=learned[kept],
-        classes=classes[kept],
-        examples=examples[kept],
-        segments=segments[kept],
-        votes=network.votes.detach().numpy()[kept],
-    )
+    flat, owners, classes = latent.reshape(-1, latent.shape[2]), labels.repeat(latent.shape[1]), network.classes.numpy()
+    similarity = np.where(owners[:, None] == classes, flat @ unit(network.prototypes.numpy()).T, -2)
+    # The nearest segment can be a loner between kinds. One with close neighbours of its own stands for more.
+    merit = similarity.max(axis=1) + _TYPICALITY * _density(flat, owners)
+    holder = similarity.argmax(axis=1)
+    kept = np.unique(holder)
+    chosen = np.array([np.where(holder == number, merit, -np.inf).argmax() for number in kept])
+    weights, biases = np.zeros((1, len(kept))), np.zeros(1)
+    if labels.max():
+        last = LogisticRegression(C=_LAST_LAYER_C, class_weight="balanced", max_iter=1000)
+        last.fit(_activation((latent @ flat[chosen].T).max(axis=1)), labels)
+        weights, biases = last.coef_, last.intercept_
+    if labels.max() == 1:  # scikit-learn gives the second class's logit alone
+        weights, biases = np.vstack([0 * weights, weights]), np.array([0, biases[0]])
+    transform = (network.axes.T @ network.add_on).numpy()
+    examples, segments = np.divmod(chosen, latent.shape[1])
+    return Fitted(network.centre.numpy(), transform, flat[chosen], classes[kept], examples, segments, weights, biases)
+
+
+def _density(points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """The mean cosine to the ten nearest points of the same class."""
+    from sklearn.neighbors import NearestNeighbors
+
+    density = np.zeros(len(points))
+    for own in (owners == one for one in np.unique(owners)):
+        distances, _ = NearestNeighbors(n_neighbors=min(11, own.sum())).fit(points[own]).kneighbors(points[own])
+        density[own] = 1 - (distances**2).mean(axis=1) / 2
+    return density
