@@ -7,6 +7,7 @@ import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.data.loaded import Loaded
+from dsdiff_ops.data.media.reading import MediaReader, aligned
 from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.data.text_files import read_text_files
 from dsdiff_ops.data.types import clean_name, match_names, stored_type
@@ -25,16 +26,17 @@ HOLDS: dict[Modality, Callable[[pd.Series], bool]] = {
 
 
 def read_sides(
-    sources: Mapping[Side, tuple[Source | pd.DataFrame, Mapping[str, Any]]], modality: Modality | None
+    sources: Mapping[Side, tuple[Source | pd.DataFrame, Mapping[str, Any]]], modality: Modality | None, media: MediaReader
 ) -> dict[Side, Loaded]:
     """What the reference turns out to be is expected of the current side too."""
     sides = {}
     for side, (source, login) in sources.items():
-        answers = (reader(source, side, login, modality) for reader in READERS if modality != "table")
-        sides[side] = next(filter(None, answers), None) or read_source(source, side, login)
+        answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
+        found = next(filter(None, answers), None)
+        sides[side] = found or media.table(read_source(source, side, login), source, side, login, modality)
         if content := sides[side].content:
             modality = content[0]
-    return sides
+    return aligned(sides)
 
 
 def choose_content(

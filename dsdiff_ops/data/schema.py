@@ -98,9 +98,9 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
 def _beside_content(column: Column, wishes: Wishes, is_index: bool) -> Column:
     """An audit of text or media compares that alone. An id still labels the examples."""
     if column.name == wishes.column:
-        kind: Kind = "text" if wishes.modality == "text" else "skip"
-        return Column(name=column.name, kind=kind, left_out="compared through its properties", names=column.names)
-    kind = "id" if is_index or column.kind == "id" else "skip"
+        # For media it holds digests, which go missing and repeat as the content does.
+        return Column(name=column.name, kind="text", left_out="compared through its properties", names=column.names)
+    kind: Kind = "id" if is_index or column.kind == "id" else "skip"
     reason = "ignored" if is_index else f"not the {wishes.modality}"
     return Column(name=column.name, kind=kind, left_out=reason, names=column.names)
 

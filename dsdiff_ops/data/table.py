@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import conform, to_clock
+from dsdiff_ops.data.media.contents import Contents
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.data.snapshots import read_snapshot
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Dataset, Schema, Side
@@ -29,6 +30,11 @@ class Table:
         columns = self._schema.columns.values()
         names = {column.names[self.side]: column.name for column in columns if self.side in column.names}
         return read_snapshot(self._home, self.digest).rename(columns=names, copy=False)
+
+    @cached_property
+    def media(self) -> Contents:
+        """The images, clips or signals behind the content column's digests."""
+        return Contents(self._home, self._schema.modality, self._stored[self._schema.column].fillna("").tolist())
 
     def _column(self, name: str) -> pd.Series:
         if name not in self._conformed:
@@ -64,6 +70,11 @@ class Table:
     def cells(self, name: str, positions: Sequence[int] | np.ndarray) -> pd.Series:
         """One column's values as they arrived, for the content that a modality reads itself."""
         return self._stored[name].iloc[positions]
+
+    def ids(self, positions: Sequence[int]) -> list[str]:
+        """What labels these rows for a reader: the id column, where there is one."""
+        name = self._schema.id
+        return [str(cells[0] or "") for cells in self.shown([name], positions)] if name else [""] * len(positions)
 
     def stored_sample(self, limit: int, seed: int) -> pd.DataFrame:
         """Every column with the values as they arrived, for checks that the user wrote."""

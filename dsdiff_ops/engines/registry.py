@@ -13,6 +13,7 @@ BUILT_IN = {
     "segments": "dsdiff_ops.engines.segments:Segments",
     "influence": "dsdiff_ops.engines.influence:Influence",
     "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
+    "summary": "dsdiff_ops.engines.summary:Summary",
     "cases": "dsdiff_ops.engines.cases:Cases",
     "map": "dsdiff_ops.engines.map:Map",
     "checks": "dsdiff_ops.engines.checks:Checks",

@@ -9,6 +9,7 @@ from dsdiff_ops.model.base import Data, Side
 Stored = Literal["number", "boolean", "text", "timestamp", "nested", "bytes", "empty"]
 Kind = Literal["number", "category", "id", "time", "text", "skip"]
 Modality = Literal["table", "image", "audio", "signal", "text"]
+MEDIA: tuple[Modality, ...] = ("image", "audio", "signal")
 
 
 class Column(Data):

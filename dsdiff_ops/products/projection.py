@@ -32,7 +32,7 @@ class Projection(Product):
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
         sides = places.points("reference", reference), places.points("current", current)
         points = np.vstack([*sides, context.product(Prototypes).arrays["centres"]])
-        placed = np.split(_project(points, context.seed), np.cumsum([len(reference), len(current)]))
+        placed = np.split(flattened(points, context.seed), np.cumsum([len(reference), len(current)]))
         return Bundle(
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))
             | {"reference_rows": reference.index.to_numpy(), "current_rows": current.index.to_numpy()}
@@ -48,7 +48,7 @@ def places_on_map(context: Context, projection: Bundle, side: Side, rows: np.nda
     return projection.arrays[side][pairwise_distances_argmin(wanted, mapped)]
 
 
-def _project(points: np.ndarray, seed: int) -> np.ndarray:
+def flattened(points: np.ndarray, seed: int) -> np.ndarray:
     import pacmap
 
     logging.getLogger("pacmap.pacmap").setLevel(logging.ERROR)  # it warns of every seed

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from dsdiff_ops.model import SIDES, Exhibit, Finding, Gallery, Modality, Schema, Side
+from dsdiff_ops.model import MEDIA, SIDES, Exhibit, Finding, Gallery, Modality, Schema, Side
+from dsdiff_ops.products.media.exhibits import media_exhibits
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
 
 # Given a finding, one side's table and the content column: exhibits for the first few of that side's `rows`.
 # The entry for `table` serves a table's free-text columns.
-EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = {}
+EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = dict.fromkeys(MEDIA, media_exhibits)
 
 
 def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Gallery | None:

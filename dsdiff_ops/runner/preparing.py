@@ -49,6 +49,7 @@ def own_source(monitor: Monitor, side: Side) -> Source:
 
 def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | None) -> Plan:
     from dsdiff_ops.data.content import choose_content, read_sides
+    from dsdiff_ops.data.media.reading import MediaReader
     from dsdiff_ops.data.schema import Wishes, settle
     from dsdiff_ops.data.snapshots import take_snapshot
     from dsdiff_ops.data.sources import origin
@@ -62,8 +63,9 @@ def _make_plan(run: Run, monitor: Monitor, locate: Locate, date_format: str | No
         return source.model_copy(update={"text_columns": source.text_columns + categories}) if is_file else source
 
     sources = {side: (keeping_spellings(source), login) for side, (source, login) in located.items()}
-    loaded = read_sides(sources, monitor.modality)
-    content = choose_content(loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore])
+    taken = [*monitor.roles.values(), *monitor.ignore]
+    loaded = read_sides(sources, monitor.modality, MediaReader(run.home, monitor.column, taken))
+    content = choose_content(loaded, monitor.modality, monitor.column, taken)
     origins = {side: origin(source) for side, (source, _) in located.items()}
     formats = {
         side: source.date_format if isinstance(source, Source) else date_format for side, (source, _) in located.items()

@@ -17,7 +17,7 @@ _SHOWN = {"image": 7, "audio": 4, "signal": 4}  # a line of each
 _THUMBNAIL = 96
 _WIDTH, _HEIGHT = 184, 64
 _PLAYED_SECONDS = 6
-_LABEL_LENGTH = 40
+_LABEL_LENGTH = 28
 
 Part = tuple[float, float]  # a stretch of a clip or a signal: in seconds, or in points
 
@@ -25,7 +25,8 @@ Part = tuple[float, float]  # a stretch of a clip or a signal: in seconds, or in
 def media_exhibits(finding: Finding, table: Table, column: str) -> list[Exhibit]:
     rows = [row for row in finding.rows[table.side] if table.media.readable[row]][: _SHOWN[table.media.modality]]
     parts = dict(zip(finding.rows[table.side], finding.detail.get("segments", ()), strict=False))
-    return [exhibit(table, row, table.label(row)[-_LABEL_LENGTH:], parts.get(row)) for row in rows]
+    labels = [name if len(name) <= _LABEL_LENGTH else f"…{name[1 - _LABEL_LENGTH :]}" for name in table.ids(rows)]
+    return [exhibit(table, row, label, parts.get(row)) for row, label in zip(rows, labels, strict=True)]
 
 
 def exhibit(table: Table, row: int, label: str, marked: Part | None = None) -> Exhibit:
