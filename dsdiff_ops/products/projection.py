@@ -11,7 +11,7 @@ from dsdiff_ops.model import SIDES, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
 from dsdiff_ops.products.places import Places
-from dsdiff_ops.products.prototypes import Prototypes
+from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
 from dsdiff_ops.store.bundles import Bundle
 
 _FEWEST_ROWS = 50
@@ -31,7 +31,8 @@ class Projection(Product):
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
         sides = places.points("reference", reference), places.points("current", current)
-        points = np.vstack([*sides, context.product(Prototypes).arrays["centres"]])
+        prototypes = context.product(Prototypes)
+        points = np.vstack([among_prototypes(prototypes, np.vstack(sides)), prototypes.arrays["centres"]])
         placed = np.split(flattened(points, context.seed), np.cumsum([len(reference), len(current)]))
         return Bundle(
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))

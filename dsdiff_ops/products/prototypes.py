@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from dsdiff_ops.errors import InputError, NotApplicableError, listed
 from dsdiff_ops.model import Schema, Side, Source
 from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.places import Places
 from dsdiff_ops.store.bundles import Bundle
@@ -23,6 +24,7 @@ _MOST_FITTED_ROWS = 4_000
 _ROWS_PER_PROTOTYPE = 10
 _MOST_GRID_COLUMNS = 4
 _MOST_PROTOTYPES = 100
+_NETWORK_STEPS = 300
 
 
 class Prototypes(Product):
@@ -30,7 +32,7 @@ class Prototypes(Product):
     needs: ClassVar[tuple[type[Product], ...]] = (Features,)
     sides: ClassVar[tuple[Side, ...]] = ("reference",)
 
-    method: Literal["kmeans", "grid", "rows"] = "kmeans"
+    method: Literal["kmeans", "grid", "rows", "network"] = "kmeans"
     count: int | None = Field(None, ge=1, le=_MOST_PROTOTYPES)
     most: int = Field(16, ge=2, le=_MOST_PROTOTYPES)
     columns: list[str] = Field(default_factory=list, max_length=_MOST_GRID_COLUMNS)
@@ -66,8 +68,13 @@ class Prototypes(Product):
             if places.cosine:
                 found["centres"] /= np.maximum(np.linalg.norm(found["centres"], axis=1, keepdims=True), 1e-9)
             return Bundle({"fitted": fitted.index.to_numpy(), **found})
+        if self.method == "network":
+            if not places.cosine:
+                raise InputError("Prototypes by `method: network` need the embeddings of media or text. Use kmeans.")
+            rows = fitted.index.to_numpy()
+            return Bundle({"fitted": rows, **self._network(encoded, class_numbers(context, rows), context.seed)})
         if places.cosine:
-            raise InputError(f"Prototypes by `method: {self.method}` are for tables. Use kmeans for embeddings.")
+            raise InputError(f"Prototypes by `method: {self.method}` are for tables. Use kmeans or network.")
         import pandas as pd
 
         chosen = self._grid(fitted, places.context.schema) if self.method == "grid" else pd.DataFrame(self.rows)
@@ -85,6 +92,18 @@ class Prototypes(Product):
         distinct = len(np.unique(encoded, axis=0))
         curve = faithfulness_curve(encoded, max(1, min(self.most, len(encoded) // _ROWS_PER_PROTOTYPE, distinct)), seed)
         return {"curve": curve, "centres": kmeans(encoded, min(self.count or knee(curve), distinct), seed)}
+
+    def _network(self, vectors: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+        """Section 3.4.1's third way. The counts are shared among the labels; rows without one are a class too."""
+        from dsdiff_ops.methods.neighbourhoods import assign
+        from dsdiff_ops.methods.networks.protopnet import fit
+
+        classes, labels = np.unique(labels, return_inverse=True)
+        count, most = self.count and max(1, self.count // len(classes)), max(1, self.most // len(classes))
+        network = fit(vectors[:, None], labels, count=count, most=most, steps=_NETWORK_STEPS, seed=seed)
+        nearest = assign(network.latent(vectors), network.prototypes, cosine=True).prototype
+        order = np.argsort(-np.bincount(nearest, minlength=len(network.prototypes)), kind="stable")
+        return {"centres": network.prototypes[order], "origin": network.centre, "transform": network.transform}
 
     def _grid(self, rows: pd.DataFrame, schema: Schema) -> pd.DataFrame:
         """Section 3.4.4: every combination of percentiles, labelled by a tree of depth two."""
@@ -112,3 +131,11 @@ class Prototypes(Product):
                 )
                 grid[schema.target] = labels.cat.categories[tree.predict(grid)]
         return grid
+
+
+def among_prototypes(prototypes: Bundle, points: np.ndarray) -> np.ndarray:
+    """The points in the space of the prototypes, which for a network is its own latent space."""
+    if "transform" not in prototypes.arrays:
+        return points
+    latent = (points - prototypes.arrays["origin"]) @ prototypes.arrays["transform"]
+    return latent / np.maximum(np.linalg.norm(latent, axis=1, keepdims=True), 1e-12)

@@ -10,13 +10,15 @@ from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.neighbourhoods.partial import PartialPrototypes
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Curve, Evidence, Finding, Grid, Result
+from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Bars, Curve, Evidence, Finding, Gallery, Grid, Result
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.views import group_name
 from dsdiff_ops.products.features import Features
+from dsdiff_ops.products.media.exhibits import exhibit
 from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.profiles import leading, typical
-from dsdiff_ops.products.prototypes import Prototypes
+from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
+from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +57,7 @@ class Neighbourhoods(Engine):
         places, prototypes = Places.of(context), context.product(Prototypes)
         reference, current = (places.sample(side, places.space.sample_rows) for side in SIDES)
         held_out = reference.drop(index=prototypes.arrays["fitted"])
-        found = _neighbourhoods(context, places, prototypes.arrays["centres"], held_out, current)
+        found = _neighbourhoods(context, places, prototypes, held_out, current)
         tests = 2 * len(found)
         findings = [finding for one in found for finding in self._findings(one, tests)]
         findings = _said_once(sorted(findings, key=lambda finding: -finding.detail["size"]))
@@ -73,6 +75,8 @@ class Neighbourhoods(Engine):
             _table(found),
             *partial.evidence,
         ]
+        if context.schema.modality in MEDIA:
+            evidence.insert(0, _gallery(context, found))
         if rows := prototypes.values.get("rows"):
             cells = [[one.label, *row.values()] for one, row in zip(found, rows, strict=True)]
             evidence.append(Grid(title="The prototypes", columns=["prototype", *rows[0]], rows=cells))
@@ -118,13 +122,13 @@ def _said_once(findings: list[Finding]) -> list[Finding]:
 
 
 def _neighbourhoods(
-    context: Context, places: Places, centres: np.ndarray, reference: pd.DataFrame, current: pd.DataFrame
+    context: Context, places: Places, prototypes: Bundle, reference: pd.DataFrame, current: pd.DataFrame
 ) -> list[Neighbourhood]:
     from dsdiff_ops.methods.neighbourhoods import assign, compare
 
-    frames = reference, current
+    frames, centres = (reference, current), prototypes.arrays["centres"]
     space, points = places.space, [places.points(side, frame) for side, frame in zip(SIDES, frames, strict=True)]
-    assigned = [assign(side, centres, places.cosine) for side in points]
+    assigned = [assign(among_prototypes(prototypes, side), centres, places.cosine) for side in points]
     if places.cosine:  # the embeddings make the neighbourhoods, and the properties describe them
         points = [space.encode(frame) for frame in frames]
         pooled, nearest = np.vstack(points), np.concatenate([side.prototype for side in assigned])
@@ -191,6 +195,16 @@ def _finding(one: Neighbourhood, kind: str, p_value: float, size: float) -> Find
         detail=detail,
         picture=picture,
     )
+
+
+def _gallery(context: Context, found: list[Neighbourhood]) -> Gallery:
+    exhibits = []
+    for one in found:
+        label = "{}, {:.0%} → {:.0%}".format(one.label, *one.comparison.shares)
+        nearest = [(side, rows.index[0]) for side, rows in zip(SIDES, one.members, strict=True) if len(rows)]
+        exhibits += [exhibit(context.tables[side], row, label) for side, row in nearest[:1]]
+    caption = "Under each: the share of the reference, then of the current data, that is closest to it."
+    return Gallery(title="The example nearest to each prototype", caption=caption, exhibits=exhibits)
 
 
 def _share_bars(found: list[Neighbourhood], *rows: int) -> Bars:

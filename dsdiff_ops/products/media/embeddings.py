@@ -12,6 +12,7 @@ from pydantic import Field
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import MEDIA, Modality, Side
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.content.base import Embeddings, drawn_rows
 from dsdiff_ops.products.media.vectors import cached_vectors
 from dsdiff_ops.products.parts import cached_part, side_key
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tiny"}
 _TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
-_MOST_CLASSES = 20
 
 
 class MediaEmbeddings(Embeddings):
@@ -108,16 +108,3 @@ def _training_rows(context: Context) -> np.ndarray:
     readable = np.flatnonzero(context.tables["reference"].media.readable)
     count = int(np.clip(_TRAINING_SHARE * len(readable), 1, _MOST_TRAINING_ROWS))
     return np.random.default_rng([context.seed, 1]).permutation(readable)[:count]
-
-
-def class_numbers(context: Context, rows: np.ndarray) -> np.ndarray:
-    """The reference's labels as 0, 1 and so on, and -1 where there is none. A numeric target gives its quartile."""
-    import pandas as pd
-
-    if (target := context.schema.target) is None:
-        return np.full(len(rows), -1)
-    labels = context.tables["reference"].take([target], rows)[target]
-    if context.schema.is_number(target):
-        labels = np.ceil(4 * labels.rank(pct=True))
-    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    return pd.Index(counts[counts > 0].index[:_MOST_CLASSES].astype(object)).get_indexer(labels.astype(object))

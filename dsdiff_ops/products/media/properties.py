@@ -1,13 +1,13 @@
 """The properties of each image, clip or signal that a person can name."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.model import MEDIA, Modality, Side
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.content.base import Measured, Properties
+from dsdiff_ops.products.content.base import Measured, Properties, Rows
 
 
 class MediaProperties(Properties):
@@ -15,6 +15,9 @@ class MediaProperties(Properties):
     modalities: ClassVar[tuple[Modality, ...]] = MEDIA
 
     sample_rows: int = Field(10_000, ge=100)
+
+    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
+        return {"modality": context.schema.modality}
 
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
         media = context.tables[side].media
