@@ -6,8 +6,7 @@ import numpy as np
 from scipy.stats import norm
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.segments import dependence, pictures
-from dsdiff_ops.engines.segments.coding import Coding, Frames, code_frames, watched_for_gaps
+from dsdiff_ops.engines.segments import dependence
 from dsdiff_ops.engines.segments.content import ContentSearch, table_share, with_gaps_filled
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
@@ -22,7 +21,9 @@ from dsdiff_ops.methods.segments.repairs import reweight
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.windows import Windows, cut_windows
 from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result, Schema
+from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Coding, Frames, code_frames, watched_for_gaps
 from dsdiff_ops.products.content.views import content_notes, described, embeddings_of
 
 _FEWEST_SEARCHED_ROWS = 6
