@@ -22,3 +22,12 @@ def home(tmp_path, monkeypatch):
 def receiver():
     with receiving() as receiver:
         yield receiver
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a tiny dinov2, whisper or wav2vec2."""
+    from tests.media import tiny_model
+
+    folder = tmp_path_factory.mktemp("models")
+    return lambda kind: tiny_model(kind, folder)

@@ -34,8 +34,8 @@ def admit(content: bytes) -> tuple[bytes, dict[str, float]]:
         content = copy.getvalue()
     # Before mixing and resampling, which round off the flat tops. Clipping can happen below full scale.
     size = np.abs(samples)
-    at_peak = (size >= 0.999 * size.max()) & (size > 0)
-    clipped = (at_peak[1:] & at_peak[:-1]).sum() / size.size
+    at_peak = (size >= (1 - 5e-5) * size.max()) & (size > 0)  # in 16 bits the two rails differ by a step
+    clipped = (at_peak[2:] & at_peak[1:-1] & at_peak[:-2]).sum() / size.size
     facts = {"duration (s)": length / rate, "sample rate": rate, "channels": samples.shape[1]}
     return content, {name: float(value) for name, value in (facts | {"clipping (%)": 100 * clipped}).items()}
 

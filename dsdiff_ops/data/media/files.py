@@ -32,7 +32,12 @@ class Listing:
 
 
 def list_media(
-    source: Source, credentials: Mapping[str, Any], wanted: Modality | None, label: str, opened: ExitStack, prefer_tables: bool
+    source: Source,
+    credentials: Mapping[str, Any],
+    wanted: Modality | None,
+    label: str,
+    opened: ExitStack,
+    prefer_tables: bool,
 ) -> Listing | None:
     """None if the source is no collection of media, and so is left to the table reader."""
     try:

@@ -11,6 +11,7 @@ from dsdiff_ops.engines.segments.content import ContentSearch, table_share, with
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
+from dsdiff_ops.engines.segments.media import Restater
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.classifier import separate
@@ -20,7 +21,7 @@ from dsdiff_ops.methods.segments.groups import Group
 from dsdiff_ops.methods.segments.repairs import reweight
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.windows import Windows, cut_windows
-from dsdiff_ops.model import EXAMPLE_ROWS, Bars, Finding, Result, Schema
+from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, Bars, Finding, Result, Schema
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, Frames, code_frames, watched_for_gaps
@@ -66,6 +67,8 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
         search = ContentSearch(source, schema, frames, sample, whole, windows)
         findings, groups = search.merged(findings, found.before.scores)
         found = _without_groups(found, groups)
+    if schema.modality in MEDIA:
+        findings = Restater(context, frames, found.before.scores).restated(findings)
     left, caveats = found.after, _caveats(schema, coding, found)
     if schema.modality != "table" and embeddings_of(source) is None:
         caveats.append("There were no embeddings, so a change in meaning or style alone may have gone unseen.")

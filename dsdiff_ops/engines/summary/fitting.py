@@ -71,7 +71,9 @@ def fit_summary(
     repeats = []
     for number in range(1, bootstraps + 1):
         random = np.random.default_rng([context.seed, number])
-        drawn = np.concatenate([random.choice(own, len(own)) for own in (training[sides[training] == s] for s in (0, 1))])
+        drawn = np.concatenate(
+            [random.choice(own, len(own)) for own in (training[sides[training] == s] for s in (0, 1))]
+        )
         repeats.append(drawn[train(vectors[drawn], sides[drawn], seed=context.seed + number).examples])
     return Summarised(network, vectors, sides, rows, held_out, repeats)
 
@@ -81,7 +83,9 @@ def _held_out(context: Context, sides: np.ndarray, rows: np.ndarray) -> np.ndarr
     tables, random = [context.tables[side] for side in SIDES], np.random.default_rng(context.seed)
     choices = [np.array([tables[side].media.digests[row] for side, row in zip(sides, rows, strict=True)])]
     if group := context.schema.group:
-        choices.insert(0, np.concatenate([table.row_keys([group])[rows[sides == at]] for at, table in enumerate(tables)]))
+        choices.insert(
+            0, np.concatenate([table.row_keys([group])[rows[sides == at]] for at, table in enumerate(tables)])
+        )
     for keys in choices:
         units = np.unique(keys, return_inverse=True)[1]
         held_out = (random.permutation(units.max() + 1) < _HELD_OUT * (units.max() + 1))[units]

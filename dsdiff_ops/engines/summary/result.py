@@ -44,8 +44,10 @@ def describe(context: Context, found: Summarised) -> Result:
     else:
         verdict = f"The network cannot tell the sides apart, so its prototypes show no difference. {verdict}"
     ordered = [sorted((one for one in findings if one.detail["side"] == side), key=_rank) for side in SIDES]
+    ranked = [one for pair in zip_longest(*ordered[::-1]) for one in pair if one]
+    ranked[0].detail["network"] = {"accuracy": accuracy, "tells_apart": bool(told_apart)}
     return Result(
-        findings=[one for pair in zip_longest(*ordered[::-1]) for one in pair if one],
+        findings=ranked,
         metrics=metrics,
         evidence=[
             *(_gallery(context, own, verdict) for own in ordered),
@@ -77,7 +79,12 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
     """In the order of the network's prototypes."""
     network, nearest = found.network, similarity.argmax(axis=1)
     # On held-out examples, as training draws the others to their own side's prototypes.
-    counts = np.array([np.bincount(nearest[found.held_out & (found.sides == side)], minlength=len(network.classes)) for side in (0, 1)])
+    counts = np.array(
+        [
+            np.bincount(nearest[found.held_out & (found.sides == side)], minlength=len(network.classes))
+            for side in (0, 1)
+        ]
+    )
     shares = counts / counts.sum(axis=1, keepdims=True)
     lead = np.where(network.classes, 1, -1) * (shares[1] - shares[0])
     order = np.argsort(-lead, kind="stable").tolist()
@@ -134,7 +141,7 @@ def _gallery(context: Context, findings: list[Finding], verdict: str) -> Gallery
         )
         for one in findings
     ]
-    guide = "Under each: the share of the reference, then of the current data, that is closest to it."
+    guide = "Under each: the share of the held-out reference, then of the current data, that is closest to it."
     guide += " The prototype is the marked part." * is_cut
     return Gallery(title=f"Prototypes of the {side} data", caption=f"{guide} {verdict}", exhibits=exhibits)
 

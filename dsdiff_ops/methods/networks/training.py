@@ -41,7 +41,8 @@ def train(
     if checkpoint and (saved := checkpoint.load()):
         done, batch.size = saved["progress"].tolist()
         _restore(model, optimiser, saved)
-        log.info("Resuming from the checkpoint at step %d of %d", done, steps)
+        if done < steps:
+            log.info("Resuming from the checkpoint at step %d of %d", done, steps)
 
     def gradients(step: int, size: int) -> None:
         optimiser.zero_grad()

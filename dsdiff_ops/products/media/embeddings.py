@@ -33,23 +33,24 @@ class MediaEmbeddings(Embeddings):
     extra: ClassVar[tuple[str, str] | None] = ("media", "torch")
 
     model: str | None = None
+    stamp: str = ""  # another stamp means other weights under the same name
     image_size: int | None = Field(None, ge=28, le=1024)
     seconds: float = Field(10, gt=0, le=30)
     batch_size: int = Field(32, ge=1)
     signal_steps: int = Field(300, ge=1)
 
     def with_files_read(self, folder: Path) -> Self:
-        is_folder = self.model and (path := folder / Path(self.model).expanduser()).is_dir()
-        return self.model_copy(update={"model": str(path.resolve())}) if is_folder else self
+        """A folder is stamped here, once: a pod and a worker may not both see it, and must agree on the cache."""
+        if not self.model or not (path := folder / Path(self.model).expanduser()).is_dir():
+            return self
+        files = [[file.name, file.stat().st_size, file.stat().st_mtime] for file in sorted(path.glob("*.safetensors"))]
+        return self.model_copy(update={"model": str(path.resolve()), "stamp": self.stamp or digest_of(files)})
 
     def depends_on(self, context: Context) -> list[Any]:
         """All that decides an example's vector, besides its content."""
         if (modality := context.schema.modality) == "signal":
             return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
-        name = self.model or DEFAULT_MODELS[modality]
-        files = sorted(Path(name).glob("*.safetensors"))  # new weights in the same folder are another model
-        changed = [[path.name, path.stat().st_size, path.stat().st_mtime] for path in files]
-        return [name, changed, self.image_size if modality == "image" else self.seconds]
+        return [self.model or DEFAULT_MODELS[modality], self.stamp or [], self.image_size if modality == "image" else self.seconds]
 
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
         kept, segments = self.segments(context, side)
@@ -78,7 +79,9 @@ class MediaEmbeddings(Embeddings):
             return encoder().encode(lambda at: media.decoded(row_of[digests[at]]), len(digests), self.batch_size)
 
         folder = product_folder(context.home, "content_vectors", digest_of(*encoder_key))
-        vectors = cached_vectors(folder, [media.digests[row] for row in rows], encode) if len(rows) else np.ones((0, 1, 1))
+        vectors = (
+            cached_vectors(folder, [media.digests[row] for row in rows], encode) if len(rows) else np.ones((0, 1, 1))
+        )
         return Bundle({"rows": rows, "vectors": vectors})
 
     def encoder(self, context: Context) -> Encoder:
@@ -94,7 +97,10 @@ class MediaEmbeddings(Embeddings):
         from dsdiff_ops.store.checkpoints import StoredCheckpoint
 
         rows = _training_rows(context)
-        examples, labels = [context.tables["reference"].media.decoded(row) for row in rows], class_numbers(context, rows)
+        examples, labels = (
+            [context.tables["reference"].media.decoded(row) for row in rows],
+            class_numbers(context, rows),
+        )
         with seeded(context.seed):
             encoder = SignalEncoder(input_length([*map(len, examples)]), int(labels.max()) + 1).to(best_device())
         folder = product_folder(context.home, "signal_encoder", digest_of(self.version, self.depends_on(context)))

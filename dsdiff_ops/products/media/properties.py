@@ -9,6 +9,9 @@ from dsdiff_ops.model import MEDIA, Modality, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
 
+# These say how an example was saved, and not what it holds.
+FORMAT = ("width", "height", "channels", "bit depth", "sample rate", "length")
+
 
 class MediaProperties(Properties):
     name: ClassVar[str] = "properties"

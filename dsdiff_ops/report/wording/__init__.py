@@ -17,4 +17,5 @@ def _sentences() -> dict[str, Callable[[Finding], str]]:
 
 def sentence(finding: Finding) -> str:
     """A third party's engine may word its own findings, in `text`."""
-    return finding.text or _sentences().get(finding.kind, share_sentence)(finding)
+    of_modality = _sentences().get(f"{finding.detail.get('modality')}/{finding.kind}")
+    return finding.text or (of_modality or _sentences().get(finding.kind, share_sentence))(finding)

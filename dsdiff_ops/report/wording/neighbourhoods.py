@@ -16,7 +16,7 @@ def _media(finding: Finding) -> str | None:
 def _share(finding: Finding) -> str:
     detail = finding.detail
     kind = profile(detail["profile"], detail.get("phrases", ()))
-    rows = f"{like}, typically with {kind}," if (like := _media(finding)) else f"Rows with {kind}"
+    rows = f"{like}, with {kind}," if (like := _media(finding)) else f"Rows with {kind}"
     return f"{rows} {moved(finding.reference, finding.current)} of the data."
 
 
@@ -33,7 +33,9 @@ def _distance(finding: Finding) -> str:
         )
     kind = profile(detail["profile"], detail.get("phrases", ()))
     rows = _media(finding) or f"Rows of the kind that had {kind}"
-    text = f"{rows} ({percent(finding.current)} of the current data) {change}" + (f": {joined(shifts)}." if shifts else ".")
+    text = f"{rows} ({percent(finding.current)} of the current data) {change}" + (
+        f": {joined(shifts)}." if shifts else "."
+    )
     others = len(detail.get("also_at", ()))
     return f"{text} The same holds for {others} other kind{'s' * (others > 1)} of row." if others else text
 

@@ -14,9 +14,13 @@ def _prototype(finding: Finding) -> str:
         place += f", {number(start)} to {number(end)} s" if is_clip else f", points {start:.0f} to {end:.0f}"
     text = (
         f"Prototype {detail['prototype']} ({place}) is the closest match for {percent(finding.reference)} of the "
-        f"reference's {NOUNS[detail['modality']]} and {percent(finding.current)} of the current ones."
+        f"reference's held-out {NOUNS[detail['modality']]} and {percent(finding.current)} of the current ones."
     )
-    return f"{text} It came back in {percent(detail['stability'])} of the bootstraps." if "stability" in detail else text
+    if "stability" in detail:
+        text += f" It came back in {percent(detail['stability'])} of the bootstraps."
+    if (network := detail.get("network")) and not network["tells_apart"]:
+        text += f" The network cannot tell the sides apart (held-out accuracy {network['accuracy']:.0%})."
+    return text
 
 
 SENTENCES = {"prototype": _prototype}

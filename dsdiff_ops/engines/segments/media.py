@@ -1,0 +1,100 @@
+"""Restate the rules found on properties of media, so that they point at the examples which changed.
+
+A restated rule parts the rows exactly as the confirmed one did, so its p-value holds.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.rules import matches
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.products import pictures
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Frames
+from dsdiff_ops.products.media.properties import FORMAT
+
+
+@dataclass(frozen=True)
+class Restater:
+    context: Context  # with the properties as columns
+    frames: Frames
+    scores: np.ndarray  # per row of the frames; higher where it looks more like the current side
+
+    @cached_property
+    def _pooled(self) -> pd.DataFrame:
+        return pd.concat([frame.select_dtypes(float) for frame in self.frames], ignore_index=True)
+
+    def restated(self, findings: list[Finding]) -> list[Finding]:
+        schema, said = self.context.schema, []
+        for finding in findings:
+            named = {test.column for test in finding.where}
+            if named and named <= {*schema.properties(schema.contents[0])} and finding.kind != "outcome":
+                finding = self._by_format(self._rising(finding))
+                if twin := next((one for one in said if self._same_size(one, finding)), None):
+                    twin.detail["moved_along"] = [*finding.columns, *twin.detail["moved_along"]]
+                    self._describe(twin)
+                    continue
+                self._describe(finding)
+            elif named == {schema.column} and finding.where[0].op in ("in", "not in"):
+                finding = self._repeated(finding)
+            elif named != {schema.column}:
+                said.append(finding)
+                continue
+            finding.detail["modality"] = schema.modality
+            said.append(finding)
+        return said
+
+    def _with_rule(self, finding: Finding, test: Condition) -> Finding:
+        rows, tables = {}, self.context.tables
+        for side, frame, scores in zip(SIDES, self.frames, np.split(self.scores, [len(self.frames[0])]), strict=True):
+            order = np.argsort(-scores, kind="stable")
+            rows[side] = frame.index[order][matches(frame, [test])[order]][:EXAMPLE_ROWS].tolist()
+        shares = {str(side): tables[side].share([test]) for side in SIDES}
+        return finding.model_copy(update={"where": [test], "columns": [test.column], "rows": rows, **shares})
+
+    def _rising(self, finding: Finding) -> Finding:
+        """A rule that fell from 100% to 0% has no current example, and its opposite has."""
+        test, before, after = finding.where[0], finding.reference or 0, finding.current or 0
+        is_threshold = len(finding.where) == 1 and test.op in ("<=", ">")
+        if not is_threshold or after > before or before + after < 0.9 or self._pooled[test.column].isna().any():
+            return finding
+        finding.detail["change"] = "new" if before == 1 else "grew"
+        return self._with_rule(finding, test.model_copy(update={"op": ">" if test.op == "<=" else "<="}))
+
+    def _by_format(self, finding: Finding) -> Finding:
+        """Images that were saved in grey also have no colour, but their one channel is the cause."""
+        inside, along = matches(self._pooled, finding.where), finding.detail.get("moved_along", [])
+        for name in () if {*finding.columns} & {*FORMAT} else [name for name in along if name in FORMAT]:
+            test = Condition(column=name, op="in", value=[int(self._pooled[name][inside].max())])
+            if np.array_equal(inside, matches(self._pooled, [test])):
+                detail = {
+                    "change": finding.detail["change"],
+                    "moved_along": [*finding.columns, *(other for other in along if other != name)],
+                }
+                picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
+                return self._with_rule(finding, test).model_copy(update={"detail": detail, "picture": picture})
+        return finding
+
+    def _same_size(self, one: Finding, other: Finding) -> bool:
+        return {*one.columns, *other.columns} == {"width", "height"} and np.array_equal(
+            matches(self._pooled, one.where), matches(self._pooled, other.where)
+        )
+
+    def _describe(self, finding: Finding) -> None:
+        """What the properties that moved along are like inside the rule, and outside it."""
+        inside = matches(self._pooled, finding.where)
+        finding.detail["along"] = [
+            {"column": name, "median": values[inside].median(), "elsewhere": values[~inside].median()}
+            for name in finding.detail.get("moved_along", ())
+            if name in self._pooled and (values := self._pooled[name]).groupby(inside).median().nunique() == 2
+        ]
+
+    def _repeated(self, finding: Finding) -> Finding:
+        """The rule names a digest, which says nothing to a reader."""
+        test = finding.where[0].model_copy(update={"op": "in"})
+        return self._with_rule(finding, test).model_copy(
+            update={"kind": "repeated", "where": [], "picture": None, "detail": {}}
+        )
