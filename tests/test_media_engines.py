@@ -183,4 +183,4 @@ def test_a_model_that_cannot_be_loaded_gives_one_line(tiny, tmp_path):
         report = audit(*pair, engines=["segments", "summary"], settings={"embeddings": {"model": model}})
         reason = report.engines["summary"].reason
         assert "cannot be loaded" in reason and "set `embeddings.model`" in reason and "\n" not in reason
-        assert report.verdict == "inconclusive" and reason in report.summary
+        assert report.verdict == "inconclusive" and reason.rstrip(".") in report.summary

@@ -18,14 +18,14 @@ from dsdiff_ops.products.content.views import embeddings_of, group_name, propert
 from dsdiff_ops.products.profiles import typical
 
 # Shares of alpha. What is left goes to the rules and the other tests of a table.
-_OWN_GROUPS = 0.25
+OWN_GROUPS = 0.25
 _REGIONS = 0.3
 _APART = 0.8  # in standard deviations: a property that differs by less does not describe a group
 
 
 def table_share(schema: Schema) -> float:
     """The share of alpha for the tests that a plain table has too."""
-    return 1 - _OWN_GROUPS * bool(schema.contents) - _REGIONS * (schema.modality != "table")
+    return 1 - OWN_GROUPS * bool(schema.contents) - _REGIONS * (schema.modality != "table")
 
 
 def with_gaps_filled(frames: Frames, schema: Schema, random: np.random.Generator) -> Frames:
@@ -67,7 +67,7 @@ class ContentSearch:
         rows = self._rows(np.ones(len(self.sample.current), dtype=bool))
         for column in columns if product else ():
             assert product is not None
-            trial = Trial(self.sample, self.limits, _OWN_GROUPS / len(columns))
+            trial = Trial(self.sample, self.limits, OWN_GROUPS / len(columns))
             found += [(column, group) for group in product.find_groups(self.context, column, rows, trial)]
         if embedded := embeddings_of(self.context):
             known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}

@@ -1,15 +1,17 @@
-"""Restate the rules found on properties of media, so that they point at the examples which changed.
+"""Findings about the properties of media, stated so that they point at the examples which changed.
 
 A restated rule parts the rows exactly as the confirmed one did, so its p-value holds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
+from dsdiff_ops.methods.segments.groups import Trial
+from dsdiff_ops.methods.segments.tails import changed_tail
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
@@ -18,20 +20,34 @@ from dsdiff_ops.products.media.properties import FORMAT
 
 
 @dataclass(frozen=True)
-class Restater:
+class MediaFindings:
     context: Context  # with the properties as columns
     frames: Frames
     scores: np.ndarray  # per row of the frames; higher where it looks more like the current side
 
     @cached_property
     def _pooled(self) -> pd.DataFrame:
-        return pd.concat([frame.select_dtypes(float) for frame in self.frames], ignore_index=True)
+        names = self.context.schema.properties(self.context.schema.contents[0])
+        return pd.concat([frame[names] for frame in self.frames], ignore_index=True)
+
+    def tail(self, trial: Trial) -> list[Finding]:
+        """For when nothing else was confirmed."""
+        if (found := changed_tail(self._pooled.to_numpy(), trial)) is None:
+            return []
+        name = self._pooled.columns[found.column]
+        picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
+        finding = Finding(kind="shift", p_value=found.p_value, decides=True, picture=picture)
+        scores = self._pooled[name].to_numpy() * (1 if found.upper else -1)  # the most extreme first
+        test = Condition(column=name, op=">" if found.upper else "<=", value=found.cut)
+        finding = replace(self, scores=scores)._with_rule(finding, test)
+        change = "grew" if (finding.current or 0) > (finding.reference or 0) else "shrank"
+        return [finding.model_copy(update={"detail": {"change": change, "moved_along": []}})]
 
     def restated(self, findings: list[Finding]) -> list[Finding]:
         schema, said = self.context.schema, []
         for finding in findings:
             named = {test.column for test in finding.where}
-            if named and named <= {*schema.properties(schema.contents[0])} and finding.kind != "outcome":
+            if named and named <= {*self._pooled} and finding.kind != "outcome":
                 finding = self._by_format(self._rising(finding))
                 if twin := next((one for one in said if self._same_size(one, finding)), None):
                     twin.detail["moved_along"] = [*finding.columns, *twin.detail["moved_along"]]
@@ -45,7 +61,13 @@ class Restater:
                 continue
             finding.detail["modality"] = schema.modality
             said.append(finding)
-        return said
+        return [one for one in said if not any(self._is_of_copies(one, other) for other in said)]
+
+    def _is_of_copies(self, cluster: Finding, repeated: Finding) -> bool:
+        if repeated.kind != "repeated" or cluster.kind not in ("cluster", "region") or not repeated.rows["current"]:
+            return False
+        digests = np.array(self.context.tables["current"].media.digests)
+        return bool(np.sum(digests[cluster.rows["current"]] == digests[repeated.rows["current"][0]]) > EXAMPLE_ROWS / 2)
 
     def _with_rule(self, finding: Finding, test: Condition) -> Finding:
         rows, tables = {}, self.context.tables

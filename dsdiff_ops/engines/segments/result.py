@@ -7,17 +7,17 @@ from scipy.stats import norm
 
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.segments import dependence
-from dsdiff_ops.engines.segments.content import ContentSearch, table_share, with_gaps_filled
+from dsdiff_ops.engines.segments.content import OWN_GROUPS, ContentSearch, table_share, with_gaps_filled
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
-from dsdiff_ops.engines.segments.media import Restater
+from dsdiff_ops.engines.segments.media import MediaFindings
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.classifier import separate
 from dsdiff_ops.methods.segments.confirm import RANK_SHARES
 from dsdiff_ops.methods.segments.explain import BUDGET, Explanation, explain
-from dsdiff_ops.methods.segments.groups import Group
+from dsdiff_ops.methods.segments.groups import Group, Trial
 from dsdiff_ops.methods.segments.repairs import reweight
 from dsdiff_ops.methods.segments.sample import Limits
 from dsdiff_ops.methods.segments.windows import Windows, cut_windows
@@ -68,7 +68,8 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
         findings, groups = search.merged(findings, found.before.scores)
         found = _without_groups(found, groups)
     if schema.modality in MEDIA:
-        findings = Restater(context, frames, found.before.scores).restated(findings)
+        media = MediaFindings(context, frames, found.before.scores)
+        findings = media.restated(findings or ([] if windows else media.tail(Trial(sample, whole, OWN_GROUPS))))
     left, caveats = found.after, _caveats(schema, coding, found)
     if schema.modality != "table" and embeddings_of(source) is None:
         caveats.append("There were no embeddings, so a change in meaning or style alone may have gone unseen.")
