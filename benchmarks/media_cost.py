@@ -97,7 +97,7 @@ def main() -> None:
 
 
 def _encoded(home: Path) -> int:
-    shards = home.glob("products/content_vectors/*/*/manifest.json")
+    shards = home.glob("products/content_vectors/*/manifest.json")
     return sum(len(json.loads(path.read_text())["values"]["digests"]) for path in shards)
 
 

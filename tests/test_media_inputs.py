@@ -27,7 +27,7 @@ def prepared(reference, current=None, **keys):
     sources = {"reference": reference, "current": reference if current is None else current}
     files = {side: str(source) for side, source in sources.items() if not isinstance(source, pd.DataFrame)}
     monitor = make_monitor(keys | files)
-    run = Run(prepare(monitor, locate=lambda side: (getattr(monitor, side) or sources[side], {})))
+    run = Run(prepare(monitor, locate=lambda side, source: (source or sources[side], {})))
     plan = run.plan()
     return plan, run.context(plan).tables["current"].media
 
@@ -219,7 +219,7 @@ def test_mixed_or_unusable_sources_give_one_line_with_the_remedy(tmp_path):
     cases = {
         "12 image and 3 audio files. Set `modality` to image or audio": (mixed, mixed),
         "3 audio files, and no image file": (photos, clips),
-        "holds image data, and the reference does not": (pd.DataFrame({"a": [1]}), photos),
+        "holds table data, and the current source image data": (pd.DataFrame({"a": [1]}), photos),
         "mixes image and audio in 'x'": (pd.DataFrame({"x": PNGS[:3] + tones(3, 0)}), photos),
         "holds no readable image": (photos, folder_of(tmp_path / "bad", [b"x", b"y"], ".jpg")),
         "cannot be read as a zip file": (tmp_path / "cut.zip", photos),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.media.reading import MediaReader, aligned
+from dsdiff_ops.data.media.reading import MediaReader
 from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.data.text_files import read_text_files
 from dsdiff_ops.data.types import clean_name, match_names, stored_type
@@ -16,7 +16,7 @@ from dsdiff_ops.model import Modality, Side, Source
 
 # Given the source, its side, its credentials and the modality if that is known: a table whose `content` is set, or
 # None for a source that is not the reader's own. The first reader that answers wins.
-Reader = Callable[["Source | pd.DataFrame", Side, Mapping[str, Any], Modality | None], Loaded | None]
+Reader = Callable[["Source | pd.DataFrame", str, Mapping[str, Any], Modality | None], Loaded | None]
 READERS: list[Reader] = [read_text_files]
 
 # Whether a column of a table can hold a modality. The first that can is taken, so text, which any string is, is last.
@@ -25,18 +25,13 @@ HOLDS: dict[Modality, Callable[[pd.Series], bool]] = {
 }
 
 
-def read_sides(
-    sources: Mapping[Side, tuple[Source | pd.DataFrame, Mapping[str, Any]]], modality: Modality | None, media: MediaReader
-) -> dict[Side, Loaded]:
-    """What the reference turns out to be is expected of the current side too."""
-    sides = {}
-    for side, (source, login) in sources.items():
-        answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
-        found = next(filter(None, answers), None)
-        sides[side] = found or media.table(read_source(source, side, login), source, side, login, modality)
-        if content := sides[side].content:
-            modality = content[0]
-    return aligned(sides)
+def read_side(
+    source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None, media: MediaReader
+) -> Loaded:
+    answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
+    return next(filter(None, answers), None) or media.table(
+        read_source(source, side, login), source, side, login, modality
+    )
 
 
 def choose_content(

@@ -10,7 +10,7 @@ import pandas as pd
 from dsdiff_ops.data.conform import conform, to_clock
 from dsdiff_ops.data.media.contents import Contents
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.data.snapshots import read_snapshot
+from dsdiff_ops.data.snapshots import media_parts, read_snapshot
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Dataset, Schema, Side
 from dsdiff_ops.store.folder import Folder
 
@@ -34,7 +34,8 @@ class Table:
     @cached_property
     def media(self) -> Contents:
         """The images, clips or signals behind the content column's digests."""
-        return Contents(self._home, self._schema.modality, self._stored[self._schema.column].fillna("").tolist())
+        digests = self._stored[self._schema.column].fillna("").tolist()
+        return Contents(self._home, self._schema.modality, digests, media_parts(self._home, self.digest))
 
     def _column(self, name: str) -> pd.Series:
         if name not in self._conformed:
@@ -89,9 +90,15 @@ class Table:
     def share(self, where: Sequence[Condition]) -> float:
         return self.count(where) / self.rows
 
+    def positions(self, where: Sequence[Condition]) -> np.ndarray:
+        return np.flatnonzero(self._matching(where))
+
+    def stored_rows(self, positions: Sequence[int] | np.ndarray) -> pd.DataFrame:
+        return self._stored.iloc[positions]
+
     def examples(self, where: Sequence[Condition]) -> list[int]:
         """Positions of rows that match, spread evenly through the input."""
-        found = np.flatnonzero(self._matching(where))
+        found = self.positions(where)
         return found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
 
     def value_counts(self, name: str) -> pd.Series:

@@ -34,6 +34,7 @@ def codec(modality: Modality) -> ModuleType:
 class Stored:
     digests: list[str | None]  # per item; None where it is unreadable
     problems: list[tuple[str, str]]  # an unreadable item's name, and the cause
+    parts: list[str]
 
 
 def store(home: Folder, modality: Modality, items: list[Item]) -> Stored:
@@ -58,8 +59,7 @@ def store(home: Folder, modality: Modality, items: list[Item]) -> Stored:
         refused |= _store_part(home / "media" / parts[-1], modality, batch)
     causes |= {position: refused[digest] for position, digest in enumerate(digests) if digest in refused}
     digests = [None if digest in refused else digest for digest in digests]
-    (home / "media").write_record(_index_name(modality, filter(None, digests)), {"parts": parts})
-    return Stored(digests, [(items[position].name, causes[position]) for position in sorted(causes)])
+    return Stored(digests, [(items[position].name, causes[position]) for position in sorted(causes)], parts)
 
 
 def _batches(contents: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
@@ -77,6 +77,7 @@ def _batches(contents: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, bytes]
 def _store_part(folder: Folder, modality: Modality, batch: dict[str, bytes]) -> dict[str, str]:
     """Return why items were refused. A part that is there already is not decoded again."""
     if manifest := folder.read_record("manifest.json"):
+        folder.write("used", b"")  # its date tells `prune`
         return manifest["refused"]
     admit, entries, refused, end = codec(modality).admit, {}, {}, 0
     with folder.writing("contents.bin") as file:
@@ -92,20 +93,16 @@ def _store_part(folder: Folder, modality: Modality, batch: dict[str, bytes]) -> 
     return refused
 
 
-def _index_name(modality: Modality, digests: Iterable[str]) -> str:
-    return f"{digest_of(_VERSION, modality, list(digests))}.json"
-
-
 class Contents:
     """One side's items by input position."""
 
-    def __init__(self, home: Folder, modality: Modality, digests: Sequence[str]) -> None:
+    def __init__(self, home: Folder, modality: Modality, digests: Sequence[str], parts: Iterable[str]) -> None:
         """An unreadable row has an empty digest."""
         self.modality, self.digests = modality, digests
         self.readable = np.array([bool(digest) for digest in digests])
         self._folder, self._codec = home / "media", codec(modality)
         self._entries: dict[str, tuple[str, int, int, dict[str, float]]] = {}
-        for part in self._record(self._folder, _index_name(modality, filter(None, digests)))["parts"]:
+        for part in parts:
             entries = self._record(self._folder / part, "manifest.json")["entries"]
             self._entries |= {digest: (part, *entry) for digest, entry in entries.items()}
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.media.contents import store
+from dsdiff_ops.data.media.contents import Stored, store
 from dsdiff_ops.data.media.files import list_media
 from dsdiff_ops.data.media.items import SUFFIXES, Item
 from dsdiff_ops.data.media.tables import column_items, kinds_in, row_items, signal_columns
@@ -29,7 +29,7 @@ class MediaReader:
     taken: Collection[str]  # the columns that have a role, or are ignored
 
     def files(
-        self, source: Source | pd.DataFrame, side: Side, login: Mapping[str, Any], modality: Modality | None
+        self, source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None
     ) -> Loaded | None:
         """A row per file, with its name, and its folder if a role such as `target` asks for that."""
         if not isinstance(source, Source) or modality not in (None, *SUFFIXES):
@@ -40,21 +40,21 @@ class MediaReader:
             listing = list_media(source, login, modality, label, opened, prefer_tables=self.column is not None)
             if listing is None:
                 return None
-            digests, notes = self._store(listing.items, listing.modality, label)
+            stored, notes = self._store(listing.items, listing.modality, label)
         names = [item.name.encode(errors="replace").decode() for item in listing.items]
         name = self.column or listing.modality
-        frame = pd.DataFrame({_FILE: pd.array(names, TEXT), name: digests})
+        frame = pd.DataFrame({_FILE: pd.array(names, TEXT), name: pd.array(stored.digests, TEXT)})
         if _FOLDER in self.taken:
             frame[_FOLDER] = pd.array([name.rpartition("/")[0] or None for name in names], TEXT)
         if strays := listing.strays:
             notes.append(f"Files that are no {listing.modality} were skipped ({len(strays):,}): {listed(strays)}.")
-        return Loaded(frame, True, notes, index_columns=[_FILE], content=(listing.modality, name))
+        return Loaded(frame, True, notes, index_columns=[_FILE], content=(listing.modality, name), parts=stored.parts)
 
     def table(
         self,
         loaded: Loaded,
         source: Source | pd.DataFrame,
-        side: Side,
+        side: str,
         login: Mapping[str, Any],
         modality: Modality | None,
     ) -> Loaded:
@@ -74,9 +74,9 @@ class MediaReader:
             raise InputError(f"{label} has no column of {modality} data. Set `column` to one of {listed(frame)}.")
         else:
             return loaded
-        digests, notes = self._store(items, modality, label)
-        frame = frame.assign(**{name: digests})
-        return replace(loaded, frame=frame, notes=loaded.notes + notes, content=(modality, name))
+        stored, notes = self._store(items, modality, label)
+        frame = frame.assign(**{name: pd.array(stored.digests, TEXT)})
+        return replace(loaded, frame=frame, notes=loaded.notes + notes, content=(modality, name), parts=stored.parts)
 
     def _column(
         self, frame: pd.DataFrame, taken: Collection[str], modality: Modality | None, label: str
@@ -100,7 +100,7 @@ class MediaReader:
             raise InputError(f"{label} mixes {' and '.join(mixed)} in {fitting[0]!r}. Set `modality` to one of them.")
         return (modality or next(iter(kinds[fitting[0]])), fitting[0]) if fitting else None
 
-    def _store(self, items: list[Item], modality: Modality, label: str) -> tuple[Any, list[str]]:
+    def _store(self, items: list[Item], modality: Modality, label: str) -> tuple[Stored, list[str]]:
         stored = store(self.home, modality, items)
         notes = [
             f"{count:,} of {len(items):,} could not be used ({cause}): "
@@ -109,26 +109,24 @@ class MediaReader:
         ]
         if not any(stored.digests):
             raise InputError(f"{label} holds no readable {modality}. {' '.join(notes[:1])} Check it and `modality`.")
-        return pd.array(stored.digests, TEXT), notes
+        return stored, notes
 
 
-def aligned(sides: dict[Side, Loaded]) -> dict[Side, Loaded]:
-    """Files have no columns of their own, so against files a table's other columns are no change of schema."""
-    reference, current = sides["reference"], sides["current"]
-    if not reference.content or reference.content[0] not in SUFFIXES:
-        if current.content and current.content[0] in SUFFIXES:
-            raise InputError(
-                f"The current source holds {current.content[0]} data, and the reference does not. Give two sources of "
-                "one kind, or set `column` to the reference's column of media."
-            )
-        return sides
-    assert current.content is not None  # it was read as the reference's modality
-    name, own = reference.content[1], current.content[1]
+def aligned(reference: Loaded, current: Loaded) -> dict[Side, Loaded]:
+    """Both sides with one name for their media."""
+    (ours, name), (theirs, own) = (side.content or ("table", "") for side in (reference, current))
+    if ours not in SUFFIXES and theirs not in SUFFIXES:
+        return {"reference": reference, "current": current}
+    if ours != theirs:
+        raise InputError(
+            f"The reference holds {ours} data, and the current source {theirs} data. Give two sources of one kind, or "
+            "set `column` to the column of media."
+        )
     current = replace(current, frame=current.frame.rename(columns={own: name}), content=reference.content)
-    if _FILE in (*reference.index_columns, *current.index_columns):
-        shared = [column for column in reference.frame if column in current.frame]
+    # Files have no columns of their own, so against files a table's other columns are no change of schema.
+    if (_FILE in reference.index_columns) != (_FILE in current.index_columns):
         reference, current = (
-            replace(side, frame=side.frame[list(dict.fromkeys(side.index_columns + shared))])
-            for side in (reference, current)
+            replace(side, index_columns=[column for column in side.frame if column not in other.frame])
+            for side, other in ((reference, current), (current, reference))
         )
     return {"reference": reference, "current": current}

@@ -49,7 +49,11 @@ def fit_summary(
 ) -> Summarised:
     product = context.steps[MediaEmbeddings.name]
     assert isinstance(product, MediaEmbeddings)
-    parts = [product.segments(context, side) for side in SIDES]
+    parts = []
+    for side in SIDES:
+        rows, vectors = product.segments(context, side)
+        fresh = ~np.isin(rows, product.learned_from(context, side))
+        parts.append((rows[fresh], vectors[fresh]))
     if min(len(rows) for rows, _ in parts) < _FEWEST_ROWS:
         raise NotApplicableError(f"a summary needs {_FEWEST_ROWS} examples on each side")
     rows, vectors = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

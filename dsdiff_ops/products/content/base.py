@@ -40,6 +40,8 @@ class Measured:
 class _PerSide(Product):
     """Each side is cached by itself, so the reference is done once. The product only records that both are there."""
 
+    on_holdout: ClassVar[bool] = True
+
     sample_rows: int
 
     def depends_on(self, context: Context) -> list[Any]:
@@ -127,13 +129,17 @@ class Embeddings(_PerSide):
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
         """One vector per row, of any length; zeros or NaN for an example that is absent or unreadable."""
 
+    def learned_from(self, context: Context, side: Side) -> np.ndarray:
+        """The encoder knows these rows better than fresh ones, which a test would take for a difference."""
+        return np.zeros(0, dtype=int)
+
     def build(self, context: Context) -> Bundle:
         counts = {side: len(self.side(context, side).rows) for side in SIDES}
         if not all(counts.values()):
             raise NotApplicableError("a side has no example that can be read")
         return Bundle(values={"rows": counts})
 
-    def side(self, context: Context, side: Side) -> Embedded:
+    def side(self, context: Context, side: Side, with_learned: bool = False) -> Embedded:
         column = context.schema.column
         assert column is not None
 
@@ -143,4 +149,7 @@ class Embeddings(_PerSide):
             read = np.isfinite(lengths) & (lengths > 0)
             return Bundle({"rows": rows[read], "vectors": vectors[read] / lengths[read, None]})
 
-        return Embedded(**self._part(context, side, column, make).arrays, drawn=self.sample_rows)
+        arrays = self._part(context, side, column, make).arrays
+        kept = ~np.isin(arrays["rows"], self.learned_from(context, side))
+        kept |= with_learned or not kept.any()
+        return Embedded(arrays["rows"][kept], arrays["vectors"][kept], self.sample_rows)

@@ -50,7 +50,15 @@ class MediaEmbeddings(Embeddings):
         """All that decides an example's vector, besides its content."""
         if (modality := context.schema.modality) == "signal":
             return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
-        return [self.model or DEFAULT_MODELS[modality], self.stamp or [], self.image_size if modality == "image" else self.seconds]
+        return [
+            self.model or DEFAULT_MODELS[modality],
+            self.stamp or [],
+            self.image_size if modality == "image" else self.seconds,
+        ]
+
+    def learned_from(self, context: Context, side: Side) -> np.ndarray:
+        is_learned = context.schema.modality == "signal" and side == "reference"
+        return _training_rows(context) if is_learned else super().learned_from(context, side)
 
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
         kept, segments = self.segments(context, side)
@@ -63,25 +71,20 @@ class MediaEmbeddings(Embeddings):
     def segments(self, context: Context, side: Side) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have vectors, and those, of shape (rows, segments, dimensions)."""
         encoder_key = [self.version, *self.depends_on(context)]
-        key = [*encoder_key, self.sample_rows, context.seed, context.tables[side].digest, context.schema.column, side]
+        key = [*encoder_key, self.sample_rows, context.seed, context.tables[side].digest, context.schema.column]
         arrays = cached_part(context, "segment_vectors", key, lambda: self._encode(context, side, encoder_key)).arrays
         return arrays["rows"], arrays["vectors"].astype(np.float32)
 
     def _encode(self, context: Context, side: Side, encoder_key: list[Any]) -> Bundle:
         media, rows = context.tables[side].media, drawn_rows(context, side, self.sample_rows)
         rows = rows[media.readable[rows]]
-        if context.schema.modality == "signal" and side == "reference":
-            # The encoder knows these better than any fresh signal, which a test would take for a difference.
-            rows = fresh if len(fresh := np.setdiff1d(rows, _training_rows(context))) else rows
         row_of, encoder = {media.digests[row]: row for row in rows}, cache(lambda: self.encoder(context))
 
         def encode(digests: list[str]) -> np.ndarray:
             return encoder().encode(lambda at: media.decoded(row_of[digests[at]]), len(digests), self.batch_size)
 
-        folder = product_folder(context.home, "content_vectors", digest_of(*encoder_key))
-        vectors = (
-            cached_vectors(folder, [media.digests[row] for row in rows], encode) if len(rows) else np.ones((0, 1, 1))
-        )
+        folder, digests = context.home / "products" / "content_vectors", [media.digests[row] for row in rows]
+        vectors = cached_vectors(folder, digest_of(*encoder_key), digests, encode) if digests else np.ones((0, 1, 1))
         return Bundle({"rows": rows, "vectors": vectors})
 
     def encoder(self, context: Context) -> Encoder:

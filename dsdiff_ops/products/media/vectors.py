@@ -17,13 +17,13 @@ _SHARD = 256
 _NEWEST_SHARDS = 200  # so that a long history does not slow an audit; a whole side is cached besides
 
 
-def cached_vectors(folder: Folder, digests: Sequence[str], encode: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-    """A row per digest. `encode` is called only with those that no shard holds."""
+def cached_vectors(
+    folder: Folder, key: str, digests: Sequence[str], encode: Callable[[list[str]], np.ndarray]
+) -> np.ndarray:
+    """A row per digest. `key` stands for the encoder, and `encode` is called only with those that no shard holds."""
     wanted, found = set(digests), {}
-    folder.fs.invalidate_cache(folder.path)
-    shards = folder.fs.ls(folder.path, detail=False) if folder.fs.exists(folder.path) else []
-    for path in sorted(shards, reverse=True)[:_NEWEST_SHARDS]:
-        shard = Folder(folder.fs, path)
+    for name in sorted((name for name in folder.names() if name.startswith(key)), reverse=True)[:_NEWEST_SHARDS]:
+        shard = folder / name
         held = (shard.read_record("manifest.json") or {"values": {"digests": []}})["values"]["digests"]
         if wanted.intersection(held) and (bundle := load_bundle(shard)):
             found |= {one: vector for one, vector in zip(held, bundle.arrays["vectors"], strict=True) if one in wanted}
@@ -32,7 +32,7 @@ def cached_vectors(folder: Folder, digests: Sequence[str], encode: Callable[[lis
     for start in range(0, len(missing), _SHARD):
         some = missing[start : start + _SHARD]
         vectors = encode(some).astype(np.float16)
-        shard = folder / f"{int(time.time())}-{digest_of(some)[:12]}"
+        shard = folder / f"{key}-{int(time.time())}-{digest_of(some)[:12]}"
         save_bundle(shard, Bundle({"vectors": vectors}, {"digests": some}))
         found |= dict(zip(some, vectors, strict=True))
         log.info("Encoded %d of %d", start + len(some), len(missing))
