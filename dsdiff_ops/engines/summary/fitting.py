@@ -14,7 +14,7 @@ from dsdiff_ops.store.checkpoints import StoredCheckpoint
 from dsdiff_ops.store.folder import digest_of
 from dsdiff_ops.store.home import product_folder
 
-_VERSION = 1  # raise it when the network changes, so that older checkpoints are not resumed
+_VERSION = 2  # raise it when the network changes, so that older checkpoints are not resumed
 _HELD_OUT = 0.25
 _FEWEST_ROWS = 20
 

@@ -1,9 +1,11 @@
 """The findings, metrics and evidence of a trained prototype network."""
 
+from importlib.util import find_spec
 from itertools import zip_longest
 
 import numpy as np
 from scipy.stats import fisher_exact
+from sklearn.decomposition import PCA
 
 from dsdiff_ops.engines.summary.fitting import Summarised
 from dsdiff_ops.methods.coverage import aucc, coverage_curve
@@ -170,7 +172,8 @@ def _map(found: Summarised, latent: np.ndarray, similarity: np.ndarray, labels: 
     # An example stands where its segment that best matches a prototype does.
     best = np.einsum("esd,ed->es", latent, found.network.prototypes[similarity.argmax(axis=1)]).argmax(axis=1)
     points = np.vstack([latent[drawn, best[drawn]], found.network.prototypes])
-    examples, marks = np.split(flattened(points, seed).astype(float).round(2), [len(drawn)])
+    flat = flattened(points, seed) if find_spec("pacmap") else PCA(2, random_state=seed).fit_transform(points)
+    examples, marks = np.split(flat.astype(float).round(2), [len(drawn)])
     groups = {side: examples[found.sides[drawn] == place] for place, side in enumerate(SIDES)}
     return Scatter(
         title="The network's own map",

@@ -21,7 +21,8 @@ _LATENT = 64
 _NEIGHBOURS = 5
 _SHARPNESS = 10.0  # from cosines to logits
 _CLUSTER, _SEPARATION, _CONTRAST, _ORTHOGONALITY = 0.2, 0.02, 0.1, 0.05
-_RATE, _ENCODER_RATE = 2e-3, 1e-5
+_RATE, _GAIN_RATE, _ENCODER_RATE = 2e-3, 1e-2, 1e-5
+_FEWEST_PROTOTYPES = 8
 _EXAMPLES_PER_PROTOTYPE = 10
 _MOST_CLUSTERED = 1_500
 _NEARLY_BEST = 0.93
@@ -43,11 +44,17 @@ class ProtoPNet(nn.Module):
         # The add-on layer works within the principal axes: given every dimension, it would learn examples by heart.
         self.register_buffer("axes", torch.tensor(axes, dtype=torch.float32))
         self.add_on = nn.Parameter(torch.eye(len(axes)))
+        # A difference can lie along a faint axis, which small steps of the add-on layer would never bring forward.
+        self.log_gains = nn.Parameter(torch.zeros(len(axes)))
         self.prototypes = nn.Parameter(torch.tensor(prototypes, dtype=torch.float32))
         self.votes = nn.Parameter(torch.zeros(len(classes)))
 
+    @property
+    def transform(self) -> Tensor:
+        return self.axes.T * self.log_gains.exp() @ self.add_on
+
     def latent(self, vectors: Tensor) -> Tensor:
-        return F.normalize((vectors - self.centre) @ self.axes.T @ self.add_on, dim=-1)
+        return F.normalize((vectors - self.centre) @ self.transform, dim=-1)
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (self.latent(vectors) @ F.normalize(self.prototypes, dim=1).T).amax(dim=1)
@@ -138,6 +145,7 @@ def fit(
         return network.loss(views(rows, random), views(rows, random), torch.as_tensor(drawn, device=device))
 
     model, rates = nn.ModuleDict({"network": network}), {_RATE: [network.add_on, network.prototypes, network.votes]}
+    rates[_GAIN_RATE] = [network.log_gains]
     if tuning:
         model["encoder"], rates[_ENCODER_RATE] = tuning.encoder, list(tuning.encoder.parameters())
     batch_size = tuning.batch_size if tuning else 128
@@ -174,6 +182,8 @@ def _kinds(latent: np.ndarray, count: int | None, most: int, seed: int) -> np.nd
             found = (KMeans(one, n_init=2, random_state=seed).fit_predict(points) for one in counts)
             scores = np.array([silhouette_score(distances, groups, metric="precomputed") for groups in found])
             count = int(counts[scores >= min(scores.max(), _NEARLY_BEST * scores.max())].max())
+            # Where kinds come in families, the silhouette sees only the families.
+            count = max(count, min(_FEWEST_PROTOTYPES, int(counts.max())))
     return KMeans(min(count, distinct, len(latent)), n_init=5, random_state=seed).fit(points).cluster_centers_
 
 
@@ -215,7 +225,7 @@ def _projected(network: ProtoPNet, vectors: np.ndarray, labels: np.ndarray) -> F
         weights, biases = last.coef_, last.intercept_
     if labels.max() == 1:  # scikit-learn gives the second class's logit alone
         weights, biases = np.vstack([0 * weights, weights]), np.array([0, biases[0]])
-    transform = (network.axes.T @ network.add_on).numpy()
+    transform = network.transform.numpy()
     examples, segments = np.divmod(chosen, latent.shape[1])
     return Fitted(network.centre.numpy(), transform, flat[chosen], classes[kept], examples, segments, weights, biases)
 
