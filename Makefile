@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test quick lint browser tools pins
+.PHONY: setup demo ui test quick lint browser tools pins schema
 
 setup: .venv/.installed
 
@@ -40,6 +40,10 @@ browser:
 tools:
 	@test -x .tools/bin/kube-apiserver || ! command -v micromamba >/dev/null \
 		|| micromamba create --quiet --yes --prefix ./.tools --channel conda-forge kubernetes-server etcd docker-compose
+
+# Run after changing a setting.
+schema: setup
+	$(BIN)/dsdiff schema > docs/monitor.schema.json
 
 # Run after installing or upgrading a dependency in .venv.
 pins:

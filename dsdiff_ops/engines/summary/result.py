@@ -44,7 +44,7 @@ def describe(context: Context, found: Summarised) -> Result:
     if told_apart:
         verdict = f"The network tells the sides apart. {verdict}"
     else:
-        verdict = f"The network cannot tell the sides apart, so its prototypes show no difference. {verdict}"
+        verdict = f"The network cannot tell the sides apart: most examples could be from either. {verdict}"
     ordered = [sorted((one for one in findings if one.detail["side"] == side), key=_rank) for side in SIDES]
     ranked = [one for pair in zip_longest(*ordered[::-1]) for one in pair if one]
     ranked[0].detail["network"] = {"accuracy": accuracy, "tells_apart": bool(told_apart)}
@@ -161,7 +161,7 @@ def _coverage(similarity: np.ndarray, by_chance: list[np.ndarray], metrics: dict
             "prototypes": coverage_curve(similarity, shares),
             "random examples": np.mean([coverage_curve(one, shares) for one in by_chance], axis=0),
         },
-        x_axis="percent of the examples that each prototype takes in, most similar first",
+        x_axis="percent of examples that each prototype takes in",
         y_axis="covered by at least one",
         percent=True,
     )

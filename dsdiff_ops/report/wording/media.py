@@ -1,5 +1,7 @@
 """Confirmed changes in the properties of images, audio and signals."""
 
+from itertools import groupby
+
 from dsdiff_ops.model import MEDIA, SIDES, Condition, Finding
 from dsdiff_ops.products.media.properties import FORMAT
 from dsdiff_ops.report.wording.content import NOUNS
@@ -10,14 +12,17 @@ def _noun(finding: Finding) -> str:
     return NOUNS[finding.detail["modality"]]
 
 
-def _clause(test: Condition) -> str:
-    words = condition(test).replace(" <= ", " is at most ").replace(" > ", " is above ")
-    return f"number of {words}" if test.column == "channels" else words
+def _clause(tests: list[Condition]) -> str:
+    """One condition on a property, or the two ends of a range."""
+    column = name(tests[0].column)
+    ends = [condition(test).removeprefix(column).removeprefix(" is") for test in tests]
+    words = " but".join(ends).replace("<=", "at most").replace(">", "above")
+    return f"{'number of ' * (column == 'channels')}{column} is{words}"
 
 
 def _property(finding: Finding) -> str:
     detail = finding.detail
-    clauses = " and ".join(map(_clause, finding.where))
+    clauses = " and ".join(_clause([*tests]) for _, tests in groupby(finding.where, lambda test: test.column))
     text = f"{_noun(finding).capitalize()} whose {clauses} {moved(finding.reference, finding.current)}."
     before, after = (detail.get("median", {}).get(side) for side in SIDES)
     # When a tenth of the examples change, the median of all says nothing.
