@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from dsdiff_ops import audit
+from dsdiff_ops import audit, gate
 from dsdiff_ops.methods.networks.encoders import Encoder
 from dsdiff_ops.model import SIDES, Curve, Gallery, Scatter
+from dsdiff_ops.runner.retention import expired
+from dsdiff_ops.store.folder import Folder
 from tests.helpers import browser_page, shared_file, shared_table, without_timings
 from tests.media import context_of, encoded, folder_of, media_audit, pictures, signals, tones, waves
 
@@ -184,3 +187,38 @@ def test_a_model_that_cannot_be_loaded_gives_one_line(tiny, tmp_path):
         reason = report.engines["summary"].reason
         assert "cannot be loaded" in reason and "set `embeddings.model`" in reason and "\n" not in reason
         assert report.verdict == "inconclusive" and reason.rstrip(".") in report.summary
+
+
+def test_a_gate_on_signals():
+    real, kinds = waves(400, 1)
+    fresh = waves(400, 2)[0]
+    cases = {
+        None: fresh,
+        "memorised": np.vstack([real[:100] + 1e-4, fresh[100:]]),
+        "missing_mode": waves(400, 2, cycles=(1, 2))[0],
+    }
+    for kind, synthetic in cases.items():
+        report = media_audit(signals(real), signals(synthetic), None, ["neighbourhoods"], run=gate, column="signal")
+        assert report.verdict == ("fail" if kind else "pass")
+        assert 'class="exhibit reference' not in report.page
+        if kind == "memorised":  # also of the signals that the encoder learned from
+            assert (report.findings[0].kind, report.findings[0].current) == (kind, pytest.approx(0.25, abs=0.02))
+        elif kind:
+            assert {*kinds[next(one for one in report.deciding if one.kind == kind).rows["reference"]]} == {3}
+
+
+def test_a_rolling_reference_of_folders_outlives_a_prune(tiny, tmp_path, home):
+    config = tmp_path / "camera.yaml"
+    config.write_text("reference: {rolling: 2}")
+
+    def day(number, dim=1):
+        folder = folder_of(tmp_path / f"{number}", [encoded(one // dim) for one in pictures(100, number)], ".png")
+        return media_audit(None, folder, tiny("dinov2"), config=config)
+
+    assert [day(number).verdict for number in range(4)][1:] == ["no_drift"] * 3
+    for folder in expired(Folder.at(str(home)), timedelta(0), 0, ()):
+        shutil.rmtree(folder.path)
+    assert len([*home.glob("media/*")]) == 3  # the last run's own day, and the two before it
+    assert not [*home.glob("products/content_vectors/*")]
+    report = day(4, dim=2)
+    assert (report.verdict, report.datasets["reference"].rows) == ("drift", 200)

@@ -13,9 +13,10 @@ from PIL import ExifTags, Image
 
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.config import make_monitor
-from dsdiff_ops.data.media import audio, files, images
+from dsdiff_ops.data.media import audio, files, images, tables
 from dsdiff_ops.data.media import signals as signal_codec
 from dsdiff_ops.data.media.items import UnreadableError
+from dsdiff_ops.data.types import TEXT
 from dsdiff_ops.runner import Run, prepare
 from tests.media import encoded, folder_of, pictures, signals, tone, tones, wav, waves
 
@@ -230,6 +231,12 @@ def test_mixed_or_unusable_sources_give_one_line_with_the_remedy(tmp_path):
             audit(*sources)
         assert "\n" not in str(raised.value)
     assert prepared(mixed, modality="audio")[0].datasets["current"].rows == 3
+
+
+def test_texts_that_start_with_a_bracket_are_no_signals():
+    lines = pd.DataFrame({"line": [f"[{second}.5] the door was opened again" for second in range(20)]})
+    assert not tables.kinds_in(lines["line"].astype(TEXT))
+    assert tables.kinds_in(pd.Series(["[1e-3, null, -2]", "[[1], [2], [3]]"], dtype=TEXT)) == {"signal": 2}
 
 
 def test_a_table_with_a_chart_beside_it_stays_a_table(tmp_path):

@@ -22,7 +22,7 @@ from dsdiff_ops.model import Modality, Source
 _LOOKED_AT = 200
 _FEWEST_COLUMNS = 8
 _NUMBERED = re.compile(r"(\D*?)(\d+(?:\.\d+)?)(\D*)")
-_NUMBERS = re.compile(r"\[[\s\[]*(-?[\d.]|NaN|null)")
+_NUMBERS = re.compile(r"\[[\s\[]*+(?:(?:[-+\d.eE]++|NaN|null|-?Infinity)[\s\[\]]*+,[\s\[]*+){2}")  # a JSON list's start
 
 
 def kinds_in(values: pd.Series) -> Counter[Modality]:

@@ -18,7 +18,7 @@ _FRAMES = 16  # what the blocks leave of the length, at least
 _LABEL_WEIGHT = 0.3
 
 
-def input_length(lengths: Sequence[int]) -> int:
+def input_length(lengths: Sequence[float]) -> int:
     """The power of two at or above the median length, within bounds."""
     return int(np.clip(2 ** np.ceil(np.log2(np.median(lengths))), _SHORTEST, _LONGEST))
 

@@ -97,15 +97,14 @@ class MediaEmbeddings(Embeddings):
             raise InputError("Signals take no pretrained model: theirs learns the reference. Drop `embeddings.model`.")
         from dsdiff_ops.methods.networks.devices import best_device, seeded
         from dsdiff_ops.methods.networks.resnet import SignalEncoder, input_length, pretrain
+        from dsdiff_ops.methods.waveforms import standardised
         from dsdiff_ops.store.checkpoints import StoredCheckpoint
 
-        rows = _training_rows(context)
-        examples, labels = (
-            [context.tables["reference"].media.decoded(row) for row in rows],
-            class_numbers(context, rows),
-        )
+        media, rows = context.tables["reference"].media, _training_rows(context)
+        length, labels = input_length([media.facts(row)["length"] for row in rows]), class_numbers(context, rows)
+        examples = [standardised(media.decoded(row), length) for row in rows]  # one long signal in memory at a time
         with seeded(context.seed):
-            encoder = SignalEncoder(input_length([*map(len, examples)]), int(labels.max()) + 1).to(best_device())
+            encoder = SignalEncoder(length, int(labels.max()) + 1).to(best_device())
         folder = product_folder(context.home, "signal_encoder", digest_of(self.version, self.depends_on(context)))
         pretrain(
             encoder, examples, labels, steps=self.signal_steps, seed=context.seed, checkpoint=StoredCheckpoint(folder)
