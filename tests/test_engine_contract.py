@@ -9,13 +9,23 @@ from dsdiff_ops import audit
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.registry import engine_classes
 from tests.helpers import calm_pair, drifted_pair, without_timings
+from tests.media import QUICK
 
 KEYS = {"engine", "kind", "text", "columns", "where", "reference", "current", "p_value", "rows", "status", "detail"}
 pytestmark = pytest.mark.parametrize("engine", list(engine_classes()))
 
 
 def run(engine, reference, current):
-    return audit(reference, current, target="returned", engines=[engine])
+    if "table" in engine_classes()[engine].modalities:
+        return audit(reference, current, target="returned", engines=[engine])
+    # An engine for media gets each amount as a wave.
+    sides = [
+        frame.assign(
+            amount=[np.sin(np.arange(24) * age / 50 + amount) for age, amount in frame[["age", "amount"]].values]
+        )
+        for frame in (reference, current)
+    ]
+    return audit(*sides, target="returned", column="amount", engines=[engine], settings=QUICK)
 
 
 def test_identical_data_confirms_nothing(engine):

@@ -57,6 +57,11 @@ def test_a_new_shape_that_no_property_sees():
     assert finding.examples.exhibits[0].image.startswith("data:image/svg+xml")
 
 
+def test_a_small_change_of_a_large_level():
+    reference, current = (signals(waves(120, seed)[0] / 10 + 101_325 + seed / 10) for seed in (1, 2))
+    assert media_audit(reference, current, column="signal").findings[0].columns == ["level", "signal"]
+
+
 def test_a_new_class_of_real_photographs():
     photos = pd.read_parquet(shared_file("office_caltech/office_caltech.parquet")).sample(frac=1, random_state=0)
     usual, bikes = photos[photos["label"].isin(["mug", "laptop_computer"])], photos[photos["label"] == "bike"]

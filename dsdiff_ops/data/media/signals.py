@@ -10,6 +10,7 @@ from dsdiff_ops.data.media.items import UnreadableError
 from dsdiff_ops.methods.waveforms import longest_run
 
 _FEWEST_POINTS = 4
+_LARGEST = 1e100  # beyond it a value is a fill value and counts as a gap; its square would overflow
 _MAD_TO_DEVIATION = 1.4826
 
 
@@ -34,7 +35,7 @@ def load_array(content: bytes) -> np.ndarray:
 
 def admit(content: bytes) -> tuple[bytes, dict[str, float]]:
     """What the store keeps, and the facts of the original."""
-    finite = np.isfinite(np.frombuffer(content, "<f8"))
+    finite = np.abs(np.frombuffer(content, "<f8")) < _LARGEST
     if finite.sum() < _FEWEST_POINTS:
         raise UnreadableError(f"fewer than {_FEWEST_POINTS} numbers")
     return content, {"length": float(len(finite)), "gaps (%)": float(100 * (~finite).mean())}
@@ -43,7 +44,7 @@ def admit(content: bytes) -> tuple[bytes, dict[str, float]]:
 def decode(content: bytes) -> np.ndarray:
     """Gaps are bridged by straight lines."""
     points = np.frombuffer(content, "<f8")
-    known = np.flatnonzero(np.isfinite(points))
+    known = np.flatnonzero(np.abs(points) < _LARGEST)
     return np.interp(np.arange(len(points)), known, points[known])
 
 

@@ -26,5 +26,9 @@ class MediaProperties(Properties):
         media = context.tables[side].media
         measured = [media.properties(row) if media.readable[row] else {} for row in rows]
         names = media.properties(int(media.readable.argmax()))
-        # Five digits: the last ones differ from one processor to the next, and no reader wants them.
-        return Measured({name: np.array([float(f"{one.get(name, np.nan):.5g}") for one in measured]) for name in names})
+        return Measured({name: np.array([_rounded(name, one.get(name, np.nan)) for one in measured]) for name in names})
+
+
+def _rounded(name: str, value: float) -> float:
+    """The last digits differ from one processor to the next. A level, such as a pressure, can vary in its sixth."""
+    return float(f"{value:.{12 if name == 'level' else 5}g}")

@@ -27,7 +27,8 @@ def _property(finding: Finding) -> str:
     before, after = (detail.get("median", {}).get(side) for side in SIDES)
     # When a tenth of the examples change, the median of all says nothing.
     if None not in (before, after) and before != after and abs((finding.current or 0) - (finding.reference or 0)) > 0.3:
-        text += f" The median went from {number(before, 3)} to {number(after, 3)}."
+        digits = next((digits for digits in (3, 6, 9) if number(before, digits) != number(after, digits)), 12)
+        text += f" The median went from {number(before, digits)} to {number(after, digits)}."
     along = [
         f"{name(one['column'])} {number(one['median'], 3)} (others {number(one['elsewhere'], 3)})"
         for one in detail.get("along", ())
