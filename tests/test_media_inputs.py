@@ -197,7 +197,7 @@ def test_a_zip_that_expands_too_far_is_refused_unread(tmp_path, monkeypatch):
     archive = zipped(tmp_path / "a.zip", {"a.png": bytes(3 * 2**20)})
     monkeypatch.setattr(files, "_ANY_ZIP_BYTES", 2**20)
     monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("it was opened"))
-    with pytest.raises(InputError, match="would expand to 3 MB. The limit for a zip file is 100 times"):
+    with pytest.raises(InputError, match=r"would expand to 3 MB\. The limit for a zip file is 100 times"):
         prepared(archive)
 
 

@@ -44,7 +44,7 @@ class MediaFindings:
         return [finding.model_copy(update={"detail": {"change": change, "moved_along": []}})]
 
     def restated(self, findings: list[Finding]) -> list[Finding]:
-        schema, said = self.context.schema, []
+        schema, said = self.context.schema, list[Finding]()
         for finding in findings:
             named = {test.column for test in finding.where}
             if named and named <= {*self._pooled} and finding.kind != "outcome":

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from scipy.stats import fisher_exact
@@ -96,7 +97,7 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
         likeness = latent @ network.prototypes[number]
         others = np.setdiff1d(np.flatnonzero(found.sides == own), [example])
         shown = [example, *others[np.argsort(-likeness[others].max(axis=1), kind="stable")[:_NEIGHBOURS]]]
-        detail = {
+        detail: dict[str, Any] = {
             "side": side,
             "prototype": f"{side[0].upper()}{[one for one in order if is_own[one]].index(number) + 1}",
             "modality": context.schema.modality,

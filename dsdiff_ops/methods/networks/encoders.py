@@ -57,7 +57,7 @@ class ImageEncoder(Encoder):
         from PIL import Image
 
         squares = [Image.fromarray(one).resize((self.size,) * 2, Image.Resampling.BICUBIC) for one in examples]
-        scaled = torch.from_numpy(np.stack(squares)).to(self.device) / 255
+        scaled = torch.from_numpy(np.array(squares)).to(self.device) / 255
         return ((scaled - scaled.new_tensor(self.mean)) / scaled.new_tensor(self.deviation)).permute(0, 3, 1, 2)
 
     def forward(self, examples: Sequence[np.ndarray]) -> Tensor:
@@ -113,7 +113,7 @@ class AudioEncoder(Encoder):
             places = np.flatnonzero(padded == length)
             hidden = self._frames([np.pad(waves[at], (0, length - len(waves[at]))) for at in places])
             for at, frames in zip(places, hidden, strict=True):
-                vectors[at] = in_segments(frames[: math.ceil(len(frames) * len(waves[at]) / length)].T)
+                vectors[int(at)] = in_segments(frames[: math.ceil(len(frames) * len(waves[at]) / length)].T)
         return torch.stack([vectors[at] for at in range(len(waves))])
 
     def _frames(self, waves: list[np.ndarray]) -> Tensor:

@@ -21,7 +21,7 @@ def cached_vectors(
     folder: Folder, key: str, digests: Sequence[str], encode: Callable[[list[str]], np.ndarray]
 ) -> np.ndarray:
     """A row per digest. `key` stands for the encoder, and `encode` is called only with those that no shard holds."""
-    wanted, found = set(digests), {}
+    wanted, found = set(digests), dict[str, np.ndarray]()
     for name in sorted((name for name in folder.names() if name.startswith(key)), reverse=True)[:_NEWEST_SHARDS]:
         shard = folder / name
         held = (shard.read_record("manifest.json") or {"values": {"digests": []}})["values"]["digests"]
