@@ -7,6 +7,7 @@ import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.data.loaded import Loaded
+from dsdiff_ops.data.media.reading import MediaReader
 from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.data.text_files import read_text_files
 from dsdiff_ops.data.types import clean_name, match_names, stored_type
@@ -24,9 +25,13 @@ HOLDS: dict[Modality, Callable[[pd.Series], bool]] = {
 }
 
 
-def read_side(source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None) -> Loaded:
-    answers = (reader(source, side, login, modality) for reader in READERS if modality != "table")
-    return next(filter(None, answers), None) or read_source(source, side, login)
+def read_side(
+    source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None, media: MediaReader
+) -> Loaded:
+    answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
+    return next(filter(None, answers), None) or media.table(
+        read_source(source, side, login), source, side, login, modality
+    )
 
 
 def choose_content(

@@ -14,6 +14,7 @@ BUILT_IN = {
     "attributes": "dsdiff_ops.engines.attributes:Attributes",
     "influence": "dsdiff_ops.engines.influence:Influence",
     "neighbourhoods": "dsdiff_ops.engines.neighbourhoods:Neighbourhoods",
+    "summary": "dsdiff_ops.engines.summary:Summary",
     "cases": "dsdiff_ops.engines.cases:Cases",
     "map": "dsdiff_ops.engines.map:Map",
     "checks": "dsdiff_ops.engines.checks:Checks",

@@ -7,11 +7,12 @@ from dsdiff_ops.model.gate import Failure, GateRules
 from dsdiff_ops.model.history import UNNAMED, Decision, Entry, Interval, Occasion, Past, Retest, Sighting
 from dsdiff_ops.model.redact import WITHHELD, Redact
 from dsdiff_ops.model.report import Dataset, Report, StepStatus, Verdict
-from dsdiff_ops.model.schema import Column, Kind, Modality, Schema, Stored
+from dsdiff_ops.model.schema import MEDIA, Column, Kind, Modality, Schema, Stored
 from dsdiff_ops.model.source import ReadOptions, Source
 
 __all__ = [
     "EXAMPLE_ROWS",
+    "MEDIA",
     "SIDES",
     "UNNAMED",
     "WITHHELD",

@@ -24,9 +24,9 @@ class Places:
     embedded: dict[Side, Embedded] | None
 
     @classmethod
-    def of(cls, context: Context) -> Places:
-        is_table = context.schema.modality == "table"
-        return cls(context if is_table else described(context), FeatureSpace.of(context), embeddings_of(context))
+    def of(cls, context: Context, with_learned: bool = False) -> Places:
+        is_table, embedded = context.schema.modality == "table", embeddings_of(context, with_learned)
+        return cls(context if is_table else described(context), FeatureSpace.of(context), embedded)
 
     @property
     def cosine(self) -> bool:

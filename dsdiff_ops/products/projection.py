@@ -11,7 +11,7 @@ from dsdiff_ops.model import SIDES, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
 from dsdiff_ops.products.places import Places
-from dsdiff_ops.products.prototypes import Prototypes
+from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
 from dsdiff_ops.store.bundles import Bundle
 
 _FEWEST_ROWS = 50
@@ -31,8 +31,9 @@ class Projection(Product):
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
         sides = places.points("reference", reference), places.points("current", current)
-        points = np.vstack([*sides, context.product(Prototypes).arrays["centres"]])
-        placed = np.split(_project(points, context.seed), np.cumsum([len(reference), len(current)]))
+        prototypes = context.product(Prototypes)
+        points = np.vstack([among_prototypes(prototypes, np.vstack(sides)), prototypes.arrays["centres"]])
+        placed = np.split(flattened(points, context.seed), np.cumsum([len(reference), len(current)]))
         return Bundle(
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))
             | {"reference_rows": reference.index.to_numpy(), "current_rows": current.index.to_numpy()}
@@ -48,7 +49,7 @@ def places_on_map(context: Context, projection: Bundle, side: Side, rows: np.nda
     return projection.arrays[side][pairwise_distances_argmin(wanted, mapped)]
 
 
-def _project(points: np.ndarray, seed: int) -> np.ndarray:
+def flattened(points: np.ndarray, seed: int) -> np.ndarray:
     import pacmap
 
     logging.getLogger("pacmap.pacmap").setLevel(logging.ERROR)  # it warns of every seed

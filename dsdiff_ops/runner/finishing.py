@@ -14,6 +14,7 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.closeness import Originals
 from dsdiff_ops.products.content.registry import PROPERTIES
 from dsdiff_ops.products.content.views import described, properties_of
+from dsdiff_ops.products.media.embeddings import MediaEmbeddings
 from dsdiff_ops.report.assemble import assemble, failure_report
 from dsdiff_ops.report.presenting import present
 from dsdiff_ops.report.redaction import Mask
@@ -22,6 +23,7 @@ from dsdiff_ops.report.verdict import Outcome, is_conclusive
 from dsdiff_ops.runner.run import Beginning, Plan, Run
 from dsdiff_ops.runner.stepping import blocked, done_without
 
+_NO_RECORD = "it left no record: it was killed or never ran"
 _NEVER_READ = "Its sources were never read: `prepare` did not run to its end."
 _NO_REFERENCE = "The monitor has no reference yet. This data was recorded, so that later runs can be compared with it."
 
@@ -65,6 +67,7 @@ def _concluded(run: Run, plan: Plan, journal: Journal) -> tuple[Report, Entry]:
     still_open = [thread for thread in replay(earlier) if thread.resolved is None]
     count = row_count_finding(data.rows, journal, interval, still_open) if is_tracked else None
     outcomes = {name: _outcome(run, plan, step) for name, step in plan.steps().items() if isinstance(step, Engine)}
+    outcomes |= _blind_spots(run, plan)
     report = assemble(
         monitor=plan.monitor,
         run_uri=run.folder.uri,
@@ -101,11 +104,21 @@ def _has_properties(context: Context, plan: Plan) -> bool:
     return was_planned and (product := properties_of(context)) is not None and bool(context.built(type(product)))
 
 
+def _blind_spots(run: Run, plan: Plan) -> dict[str, Outcome]:
+    """Properties alone can show that media changed, but not that they did not, so the verdict rests on this too."""
+    name, steps = MediaEmbeddings.name, plan.steps()
+    if name not in steps or blocked(run, plan, steps[name]):
+        return {}
+    record = run.step(name, plan)
+    state = record.state if record else StepStatus(status="failed", reason=_NO_RECORD)
+    return {name: Outcome(state, Result(), guards_verdict=True)} if state.status == "failed" else {}
+
+
 def _outcome(run: Run, plan: Plan, engine: Engine) -> Outcome:
     if record := run.step(engine.name, plan):
         return Outcome(record.state, record.result, engine.question, engine.guards_verdict)
     cause = blocked(run, plan, engine)
     if cause and plan.columns.modality not in engine.modalities:  # a DAG has no task for it
         return Outcome(cause, Result(), engine.question, engine.guards_verdict)
-    reason = cause.reason if cause and cause.status == "failed" else "it left no record: it was killed or never ran"
+    reason = cause.reason if cause and cause.status == "failed" else _NO_RECORD
     return Outcome(StepStatus(status="failed", reason=reason), Result(), engine.question, engine.guards_verdict)

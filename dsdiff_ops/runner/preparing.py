@@ -84,13 +84,15 @@ def _make_plan(reading: Reading, occasion: Occasion) -> Plan:
 
 def _settle(reading: Reading, role: Role) -> Settled:
     from dsdiff_ops.data.content import choose_content
+    from dsdiff_ops.data.media.reading import aligned
     from dsdiff_ops.data.schema import Wishes, settle
 
     monitor = reading.monitor
     roles: dict[Side, Role] = {"reference": "reference", "current": role}
-    loaded = {side: reading.loaded[own] for side, own in roles.items()}
     formats = {side: reading.date_formats[own] for side, own in roles.items()}
     try:
+        loaded = aligned(reading.loaded["reference"], reading.loaded[role])
+        reading.loaded[role] = loaded["current"]
         content = choose_content(loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore])
         wishes = Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats, *content)
         return settle(loaded, {side: reading.origins[own] for side, own in roles.items()}, wishes)

@@ -51,6 +51,7 @@ class Reading:
 
     def read(self, role: Role, configured: Source | None) -> None:
         from dsdiff_ops.data.content import read_side
+        from dsdiff_ops.data.media.reading import MediaReader
         from dsdiff_ops.data.sources import origin
 
         source, login = self.locate(role, configured)
@@ -61,8 +62,9 @@ class Reading:
             source = source.model_copy(update={"text_columns": source.text_columns + categories})
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
+        media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
         try:
-            self.loaded[role] = read_side(source, role, login, modality)
+            self.loaded[role] = read_side(source, role, login, modality, media)
         except SourceAbsentError as error:
             raise (LateDataError(*error.args) if role == "current" else error) from None
 

@@ -19,13 +19,13 @@ def properties_of(context: Context) -> Properties | None:
     return product
 
 
-def embeddings_of(context: Context) -> dict[Side, Embedded] | None:
+def embeddings_of(context: Context, with_learned: bool = False) -> dict[Side, Embedded] | None:
     """None for a table, and where the step was skipped or has failed."""
     for kind in EMBEDDINGS:
         if context.schema.modality in kind.modalities and context.built(kind):
             product = context.steps[kind.name]
             assert isinstance(product, Embeddings)
-            return {side: product.side(context, side) for side in SIDES}
+            return {side: product.side(context, side, with_learned) for side in SIDES}
     return None
 
 
