@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_valid
 from dsdiff_ops.engines.registry import DESCRIBE_A_GATE, GATE_CHECKS, engine_classes, every_step, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import UNNAMED, GateRules, Kind, Modality, Past, Redact, Settings, Severity, Source
+from dsdiff_ops.model.cluster import Cluster
 from dsdiff_ops.products.base import Step
 
 Outcome = Literal["drift", "no_drift", "pass", "fail", "inconclusive", "failed", "late"]
@@ -87,6 +88,7 @@ class Monitor(Settings):
     timezone: str = "UTC"
     catchup: bool = False
     retries: int = Field(2, ge=0)
+    kubernetes: Cluster | None = None
     alerts: list[Channel] = []
     mlflow: Tracking = Tracking()
     fail_on_drift: bool = False
@@ -134,6 +136,14 @@ class Monitor(Settings):
             if name not in (*engine_classes(), *GATE_CHECKS):
                 raise ValueError(f"unknown engine {name!r}. {suggestion(name, engine_classes())}")
         return names
+
+    @field_validator("kubernetes")
+    @classmethod
+    def _known_steps(cls, cluster: Cluster | None) -> Cluster | None:
+        for name in cluster.steps if cluster else ():
+            if name not in every_step():
+                raise ValueError(f"unknown step {name!r}. {suggestion(name, every_step())}")
+        return cluster
 
     @field_validator("settings")
     @classmethod

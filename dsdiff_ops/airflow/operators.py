@@ -83,8 +83,13 @@ class PrepareOperator(AuditOperator):
             prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.occasion(context))
         self.log.info("The run folder is %s", run_uri)
 
+    def run_uri_in_pod(self, dag_run_id: str) -> str:
+        uri = self.run_uri(dag_run_id)
+        return self.monitor.kubernetes.run_uri_in_pod(uri) if self.monitor.kubernetes else uri
+
     def _locate(self, context: Any, side: Role, source: Source | None) -> tuple[Source, dict[str, Any]]:
         assert source is not None
+        self.run_uri_in_pod(context["run_id"])  # checked here, where a failure is recorded for the report
         # A run that an Asset or a person triggered has no logical date; the moment of the trigger stands in.
         moment = context.get("logical_date") or context["dag_run"].run_after
         dates = {"ds": f"{moment:%Y-%m-%d}", "ds_nodash": f"{moment:%Y%m%d}", "logical_date": moment}

@@ -15,3 +15,4 @@ class Loaded:
     units: dict[str, str] = field(default_factory=dict)  # what stood beside every number of a column
     index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
+    parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests

@@ -47,7 +47,7 @@ def take_snapshot(home: Folder, loaded: Loaded, source: str) -> Dataset:
             pq.write_table(table, file, write_page_checksum=True)
     # The manifest comes last, so a snapshot that has one is whole. Its date tells `prune` when it was last taken.
     schema = {name: stored_type(frame[name]) for name in frame.columns}
-    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content")}
+    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts")}
     folder.write_record("manifest.json", dataset.model_dump() | {"schema": schema, "reading": reading})
     return dataset
 
@@ -56,6 +56,10 @@ def _manifest(home: Folder, digest: str) -> dict[str, Any]:
     if (manifest := snapshot_folder(home, digest).read_record("manifest.json")) is None:
         raise DsdiffError(f"The snapshot {digest} is no longer in the store. Run its audit again from `prepare`.")
     return manifest
+
+
+def media_parts(home: Folder, digest: str) -> list[str]:
+    return list(_manifest(home, digest).get("reading", {}).get("parts", ()))
 
 
 def read_snapshot(home: Folder, digest: str) -> pd.DataFrame:
@@ -80,4 +84,5 @@ def as_source(home: Folder, digests: list[str]) -> Loaded:
     frame = join({digest: Loaded(read_snapshot(home, digest), True) for digest in alike}).frame
     left_out = len(manifests) - len(alike)
     notes = [f"{left_out} of its windows had other columns, and were left out."] * bool(left_out)
+    reading["parts"] = list(dict.fromkeys(part for digest in alike for part in media_parts(home, digest)))
     return Loaded(frame, notes=notes, **reading | {"content": reading["content"] and tuple(reading["content"])})

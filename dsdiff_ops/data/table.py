@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import conform, to_clock
+from dsdiff_ops.data.media.contents import Contents
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.data.snapshots import read_snapshot
+from dsdiff_ops.data.snapshots import media_parts, read_snapshot
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Dataset, Schema, Side
 from dsdiff_ops.store.folder import Folder
 
@@ -29,6 +30,12 @@ class Table:
         columns = self._schema.columns.values()
         names = {column.names[self.side]: column.name for column in columns if self.side in column.names}
         return read_snapshot(self._home, self.digest).rename(columns=names, copy=False)
+
+    @cached_property
+    def media(self) -> Contents:
+        """The images, clips or signals behind the content column's digests."""
+        digests = self._stored[self._schema.column].fillna("").tolist()
+        return Contents(self._home, self._schema.modality, digests, media_parts(self._home, self.digest))
 
     def _column(self, name: str) -> pd.Series:
         if name not in self._conformed:

@@ -37,7 +37,7 @@ class Closeness(Product):
     def build(self, context: Context) -> Bundle:
         from dsdiff_ops.methods.gating.closeness import nearness, own_nearness
 
-        places = Places.of(context)
+        places = Places.of(context, with_learned=True)  # any real row can be copied
         real, current = points(places, "reference", self.real_rows), points(places, "current", self.sample_rows)
         varied = (real.values != real.values[0]).any(axis=0) | (current.values != real.values[0]).any(axis=0)
         varied[0] = True

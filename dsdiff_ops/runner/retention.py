@@ -39,7 +39,18 @@ def expired(home: Folder, keep: timedelta, keep_runs: int, owing: Collection[str
     keep = max(keep, _UNDER_WAY) if is_busy else keep
     snapshots = [folder for folder in _children(home / "snapshots") if _name(folder) not in needed]
     caches = [one for kind in _children(home / "products") if _name(kind) not in _NOT_CACHES for one in _children(kind)]
-    return old_runs + [folder for folder in snapshots + caches if now - _changed(folder) >= keep]
+    old = [folder for folder in snapshots + caches if now - _changed(folder) >= keep]
+    return old_runs + old + [folder for folder in _unused_media(home, old) if now - _changed(folder) >= keep]
+
+
+def _unused_media(home: Folder, removed: list[Folder]) -> list[Folder]:
+    from dsdiff_ops.data.snapshots import media_parts
+
+    if not (parts := list(_children(home / "media"))):
+        return []
+    staying = [one for one in _children(home / "snapshots") if one not in removed and one.has("manifest.json")]
+    used = {part for snapshot in staying for part in media_parts(home, _name(snapshot))}
+    return [part for part in parts if _name(part) not in used]
 
 
 def _children(folder: Folder) -> Iterator[Folder]:

@@ -19,4 +19,5 @@ def sentence(finding: Finding) -> str:
     """A third party's engine may word its own findings, in `text`."""
     if finding.detail.get("withheld") and "limit" not in finding.detail:
         return withheld_sentence(finding)
-    return finding.text or _sentences().get(finding.kind, share_sentence)(finding)
+    of_modality = _sentences().get(f"{finding.detail.get('modality')}/{finding.kind}")
+    return finding.text or (of_modality or _sentences().get(finding.kind, share_sentence))(finding)

@@ -1,0 +1,118 @@
+"""Vectors of images, clips and signals: from a pretrained encoder, or from one that learns the reference's signals."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.classes import class_numbers
+from dsdiff_ops.products.content.base import Embeddings, drawn_rows
+from dsdiff_ops.products.media.vectors import cached_vectors
+from dsdiff_ops.products.parts import cached_part, side_key
+from dsdiff_ops.store.bundles import Bundle
+from dsdiff_ops.store.folder import digest_of
+from dsdiff_ops.store.home import product_folder
+
+if TYPE_CHECKING:
+    from dsdiff_ops.methods.networks.encoders import Encoder
+
+DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tiny"}
+_TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
+
+
+class MediaEmbeddings(Embeddings):
+    name: ClassVar[str] = "embeddings"
+    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+    extra: ClassVar[tuple[str, str] | None] = ("media", "torch")
+
+    model: str | None = None
+    stamp: str = ""  # another stamp means other weights under the same name
+    image_size: int | None = Field(None, ge=28, le=1024)
+    seconds: float = Field(10, gt=0, le=30)
+    batch_size: int = Field(32, ge=1)
+    signal_steps: int = Field(300, ge=1)
+
+    def with_files_read(self, folder: Path) -> Self:
+        """A folder is stamped here, once: a pod and a worker may not both see it, and must agree on the cache."""
+        if not self.model or not (path := folder / Path(self.model).expanduser()).is_dir():
+            return self
+        files = [[file.name, file.stat().st_size, file.stat().st_mtime] for file in sorted(path.glob("*.safetensors"))]
+        return self.model_copy(update={"model": str(path.resolve()), "stamp": self.stamp or digest_of(files)})
+
+    def depends_on(self, context: Context) -> list[Any]:
+        """All that decides an example's vector, besides its content."""
+        if (modality := context.schema.modality) == "signal":
+            return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
+        return [
+            self.model or DEFAULT_MODELS[modality],
+            self.stamp or [],
+            self.image_size if modality == "image" else self.seconds,
+        ]
+
+    def learned_from(self, context: Context, side: Side) -> np.ndarray:
+        is_learned = context.schema.modality == "signal" and side == "reference"
+        return _training_rows(context) if is_learned else super().learned_from(context, side)
+
+    def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
+        kept, segments = self.segments(context, side)
+        # When something happens in a clip says little, but a signal's shape is the order of its parts.
+        whole = segments.reshape(len(kept), -1) if context.schema.modality == "signal" else segments.mean(axis=1)
+        vectors = np.zeros((len(rows), whole.shape[1]), dtype=np.float32)
+        vectors[np.searchsorted(rows, kept)] = whole
+        return vectors
+
+    def segments(self, context: Context, side: Side) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have vectors, and those, of shape (rows, segments, dimensions)."""
+        encoder_key = [self.version, *self.depends_on(context)]
+        key = [*encoder_key, self.sample_rows, context.seed, context.tables[side].digest, context.schema.column]
+        arrays = cached_part(context, "segment_vectors", key, lambda: self._encode(context, side, encoder_key)).arrays
+        return arrays["rows"], arrays["vectors"].astype(np.float32)
+
+    def _encode(self, context: Context, side: Side, encoder_key: list[Any]) -> Bundle:
+        media, rows = context.tables[side].media, drawn_rows(context, side, self.sample_rows)
+        rows = rows[media.readable[rows]]
+        row_of, encoder = {media.digests[row]: row for row in rows}, cache(lambda: self.encoder(context))
+
+        def encode(digests: list[str]) -> np.ndarray:
+            return encoder().encode(lambda at: media.decoded(row_of[digests[at]]), len(digests), self.batch_size)
+
+        folder, digests = context.home / "products" / "content_vectors", [media.digests[row] for row in rows]
+        vectors = cached_vectors(folder, digest_of(*encoder_key), digests, encode) if digests else np.ones((0, 1, 1))
+        return Bundle({"rows": rows, "vectors": vectors})
+
+    def encoder(self, context: Context) -> Encoder:
+        """A copy of its own for each caller, who may train it."""
+        if (modality := context.schema.modality) != "signal":
+            from dsdiff_ops.products.media.pretrained import load_encoder
+
+            return load_encoder(modality, self.model or DEFAULT_MODELS[modality], self.image_size, self.seconds)
+        if self.model:
+            raise InputError("Signals take no pretrained model: theirs learns the reference. Drop `embeddings.model`.")
+        from dsdiff_ops.methods.networks.devices import best_device, seeded
+        from dsdiff_ops.methods.networks.resnet import SignalEncoder, input_length, pretrain
+        from dsdiff_ops.methods.waveforms import standardised
+        from dsdiff_ops.store.checkpoints import StoredCheckpoint
+
+        media, rows = context.tables["reference"].media, _training_rows(context)
+        length, labels = input_length([media.facts(row)["length"] for row in rows]), class_numbers(context, rows)
+        examples = [standardised(media.decoded(row), length) for row in rows]  # one long signal in memory at a time
+        with seeded(context.seed):
+            encoder = SignalEncoder(length, int(labels.max()) + 1).to(best_device())
+        folder = product_folder(context.home, "signal_encoder", digest_of(self.version, self.depends_on(context)))
+        pretrain(
+            encoder, examples, labels, steps=self.signal_steps, seed=context.seed, checkpoint=StoredCheckpoint(folder)
+        )
+        return encoder
+
+
+def _training_rows(context: Context) -> np.ndarray:
+    readable = np.flatnonzero(context.tables["reference"].media.readable)
+    count = int(np.clip(_TRAINING_SHARE * len(readable), 1, _MOST_TRAINING_ROWS))
+    return np.random.default_rng([context.seed, 1]).permutation(readable)[:count]

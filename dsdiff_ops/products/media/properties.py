@@ -1,0 +1,34 @@
+"""The properties of each image, clip or signal that a person can name."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.base import Measured, Properties, Rows
+
+# These say how an example was saved, and not what it holds.
+FORMAT = ("width", "height", "channels", "bit depth", "sample rate", "length")
+
+
+class MediaProperties(Properties):
+    name: ClassVar[str] = "properties"
+    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+
+    sample_rows: int = Field(10_000, ge=100)
+
+    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
+        return {"modality": context.schema.modality}
+
+    def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
+        media = context.tables[side].media
+        measured = [media.properties(row) if media.readable[row] else {} for row in rows]
+        names = media.properties(int(media.readable.argmax()))
+        return Measured({name: np.array([_rounded(name, one.get(name, np.nan)) for one in measured]) for name in names})
+
+
+def _rounded(name: str, value: float) -> float:
+    """The last digits differ from one processor to the next. A level, such as a pressure, can vary in its sixth."""
+    return float(f"{value:.{12 if name == 'level' else 5}g}")
