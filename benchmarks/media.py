@@ -86,7 +86,9 @@ def _planted_images(seed: int) -> Iterator[Planted]:
         yield with_tenth(f"{name}, a new class", frame[~is_new], lambda _, new=new: new)
     is_new = office["domain"] == "webcam"
     new = office["image"][is_new].sample(70, random_state=seed)
-    yield with_tenth("office_caltech, a new camera", office[~is_new], lambda _: new)
+    from_the_web = office[office["domain"].isin(["amazon", "caltech"])]
+    yield with_tenth("office_caltech, webcam among web pictures", from_the_web, lambda _: new)
+    yield with_tenth("office_caltech, webcam among all others", office[~is_new], lambda _: new)
     for style, restyle in data.STYLES.items():
         yield with_tenth(f"office_caltech, {style}", office, lambda images, restyle=restyle: images.map(restyle))
 

@@ -14,7 +14,7 @@ from dsdiff_ops.methods.segments.windows import Windows
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
-from dsdiff_ops.products.content.views import embeddings_of, group_name, properties_of
+from dsdiff_ops.products.content.views import group_name, properties_of, vectors_of
 from dsdiff_ops.products.profiles import typical
 
 # Shares of alpha. What is left goes to the rules and the other tests of a table.
@@ -69,11 +69,8 @@ class ContentSearch:
             assert product is not None
             trial = Trial(self.sample, self.limits, OWN_GROUPS / len(columns))
             found += [(column, group) for group in product.find_groups(self.context, column, rows, trial)]
-        if embedded := embeddings_of(self.context):
-            known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}
-            vectors = np.vstack([embedded[side].of(rows[side][known[side]]) for side in SIDES])
-            trial = Trial(self.sample, self.limits, _REGIONS)
-            regions = changed_regions(vectors, np.concatenate(list(known.values())), trial, self.context.seed)
+        if embedded := vectors_of(self.context, rows):
+            regions = changed_regions(*embedded, Trial(self.sample, self.limits, _REGIONS), self.context.seed)
             found += [(columns[0], group) for group in regions]
         return [(column, group) for column, group in found if not self._is_ordinary(group)]
 

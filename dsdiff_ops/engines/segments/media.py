@@ -11,12 +11,25 @@ import pandas as pd
 
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.methods.segments.groups import Trial
+from dsdiff_ops.methods.segments.pockets import leaning
 from dsdiff_ops.methods.segments.tails import changed_tail
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
-from dsdiff_ops.products.media.properties import FORMAT
+from dsdiff_ops.products.content.views import vectors_of
+from dsdiff_ops.products.media.properties import FORMAT, POCKETS_SHARE
+
+
+def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
+    """Some examples match a rule by nature. Those that changed also have their neighbours on their own side."""
+    rows = {side: frame.index.to_numpy() for side, frame in zip(SIDES, frames, strict=True)}
+    if (embedded := vectors_of(context, rows)) is None:
+        return scores
+    (vectors, known), combined = embedded, scores / (scores.std() or 1)
+    lean = leaning(vectors, np.flatnonzero(known) >= len(frames[0]))
+    combined[known] += lean / (lean.std() or 1)
+    return combined
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,7 @@ class MediaFindings:
 
     def tail(self, trial: Trial) -> list[Finding]:
         """For when nothing else was confirmed."""
-        if (found := changed_tail(self._pooled.to_numpy(), trial)) is None:
+        if (found := changed_tail(self._pooled.to_numpy(), trial.part(1 - POCKETS_SHARE))) is None:
             return []
         name = self._pooled.columns[found.column]
         picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")

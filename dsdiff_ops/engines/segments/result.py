@@ -11,7 +11,7 @@ from dsdiff_ops.engines.segments.content import OWN_GROUPS, ContentSearch, table
 from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
-from dsdiff_ops.engines.segments.media import MediaFindings
+from dsdiff_ops.engines.segments.media import MediaFindings, with_leaning
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values, new_values_that_moved_along
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.classifier import separate
@@ -63,14 +63,16 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
     # Where most rows repeat anyway, any change in the mix moves their rate.
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)
-    groups: list[Group] = []
+    groups, scores = list[Group](), found.before.scores
     if schema.contents:
         findings = [one.model_copy(update={"p_value": (one.p_value or 0) / share}) for one in findings]
         search = ContentSearch(source, schema, frames, sample, whole, windows)
-        findings, groups = search.merged(findings, found.before.scores)
+        if schema.modality in MEDIA and findings:
+            scores = with_leaning(source, frames, scores)
+        findings, groups = search.merged(findings, scores)
         found = _without_groups(found, groups)
     if schema.modality in MEDIA:
-        media = MediaFindings(context, frames, found.before.scores)
+        media = MediaFindings(context, frames, scores)
         findings = media.restated(findings or ([] if windows else media.tail(Trial(sample, whole, OWN_GROUPS))))
     left, caveats = found.after, _caveats(schema, coding, found)
     if schema.modality != "table" and embeddings_of(source) is None:

@@ -31,7 +31,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6)
 
 
-def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+def spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     full = np.zeros(len(known), dtype=values.dtype)
     full[known] = values
     return full
@@ -63,7 +63,7 @@ def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) ->
             nearness = (points @ _unit(points[cell].mean(axis=0))).round(5)
             for inside in (cell, *(_top(nearness, size * cell.sum()) for size in _BALLS)):
                 change = float(gain(np.bincount(current, inside, 2), np.bincount(current)))
-                if abs(change) > 3 and (p_value := trial.confirm(_spread(inside, known), known, change > 0, share)):
+                if abs(change) > 3 and (p_value := trial.confirm(spread(inside, known), known, change > 0, share)):
                     confirmed.append((abs(change), change > 0, p_value, inside))
     groups: list[Group] = []
     taken = np.zeros((2, len(points)), dtype=bool)
@@ -71,7 +71,7 @@ def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) ->
         if taken[int(rose)][inside].mean() < 0.3 and len(groups) < _MOST_CLUSTERS:
             sharp, score = _sharpened(points, current, inside, rose)
             taken[int(rose)] |= inside | sharp
-            groups.append(Group("cluster", _spread(sharp, known), known, p_value, _spread(score, known)))
+            groups.append(Group("cluster", spread(sharp, known), known, p_value, spread(score, known)))
     return groups
 
 
@@ -85,7 +85,7 @@ def _sharpened(
         total = points[members].sum(axis=0)
         # A row is left out of the centre that it is measured by, or each member would draw the centre to itself.
         score = np.einsum("ij,ij->i", points, _unit(total - points * members[:, None])).round(5)
-        ball = _best_edge(score, current, rose)
+        ball = best_edge(score, current, rose)
         changes = [abs(gain(np.bincount(current, one, 2), np.bincount(current))) for one in (ball, inside)]
         if changes[0] <= changes[1] or (ball & tested).sum() <= 0.5 * min(ball.sum(), tested.sum()):
             break
@@ -93,7 +93,7 @@ def _sharpened(
     return inside, score
 
 
-def _best_edge(score: np.ndarray, current: np.ndarray, rose: bool) -> np.ndarray:
+def best_edge(score: np.ndarray, current: np.ndarray, rose: bool) -> np.ndarray:
     order = np.argsort(-score, kind="stable")
     ends = np.flatnonzero(np.diff(score[order], append=-np.inf))
     counts = np.array([np.cumsum(~current[order]), np.cumsum(current[order])])[:, ends]
@@ -109,9 +109,9 @@ def _learned(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> 
             return []
         scores = _scores(points, current, fitted, random)
         for rose, tail in ((rose, tail) for rose in p_values for tail in _TAILS):
-            inside = _spread(_top(scores if rose else -scores, tail * len(scores)), ~fitted)
+            inside = spread(_top(scores if rose else -scores, tail * len(scores)), ~fitted)
             share = 1 / (4 * len(_TAILS))
-            if p_value := trial.confirm(_spread(inside, known), _spread(~fitted, known), rose, share):
+            if p_value := trial.confirm(spread(inside, known), spread(~fitted, known), rose, share):
                 p_values[rose].append(p_value)
     if not any(p_values.values()):
         return []
@@ -123,8 +123,8 @@ def _learned(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> 
     for rose, found in p_values.items():
         if found:
             score = scores if rose else -scores
-            inside = _spread(_best_edge(score, current, rose), known)
-            groups.append(Group("region", inside, known, min(found), _spread(score, known), weight=0.6))
+            inside = spread(best_edge(score, current, rose), known)
+            groups.append(Group("region", inside, known, min(found), spread(score, known), weight=0.6))
     return groups
 
 

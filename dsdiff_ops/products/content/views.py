@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dsdiff_ops.model import SIDES, Column, Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Embedded, Embeddings, Properties, Rows
@@ -27,6 +29,14 @@ def embeddings_of(context: Context, with_learned: bool = False) -> dict[Side, Em
             assert isinstance(product, Embeddings)
             return {side: product.side(context, side, with_learned) for side in SIDES}
     return None
+
+
+def vectors_of(context: Context, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
+    """The vectors of those of the rows that have one, the reference's first; and which rows those are."""
+    if (embedded := embeddings_of(context)) is None:
+        return None
+    known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}
+    return np.vstack([embedded[side].of(rows[side][known[side]]) for side in SIDES]), np.concatenate([*known.values()])
 
 
 def property_name(schema: Schema, column: str, name: str) -> str:

@@ -1,6 +1,8 @@
 """The properties of each image, clip or signal that a person can name."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +11,10 @@ from dsdiff_ops.model import MEDIA, Modality, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
 
+if TYPE_CHECKING:
+    from dsdiff_ops.methods.segments.groups import Group, Trial
+
+POCKETS_SHARE = 0.6  # of the modality's own share of alpha; the tails of its properties get the rest
 # These say how an example was saved, and not what it holds.
 FORMAT = ("width", "height", "channels", "bit depth", "sample rate", "length")
 
@@ -18,6 +24,13 @@ class MediaProperties(Properties):
     modalities: ClassVar[tuple[Modality, ...]] = MEDIA
 
     sample_rows: int = Field(10_000, ge=100)
+
+    def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
+        from dsdiff_ops.methods.segments.pockets import changed_pockets
+        from dsdiff_ops.products.content.views import vectors_of
+
+        found = vectors_of(context, rows)
+        return changed_pockets(*found, trial.part(POCKETS_SHARE), context.seed) if found else []
 
     def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
         return {"modality": context.schema.modality}
