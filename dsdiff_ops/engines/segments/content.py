@@ -16,7 +16,7 @@ from dsdiff_ops.methods.segments.windows import Windows
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
-from dsdiff_ops.products.content.views import embeddings_of, group_name, properties_of
+from dsdiff_ops.products.content.views import group_name, properties_of, vectors_of
 from dsdiff_ops.products.profiles import typical
 
 # Shares of alpha. What is left goes to the rules and the other tests of a table.
@@ -73,12 +73,9 @@ class ContentSearch:
             assert product is not None
             trial = Trial(self.sample, self.limits, OWN_GROUPS / len(columns))
             found += [(column, group) for group in product.find_groups(self.context, column, rows, trial)]
-        if embedded := embeddings_of(self.context):
-            known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}
-            vectors = np.vstack([embedded[side].of(rows[side][known[side]]) for side in SIDES])
-            trial = Trial(self.sample, self.limits, _REGIONS)
-            is_text, known_rows = self.schema.modality == "text", np.concatenate(list(known.values()))
-            regions = changed_regions(vectors, known_rows, trial, self.context.seed, scan=is_text)
+        if embedded := vectors_of(self.context, rows):
+            is_text, trial = self.schema.modality == "text", Trial(self.sample, self.limits, _REGIONS)
+            regions = changed_regions(*embedded, trial, self.context.seed, scan=is_text)
             if is_text:  # a topic reads better than a rule on the style that goes with it
                 regions = [replace(one, weight=_TOPIC_WEIGHT) if one.kind == "cluster" else one for one in regions]
             found += [(columns[0], group) for group in regions]
