@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["ForestCases", "InputError", "Report", "audit", "gate"]
+__all__ = ["ForestCases", "InputError", "Report", "audit", "gate", "rewrite"]
 
 # Dependencies read these when they are imported, so they are set before any of them can be.
 os.environ.update(
@@ -17,8 +17,16 @@ if TYPE_CHECKING:
     from dsdiff_ops.errors import InputError
     from dsdiff_ops.methods.forest import ForestCases
     from dsdiff_ops.model import Report
+    from dsdiff_ops.rewriting import rewrite
 
-_MODULES = {"ForestCases": "methods.forest", "InputError": "errors", "Report": "model", "audit": "api", "gate": "api"}
+_MODULES = {
+    "ForestCases": "methods.forest",
+    "InputError": "errors",
+    "Report": "model",
+    "audit": "api",
+    "gate": "api",
+    "rewrite": "rewriting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,8 +16,10 @@ from dsdiff_ops.model import SIDES, UNNAMED, Interval, Occasion, Report, Source
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Owed
 from dsdiff_ops.publish.tracking import log_to_mlflow
-from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
+from dsdiff_ops.runner import Run, finish, prepare, run_uri_for
+from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.reading import Role, own_source
+from dsdiff_ops.runner.together import run_steps
 from dsdiff_ops.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -158,12 +160,8 @@ def run_monitor(
                 finish(run.folder.uri, monitor.name, occasion)
                 _publish(run, monitor, mlflow and bool(monitor.alerts))
         raise
-    for name in monitor.steps():
-        state = run_step(run.folder.uri, name).state
-        log.info(
-            "%-16s %s", name, f"{state.seconds:.1f} s" if state.status == "ok" else f"{state.status}: {state.reason}"
-        )
-    report = finish(run.folder.uri)
+    run_steps(run)
+    report = finish(run.folder.uri, reopen=reopening(monitor, locate))
     if out is not None:
         for name in ("report.html", "report.json", "summary.md"):
             Folder.at(os.fspath(out)).write(name, run.folder.read(name))

@@ -10,6 +10,7 @@ import pytest
 from demo.data import orders
 from dsdiff_ops import InputError
 from dsdiff_ops.data import limits
+from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.snapshots import content_digest, read_snapshot, take_snapshot
 from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.model import Source
@@ -180,14 +181,14 @@ def test_limits(tmp_path, monkeypatch):
 def test_a_snapshot_is_whole_and_stored_once(home):
     table = TABLE.assign(at=pd.Timestamp("2026-01-01", tz="Asia/Tokyo"), tags=[["a"]] * 60, blob=b"\xff", none=None)
     frame = read_source(table, "current").frame
-    dataset = take_snapshot(Folder.at(str(home)), frame, "first")
+    dataset = take_snapshot(Folder.at(str(home)), Loaded(frame, True), "first")
     (data,) = home.glob("snapshots/*/data.parquet")
     written = data.stat().st_mtime_ns
-    assert take_snapshot(Folder.at(str(home)), frame.iloc[:, ::-1], "second").digest == dataset.digest
+    assert take_snapshot(Folder.at(str(home)), Loaded(frame.iloc[:, ::-1], True), "second").digest == dataset.digest
     assert data.stat().st_mtime_ns == written
-    pd.testing.assert_frame_equal(read_snapshot(Folder.at(str(home)), dataset.digest), frame)
+    pd.testing.assert_frame_equal(read_snapshot(Folder.at(str(home)), dataset), frame)
     manifest = json.loads(data.with_name("manifest.json").read_text())
     assert manifest.pop("schema")["postcode"] == "text"
-    assert manifest == {"format_version": 1, "rows": 60, "digest": dataset.digest, "source": "first"}
+    assert manifest.items() >= {"format_version": 1, "rows": 60, "digest": dataset.digest}.items()
     frame.loc[0, "amount"] += 0.01
     assert content_digest(frame) != dataset.digest

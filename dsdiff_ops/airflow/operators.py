@@ -16,6 +16,7 @@ from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Owed
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
+from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.store.home import snapshot_folder
 
@@ -74,15 +75,6 @@ class AuditOperator(BaseOperator):
     def work(self, run_uri: str, context: Any) -> None:
         raise NotImplementedError
 
-
-class PrepareOperator(AuditOperator):
-    def work(self, run_uri: str, context: Any) -> None:
-        with connections.mlflow_login(
-            self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
-        ):
-            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.occasion(context))
-        self.log.info("The run folder is %s", run_uri)
-
     def run_uri_in_pod(self, dag_run_id: str) -> str:
         uri = self.run_uri(dag_run_id)
         return self.monitor.kubernetes.run_uri_in_pod(uri) if self.monitor.kubernetes else uri
@@ -100,6 +92,15 @@ class PrepareOperator(AuditOperator):
             raise InputError(f"The template in the {side} source fails ({error}). Correct it in the monitor.") from None
         credentials = connections.storage_options(source.connection, uri) if source.connection else {}
         return source.model_copy(update={"uri": uri}).within(self.monitor.folder), credentials
+
+
+class PrepareOperator(AuditOperator):
+    def work(self, run_uri: str, context: Any) -> None:
+        with connections.mlflow_login(
+            self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
+        ):
+            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.occasion(context))
+        self.log.info("The run folder is %s", run_uri)
 
 
 class StepOperator(AuditOperator):
@@ -125,7 +126,8 @@ class ClosingOperator(AuditOperator):
 
 class FinishOperator(ClosingOperator):
     def work(self, run_uri: str, context: Any) -> None:
-        self.log.info("%s", finish(run_uri, self.monitor.name, self.occasion(context)).summary)
+        reopen = reopening(self.monitor, partial(self._locate, context))
+        self.log.info("%s", finish(run_uri, self.monitor.name, self.occasion(context), reopen).summary)
 
 
 class LogToMlflowOperator(ClosingOperator):

@@ -67,10 +67,15 @@ def _rows(options: argparse.Namespace) -> int:
         print(sql_filter(where, context.schema, options.side))
         return RAN
     table = (context if is_stored else described(context)).tables[options.side]
-    positions = table.positions(where) if where else finding.rows[options.side]
-    _write(table.stored_rows(positions), options.out)
-    which = "match its rule" if where else "are its examples; it has no rule that would give all of them"
-    print(f"{len(positions):,} {options.side} rows {which}.", file=sys.stderr)
+    rows, which = table.all_rows(where) if where and is_stored else None, "match its rule"
+    if not where:
+        rows = table.stored_rows(finding.rows[options.side])
+        which = "are its examples; it has no rule that would give all of them"
+    elif rows is None:
+        rows = table.stored_rows(table.positions(where))
+        which += " in the stored sample; --sql prints a filter for all of them" * (table.is_sampled and is_stored)
+    _write(rows, options.out)
+    print(f"{len(rows):,} {options.side} rows {which}.", file=sys.stderr)
     return RAN
 
 

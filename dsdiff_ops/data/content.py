@@ -6,13 +6,15 @@ from typing import Any
 import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
+from dsdiff_ops.data.large.live import is_live
+from dsdiff_ops.data.large.sampling import Sampler
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.media.reading import MediaReader
 from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.data.text_files import read_text_files
 from dsdiff_ops.data.types import clean_name, match_names, stored_type
 from dsdiff_ops.errors import InputError, listed, suggestion
-from dsdiff_ops.model import Modality, Side, Source
+from dsdiff_ops.model import MEDIA, Modality, Side, Source
 
 # Given the source, its side, its credentials and the modality if that is known: a table whose `content` is set, or
 # None for a source that is not the reader's own. The first reader that answers wins.
@@ -26,12 +28,20 @@ HOLDS: dict[Modality, Callable[[pd.Series], bool]] = {
 
 
 def read_side(
-    source: Source | pd.DataFrame, side: str, login: Mapping[str, Any], modality: Modality | None, media: MediaReader
+    source: Source | pd.DataFrame,
+    side: str,
+    login: Mapping[str, Any],
+    modality: Modality | None,
+    media: MediaReader,
+    sampler: Sampler | None,
 ) -> Loaded:
     answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
-    return next(filter(None, answers), None) or media.table(
-        read_source(source, side, login), source, side, login, modality
-    )
+    if not is_live(source) and (loaded := next(filter(None, answers), None)):
+        return loaded
+    loaded = read_source(source, side, login, None if modality in MEDIA else sampler)
+    if loaded.sampled and media.is_meant(loaded, modality):  # the media store needs every row
+        loaded = read_source(source, side, login)
+    return media.table(loaded, source, side, login, modality)
 
 
 def choose_content(

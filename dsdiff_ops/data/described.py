@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.data.large.draws import drawn
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.data.table import Table
 from dsdiff_ops.model import Condition
@@ -18,15 +19,12 @@ class DescribedTable(Table):
         self.properties = properties
 
     def _draw(self, limit: int, seed: int) -> np.ndarray:
-        measured = self.properties.index.to_numpy()
-        if len(measured) <= limit:
-            return measured
-        return np.sort(np.random.default_rng(seed).choice(measured, limit, replace=False))
+        return drawn(self.properties.index.to_numpy(), limit, seed)
 
-    def _column(self, name: str) -> pd.Series:
+    def column(self, name: str) -> pd.Series:
         if name in self.properties:
             return self.properties[name].reindex(self._stored.index)
-        return super()._column(name)
+        return super().column(name)
 
     def _measured(self, where: Sequence[Condition]) -> np.ndarray | None:
         if not any(condition.column in self.properties for condition in where):
@@ -37,10 +35,6 @@ class DescribedTable(Table):
     def share(self, where: Sequence[Condition]) -> float:
         found = self._measured(where)
         return super().share(where) if found is None else len(found) / len(self.properties)
-
-    def count(self, where: Sequence[Condition]) -> int:
-        found = self._measured(where)
-        return super().count(where) if found is None else round(len(found) * self.rows / len(self.properties))
 
     def positions(self, where: Sequence[Condition]) -> np.ndarray:
         found = self._measured(where)

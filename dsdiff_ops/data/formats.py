@@ -67,8 +67,12 @@ def read_parquet(file: IO[bytes], label: str, options: ReadOptions) -> Loaded:
     parquet = pq.ParquetFile(file)
     check_size(label, parquet.metadata.num_rows, len(parquet.schema_arrow))
     check_names(label, parquet.schema_arrow.names)
-    saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    frame = parquet.read().to_pandas(ignore_metadata=True, types_mapper=_NULLABLE.get, self_destruct=True)
+    return from_arrow(parquet.read(), label)
+
+
+def from_arrow(table: pa.Table, label: str) -> Loaded:
+    saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    frame = table.to_pandas(ignore_metadata=True, types_mapper=_NULLABLE.get)
     loaded = from_frame(frame, label)
     loaded.index_columns = [name for name in loaded.frame.columns if name in saved_index]
     return loaded

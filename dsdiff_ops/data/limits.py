@@ -6,6 +6,7 @@ MAX_ROWS = 50_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
 MAX_CELL_LENGTH = 10_000_000
+MAX_COPIED_ROWS = 2_000_000_000  # of Parquet, which is not held in memory
 
 
 def check_size(label: str, rows: int, columns: int) -> None:
@@ -13,7 +14,8 @@ def check_size(label: str, rows: int, columns: int) -> None:
         raise InputError(f"{label} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer columns.")
     if rows > MAX_ROWS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"{label} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Audit a sample of it."
+            f"{label} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Audit a sample of it, or "
+            "give it as Parquet, SQL or Spark."
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from dsdiff_ops.model import Modality
+from dsdiff_ops.model import Dataset, Modality
 
 
 @dataclass
@@ -16,3 +16,4 @@ class Loaded:
     index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
     parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests
+    sampled: Dataset | None = None  # the snapshot that the frame is a sample of; its index then holds positions

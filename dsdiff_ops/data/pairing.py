@@ -46,7 +46,7 @@ def type_change(name: str, kind: Kind, pair: Pair, typed: dict[Side, bool]) -> F
             **shares,
             "decides": _chance_of_one_side(count, len(text), len(pair[other])) < _BEYOND_CHANCE
             or count == int(text.count()),
-            "rows": {text_side: np.flatnonzero(words)[:EXAMPLE_ROWS].tolist(), other: []},
+            "rows": {text_side: words.index[words][:EXAMPLE_ROWS].tolist(), other: []},
             "detail": detail | {"words": [word[:80] for word in text[words].value_counts().index[:3]]},
         }
     )

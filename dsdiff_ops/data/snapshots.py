@@ -4,19 +4,22 @@ import hashlib
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dsdiff_ops.data.large.draws import drawn
 from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.sources import join
+from dsdiff_ops.data.parts import join
 from dsdiff_ops.data.types import BYTES, NESTED, TEXT, stored_type
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Dataset
-from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
 
 DATA_FILE = "data.parquet"
+_POSITION = " position"  # no column has this name, as names are trimmed
 _DTYPES = {
     pa.int64(): pd.Int64Dtype(),
     pa.bool_(): pd.BooleanDtype(),
@@ -38,51 +41,88 @@ def content_digest(frame: pd.DataFrame) -> str:
 
 
 def take_snapshot(home: Folder, loaded: Loaded, source: str) -> Dataset:
-    frame = loaded.frame
-    dataset = Dataset(rows=len(frame), digest=content_digest(frame), source=source)
-    folder = snapshot_folder(home, dataset.digest)
-    if not folder.has("manifest.json") or not folder.has(DATA_FILE):
-        with folder.writing(DATA_FILE) as file:
-            table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-            pq.write_table(table, file, write_page_checksum=True)
-    # The manifest comes last, so a snapshot that has one is whole. Its date tells `prune` when it was last taken.
-    schema = {name: stored_type(frame[name]) for name in frame.columns}
-    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts")}
-    folder.write_record("manifest.json", dataset.model_dump() | {"schema": schema, "reading": reading})
+    if loaded.sampled and snapshot_folder(home, loaded.sampled.digest).has("manifest.json"):
+        return loaded.sampled.model_copy(update={"source": source})
+    dataset = loaded.sampled or Dataset(rows=len(loaded.frame), digest=content_digest(loaded.frame), source=source)
+    store(home, dataset, loaded)
     return dataset
 
 
-def _manifest(home: Folder, digest: str) -> dict[str, Any]:
+def _file_of(dataset: Dataset) -> str:
+    return DATA_FILE if dataset.sampled is None else f"sample-{dataset.sampled}.parquet"
+
+
+def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
+    frame, folder = loaded.frame, snapshot_folder(home, dataset.digest)
+    if not folder.has("manifest.json") or not folder.has(_file_of(dataset)):
+        with folder.writing(_file_of(dataset)) as file:
+            kept = frame if dataset.sampled is None else frame.rename_axis(_POSITION).reset_index()
+            table = pa.Table.from_pandas(kept, preserve_index=False).replace_schema_metadata()
+            floats = [field.name for field in table.schema if pa.types.is_floating(field.type)]
+            repeating = sorted({*table.schema.names} - {*floats})  # a dictionary of fractions only costs time
+            pq.write_table(table, file, write_page_checksum=True, use_dictionary=repeating)
+    # The manifest comes last, so a snapshot that has one is whole. Its date tells `prune` when it was last taken.
+    schema = {name: stored_type(frame[name]) for name in frame.columns}
+    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts")}
+    folder.write_record("manifest.json", dataset.model_dump() | {"schema": schema, "reading": reading} | more)
+
+
+def manifest_of(home: Folder, digest: str) -> dict[str, Any]:
     if (manifest := snapshot_folder(home, digest).read_record("manifest.json")) is None:
         raise DsdiffError(f"The snapshot {digest} is no longer in the store. Run its audit again from `prepare`.")
     return manifest
 
 
 def media_parts(home: Folder, digest: str) -> list[str]:
-    return list(_manifest(home, digest).get("reading", {}).get("parts", ()))
+    return list(manifest_of(home, digest).get("reading", {}).get("parts", ()))
 
 
-def read_snapshot(home: Folder, digest: str) -> pd.DataFrame:
-    _manifest(home, digest)
+def dataset_of(manifest: dict[str, Any]) -> Dataset:
+    return Dataset(**{key: manifest[key] for key in Dataset.model_fields if key in manifest})
+
+
+def read_snapshot(home: Folder, dataset: Dataset) -> pd.DataFrame:
+    """All rows, or the sample of a large source. Either way the index holds their positions."""
+    digest = dataset.digest
+    manifest_of(home, digest)
     folder = snapshot_folder(home, digest)
     try:
-        with folder.open(DATA_FILE) as file:
+        with folder.open(_file_of(dataset)) as file:
             table = pq.read_table(file, page_checksum_verification=True)
     except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None) and not isinstance(error, FileNotFoundError):
             raise  # the store's trouble, and not the file's
         folder.remove("manifest.json")  # so that it is written anew
         raise DsdiffError(f"The snapshot {digest} is damaged. Run its audit again from `prepare`.") from None
-    return table.to_pandas(types_mapper=_DTYPES.get, self_destruct=True)
+    if dataset.sampled is None:
+        return table.to_pandas(types_mapper=_DTYPES.get, self_destruct=True)
+    frame = table.drop_columns(_POSITION).to_pandas(types_mapper=_DTYPES.get, split_blocks=True)
+    return frame.set_axis(pd.Index(table[_POSITION].to_numpy()), copy=False)
 
 
 def as_source(home: Folder, digests: list[str]) -> Loaded:
     """Snapshots, given latest first, as one table in time order. Those with other columns than the latest stay out."""
-    manifests = {digest: _manifest(home, digest) for digest in digests}
+    manifests = {digest: manifest_of(home, digest) for digest in digests}
     reading, columns = (manifests[digests[0]][key] for key in ("reading", "schema"))
     alike = [digest for digest in reversed(manifests) if {*manifests[digest]["schema"]} == {*columns}]
-    frame = join({digest: Loaded(read_snapshot(home, digest), True) for digest in alike}).frame
+    frame, sampled = _joined(home, [dataset_of(manifests[digest]) for digest in alike])
     left_out = len(manifests) - len(alike)
     notes = [f"{left_out} of its windows had other columns, and were left out."] * bool(left_out)
     reading["parts"] = list(dict.fromkeys(part for digest in alike for part in media_parts(home, digest)))
-    return Loaded(frame, notes=notes, **reading | {"content": reading["content"] and tuple(reading["content"])})
+    reading["content"] = reading["content"] and tuple(reading["content"])
+    return Loaded(frame, notes=notes, sampled=sampled, **reading)
+
+
+def _joined(home: Folder, datasets: list[Dataset]) -> tuple[pd.DataFrame, Dataset | None]:
+    """Where some are samples, each gives the same part of its rows, so that none weighs more than it should."""
+    if len(datasets) == 1:
+        return read_snapshot(home, datasets[0]), datasets[0] if datasets[0].sampled else None
+    rows, sizes = sum(one.rows for one in datasets), [one.sampled for one in datasets if one.sampled]
+    part = min(max(sizes, default=rows) / rows, *((one.sampled or one.rows) / one.rows for one in datasets))
+    pieces = {}
+    for one in datasets:
+        frame = read_snapshot(home, one)
+        pieces[one.digest] = Loaded(frame.iloc[drawn(np.arange(len(frame)), round(part * one.rows), 0)], True)
+    frame = join(pieces).frame.reset_index(drop=True)
+    sampled = Dataset(rows=rows, digest=digest_of(list(pieces), part), source="earlier snapshots", sampled=len(frame))
+    return frame, sampled if sizes else None

@@ -1,26 +1,30 @@
-"""Read a source: a DataFrame, or a file, folder or glob on any fsspec file system."""
+"""Read a source: a DataFrame, a database's table, or a file, folder or glob on any fsspec file system."""
 
 import glob
 import lzma
+import posixpath
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import PurePosixPath
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 import fsspec
 import pandas as pd
 import pyarrow as pa
 
 from dsdiff_ops.data.formats import READERS, SUFFIXES
+from dsdiff_ops.data.large.copying import Part, check_alike
+from dsdiff_ops.data.large.live import connect
+from dsdiff_ops.data.large.sampling import Sampler
+from dsdiff_ops.data.large.whole import Whole
 from dsdiff_ops.data.limits import check_size
 from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.numbers import infer_types
-from dsdiff_ops.data.types import TEXT, as_text, from_frame, match_names, stored_type, to_number
+from dsdiff_ops.data.parts import add_partition_columns, join
+from dsdiff_ops.data.types import from_frame
 from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, describe, listed, without_secrets
-from dsdiff_ops.model import ReadOptions, Source
+from dsdiff_ops.model import Source
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 _DAMAGE = (
@@ -35,16 +39,42 @@ _DAMAGE = (
 )
 
 
+class _File(NamedTuple):
+    path: str
+    label: str
+    folders: str  # between the source's root and the file
+
+
 def origin(source: Source | pd.DataFrame) -> str:
     return without_secrets(source.uri) if isinstance(source, Source) else "DataFrame"
 
 
-def read_source(source: Source | pd.DataFrame, side: str, credentials: Mapping[str, Any] | None = None) -> Loaded:
+def read_source(
+    source: Source | pd.DataFrame,
+    side: str,
+    credentials: Mapping[str, Any] | None = None,
+    sampler: Sampler | None = None,
+) -> Loaded:
+    """With a sampler, a large source is snapshotted at once, and only a sample of it is returned."""
     label = f"The {side} source ({origin(source)})"
-    loaded = _read_files(source, side, credentials or {}) if isinstance(source, Source) else from_frame(source, label)
+    if whole := connect(source, credentials or {}, label):
+        loaded = _read_live(whole, label, origin(source), sampler)
+    elif isinstance(source, Source):
+        loaded = _read_files(source, side, credentials or {}, sampler)
+    else:
+        loaded = from_frame(source, label)
     if loaded.frame.empty:
         raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
     return loaded
+
+
+def _read_live(whole: Whole, label: str, source: str, sampler: Sampler | None) -> Loaded:
+    with closing(whole):
+        check_size(label, 0, len(whole.schema))
+        if sampler and whole.rows > sampler.size(len(whole.schema)):
+            return sampler.sampled(whole, source)
+        check_size(label, whole.rows, len(whole.schema))
+        return whole.sample(whole.rows)
 
 
 def file_system(source: Source, credentials: Mapping[str, Any], label: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -55,15 +85,43 @@ def file_system(source: Source, credentials: Mapping[str, Any], label: str) -> t
     return fs, root.rstrip("/")
 
 
-def _read_files(source: Source, side: str, credentials: Mapping[str, Any]) -> Loaded:
+def _read_files(source: Source, side: str, credentials: Mapping[str, Any], sampler: Sampler | None) -> Loaded:
     label = f"The {side} source ({origin(source)})"
     fs, root = file_system(source, credentials, label)
     paths, strays = _list_files(fs, root, source, label)
-    with _unchanging(fs, lambda: _list_files(fs, root, source, label)[0], label):
-        loaded = join(_read_parts(fs, root, paths, source, side))
+    files = [
+        _File(
+            path,
+            label if path == root else f"The {side} source's file {without_secrets(path)}",
+            posixpath.dirname(path.removeprefix(root)) if path.startswith(f"{root}/") else "",
+        )
+        for path in paths
+    ]
+    with ExitStack() as undo:
+        with _unchanging(fs, lambda: _list_files(fs, root, source, label)[0], label):
+            parts = _parquet_parts(fs, files, source)
+            copy = undo.enter_context(sampler.copying(fs, parts, label)) if sampler and parts else None
+            if copy is None:
+                loaded = join(_read_parts(fs, files, source, label))
+        if sampler and copy:
+            with _reading(label, "parquet", source):
+                loaded = sampler.sampled(copy, origin(source))
     if strays:
         loaded.notes.append(f"Files that are not tables were skipped: {listed(strays)}.")
     return loaded
+
+
+def _parquet_parts(fs: fsspec.AbstractFileSystem, files: list[_File], source: Source) -> list[Part]:
+    """Those with rows, if all files are Parquet. Their footers show at once whether they are of one table."""
+    if any((source.format or _suffixes(file.path)[0]) != "parquet" or _suffixes(file.path)[1] for file in files):
+        return []
+    parts = []
+    for file in files:
+        with _reading(file.label, "parquet", source):
+            parts.append(Part.read(fs, *file))
+    if filled := [part for part in parts if part.rows]:
+        check_alike(filled)
+    return filled
 
 
 @contextmanager
@@ -82,16 +140,12 @@ def _unchanging(fs: fsspec.AbstractFileSystem, files: Callable[[], list[str]], l
             raise DsdiffError(f"{label} changed while it was being read. Try again when its load has finished.")
 
 
-def _read_parts(
-    fs: fsspec.AbstractFileSystem, root: str, paths: list[str], source: Source, side: str
-) -> dict[str, Loaded]:
-    label, parts = f"The {side} source ({origin(source)})", {}
-    for path in paths:
-        file_label = label if path == root else f"The {side} source's file {without_secrets(path)}"
-        parts[file_label] = _read_file(fs, path, source, file_label)
-        if path.startswith(f"{root}/"):
-            _add_partition_columns(parts[file_label], path.removeprefix(root), file_label)
-        check_size(label, sum(len(part.frame) for part in parts.values()), parts[file_label].frame.shape[1])
+def _read_parts(fs: fsspec.AbstractFileSystem, files: list[_File], source: Source, label: str) -> dict[str, Loaded]:
+    parts, rows = {}, 0
+    for file in files:
+        part = parts[file.label] = _read_file(fs, file.path, source, file.label)
+        add_partition_columns(part, file.folders, file.label)
+        check_size(label, rows := rows + len(part.frame), part.frame.shape[1])
     return parts
 
 
@@ -141,9 +195,14 @@ def _read_file(fs: fsspec.AbstractFileSystem, path: str, source: Source, label: 
         raise InputError(
             f"{label} is of an unknown type. Name it .csv, .parquet, .jsonl or .xlsx, or set the read option `format`."
         )
+    with _reading(label, file_format, source), fs.open(path, "rb", compression=compression) as file:
+        return READERS[file_format](file, label, source)
+
+
+@contextmanager
+def _reading(label: str, file_format: str, source: Source) -> Iterator[None]:
     try:
-        with fs.open(path, "rb", compression=compression) as file:
-            return READERS[file_format](file, label, source)
+        yield
     except UnicodeError:
         raise InputError(
             f"{label} is not {source.encoding.removesuffix('-sig')} text. Save it as UTF-8, or set the read option "
@@ -157,47 +216,3 @@ def _read_file(fs: fsspec.AbstractFileSystem, path: str, source: Source, label: 
         raise InputError(
             f"{label} cannot be read as {file_format} ({describe(error)}). Check that it is whole, or export it again."
         ) from None
-
-
-def _add_partition_columns(part: Loaded, relative_path: str, label: str) -> None:
-    """A partitioned table keeps some columns only in its folder names, as region=north."""
-    for folder in relative_path.split("/")[:-1]:
-        name, _, value = map(unquote, folder.partition("="))
-        if value and name not in part.frame:
-            cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-            text = {name: pd.Series(cell, index=part.frame.index, dtype=TEXT)}
-            part.frame[name] = infer_types(text, label, ReadOptions(decimal="."), ",").frame[name]
-
-
-def join(parts: dict[str, Loaded]) -> Loaded:
-    parts = {label: part for label, part in parts.items() if len(part.frame)} or parts
-    first, *others = parts.values()
-    if not others:
-        return first
-    pieces: dict[str, list[pd.Series]] = {name: [] for name in first.frame.columns}
-    for label, part in parts.items():
-        names = match_names(pieces, part.frame.columns)
-        if odd := (set(pieces) - set(names)) | (set(part.frame.columns) - set(names.values())):
-            raise InputError(
-                f"{label} differs from the first file in the columns {listed(sorted(odd))}. "
-                "Narrow the source to files of one table."
-            )
-        for name, spelling in names.items():
-            if len(units := {first.units.get(name), part.units.get(spelling)} - {None}) > 1:
-                raise InputError(
-                    f"{label} and the first file give {name!r} in {listed(sorted(map(str, units)))}. Use one unit."
-                )
-            pieces[name].append(part.frame[spelling])
-    notes = list(dict.fromkeys(note for part in parts.values() for note in part.notes))
-    frame = pd.DataFrame({name: _concatenate(columns) for name, columns in pieces.items()}, copy=False)
-    return Loaded(frame, all(part.typed for part in parts.values()), notes, first.units, first.index_columns)
-
-
-def _concatenate(pieces: list[pd.Series]) -> pd.Series:
-    filled = [piece for piece in pieces if piece.notna().any()] or pieces
-    if len({piece.dtype for piece in filled}) == 1:
-        blank = filled[0].iloc[:0]
-        return pd.concat([p if p.notna().any() else blank.reindex(p.index) for p in pieces], ignore_index=True)
-    if {stored_type(piece) for piece in filled} <= {"number", "empty"}:
-        return to_number(pd.concat([piece.astype("Float64") for piece in pieces], ignore_index=True))
-    return pd.concat([as_text(piece) for piece in pieces], ignore_index=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Expectation = dict[str, Any]  # as Great Expectations saves it: type, kwargs and perhaps severity
+_NEEDS_ALL_ROWS = re.compile("row_count|_sum_to|unique_value|distinct_values_to_(contain|equal)|_(min|max)_to")
 _NOT_ARGUMENTS = ("column", "batch_id", "result_format")
 
 
@@ -64,9 +66,15 @@ class Checks(Engine):
 
     def explain(self, context: Context) -> Result:
         context = context if self.guards_verdict else described(context)
-        current, notes = context.tables["current"], []
+        current, notes, caveat = context.tables["current"], [], None
         if isinstance(self.suite, dict):
-            frame, expectations = current.stored_sample(current.rows, context.seed), self.suite["expectations"]
+            frame, expectations = current.all_rows(), self.suite["expectations"]
+            if frame is None:
+                frame = current.stored_rows(current.held)
+                expectations = [one for one in expectations if not _NEEDS_ALL_ROWS.search(one["type"])]
+                left_out = len(self.suite["expectations"]) - len(expectations)
+                caveat = f"Your suite ran on a random {len(frame):,} of the current rows."
+                caveat += f" {left_out} of its expectations need all rows, and were not run." * bool(left_out)
         else:
             names = context.schema.compared[: self.max_columns]
             reference, frame = context.samples(names, self.sample_rows)
@@ -99,7 +107,7 @@ class Checks(Engine):
             ],
         )
         metrics = {"expectations": len(outcomes), "failed": len(findings)}
-        return Result(findings=findings, metrics=metrics, evidence=[table], notes=notes)
+        return Result(findings=findings, metrics=metrics, evidence=[table], notes=notes, caveat=caveat)
 
     def _learn(self, values: pd.Series, current_rows: int) -> list[Expectation]:
         # A small sample has not seen the whole range, and on a small current side one row is a large share.

@@ -74,7 +74,7 @@ class Comparison:
             allowance = min(max(sign * (edge - (finding.reference or 0)) for edge in ordinary), 0.9 * was)
             before, was = before + sign * max(allowance, 0), was - max(allowance, 0)
         left = sign * (after - before)
-        rows = [table.rows for table in self.context.tables.values()]
+        rows = [len(table.held) for table in self.context.tables.values()]
         spread = [min(max(share, 1 / count), 1 - 1 / count) for share, count in zip((before, after), rows, strict=True)]
         error = math.sqrt(sum(share * (1 - share) / count for share, count in zip(spread, rows, strict=True)))
         if left < was / 2 and sign * (after - before) + _Z * error < abs(change(finding)):

@@ -17,6 +17,7 @@ class Dataset(Data):
     rows: int
     digest: str
     source: str
+    sampled: int | None = None  # the rows that the engines could draw from, where that is not all of them
 
 
 class StepStatus(Data):

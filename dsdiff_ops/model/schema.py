@@ -48,6 +48,14 @@ class Schema(Data):
         return self.features + ([self.target] if self.target is not None and self.fully_labelled else [])
 
     @property
+    def row_identities(self) -> list[list[str]]:
+        """What makes a row a copy: all columns; or all but the ids, which a second load may have issued anew."""
+        shared = [name for name, column in self.columns.items() if len(column.names) == 2 and column.kind != "skip"]
+        shared = sorted(name for name in shared if name != self.target or self.fully_labelled)
+        without_ids = [name for name in shared if self.columns[name].kind != "id" or name == self.group]
+        return [names for names in [shared] + [without_ids] * (without_ids != shared) if names]
+
+    @property
     def id(self) -> str | None:
         return next((name for name, column in self.columns.items() if column.kind == "id"), None)
 

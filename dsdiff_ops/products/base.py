@@ -65,8 +65,12 @@ class Context:
         return reference, current
 
     def sampling_notes(self, limit: int) -> list[str]:
-        large = [f"{table.rows:,} {side}" for side, table in self.tables.items() if table.rows > limit]
-        return [f"It looked at a random {limit:,} of the {' and '.join(large)} rows."] if large else []
+        tables = self.tables.items()
+        large = {
+            f"{table.rows:,} {side}": table.dataset.sampled or limit for side, table in tables if table.rows > limit
+        }
+        seen = min([limit, *large.values()])
+        return [f"It looked at a random {seen:,} of the {' and '.join(large)} rows."] if large else []
 
     def product(self, kind: type[Product]) -> Bundle:
         """The product from the cache, built now if it is not there."""
@@ -95,7 +99,10 @@ class Context:
             + [[column.names.get(side), column.aliases.get(side)] for side in own]
             for column in map(self.schema.columns.__getitem__, sorted(self.schema.compared))
         ]
-        sides = [[self.tables[side].digest, self.schema.date_formats.get(side)] for side in own]
+        sides = [
+            [self.tables[side].digest, self.tables[side].dataset.sampled, self.schema.date_formats.get(side)]
+            for side in own
+        ]
         settings, needed = self._configured(kind).model_dump(), [self._key(other, only) for other in kind.needs]
         if self.schema.contents:  # what a product wants changes it, and so does doing without
             wanted = [other for other in kind.wants if self.schema.modality in other.modalities]

@@ -34,7 +34,6 @@ class SecretPhrases:
         return any(phrase in self for phrase in found)
 
     def _is_secret(self, phrase: str) -> bool:
-        import numpy as np
 
         from dsdiff_ops.data.types import as_text
         from dsdiff_ops.methods.text.tokens import words
@@ -44,7 +43,7 @@ class SecretPhrases:
         pattern = r"[^\pL\pN]*".join(word.replace("'", "['’]") for word in wanted)
         pattern = r"\b" * wanted[0][0].isascii() + pattern + r"\b" * wanted[-1][-1].isascii() if wanted else ""
         most = max(
-            _matches(as_text(table.cells(column, np.arange(table.rows))), pattern)
+            _matches(as_text(table.cells(column, table.held)), pattern)
             for table in self.tables.values()
             for column in self.columns
         )

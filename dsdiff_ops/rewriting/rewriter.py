@@ -132,7 +132,7 @@ def _rewritten(context: Context, instruction: str, out: str) -> Rewriting:
     versions = new_versions(judge, context.home, paid, instruction)
     new = {row: versions[text] for row, text in enumerate(old) if text in versions}
     measured = accuracies(context, study, classifier, new)
-    frame = read_snapshot(context.home, table.digest)
+    frame = read_snapshot(context.home, table.dataset)
     texts = [new.get(row, text) for row, text in enumerate(old)]
     frame[context.schema.columns[column].names["current"]] = pd.Series(texts, dtype=TEXT)
     write_output(out, frame)

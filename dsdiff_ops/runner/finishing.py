@@ -20,6 +20,7 @@ from dsdiff_ops.report.presenting import present
 from dsdiff_ops.report.redaction import Mask
 from dsdiff_ops.report.render import render
 from dsdiff_ops.report.verdict import Outcome, is_conclusive
+from dsdiff_ops.runner.counting import Reopen, counted_on_all_rows
 from dsdiff_ops.runner.run import Beginning, Plan, Run
 from dsdiff_ops.runner.stepping import blocked, done_without
 
@@ -28,14 +29,19 @@ _NEVER_READ = "Its sources were never read: `prepare` did not run to its end."
 _NO_REFERENCE = "The monitor has no reference yet. This data was recorded, so that later runs can be compared with it."
 
 
-def finish(run_uri: str, monitor: str = UNNAMED, occasion: Occasion | None = None) -> Report:
-    """Write report.html, report.json and summary.md. The other arguments are for a run that never even began."""
+def finish(
+    run_uri: str, monitor: str = UNNAMED, occasion: Occasion | None = None, reopen: Reopen | None = None
+) -> Report:
+    """Write report.html, report.json and summary.md.
+
+    `monitor` and `occasion` are for a run that never even began. `reopen` gives a database's rows again, for counts.
+    """
     run = Run(run_uri)
     plan, beginning = run.find_plan(), run.beginning() or Beginning(monitor=monitor, occasion=occasion or Occasion())
     run.folder.remove("outcome.json")
     journal = run.journal(beginning.monitor)
     try:
-        report, entry = _concluded(run, plan, journal) if plan else _failed(run, beginning, journal)
+        report, entry = _concluded(run, plan, journal, reopen) if plan else _failed(run, beginning, journal)
     finally:
         run.release_tables()
     files = render(report)
@@ -59,7 +65,7 @@ def _failed(run: Run, beginning: Beginning, journal: Journal) -> tuple[Report, E
     return report, _entry(run, report, beginning.occasion, interval, lead=reason)
 
 
-def _concluded(run: Run, plan: Plan, journal: Journal) -> tuple[Report, Entry]:
+def _concluded(run: Run, plan: Plan, journal: Journal, reopen: Reopen | None) -> tuple[Report, Entry]:
     context, data, lacking = run.context(plan), plan.datasets["current"], done_without(run, plan)
     assert plan.occasion.interval is not None
     interval = journal.placed(plan.occasion.interval, data.digest)
@@ -67,14 +73,15 @@ def _concluded(run: Run, plan: Plan, journal: Journal) -> tuple[Report, Entry]:
     still_open = [thread for thread in replay(earlier) if thread.resolved is None]
     count = row_count_finding(data.rows, journal, interval, still_open) if is_tracked else None
     outcomes = {name: _outcome(run, plan, step) for name, step in plan.steps().items() if isinstance(step, Engine)}
-    outcomes |= _blind_spots(run, plan)
+    outcomes, counting_notes = counted_on_all_rows(context, outcomes | _blind_spots(run, plan), reopen)
+    unread = [f"The history's record {name} cannot be read." for name in journal.unread[:5]]
     report = assemble(
         monitor=plan.monitor,
         run_uri=run.folder.uri,
         datasets=plan.datasets,
         schema=plan.columns,
         breaks=plan.breaks + ([count] if count else []),
-        notes=plan.notes + lacking + [f"The history's record {name} cannot be read." for name in journal.unread[:5]],
+        notes=counting_notes + plan.notes + lacking + unread,
         outcomes=outcomes,
         tables=context.tables,
     ).model_copy(update={"reference": plan.reference.words})

@@ -9,6 +9,7 @@ from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import InputError, describe, suggestion
 from dsdiff_ops.model import SIDES, Occasion, Redact, Schema, Side
 from dsdiff_ops.report.gate_terms import gate_words
+from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.reading import LateDataError, Locate, Reading, Role, own_source
 from dsdiff_ops.runner.run import Beginning, Plan, Run, run_uri_for
 
@@ -76,6 +77,7 @@ def _make_plan(reading: Reading, occasion: Occasion) -> Plan:
         reference=reference,
     )
     if monitor.gate is None:
+        count_distinct_rows(reading.run, plan, reopening(monitor, reading.locate))
         return plan
     from dsdiff_ops.runner.gating import as_gate
 

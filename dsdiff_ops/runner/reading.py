@@ -17,6 +17,7 @@ from dsdiff_ops.runner.run import Reference, Run
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dsdiff_ops.data.large.sampling import Sampler
     from dsdiff_ops.data.loaded import Loaded
 
 Role = Literal["reference", "current", "holdout"]
@@ -64,9 +65,18 @@ class Reading:
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
         media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
         try:
-            self.loaded[role] = read_side(source, role, login, modality, media)
+            self.loaded[role] = read_side(source, role, login, modality, media, self._sampler())
         except SourceAbsentError as error:
             raise (LateDataError(*error.args) if role == "current" else error) from None
+
+    def _sampler(self) -> Sampler | None:
+        """A gate looks for copies among all rows, and a rewriting needs every text."""
+        from dsdiff_ops.data.large.sampling import Sampler
+
+        asked = [int(values.get("sample_rows", 0)) for values in self.monitor.settings.values()]
+        return (
+            None if self.monitor.gate or self.monitor.modality == "text" else Sampler(self.run.home, max([0, *asked]))
+        )
 
     def read_sides(self, interval: Interval | None) -> tuple[Reference, Interval]:
         monitor, journal = self.monitor, self.run.journal(self.monitor.name)

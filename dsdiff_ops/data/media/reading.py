@@ -50,6 +50,10 @@ class MediaReader:
             notes.append(f"Files that are no {listing.modality} were skipped ({len(strays):,}): {listed(strays)}.")
         return Loaded(frame, True, notes, index_columns=[_FILE], content=(listing.modality, name), parts=stored.parts)
 
+    def is_meant(self, loaded: Loaded, modality: Modality | None) -> bool:
+        taken = match_names(map(clean_name, self.taken), loaded.frame.columns).values()
+        return modality is None and self._column(loaded.frame, taken, None, "The source") is not None
+
     def table(
         self,
         loaded: Loaded,

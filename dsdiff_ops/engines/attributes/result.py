@@ -143,8 +143,7 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
         texts_of(context, side, study.column, random.permutation(study.rows[side])[:size], None) for side in SIDES
     ]
     empty = [
-        (int(table.cells(study.column, np.arange(table.rows)).isna().sum()), table.rows)
-        for table in context.tables.values()
+        (int(table.cells(study.column, table.held).isna().sum()), len(table.held)) for table in context.tables.values()
     ]
     differing = sum(one.differs for one in listed)
     rows[differing:differing] = [

@@ -110,7 +110,7 @@ def _unlabelled_notes(context: Context) -> list[str]:
     target = context.schema.target or ""
     notes = []
     for side, table in context.tables.items():
-        count = table.count([Condition(column=target, op="missing")])
+        count = table.tally(target, with_values=False).missing
         if context.schema.is_number(target):
             largest = np.finfo(float).max
             count += table.count([Condition(column=target, op=">", value=largest)])

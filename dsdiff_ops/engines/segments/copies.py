@@ -3,9 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.methods.segments.duplicates import compare_repeats, repeats_earlier
+from dsdiff_ops.methods.segments.duplicates import (
+    DISTINCT_BELOW,
+    compare_counted_repeats,
+    compare_repeats,
+    repeats_earlier,
+)
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.search import locate
@@ -17,16 +23,16 @@ from dsdiff_ops.products.coding import Coding, Frames
 @dataclass(frozen=True)
 class Duplication:
     finding: Finding
-    keys: list[np.ndarray]  # per side, a number per row that copies share
+    keys: list[pd.Series]  # per side and position, a number that copies share
 
     @property
     def rows_are_distinct(self) -> bool:
         """Whether equal rows are rare enough in the reference to be taken for copies."""
-        return (self.finding.reference or 0) < 0.2
+        return (self.finding.reference or 0) < DISTINCT_BELOW
 
     def allowed_for(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> tuple[Finding, Sample]:
         """The finding, and a sample on which the search is fair: with copies in both halves, any rule is confirmed."""
-        sample, keys = coding.sample, self.keys[1][frames[1].index]
+        sample, keys = coding.sample, self.keys[1].loc[frames[1].index].to_numpy()
         rows = np.flatnonzero(sample.current)
         if not self.rows_are_distinct:  # copies cannot be told from rows that are equal by chance, so pair them up
             first, second = rows[np.argsort(keys, kind="stable")][: len(rows) // 2 * 2].reshape(-1, 2).T
@@ -39,7 +45,7 @@ class Duplication:
             return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
         # Copies that all lie in one segment are said as that segment's growth.
         where = coding.where(rule)
-        weights = 1.0 - np.concatenate([repeats_earlier(self.keys[0][frames[0].index]), repeats_earlier(keys)])
+        weights = 1.0 - np.concatenate([self.keys[0].loc[frames[0].index].duplicated(), repeats_earlier(keys)])
         update = {
             "kind": "segment",
             "columns": list(dict.fromkeys(condition.column for condition in where)),
@@ -51,7 +57,7 @@ class Duplication:
         return self.finding.model_copy(update=update | shares), replace(sample, weights=weights)
 
     def _repeats_on(self, side: int, keys: np.ndarray) -> np.ndarray:
-        return np.isin(keys, self.keys[side][repeats_earlier(self.keys[side])])
+        return np.isin(keys, self.keys[side][self.keys[side].duplicated()])
 
 
 def _joined(sample: Sample, copies: np.ndarray, originals: np.ndarray) -> Sample:
@@ -61,17 +67,13 @@ def _joined(sample: Sample, copies: np.ndarray, originals: np.ndarray) -> Sample
 
 
 def find_duplicates(context: Context, limits: Limits, random: np.random.Generator) -> Duplication | None:
-    """First whole rows; then rows apart from their ids, which a second load may have issued anew."""
-    schema = context.schema
-    shared = [name for name, column in schema.columns.items() if len(column.names) == 2 and column.kind != "skip"]
-    shared = sorted(name for name in shared if name != schema.target or schema.fully_labelled)
-    without_ids = [name for name in shared if schema.columns[name].kind != "id" or name == schema.group]
-    for names in [shared] + [without_ids] * (without_ids != shared):
+    identities = context.schema.row_identities
+    for names in identities:
         if _excess_of_repeats(context, names, limits, random) is None:
             continue
         varied = [name for name in names if not _lost_variety(context, name)]
         if found := _excess_of_repeats(context, varied, limits, random):
-            found.finding.detail["same_ids"] = names == shared
+            found.finding.detail["same_ids"] = names == identities[0]
             return found
     return None
 
@@ -81,18 +83,24 @@ def _excess_of_repeats(
 ) -> Duplication | None:
     if not names:
         return None
-    keys = [context.tables[side].row_keys(names) for side in SIDES]
-    repeats = compare_repeats(keys[0], keys[1], random)
+    tables = [context.tables[side] for side in SIDES]
+    keys = [pd.Series(table.row_keys(names), table.held) for table in tables]
+    before, after = (side.to_numpy() for side in keys)
+    rows, shares = [table.rows for table in tables], [repeats_earlier(side).mean() for side in (before, after)]
+    distinct = [table.distinct_rows(names) for table in tables] if any(one.is_sampled for one in tables) else [None]
+    if counted := [1 - count / total for count, total in zip(distinct, rows, strict=False) if count and all(distinct)]:
+        repeats, shares = compare_counted_repeats(before, after, counted, rows), counted
+    else:  # a sample parts copies, so the current side may not be sampled more densely than the reference
+        repeats = compare_repeats(before, after, random, most=round(rows[1] * len(before) / rows[0]))
     p_value = 2 * repeats.p_value / BUDGET["duplicates"]
     if p_value > limits.alpha or not limits.sizeable(*repeats.rates):
         return None
-    repeated = [repeats_earlier(side) for side in keys]
     finding = Finding(
         kind="duplicates",
-        reference=repeated[0].mean(),
-        current=repeated[1].mean(),
+        reference=shares[0],
+        current=shares[1],
         p_value=p_value,
-        rows={side: _copies(keys[place], repeated[place]) for place, side in enumerate(SIDES)},
+        rows={side: _copies(own) for side, own in zip(SIDES, keys, strict=True)},
         decides=True,
     )
     return Duplication(finding, keys)
@@ -104,14 +112,15 @@ def _lost_variety(context: Context, name: str) -> bool:
         return False
     gaps, matching = [], []
     for table in context.tables.values():
-        counts = table.value_counts(name).to_numpy(dtype=float)
-        gaps.append(1 - counts.sum() / table.rows)
-        matching.append(counts @ (counts - 1) / table.rows**2)  # the chance that two rows hold the same value
-    slack = 0.003 + 3 / context.tables["current"].rows  # the copies themselves add about one match per row
+        cells = table.column(name)
+        counts = cells.value_counts().to_numpy(dtype=float)
+        gaps.append(1 - counts.sum() / len(cells))
+        matching.append(counts @ (counts - 1) / len(cells) ** 2)  # the chance that two rows hold the same value
+    slack = 0.003 + 3 / len(cells)  # the copies themselves add about one match per row
     return bool(gaps[1] > gaps[0] + 0.01 or matching[1] > min(1.5 * matching[0], (1 + matching[0]) / 2) + slack)
 
 
-def _copies(keys: np.ndarray, repeated: np.ndarray) -> list[int]:
+def _copies(keys: pd.Series) -> list[int]:
     """Each copy, followed by the row that it repeats."""
-    copies = np.flatnonzero(repeated)[: EXAMPLE_ROWS // 2]
-    return list(dict.fromkeys(int(row) for copy in copies for row in (copy, np.argmax(keys == keys[copy]))))
+    copies = keys[keys.duplicated()].iloc[: EXAMPLE_ROWS // 2]
+    return list(dict.fromkeys(int(row) for copy, key in copies.items() for row in (copy, keys.eq(key).idxmax())))

@@ -12,6 +12,7 @@ from dsdiff_ops.engines.segments.copies import find_duplicates
 from dsdiff_ops.engines.segments.describe import Describer
 from dsdiff_ops.engines.segments.errors import ModelErrors
 from dsdiff_ops.engines.segments.media import MediaFindings, with_leaning
+from dsdiff_ops.engines.segments.rare_faults import find_rare_faults
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values, new_values_that_moved_along
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.segments.classifier import separate
@@ -62,6 +63,7 @@ def run(source: Context, whole: Limits, min_rows: int, sample_rows: int) -> Resu
     findings = [one for one in caused if one.kind not in _CATEGORY_KINDS or one.columns[0] not in said] + findings
     if not windows:
         findings += new_values_that_moved_along(context, frames, sample, findings, limits)
+    findings += find_rare_faults(source, frames, findings, limits, sample.inflation, is_timed=bool(windows))
     # Where most rows repeat anyway, any change in the mix moves their rate.
     if duplication and copies and (duplication.rows_are_distinct or not findings):
         findings.insert(0, copies)

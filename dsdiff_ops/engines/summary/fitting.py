@@ -88,7 +88,10 @@ def _held_out(context: Context, sides: np.ndarray, rows: np.ndarray) -> np.ndarr
     choices = [np.array([tables[side].media.digests[row] for side, row in zip(sides, rows, strict=True)])]
     if group := context.schema.group:
         choices.insert(
-            0, np.concatenate([table.row_keys([group])[rows[sides == at]] for at, table in enumerate(tables)])
+            0,
+            np.concatenate(
+                [table.row_keys([group])[table.places(rows[sides == at])] for at, table in enumerate(tables)]
+            ),
         )
     for keys in choices:
         units = np.unique(keys, return_inverse=True)[1]

@@ -16,7 +16,15 @@ from dsdiff_ops.methods.segments.scale import find_scaling
 from dsdiff_ops.methods.segments.windows import Windows
 
 # Shares of alpha. With `time`, the check for faults takes the classifier's share.
-BUDGET = {"rules": 0.52, "outcomes": 0.22, "labels": 0.06, "classifier": 0.1, "duplicates": 0.05, "unseen": 0.05}
+BUDGET = {
+    "rules": 0.52,
+    "outcomes": 0.22,
+    "labels": 0.06,
+    "classifier": 0.1,
+    "duplicates": 0.049,
+    "unseen": 0.05,
+    "rare": 0.001,
+}
 _MOST_ROUNDS = 20
 _LEAST_INFORMATION = 0.001
 _FAULTS = ("missing", "infinite", "scale")

@@ -26,7 +26,7 @@ Rows = Mapping[Side, np.ndarray]  # input positions
 
 def drawn_rows(context: Context, side: Side, limit: int) -> np.ndarray:
     """Random positions in input order. A smaller draw lies within a larger one, so products share their rows."""
-    return np.sort(np.random.default_rng(context.seed).permutation(context.tables[side].rows)[:limit])
+    return np.sort(np.random.default_rng(context.seed).permutation(context.tables[side].held)[:limit])
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ class TextProperties(Properties):
         from dsdiff_ops.methods.text.counted import count_attributes
 
         table = context.tables[side]
-        lengths, notes = as_text(table.cells(column, np.arange(table.rows))).str.len(), []
+        lengths, notes = as_text(table.cells(column, table.held)).str.len(), []
         if empty := int(lengths.isna().sum()):
-            notes.append(f"Empty or null texts in the {side} data's {column}: {empty:,} of {table.rows:,}.")
+            notes.append(f"Empty or null texts in the {side} data's {column}: {empty:,} of {len(lengths):,}.")
         if long := int((lengths > self.max_characters).sum()):
             notes.append(
                 f"Texts over {self.max_characters:,} characters in the {side} data's {column}: {long:,}. Each was cut "

@@ -1,0 +1,78 @@
+"""The snapshot of a large source: a sample, a profile of all rows, and for Parquet a copy of the files."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+
+import fsspec
+
+from dsdiff_ops.data.large.copying import Part, copy_files, digest_of_files
+from dsdiff_ops.data.large.counting import profile
+from dsdiff_ops.data.large.draws import sample_size
+from dsdiff_ops.data.large.parquet import ParquetCopy, part_name
+from dsdiff_ops.data.large.whole import Whole
+from dsdiff_ops.data.limits import MAX_COPIED_ROWS, check_size
+from dsdiff_ops.data.loaded import Loaded
+from dsdiff_ops.data.snapshots import manifest_of, read_snapshot, store
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import Dataset
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.home import snapshot_folder
+
+
+@dataclass(frozen=True)
+class Sampler:
+    home: Folder
+    at_least: int = 0  # the most rows that a step was set to look at
+
+    def size(self, columns: int) -> int:
+        return max(sample_size(columns), self.at_least)
+
+    @contextmanager
+    def copying(self, fs: fsspec.AbstractFileSystem, parts: list[Part], label: str) -> Iterator[Whole | None]:
+        """None for files that are small enough to read. A copy that never gets its manifest is removed."""
+        rows, columns = sum(part.rows for part in parts), len(parts[0].types)
+        check_size(label, 0, columns)
+        if rows <= self.size(columns):
+            yield None
+            return
+        if rows > MAX_COPIED_ROWS:
+            raise InputError(f"{label} is past the limit of {MAX_COPIED_ROWS:,} rows. Read it through SQL or Spark.")
+        digest = digest_of_files(fs, parts)
+        folder = snapshot_folder(self.home, digest)
+        try:
+            if not folder.has("manifest.json") or not {*map(part_name, range(len(parts)))} <= {*folder.names()}:
+                copy_files(fs, parts, folder)
+            with closing(ParquetCopy(folder, digest, [(part.rows, part.folders) for part in parts], label)) as copy:
+                yield copy
+        finally:
+            with suppress(OSError):
+                if not folder.has("manifest.json"):
+                    folder.fs.rm(folder.path, recursive=True)
+
+    def sampled(self, whole: Whole, source: str) -> Loaded:
+        """A source that was seen before is neither sampled nor profiled again."""
+        size, folder = self.size(len(whole.schema)), snapshot_folder(self.home, digest := whole.digest())
+        known = folder.read_record("manifest.json") or {}
+        samples: dict[str, int] = known.get("samples", {})  # a database returns only about as many as were asked for
+        dataset = Dataset(rows=whole.rows, digest=digest, source=source, sampled=samples.get(str(size)))
+        if dataset.sampled:
+            loaded = Loaded(read_snapshot(self.home, dataset), True, index_columns=known["reading"]["index_columns"])
+        else:
+            loaded = whole.sample(size)
+            dataset = dataset.model_copy(update={"sampled": len(loaded.frame)})
+        more = {
+            "samples": samples | {str(size): dataset.sampled},
+            "profile": known.get("profile") or profile(whole, loaded.frame),
+            "files": whole.parts if isinstance(whole, ParquetCopy) else None,
+        }
+        store(self.home, dataset, loaded, **more)
+        loaded.sampled = dataset
+        return loaded
+
+
+def copy_of(home: Folder, dataset: Dataset) -> ParquetCopy | None:
+    """None for a snapshot that holds no more than its sample."""
+    parts = manifest_of(home, dataset.digest).get("files")
+    folder, label = snapshot_folder(home, dataset.digest), f"The snapshot {dataset.digest}"
+    return ParquetCopy(folder, dataset.digest, parts, label) if parts else None

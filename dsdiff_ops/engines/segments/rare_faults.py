@@ -1,0 +1,86 @@
+"""Missing values and new categories that are too rare for a sample to confirm, tested on all rows."""
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from dsdiff_ops.data.large.counting import MOST_COUNTED_VALUES
+from dsdiff_ops.data.table import Tally
+from dsdiff_ops.methods.segments.explain import BUDGET
+from dsdiff_ops.methods.segments.sample import Limits
+from dsdiff_ops.methods.stats import share_rose_p_value
+from dsdiff_ops.model import SIDES, Condition, Finding
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Frames, watched_for_gaps
+
+_SURE_ROWS = 200  # a fault in more rows of the sample than this is the search's to find
+_FEW_NUMBERS = 30
+
+
+def find_rare_faults(
+    context: Context, frames: Frames, said: list[Finding], limits: Limits, inflation: float, is_timed: bool
+) -> list[Finding]:
+    """Nothing is chosen before it is tested: each p-value is multiplied by the number of columns and of values."""
+    schema, tables = context.schema, [context.tables[side] for side in SIDES]
+    unseen = max(table.rows / len(frame) for table, frame in zip(tables, frames, strict=True))
+    largest = _SURE_ROWS / min(map(len, frames))
+    if unseen == 1 or limits.min_change >= largest:
+        return []
+    clump = inflation * (unseen if schema.group else 1)  # a group has that many more rows outside the sample
+    names, findings = schema.compared + watched_for_gaps(schema), list[Finding]()
+    for name in names:
+        earlier = [one for one in said if name in (*one.columns, *one.detail.get("moved_along", ()))]
+        is_coded = name in schema.compared and (
+            not schema.is_number(name) or (not earlier and frames[0][name].nunique() <= _FEW_NUMBERS)
+        )
+        before, after = (table.tally(name, is_coded) for table in tables)
+        found = [] if name == schema.target else [_gaps(name, before, after, clump, is_timed or bool(earlier))]
+        for finding in filter(None, [*found, _new_values(name, before, after, clump, earlier)]):
+            shares = np.array([finding.reference, finding.current])
+            p_value = (finding.p_value or 0) * 2 * len(names) / BUDGET["rare"]
+            is_news = not any(one.kind == finding.kind == "missing" for one in earlier)
+            if is_news and p_value <= limits.alpha and limits.sizeable(*shares) and np.ptp(shares) < 2 * largest:
+                rows = {table.side: table.examples(finding.where) for table in tables}
+                findings.append(finding.model_copy(update={"p_value": p_value, "rows": rows}))
+    return _said_once(findings)
+
+
+def _gaps(name: str, before: Tally, after: Tally, clump: float, varies: bool) -> Finding | None:
+    """Where time or another change can move the share of gaps, only gaps in a column that had none count."""
+    if not after.missing or (varies and before.missing):
+        return None
+    counts = (int(count / clump) for count in (before.missing, before.rows, after.missing, after.rows))
+    where = [Condition(column=name, op="missing")]
+    return _finding(
+        "missing", where, before.missing / before.rows, after.missing / after.rows, share_rose_p_value(*counts)
+    )
+
+
+def _new_values(name: str, before: Tally, after: Tally, clump: float, earlier: list[Finding]) -> Finding | None:
+    if before.values is None or after.values is None or len(before.values) == MOST_COUNTED_VALUES:
+        return None
+    known = {*before.values.index[before.values > 0]}
+    known |= {value for one in earlier for test in one.where if test.op == "in" for value in test.value}
+    new = after.values[[value not in known for value in after.values.index]]
+    rows, counts = np.array([before.rows, after.rows]) // clump, new.to_numpy() // clump
+    # The chance that all rows with a value fall on the current side, for any of the column's values.
+    chances = hypergeom.pmf(counts, rows.sum(), counts, rows[1]) * (len(known) + len(new))
+    if not len(sure := new[chances < 1e-6]):
+        return None
+    values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in sure.index.tolist()]
+    where = [Condition(column=name, op="in", value=values)]
+    return _finding("new_category", where, 0.0, sure.sum() / after.rows, float(chances.min()))
+
+
+def _finding(kind: str, where: list[Condition], before: float, after: float, p_value: float) -> Finding:
+    figures = {"reference": before, "current": after, "p_value": p_value}
+    return Finding(kind=kind, columns=[where[0].column], where=where, decides=True, **figures)
+
+
+def _said_once(findings: list[Finding]) -> list[Finding]:
+    """A failed join empties several columns in the same rows."""
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        key = (finding.kind, finding.current, *finding.rows["current"])
+        if first.setdefault(key, finding) is not finding:
+            first[key].detail.setdefault("moved_along", []).extend(finding.columns)
+    return list(first.values())

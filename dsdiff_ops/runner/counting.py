@@ -1,0 +1,119 @@
+"""The counts on all rows of a large source. Only `prepare` and `finish` make them, so no step needs its login."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.errors import DsdiffError, describe
+from dsdiff_ops.model import Finding, Past, Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.report.verdict import Outcome
+from dsdiff_ops.runner.reading import Locate
+from dsdiff_ops.runner.run import Plan, Run
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.large.whole import Whole
+    from dsdiff_ops.data.table import Table
+
+Reopen = Callable[[Side], "Whole | None"]
+_BEYOND_SAMPLING = 6  # standard errors
+
+
+def reopening(monitor: Monitor, locate: Locate) -> Reopen:
+    def reopen(side: Side) -> Whole | None:
+        from dsdiff_ops.data.large.live import connect
+
+        own = getattr(monitor, side)
+        if isinstance(own, Past) and (own := own.start) is None:
+            return None
+        return connect(*locate(side, own), f"The {side} source")
+
+    return reopen
+
+
+@contextmanager
+def _all_rows(context: Context, table: Table, reopen: Reopen | None) -> Iterator[Whole | None]:
+    """None if they are not to be had: a reference of earlier samples, or a table that has been written to since."""
+    from dsdiff_ops.data.large.sampling import copy_of
+
+    if (whole := copy_of(context.home, table.dataset) or (reopen and reopen(table.side))) is None:
+        yield None
+        return
+    with closing(whole):
+        yield whole if whole.rows == table.rows and whole.digest() == table.digest else None
+
+
+def count_distinct_rows(run: Run, plan: Plan, reopen: Reopen) -> None:
+    """A sample parts most copies from their originals, so a double load is looked for in all rows."""
+    context = run.context(plan)
+    for table in context.tables.values() if "segments" in plan.engines else ():
+        identities = plan.columns.row_identities if table.is_sampled else []
+        if unknown := [names for names in identities if table.distinct_rows(names) is None]:
+            with _all_rows(context, table, reopen) as whole:
+                for names in unknown:
+                    table.distinct_rows(names, whole)
+
+
+def counted_on_all_rows(
+    context: Context, outcomes: Mapping[str, Outcome], reopen: Reopen | None
+) -> tuple[dict[str, Outcome], list[str]]:
+    """The outcomes with exact shares in place of estimates, and a note on each sampled side."""
+    findings, notes = {name: list(outcome.result.findings) for name, outcome in outcomes.items()}, []
+    for side, table in context.tables.items():
+        if not table.is_sampled:
+            continue
+        estimated = {
+            (name, place): finding
+            for name, some in findings.items()
+            for place, finding in enumerate(some)
+            if _is_estimate(finding, table)
+        }
+        try:
+            shares, why = _exact_shares(context, table, list(estimated.values()), reopen)
+        except DsdiffError as error:  # the findings stand without the counts
+            shares, why = [None] * len(estimated), f"counting failed. {describe(error).rstrip('.')}"
+        for ((name, place), finding), share in zip(estimated.items(), shares, strict=True):
+            findings[name][place] = finding if share is None else finding.model_copy(update={side: share})
+        note = f"The engines drew on a random {table.dataset.sampled:,} of the {table.rows:,} {side} rows."
+        if left := shares.count(None):
+            notes.append(f"{note} The shares of {left} of the findings are estimates from those, as {why}.")
+        else:
+            notes.append(f"{note} The shares of the findings' rules are counted on all rows." if shares else note)
+    return {
+        name: replace(outcome, result=outcome.result.model_copy(update={"findings": findings[name]}))
+        for name, outcome in outcomes.items()
+    }, notes
+
+
+def _is_estimate(finding: Finding, table: Table) -> bool:
+    """Other shares are those of a neighbourhood, or were counted on all rows already."""
+    share = getattr(finding, table.side)
+    is_rule = finding.where and share is not None and all(table.has(test.column) for test in finding.where)
+    return bool(is_rule and math.isclose(share, table.share(finding.where)))
+
+
+def _exact_shares(
+    context: Context, table: Table, findings: list[Finding], reopen: Reopen | None
+) -> tuple[list[float | None], str]:
+    from dsdiff_ops.data.large.counting import in_own_terms
+
+    shares: list[float | None] = [None] * len(findings)
+    if not findings:
+        return shares, ""
+    with _all_rows(context, table, reopen) as whole:
+        if whole is None:
+            return shares, "the other rows were not kept, or have changed since"
+        rules = (in_own_terms(finding.where, context.schema, table.side, whole) for finding in findings)
+        countable = {place: rule for place, rule in enumerate(rules) if rule}
+        counts = whole.counts(list(countable.values())) if countable else []
+    for place, count in zip(countable, counts, strict=True):
+        share, estimate = count / table.rows, getattr(findings[place], table.side)
+        error = math.sqrt(max(share * (1 - share), 1 / len(table.held)) / len(table.held))
+        # A source can compare values in its own way, such as without regard to letter case.
+        shares[place] = share if abs(share - estimate) <= _BEYOND_SAMPLING * error else None
+    return shares, "the source does not hold their columns as plain values"
