@@ -8,24 +8,33 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from dsdiff_ops.config import Monitor, load_monitor, make_monitor, merged
-from dsdiff_ops.errors import DsdiffError, InputError, describe
-from dsdiff_ops.model import SIDES, UNNAMED, Interval, Occasion, Report, Source
+from dsdiff_ops.config import Monitor, load_monitor, make_monitor
+from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
+from dsdiff_ops.model import SIDES, UNNAMED, Interval, Occasion, Report
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Owed
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run, finish, prepare, run_uri_for
 from dsdiff_ops.runner.counting import reopening
-from dsdiff_ops.runner.reading import Role, own_source
+from dsdiff_ops.runner.given import GivenSources
+from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.runner.together import run_steps
 from dsdiff_ops.store.folder import Folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SourceLike: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | None"
+
+class Frame(Protocol):
+    """A table of Polars, Arrow, Ibis or Spark."""
+
+    @property
+    def schema(self) -> Any: ...
+
+
+SourceLike: TypeAlias = "pd.DataFrame | Frame | str | os.PathLike[str] | Mapping[str, Any] | None"
 Sources: TypeAlias = "Mapping[Role, SourceLike]"
 log = logging.getLogger(__name__)
 
@@ -56,7 +65,8 @@ def audit(
 ) -> Report:
     """Explain how `current` differs from `reference`.
 
-    Each source is a DataFrame, a file, a folder, a glob or a URI. `read` holds read options for both, `config` is a
+    Each source is a table of pandas, Polars, Arrow, Ibis or Spark; a file, a folder, a glob or a URI; or a dict as in
+    a monitor file, such as {"uri": "postgresql://host/db", "table": "orders"}. `read` holds read options, `config` is a
     monitor file that the other arguments override, and `out` is a folder for report.html, report.json and summary.md.
     For a named monitor, `at` dates the current data in the history, and `backfill` holds alerts for one digest.
     The remaining arguments are the monitor file's keys; see docs/monitor.md.
@@ -126,7 +136,11 @@ def as_date(text: date | str, what: str) -> date:
 
 
 def occasion_of(at: date | str | None, backfill: bool) -> Occasion:
-    return Occasion(interval=None if at is None else Interval.between(as_date(at, "`at`")), backfill=backfill)
+    """`at` is a date, or an interval written as START/END."""
+    ends = [] if at is None else at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at]
+    return Occasion(
+        interval=Interval.between(*(as_date(end, "`at`") for end in ends)) if ends else None, backfill=backfill
+    )
 
 
 def run_monitor(
@@ -139,21 +153,15 @@ def run_monitor(
     occasion: Occasion | None = None,
 ) -> Report:
     """Run every step in this process, and publish. A source that is given replaces the monitor's own."""
-    given = {role: source for role, source in sources.items() if source is not None}
-    monitor = monitor.model_copy(update={role: _as_configured(monitor, role, one) for role, one in given.items()})
-    run, options = Run(run_uri_for(monitor.name)), dict(read or {})
+    given = GivenSources(monitor, sources, read or {}, occasion.interval if occasion else None)
+    monitor, locate, run = given.monitor, given.locate, Run(run_uri_for(monitor.name))
     if out is not None:
         _check_writable(os.fspath(out))
-
-    def locate(role: Role, configured: Source | None) -> tuple[Source | pd.DataFrame, dict[str, Any]]:
-        if role in given and not isinstance(given[role], str | os.PathLike):
-            return given[role], {}
-        source = configured if configured and role in given else own_source(monitor, role, configured)
-        return make_monitor({"current": merged(source.model_dump(), options)}, "The read options").current, {}
-
+    if not run.home.is_local:
+        run.home.check_writable("DSDIFF_HOME")
     log.info("Reading the sources")
     try:
-        prepare(monitor, run.folder.uri, locate, options.get("date_format"), occasion)
+        prepare(monitor, run.folder.uri, locate, (read or {}).get("date_format"), occasion)
     except Exception:
         if monitor.alerts or monitor.name != UNNAMED:
             with suppress(OSError):  # the first error is the one to report
@@ -169,23 +177,11 @@ def run_monitor(
     return report
 
 
-def _as_configured(monitor: Monitor, role: Role, given: SourceLike) -> Source | None:
-    """A path keeps the read options of the source that it replaces."""
-    import pandas as pd
-
-    if isinstance(given, pd.DataFrame):
-        return None if role == "reference" else Source(uri="DataFrame")
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"The {role} source is a {type(given).__name__}. Pass a pandas DataFrame, a path or a URI.")
-    own = getattr(monitor, role)
-    fields = own.model_dump(exclude={"connection"}) if isinstance(own, Source) else {}
-    return make_monitor({"current": fields | {"uri": os.fspath(given)}}, f"The {role} source").current
-
-
 def _check_writable(out: str) -> None:
     try:
-        folder = Folder.at(out)
-        folder.fs.makedirs(folder.path, exist_ok=True)
+        Folder.at(out).check_writable(f"The folder {without_secrets(out)}")
+    except InputError:
+        raise
     except (OSError, ValueError, ImportError) as error:
         raise InputError(f"The report cannot be written to {out} ({describe(error)}). Choose another folder.") from None
 

@@ -9,6 +9,16 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.store.buckets import is_s3
+
+# The extra fields of Airflow's own connection types: s3fs's names for them, and those that a driver would refuse.
+_AWS_EXTRAS = {
+    "aws_access_key_id": "key",
+    "aws_secret_access_key": "secret",
+    "aws_session_token": "token",
+    "profile_name": "profile",
+}
+_FOR_HOOKS_ALONE = {"cursor", "sqlalchemy_scheme", "sqlalchemy_query", "service_config", "test_endpoint_url"}
 
 
 def _get(name: str) -> Connection:
@@ -27,9 +37,34 @@ def apprise_url(name: str) -> str:
 
 def storage_options(name: str, uri: str) -> dict[str, Any]:
     connection = _get(name)
-    login, password = ("key", "secret") if uri.startswith("s3") else ("username", "password")
-    given = {login: connection.login, password: connection.password}
-    return {key: value for key, value in given.items() if value} | connection.extra_dejson
+    login, password = ("key", "secret") if is_s3(uri) else ("username", "password")
+    options = _given({login: connection.login, password: connection.password}) | connection.extra_dejson
+    if not is_s3(uri):
+        return options
+    if "role_arn" in options:
+        raise InputError(f"The Airflow connection {name!r} has a `role_arn`. Assume it through a `profile_name`.")
+    for key in options.keys() & {"region_name", "verify"}:
+        options.setdefault("client_kwargs", {})[key] = options.pop(key)
+    return {_AWS_EXTRAS.get(key, key): value for key, value in options.items() if key not in _FOR_HOOKS_ALONE}
+
+
+def database(name: str) -> tuple[str, dict[str, Any]]:
+    """Its URL, and apart from that the login and the options. Airflow's `schema` is the database."""
+    connection = _get(name)
+    host, port = connection.host or "", f":{connection.port}" if connection.port else ""
+    options = _given({"user": connection.login, "password": connection.password}) | connection.extra_dejson
+    options = {key: value for key, value in options.items() if key not in _FOR_HOOKS_ALONE}
+    if "://" in host:
+        return host + port, options
+    if not connection.conn_type:
+        raise InputError(f"The Airflow connection {name!r} has no type. Set it to the database's, such as postgres.")
+    if connection.conn_type in ("sqlite", "duckdb"):
+        return f"{connection.conn_type}:///{host}", {}
+    return f"{connection.conn_type}://{host}{port}/{connection.schema or ''}", options
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}
 
 
 @contextmanager
@@ -45,7 +80,7 @@ def mlflow_login(name: str | None) -> Iterator[None]:
             "MLFLOW_TRACKING_USERNAME": connection.login,
             "MLFLOW_TRACKING_PASSWORD" if connection.login else "MLFLOW_TRACKING_TOKEN": connection.password,
         }
-        variables = {key: value for key, value in given.items() if value}
+        variables = _given(given)
     before = {key: os.environ[key] for key in variables if key in os.environ}
     os.environ.update(variables)
     try:

@@ -12,6 +12,7 @@ from dsdiff_ops.airflow import connections
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
 from dsdiff_ops.model import Interval, Occasion, Source
+from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Owed
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
@@ -86,16 +87,28 @@ class AuditOperator(BaseOperator):
         moment = context.get("logical_date") or context["dag_run"].run_after
         dates = {"ds": f"{moment:%Y-%m-%d}", "ds_nodash": f"{moment:%Y%m%d}", "logical_date": moment}
         dates |= {key: context.get(key) or moment for key in ("data_interval_start", "data_interval_end")}
+        jinja, templates = self.dag.get_template_env(force_sandboxed=True), source.model_dump(include={*TEMPLATED})
         try:
-            uri = self.dag.get_template_env(force_sandboxed=True).from_string(source.uri).render({**context, **dates})
+            filled = {
+                key: jinja.from_string(text).render({**context, **dates}) for key, text in templates.items() if text
+            }
         except TemplateError as error:
             raise InputError(f"The template in the {side} source fails ({error}). Correct it in the monitor.") from None
-        credentials = connections.storage_options(source.connection, uri) if source.connection else {}
-        return source.model_copy(update={"uri": uri}).within(self.monitor.folder), credentials
+        source = source.model_copy(update=filled).during(
+            dates["data_interval_start"], dates["data_interval_end"], moment
+        )
+        credentials: dict[str, Any] = {}
+        if source.connection and source.is_live:
+            uri, credentials = connections.database(source.connection)
+            source = source.model_copy(update={"uri": source.uri or uri})
+        elif source.connection:
+            credentials = connections.storage_options(source.connection, source.uri)
+        return source.within(self.monitor.folder), credentials
 
 
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
+        Run(run_uri).home.check_writable("DSDIFF_HOME")
         with connections.mlflow_login(
             self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
         ):

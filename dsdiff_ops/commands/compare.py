@@ -27,7 +27,7 @@ def _pair(text: str) -> tuple[str, str]:
 def register(commands: Any) -> None:
     audit = commands.add_parser("audit", help="compare the current data with a reference", allow_abbrev=False)
     audit.set_defaults(run=_compare, is_gate=False, holdout=None, junit=None)
-    audit.add_argument("reference", nargs="?", help="a file, folder, glob or URI; optional with --config")
+    audit.add_argument("reference", nargs="?", help="a file, folder, glob, URI or database URL; optional with --config")
     audit.add_argument("current", nargs="?", help="the same, for the data to check")
     _add_shared_options(audit)
 
@@ -63,11 +63,15 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     repeated: dict[str, Any] = _REPEATED | {"type": _pair}
     parser.add_argument("--kind", metavar="COLUMN=KIND", help="number, category, id, time, text or skip", **repeated)
     parser.add_argument("--set", metavar="STEP.KEY=VALUE", help="a setting of an engine or product", **repeated)
-    parser.add_argument("--read", metavar="OPTION=VALUE", help="a read option, such as sheet=Orders", **repeated)
+    parser.add_argument(
+        "--read", metavar="OPTION=VALUE", help="such as sheet=Orders or current.table=orders", **repeated
+    )
     parser.add_argument("--redact", type=_names, metavar="A,B", help="columns whose values stay out of the report")
     parser.add_argument("--redact-rows", action=argparse.BooleanOptionalAction, help="show no example rows")
     parser.add_argument("--redact-below", type=int, metavar="N", help="withhold categories and rules with fewer rows")
-    parser.add_argument("--at", metavar="DATE", help="the date of the current data, for the monitor's history")
+    parser.add_argument(
+        "--at", metavar="DATE", help="the current data's date or START/END, for the history and a query"
+    )
     parser.add_argument("--backfill", action="store_true", help="hold alerts for one digest, from `dsdiff publish`")
     parser.add_argument("--out", metavar="DIR", help="write report.html, report.json and summary.md here")
     parser.add_argument("--json", action="store_true", help="print report.json alone on stdout")
@@ -106,6 +110,8 @@ def _compare(options: argparse.Namespace) -> int:
     reference, current = options.reference, options.current
     if current is None and monitor.reference is not None:  # a lone source is the new data
         reference, current = None, reference
+    elif current is None and any(key.startswith(("current.", "synthetic.")) for key, _ in options.read):
+        current = reference  # two tables of one database
     if options.junit:
         Path(options.junit).parent.mkdir(parents=True, exist_ok=True)
         Path(options.junit).unlink(missing_ok=True)  # an earlier pass must not outlive a run that ends in an error

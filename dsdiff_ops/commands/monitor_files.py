@@ -10,6 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
 from dsdiff_ops.commands import BAD_INPUT, RAN
 from dsdiff_ops.commands.upkeep import mlflow_login, read_connection
@@ -17,6 +18,7 @@ from dsdiff_ops.errors import InputError, describe, without_secrets
 
 if TYPE_CHECKING:
     from dsdiff_ops.config import Monitor
+    from dsdiff_ops.model import Source
 
 
 def register(commands: Any) -> None:
@@ -46,16 +48,28 @@ def _init(options: argparse.Namespace) -> int:
     if path.exists():
         raise InputError(f"{path} exists, and is left as it is. Choose another file with --out.")
     sources = {"reference": options.reference, "current": options.current}
-    schema = check_sources(make_monitor(sources | {"target": options.target, "time": options.time}, "The options"))
-    located = {
-        side: without_secrets(uri) if "://" in uri else os.path.relpath(os.path.expanduser(uri), path.parent)
-        for side, uri in sources.items()
-    }
+    monitor = make_monitor(sources | {"target": options.target, "time": options.time}, "The options")
+    schema = check_sources(monitor)
+    located = {side: _as_written(getattr(monitor, side), path.parent) for side in sources}
     path.parent.mkdir(parents=True, exist_ok=True)
     text = templates().get_template("monitor.yaml").render(name=options.name or path.stem, schema=schema, **located)
     path.write_text(text, encoding="utf-8")
     print(f"Wrote {path}. Read it, and then run: dsdiff audit --config {path}")
     return RAN
+
+
+def _as_written(source: Source, folder: Path) -> str:
+    """Without its login, and with a path that starts at the monitor file's folder."""
+    if source.database_file:
+        uri = f"{source.scheme}:///{os.path.relpath(source.database_file, folder)}"
+    elif source.is_live:
+        uri = source.address_and_options[0]
+    elif "://" in source.uri:
+        uri = without_secrets(source.uri)
+    else:
+        uri = os.path.relpath(os.path.expanduser(source.uri), folder)
+    named = source.within(Path()).model_dump(include={"table", "path"}, exclude_none=True)
+    return uri + f"?{urlencode(named, quote_via=quote)}" * bool(named)
 
 
 def _validate(options: argparse.Namespace) -> int:
@@ -105,8 +119,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
         return None
 
     def mlflow() -> None:
-        home = default_home()
-        home.fs.makedirs(home.path, exist_ok=True)
+        (home := default_home()).check_writable("DSDIFF_HOME")
         with mlflow_login(monitor.mlflow.connection):
             mlflow_client(home).search_experiments(max_results=1)
 
@@ -129,8 +142,9 @@ def _sources(monitor: Monitor) -> str:
 
     sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout")}
     sources["reference"] = getattr(sources["reference"], "start", None) or sources["reference"]
-    unread = [role for role, source in sources.items() if isinstance(source, Source) and source.needs_airflow]
-    known = [source for role, source in sources.items() if isinstance(source, Source) and role not in unread]
+    named = {role: source for role, source in sources.items() if isinstance(source, Source)}
+    unread = [role for role, source in named.items() if source.needs_airflow or source.needs_interval]
+    known = [source for role, source in named.items() if role not in unread]
     remark = f"the {' and the '.join(unread)} source can be read only in Airflow" if unread else ""
     if unread and not known:
         return f"not checked: {remark}"

@@ -14,9 +14,9 @@ import fsspec
 import pandas as pd
 import pyarrow as pa
 
-from dsdiff_ops.data.formats import READERS, SUFFIXES
+from dsdiff_ops.data.formats import READERS, SUFFIXES, from_arrow
 from dsdiff_ops.data.large.copying import Part, check_alike
-from dsdiff_ops.data.large.live import connect
+from dsdiff_ops.data.large.live import connect, library_of
 from dsdiff_ops.data.large.sampling import Sampler
 from dsdiff_ops.data.large.whole import Whole
 from dsdiff_ops.data.limits import check_size
@@ -25,6 +25,7 @@ from dsdiff_ops.data.parts import add_partition_columns, join
 from dsdiff_ops.data.types import from_frame
 from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, describe, listed, without_secrets
 from dsdiff_ops.model import Source
+from dsdiff_ops.store.buckets import is_passing
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 _DAMAGE = (
@@ -46,7 +47,12 @@ class _File(NamedTuple):
 
 
 def origin(source: Source | pd.DataFrame) -> str:
-    return without_secrets(source.uri) if isinstance(source, Source) else "DataFrame"
+    return source.origin if isinstance(source, Source) else "DataFrame"
+
+
+def is_frame(source: Any) -> bool:
+    """A table of pandas, Polars, Arrow, Ibis or Spark, and no column of one."""
+    return bool(library_of(source)) and (isinstance(source, pd.DataFrame) or hasattr(type(source), "schema"))
 
 
 def read_source(
@@ -61,11 +67,19 @@ def read_source(
         loaded = _read_live(whole, label, origin(source), sampler)
     elif isinstance(source, Source):
         loaded = _read_files(source, side, credentials or {}, sampler)
-    else:
+    elif isinstance(source, pd.DataFrame):
         loaded = from_frame(source, label)
+    else:
+        loaded = from_arrow(_as_arrow(source), label)
     if loaded.frame.empty:
         raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
     return loaded
+
+
+def _as_arrow(frame: Any) -> pa.Table:
+    if library_of(frame) == "polars":
+        return frame.lazy().collect().to_arrow()
+    return frame.to_table() if hasattr(frame, "to_table") else pa.table(frame)
 
 
 def _read_live(whole: Whole, label: str, source: str, sampler: Sampler | None) -> Loaded:
@@ -210,9 +224,9 @@ def _reading(label: str, file_format: str, source: Source) -> Iterator[None]:
         ) from None
     except PermissionError:
         raise InputError(f"{label} may not be read. Check its permissions and the credentials.") from None
-    except (ConnectionError, TimeoutError):
-        raise  # the file may be sound, so a retry can help
     except _DAMAGE as error:
+        if is_passing(error):
+            raise  # the file may be sound, so a retry can help
         raise InputError(
             f"{label} cannot be read as {file_format} ({describe(error)}). Check that it is whole, or export it again."
         ) from None

@@ -1,17 +1,34 @@
 """Where a side's rows come from."""
 
+import hashlib
+import os
+import re
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import parse_qsl, unquote
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
 
+from dsdiff_ops.errors import without_secrets
 from dsdiff_ops.model.base import Settings
+
+SELECTORS = ("table", "query", "path")
+TEMPLATED = ("uri", "table", "path")
+INTERVAL_PARAMS = ("data_interval_start", "data_interval_end", "logical_date", "ds")
+_DATABASES = {"postgres", "duckdb", "sqlite", "spark", "sc", "mysql", "mssql", "snowflake", "bigquery", "trino"}
+_DATABASE_FILES = {".duckdb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_NAMED_IN_URL = re.compile(r"(?<=[?&])(table|path)=([^&]+)&?")
+# A password runs to the last @ before the options, whether or not its own signs were escaped.
+_URL = re.compile(
+    r"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>(?:(?!\?\w+=).)*))?@)?(?P<place>[^?]*)(?:\?(?P<options>.*))?", re.S
+)
 
 
 class ReadOptions(Settings):
     """Needed only where a file is ambiguous; the error then names the option."""
 
-    format: Literal["csv", "parquet", "jsonl", "xlsx"] | None = None
+    format: Literal["csv", "parquet", "jsonl", "xlsx", "delta", "orc"] | None = None
     encoding: str = "utf-8-sig"
     separator: str | None = Field(None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
@@ -31,20 +48,116 @@ class ReadOptions(Settings):
 
 
 class Source(ReadOptions):
-    uri: str = Field(min_length=1)
-    connection: str | None = None  # the Airflow connection that holds the store's credentials
+    uri: str = Field("", repr=False)  # it can hold a password
+    connection: str | None = None  # the Airflow connection to the database, or with the store's credentials
+    table: str | None = Field(None, min_length=1)
+    query: str | None = Field(None, min_length=1)
+    params: dict[str, StrictBool | StrictInt | StrictFloat | StrictStr | datetime | date | None] = {}
+    path: str | None = Field(None, min_length=1)  # files that Spark reads
 
     @model_validator(mode="before")
     @classmethod
     def _from_uri(cls, value: Any) -> Any:
-        return {"uri": value} if isinstance(value, str) else value
+        """A database's URL can name the table itself, as ?table=orders."""
+        fields = {"uri": value} if isinstance(value, str) else value
+        uri = fields.get("uri") if isinstance(fields, dict) else None
+        if not isinstance(uri, str) or not _is_database(uri) or not (named := _NAMED_IN_URL.search(uri)):
+            return fields
+        before, after = uri[: named.start()], uri[named.end() :]
+        rest = before + after if after else before[:-1]
+        return fields | dict.fromkeys(SELECTORS) | {"uri": rest, named[1]: unquote(named[2])}
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        chosen = [key for key in SELECTORS if getattr(self, key)]
+        if len(chosen) > 1:
+            raise ValueError("give only one of `table`, `query` and `path`.")
+        if not self.uri and not (self.connection and chosen):
+            raise ValueError("give a `uri`, or a `connection` with a `table` or a `query`.")
+        if chosen and self.uri and "{{" not in self.uri and self.scheme in ("", "file", "s3", "s3a", "gs"):
+            raise ValueError(f"`{chosen[0]}` is for a database or Spark, and the `uri` names files.")
+        if (self.path or self.format in ("delta", "orc")) and not self.is_spark:
+            raise ValueError("`path`, and the formats delta and orc, are for Spark. Set `uri` to spark://.")
+        if self.query and re.search(r"\{\{\s*[a-z_][\w.]*\s*[}(|\[]", self.query):
+            raise ValueError("a `query` is no template. Write :data_interval_start, :data_interval_end or :ds.")
+        return self
 
     @property
     def needs_airflow(self) -> bool:
-        return "{{" in self.uri or self.connection is not None
+        return self.connection is not None or any("{{" in (getattr(self, key) or "") for key in TEMPLATED)
+
+    @property
+    def needs_interval(self) -> bool:
+        unset = [name for name in INTERVAL_PARAMS if name not in self.params]
+        return any(re.search(rf"(?<!:):{name}\b", self.query or "") for name in unset)
+
+    @property
+    def scheme(self) -> str:
+        return _scheme(self.uri)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a database or Spark holds the rows."""
+        return bool(self.table or self.query or self.path) or _is_database(self.uri)
+
+    @property
+    def is_spark(self) -> bool:
+        return self.scheme in ("spark", "sc")
+
+    @property
+    def database_file(self) -> str | None:
+        """After three slashes, SQLAlchemy reads a relative path and Ibis an absolute one. Both are accepted."""
+        if self.scheme not in ("duckdb", "sqlite"):
+            return None
+        _, is_url, path = self.uri.rpartition("://")
+        is_relative = is_url and path.startswith("/") and not os.path.exists(path)
+        return os.path.expanduser(path[1:] if is_relative else path)
+
+    @property
+    def address_and_options(self) -> tuple[str, dict[str, str]]:
+        """A database's URL apart from its login and its options, so that no parser can quote a password."""
+        url = _URL.fullmatch(self.uri)
+        if url is None or self.database_file:
+            return self.uri, {}
+        login = {key: unquote(url[key]) for key in ("user", "password") if url[key]}
+        return f"{self.scheme}://{url['place']}", login | dict(parse_qsl(url["options"] or ""))
+
+    @property
+    def secrets(self) -> list[str]:
+        return [value for key, value in self.address_and_options[1].items() if re.search("pass|token|secret", key)]
+
+    @property
+    def origin(self) -> str:
+        """Safe to store and to show. A query goes by its hash, as it can quote the data."""
+        if not self.is_live:
+            return without_secrets(self.uri)
+        parts = [self.address_and_options[0] or f"connection {self.connection}"]
+        parts += [f"{key} {value}" for key in ("table", "path") if (value := getattr(self, key))]
+        parts += [f"query {hashlib.sha256(self.query.encode()).hexdigest()[:8]}"] if self.query else []
+        return without_secrets(", ".join(parts))
+
+    def during(self, start: datetime, end: datetime, moment: datetime | None = None) -> Self:
+        """With the run's interval among its parameters."""
+        values = start, end, moment or start, (moment or start).date()
+        return self.model_copy(update={"params": dict(zip(INTERVAL_PARAMS, values, strict=True)) | self.params})
 
     def within(self, folder: Path) -> Self:
         """Anchor a relative path at the folder of the file that names it."""
-        if "://" in self.uri or self.uri.startswith("~"):
+        if self.path and "://" not in self.path:
+            return self.model_copy(update={"path": str((folder / os.path.expanduser(self.path)).absolute())})
+        if file := self.database_file:
+            return self.model_copy(update={"uri": f"{self.scheme}:///{(folder / file).absolute()}"})
+        if self.is_live or "://" in self.uri or self.uri.startswith("~"):
             return self
         return self.model_copy(update={"uri": str(folder / self.uri)})
+
+
+def _scheme(uri: str) -> str:
+    """Without SQLAlchemy's +driver. A database that is a file is also known by its suffix."""
+    scheme, is_url, _ = uri.partition("://")
+    name = scheme.partition("+")[0].lower() if is_url else _DATABASE_FILES.get(Path(uri.partition("?")[0]).suffix, "")
+    return {"postgresql": "postgres", "pyspark": "spark"}.get(name, name)
+
+
+def _is_database(uri: str) -> bool:
+    return _scheme(uri) in _DATABASES

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
-from dsdiff_ops.errors import InputError, SourceAbsentError, without_secrets
+from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.history.references import choose
 from dsdiff_ops.history.registry import training_data
 from dsdiff_ops.model import UNNAMED, Interval, Past, Source
 from dsdiff_ops.runner.run import Reference, Run
+from dsdiff_ops.store.buckets import using_store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,8 +65,10 @@ class Reading:
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
         media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
+        uri = source.uri if isinstance(source, Source) else ""
         try:
-            self.loaded[role] = read_side(source, role, login, modality, media, self._sampler())
+            with using_store(uri, login, f"The {role} source ({self.origins[role]})"):
+                self.loaded[role] = read_side(source, role, login, modality, media, self._sampler())
         except SourceAbsentError as error:
             raise (LateDataError(*error.args) if role == "current" else error) from None
 
@@ -82,10 +85,13 @@ class Reading:
         monitor, journal = self.monitor, self.run.journal(self.monitor.name)
         past = monitor.reference if isinstance(monitor.reference, Past) else None
         source = monitor.reference.start if isinstance(monitor.reference, Past) else monitor.reference
-        own, words = "" if past else source and without_secrets(source.uri), ""
+        own, words = "" if past else source and source.origin, ""
         if past and past.model:
             uri, words = training_data(past.model, self.run.home)
-            source, own = source.model_copy(update={"uri": uri}) if source else Source(uri=uri), words
+            source, own = (
+                source.model_copy(update={"uri": uri}) if source and not source.is_live else Source(uri=uri),
+                words,
+            )
         follows_history = (past and not past.model) or any(
             one.action == "accept" and one.reference == own for one in journal.standing
         )

@@ -7,11 +7,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import IO, Any
 
 import fsspec
 
-from dsdiff_ops.errors import DsdiffError, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, missing_extra, without_secrets
+from dsdiff_ops.store.buckets import is_s3, using_store
 
 FORMAT_VERSION = 1
 
@@ -33,7 +35,10 @@ class Folder:
 
     @classmethod
     def at(cls, uri: str) -> "Folder":
-        fs, path = fsspec.core.url_to_fs(uri)
+        if is_s3(uri) and find_spec("s3fs") is None:
+            raise InputError(missing_extra(without_secrets(uri), "s3"))
+        # A listing that is kept would hide what other workers write.
+        fs, path = fsspec.core.url_to_fs(uri, **({"use_listings_cache": False} if is_s3(uri) else {}))
         return cls(fs, path.rstrip("/"))
 
     def __truediv__(self, name: str) -> "Folder":
@@ -82,9 +87,19 @@ class Folder:
         with suppress(FileNotFoundError):
             self.fs.rm_file(f"{self.path}/{name}")
 
+    def check_writable(self, label: str) -> None:
+        """Not `makedirs` on S3, where it would create a bucket whose name was mistyped."""
+        with using_store(self.uri, {}, label):
+            if not is_s3(self.uri):
+                self.fs.makedirs(self.path, exist_ok=True)
+
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
         """Readers see the whole file or none of it."""
+        if is_s3(self.uri):  # an upload shows only once it is complete, and a rename would copy it
+            with self._uploading(name) as file:
+                yield file
+            return
         self.fs.makedirs(self.path, exist_ok=True)
         partial = f".{name}.{uuid.uuid4().hex}.partial"
         try:
@@ -95,7 +110,22 @@ class Folder:
             self.remove(partial)
             raise
 
+    @contextmanager
+    def _uploading(self, name: str) -> Iterator[IO[bytes]]:
+        upload = self.fs.open(f"{self.path}/{name}", "wb", autocommit=False)
+        try:
+            with upload:
+                yield upload
+            upload.commit()
+        except BaseException:
+            with suppress(Exception):  # the first error is the one to report
+                upload.discard()
+            raise
+
     def write(self, name: str, content: bytes) -> None:
+        if is_s3(self.uri):
+            self.fs.pipe_file(f"{self.path}/{name}", content)  # one request, where an upload takes three
+            return
         with self.writing(name) as file:
             file.write(content)
 

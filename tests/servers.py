@@ -1,0 +1,157 @@
+"""Postgres, Redis, an S3 server and Spark, on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+import pytest
+
+from demo.stack import free_port
+from tests.helpers import program
+
+PASSWORD = "hunter2 @/#?+%"
+BUCKET = "audits"
+
+
+@contextmanager
+def _serving(command, is_up, stop=signal.SIGTERM, **options):
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+        try:
+            deadline = time.monotonic() + 120
+            while not is_up():
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    pytest.fail(f"{command[0]} did not start:\n{log.read()[-2000:]}")
+                time.sleep(0.2)
+            yield
+        finally:
+            process.send_signal(stop)
+            process.wait(60)
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@dataclass
+class Postgres:
+    port: int
+
+    def url(self, password=PASSWORD, database="postgres"):
+        return f"postgresql://auditor:{quote(password, safe='')}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def load(self, name, frame):
+        kinds = {"i": "bigint", "f": "double precision", "b": "boolean", "M": "timestamptz", "O": "text"}
+        columns = ", ".join(f"{_quoted(column)} {kinds[kind.kind]}" for column, kind in frame.dtypes.items())
+        with psycopg.connect(self.url()) as connection:
+            connection.execute(f"DROP TABLE IF EXISTS {_quoted(name)}; CREATE TABLE {_quoted(name)} ({columns})")
+            with connection.cursor().copy(f"COPY {_quoted(name)} FROM STDIN") as copy:
+                for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
+                    copy.write_row(row)
+        return {"uri": self.url(), "table": _quoted(name)}
+
+
+def _quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+@contextmanager
+def postgres():
+    """It refuses to run as root, so its folder is one that another user can reach."""
+    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    programs = Path(debians[-1] if debians else program("initdb")).resolve().parent
+    server, user = Postgres(free_port()), "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="dsdiff-postgres-") as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+        options = {"cwd": folder, "user": user}
+        setup = ["-D", "data", "-U", "auditor", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync"]
+        subprocess.run([programs / "initdb", *setup, "--locale=C"], check=True, capture_output=True, **options)
+        address = ["-h", "127.0.0.1", "-p", str(server.port)]
+
+        def is_up():
+            return subprocess.run([programs / "pg_isready", "-q", *address], check=False).returncode == 0
+
+        with _serving([programs / "postgres", "-D", "data", "-F", "-k", "", *address], is_up, signal.SIGINT, **options):
+            yield server
+
+
+@contextmanager
+def redis(folder):
+    port = free_port()
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with _serving(command, lambda: _listens(port), cwd=folder):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def s3():
+    """Sets the environment by which s3fs and boto3 find it, and yields a file system with one bucket."""
+    import s3fs
+
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy-secret",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }.items():
+            patch.setenv(name, value)
+        with _serving(command, lambda: _listens(port)):
+            s3fs.S3FileSystem.clear_instance_cache()
+            store = s3fs.S3FileSystem(use_listings_cache=False)
+            store.mkdir(BUCKET)
+            yield store
+
+
+@contextmanager
+def spark(folder):
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java 17 or later")
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # starts sooner on one core
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.sql.warehouse.dir": str(folder),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    try:
+        yield session
+    finally:
+        session.stop()
+        gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
+        gateway.shutdown()
+        gateway.proc.stdin.close()  # the JVM ends with its input
+        gateway.proc.wait(60)

@@ -1,0 +1,422 @@
+"""Wherever the data lives, the audit is the same: frames, Parquet, S3, Postgres, DuckDB, SQLite and Spark."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import duckdb
+import ibis
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from mlflow import MlflowClient
+
+from demo.receiver import receiving
+from demo.stack import Stack, free_port
+from dsdiff_ops import InputError
+from dsdiff_ops.cli import main
+from dsdiff_ops.data.large import draws, live
+from dsdiff_ops.data.large.ibis_table import IbisTable
+from dsdiff_ops.data.sources import read_source
+from dsdiff_ops.errors import DsdiffError, SourceAbsentError
+from dsdiff_ops.model import Condition, Source
+from dsdiff_ops.store.folder import Folder
+from tests import servers
+from tests.helpers import judge, without_timings
+from tests.servers import BUCKET, PASSWORD
+
+pytestmark = pytest.mark.slow
+ROWS, SAMPLE = 6000, 3000
+ODD_NAME = "plan\"; DROP TABLE t; -- `%s' ${x} {y} \\"
+ODD_VALUE = "it's \\' OR 1=1; -- %s ${java:user.name} {z} :ds"
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with servers.postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with servers.s3() as store:
+        yield store
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with servers.spark(tmp_path_factory.mktemp("warehouse")) as session:
+        yield session
+
+
+@pytest.fixture
+def sampling(monkeypatch):
+    monkeypatch.setattr(draws, "_FEWEST_ROWS", SAMPLE)
+    monkeypatch.setattr(draws, "_MOST_ROWS", SAMPLE)
+
+
+def customers(seed, changed=False):
+    """The change quadruples one segment, and leaves the rest in proportion."""
+    random, rows = np.random.default_rng(seed), 5 * ROWS
+    frame = pd.DataFrame(
+        {
+            "amount": np.where(random.random(rows) < 0.05, np.nan, random.normal(50, 10, rows)),
+            "items": random.integers(1, 6, rows),
+            ODD_NAME: random.choice(["basic", "plus", ODD_VALUE], rows),
+            "region": random.choice(["north", "south"], rows),
+        }
+    )
+    kept = in_segment(frame) | (random.random(rows) < (0.25 if changed else 1))
+    return frame[kept].head(ROWS).reset_index(drop=True)
+
+
+def in_segment(frame):
+    return (frame["items"] <= 2) & (frame[ODD_NAME] == ODD_VALUE)
+
+
+PAIR = {"before": customers(1), "after": customers(2, changed=True)}
+
+
+@pytest.fixture
+def put(request, tmp_path):
+    """Stores a frame in the named kind of place, and returns the source."""
+
+    def put(place, name, frame):
+        path = tmp_path / f"{name}.parquet"
+        frame.to_parquet(path, partition_cols=["region"] if place in ("partitioned", "spark path") else None)
+        match place:
+            case "pandas":
+                return frame
+            case "polars":
+                return pl.from_pandas(frame)
+            case "arrow":
+                return pa.Table.from_pandas(frame)
+            case "parquet" | "partitioned":
+                return path
+            case "s3":
+                request.getfixturevalue("s3").put_file(path, key := f"{BUCKET}/{tmp_path.name}/{path.name}")
+                return f"s3://{key}"
+            case "postgres":
+                return request.getfixturevalue("postgres").load(name, frame)
+            case "ibis":
+                return ibis.duckdb.connect().read_parquet(path)
+            case "duckdb":
+                with duckdb.connect(tmp_path / f"{name}.duckdb") as database:
+                    database.from_parquet(str(path)).create("t")
+                return f"duckdb://{tmp_path}/{name}.duckdb?table=t"
+            case "sqlite":
+                with closing(sqlite3.connect(tmp_path / f"{name}.db")) as database:
+                    frame.to_sql("t", database, index=False)
+                return {"uri": f"sqlite:///{tmp_path}/{name}.db", "query": "select * from t;"}
+        session = request.getfixturevalue("spark")
+        return {"uri": "spark://", "path": path} if place == "spark path" else session.read.parquet(str(path))
+
+    return put
+
+
+def opened(source):
+    source = Source.model_validate(source) if isinstance(source, str | dict) else source
+    return closing(live.connect(source, {}, "The source"))
+
+
+def everything_in(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+FILES = ["pandas", "polars", "arrow", "parquet", "partitioned", "s3"]
+ENGINES = ["postgres", "duckdb", "sqlite", "spark"]
+
+
+@pytest.mark.parametrize(
+    ("place", "is_large"),
+    [*((place, large) for place in FILES + ENGINES for large in (False, True)), ("ibis", True), ("spark path", False)],
+)
+def test_every_place_gives_the_same_finding_with_shares_of_all_rows(put, place, is_large, request, home):
+    if is_large:
+        request.getfixturevalue("sampling")
+    report = judge(*(put(place, name, frame) for name, frame in PAIR.items()))
+    (finding,) = report.findings
+    rule = {test.column: (test.op, test.value) for test in finding.where}
+    assert (report.verdict, rule) == ("drift", {"items": ("<=", 2), ODD_NAME: ("in", [ODD_VALUE])})
+    assert [finding.reference, finding.current] == [in_segment(frame).mean() for frame in PAIR.values()]
+    assert [dataset.rows for dataset in report.datasets.values()] == [ROWS, ROWS]
+    if is_large and place not in ("pandas", "polars", "arrow"):
+        assert all(abs(dataset.sampled - SAMPLE) < 200 for dataset in report.datasets.values())
+    assert b"hunter2" not in everything_in(home)
+
+
+@pytest.mark.parametrize("place", ENGINES)
+def test_the_order_of_rows_changes_neither_digest_nor_sample_and_equal_rows_are_drawn_fairly(put, place):
+    frame = pd.DataFrame({"kind": ["a"] * 3000 + ["b"] * 2000 + [" b "] * 600 + [""] * 300 + [None] * 100, "n": 1})
+    seen = []
+    for name, rows in {"one": frame, "two": frame.sample(frac=1), "other": frame.replace({"": None})}.items():
+        with opened(put(place, name, rows)) as whole:
+            seen.append((whole.digest(), name != "other" and whole.sample(2000).frame))
+            if name == "one":
+                assert whole.value_counts("kind", 5) == [("a", 3000), ("b", 2600)]
+                tests = [Condition(column="kind", op="missing"), Condition(column="kind", op="not in", value=["a"])]
+                assert whole.counts([[test] for test in tests]) == [400, 2600]
+                assert whole.distinct_rows(["kind", "n"]) == 5
+    (digest, sample), (same, again), (other, _) = seen
+    assert digest == same != other
+    pd.testing.assert_frame_equal(sample, again)
+    assert list(sample.index) == list(range(len(sample)))
+    assert sample["kind"].value_counts().to_dict() == pytest.approx({"a": 1000, "b": 867}, rel=0.1)
+
+
+TYPED = {
+    "postgres": """select 1.25::numeric(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::float8 as nan,
+        timestamptz '2026-03-01 09:00+09' as moment, 9007199254740993 as big, 0.1::real as small, array[1, 2] as list,
+        '{"a":1}'::jsonb as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff00'::bytea as raw,
+        interval '2 minutes' as wait, 'sad'::mood as mood, 'infinity'::date as never, '{"a":1}'::json as text_doc""",
+    "duckdb": """select 1.25::decimal(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::double as nan,
+        timestamptz '2026-03-01 09:00:00+09' as moment, 9007199254740993 as big, 0.1::float as small, [1, 2] as list,
+        {'a': 1} as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff\\x00'::blob as raw,
+        interval 2 minutes as wait, 'sad'::enum('sad') as mood""",
+    "spark": """select cast(1.25 as decimal(9, 2)) as price, date '2026-03-01' as day, true as paid,
+        cast('NaN' as double) as nan, timestamp '2026-03-01 09:00:00+09:00' as moment, 9007199254740993 as big,
+        cast(0.1 as float) as small, array(1, 2) as list, named_struct('a', 1) as doc, unhex('ff00') as raw,
+        '00000000-0000-0000-0000-000000000001' as key, interval '2' minute as wait, 'sad' as mood""",
+}
+
+
+@pytest.mark.parametrize("place", TYPED)
+def test_a_databases_types_arrive_as_a_frames_do(place, put, request):
+    values = {
+        "price": Decimal("1.25"),
+        "day": date(2026, 3, 1),
+        "paid": True,
+        "nan": np.nan,
+        "moment": datetime(2026, 3, 1, tzinfo=UTC),
+        "big": 9007199254740993,
+        "small": float(np.float32(0.1)),
+        "list": [1, 2],
+        "doc": {"a": 1},
+        "key": "00000000-0000-0000-0000-000000000001",
+        "raw": b"\xff\x00",
+        "wait": pd.Timedelta(minutes=2),
+        "mood": "sad",
+    }
+    if place == "postgres":
+        request.getfixturevalue("postgres").execute("create type mood as enum ('sad')")
+        values |= {"never": None, "text_doc": {"a": 1}}
+    somewhere = put(place, "unused", pd.DataFrame({"n": [1]}))
+    uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
+    query = f"select t.* from (select 1 as n union all select 2) as two left join ({TYPED[place]}) as t on n = 1"
+    expected = read_source(pd.DataFrame([values, dict.fromkeys(values)], dtype=object), "current").frame
+    with opened({"uri": uri, "query": query}) as whole:
+        frame = whole.sample(2).frame.sort_values("price", ignore_index=True)
+        present = whole.counts([[Condition(column=name, op="present")] for name in expected])
+        assert whole.counts([[Condition(column="paid", op="in", value=[True])]]) == [1]
+    assert frame[expected.columns].astype(str).to_dict("list") | {"never": 0} == expected.astype(str).to_dict(
+        "list"
+    ) | {"never": 0}
+    assert (present, list(frame.count()[expected.columns])) == (list(expected.count()),) * 2
+    assert (
+        frame.dtypes.drop("never", errors="ignore").to_dict()
+        == expected.dtypes.drop("never", errors="ignore").to_dict()
+    )
+
+
+def test_a_spark_table_is_read_and_the_callers_session_is_left_as_it_was(spark, put):
+    put("spark", "after", PAIR["after"]).createOrReplaceTempView("after")
+    assert len(read_source(Source(uri="spark://?table=after"), "current").frame) == ROWS
+    assert [table.name for table in spark.catalog.listTables()] == ["after"]
+    assert spark.conf.get("spark.sql.session.timeZone") == "Asia/Tokyo"
+
+
+def days_table(postgres):
+    days = [frame.assign(day=pd.Timestamp(2026, 3, n, tz=UTC)) for n, frame in enumerate(PAIR.values(), 1)]
+    postgres.load("days", pd.concat(days))
+    return (
+        "select * from days where day >= :data_interval_start and day < :data_interval_end "
+        "and day::date = :ds and ':ds' = ':d' || 's' -- :logical_date"
+    )
+
+
+def test_the_command_line_takes_two_tables_or_a_query_with_an_interval(postgres, sampling, capsys, tmp_path):
+    sources = [postgres.load(name, frame) for name, frame in PAIR.items()]
+    raw = f"postgresql+psycopg2://auditor:{PASSWORD}@127.0.0.1:{postgres.port}/postgres?sslmode=disable"
+    common = ["--engines", "segments", "--no-mlflow", "--json", "--read", "reference.table=public.before"]
+    assert main(["audit", raw, *common, "--read", "current.table=after"]) == 0
+    said = capsys.readouterr()
+    assert "hunter2" not in said.out + said.err
+    expected = without_timings(judge(*sources))["findings"]
+    assert json.loads(said.out)["findings"] == expected
+    query = ["--read", f"current.query={days_table(postgres)}", "--ignore", "day"]
+    assert main(["audit", raw, *common, *query]) == 2
+    assert "needs a value for :" in capsys.readouterr().err
+    assert main(["audit", raw, *common, *query, "--at", "2026-03-02/2026-03-03"]) == 0
+    assert json.loads(capsys.readouterr().out)["findings"][0]["current"] == expected[0]["current"]
+
+
+def test_init_and_validate_take_database_sources(put, tmp_path, capsys):
+    sources, file = [put("duckdb", name, frame) for name, frame in PAIR.items()], tmp_path / "deep" / "monitor.yaml"
+    assert main(["init", *sources, "--out", str(file)]) == 0
+    file.write_text(file.read_text() + "\nmlflow: {enabled: false}\n")
+    assert main(["validate", str(file)]) == 0
+    file.write_text(file.read_text().replace("table=t", "table=typo", 1))
+    assert main(["validate", str(file)]) == 2
+    assert "table typo) does not exist" in capsys.readouterr().out
+
+
+def test_a_parameter_stays_data(postgres):
+    source = postgres.load("after", PAIR["after"]) | {"table": None, "params": {"plan": ODD_VALUE, "n": -2}}
+    query = "select * from after as t (amount, items, plan) where plan = :plan and items <= 0-:n"
+    with opened(source | {"query": query}) as whole:
+        assert whole.rows == in_segment(PAIR["after"]).sum()
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "words"),
+    [
+        ({"password": "hunter2-wrong"}, InputError, "password authentication failed"),
+        ({"database": "typo"}, InputError, 'database "typo" does not exist'),
+        ({"table": "after; drop table after"}, SourceAbsentError, "does not exist"),
+        ({"query": "select * from after where false"}, SourceAbsentError, "no rows"),
+        ({"query": "select typo from after"}, InputError, 'column "typo" does not exist'),
+        ({"query": "select * frm after"}, InputError, "cannot be read"),
+        ({"query": "select 1 / (items - items) as x from after"}, InputError, "division by zero"),
+        ({"query": "select items, items from after"}, InputError, "duplicate column names"),
+        ({"query": "select 1; drop table after"}, InputError, "not one SELECT"),
+        ({"query": "select lo_create(0) as made, * from after for update"}, InputError, "read-only"),
+        ({"query": "select * from after where day = '{{ ds }}'"}, InputError, "is no template"),
+        ({"table": None}, InputError, "names no table"),
+        ({"port": None}, DsdiffError, "could not be reached"),
+    ],
+)
+def test_bad_input_is_retried_only_where_that_can_help(postgres, home, change, kind, words):
+    postgres.load("after", PAIR["after"].head(50))
+    server = servers.Postgres(free_port()) if "port" in change else postgres
+    uri = server.url(change.get("password", PASSWORD), change.get("database", "postgres"))
+    named = {key: value for key, value in change.items() if key in ("table", "query")} or {"table": "after"}
+    with pytest.raises(DsdiffError, match=words) as caught:
+        judge({"uri": uri, **named}, PAIR["after"], name="orders")
+    assert type(caught.value) is kind
+    assert b"hunter2" not in str(caught.value).encode() + everything_in(home)
+    assert not (home / "snapshots").exists()
+
+
+def test_a_dropped_connection_is_retried_and_leaves_no_snapshot(postgres, sampling, home, monkeypatch):
+    def dropped(whole, *arguments, value_counts=IbisTable.value_counts):
+        postgres.execute(
+            "select pg_terminate_backend(pid, 5000) from pg_stat_activity where application_name = 'dsdiff'"
+        )
+        return value_counts(whole, *arguments)
+
+    monkeypatch.setattr(IbisTable, "value_counts", dropped)
+    with pytest.raises(DsdiffError, match="broke off") as caught:
+        judge(postgres.load("before", PAIR["before"]), PAIR["after"])
+    assert not isinstance(caught.value, InputError)
+    assert not (home / "snapshots").exists()
+
+
+def test_rows_that_arrive_during_the_read_stay_out_of_it(postgres):
+    with opened(postgres.load("growing", PAIR["after"])) as whole:
+        postgres.execute("insert into growing select * from growing")
+        assert len(whole.sample(ROWS).frame) == sum(count for _, count in whole.value_counts("region", 5)) == ROWS
+
+
+@pytest.mark.parametrize("place", ["duckdb", "sqlite", "spark"])
+def test_the_other_engines_tell_an_absent_table_from_a_bad_query(put, place):
+    somewhere = put(place, "small", pd.DataFrame({"n": [1]}))
+    uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
+    for named, kind in [({"table": "typo"}, SourceAbsentError), ({"query": "select typo"}, InputError)]:
+        with pytest.raises(DsdiffError, match="typo") as caught:
+            read_source(Source(uri=uri, **named), "current")
+        assert type(caught.value) is kind
+
+
+@pytest.mark.parametrize("place", ["partitioned", "spark path"])
+def test_partitions_with_different_schemas_are_bad_input(put, place, tmp_path, home):
+    source = put(place, "mixed", PAIR["after"])
+    PAIR["after"].drop(columns="region").astype(str).to_parquet(tmp_path / "mixed.parquet/region=north/more.parquet")
+    with pytest.raises(InputError, match=r"(?i)schema"):
+        judge(source, PAIR["after"])
+    assert not (home / "snapshots").exists()
+
+
+@pytest.mark.parametrize(("uri", "extra"), [("postgresql://127.0.0.1/db", "sql"), ("spark://", "spark")])
+def test_a_missing_extra_is_named(monkeypatch, uri, extra):
+    monkeypatch.setattr(live, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=rf"pip install 'dsdiff_ops\[{extra}\]'"):
+        judge({"uri": uri, "table": "orders"}, PAIR["after"])
+
+
+def test_the_home_the_report_and_mlflows_artifacts_can_be_on_s3(s3, put, sampling, monkeypatch, tmp_path):
+    monkeypatch.setenv("DSDIFF_HOME", f"s3://{BUCKET}/home")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    MlflowClient().create_experiment("orders", f"s3://{BUCKET}/artifacts")
+    sources = [put("s3", name, frame) for name, frame in PAIR.items()]
+    first = judge(*sources, name="orders", at="2026-03-01", mlflow=True, out=f"s3://{BUCKET}/out")
+    (finding,) = judge(*sources, name="orders", at="2026-03-02").findings
+    assert (finding.status, finding.current) == ("recurring", in_segment(PAIR["after"]).mean())
+    (logged,) = s3.glob(f"{BUCKET}/artifacts/*/artifacts/report.json")
+    assert json.loads(s3.cat(logged)) == json.loads(s3.cat(f"{BUCKET}/out/report.json")) == first.to_dict()
+    copy = f"{BUCKET}/home/snapshots/{first.datasets['current'].digest}/part-00000.parquet"
+    assert s3.cat(copy) == s3.cat(sources[1])
+
+
+@pytest.mark.parametrize("size", [10, 60_000_000])
+def test_an_upload_that_breaks_off_leaves_nothing(s3, size):
+    folder = Folder.at(f"s3://{BUCKET}/broken")
+    with pytest.raises(KeyError), folder.writing("data.parquet") as file:
+        file.write(bytes(size))
+        raise KeyError
+    assert (folder.names(), s3.list_multipart_uploads(BUCKET)) == ([], [])
+
+
+def test_a_missing_bucket_is_bad_input_and_a_store_that_is_down_is_not(s3, monkeypatch):
+    for uri, kind in {"s3://typo/a.parquet": InputError, f"s3://{BUCKET}/late.parquet": SourceAbsentError}.items():
+        with pytest.raises(InputError, match="does not exist") as caught:
+            judge(uri, PAIR["after"])
+        assert type(caught.value) is kind
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="the bucket 'typo' does not exist"):
+        patch.setenv("DSDIFF_HOME", "s3://typo/home")
+        judge(*PAIR.values())
+    assert s3.ls("") == [BUCKET]
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    monkeypatch.setattr(type(s3), "retries", 1)
+    monkeypatch.setattr(type(s3), "cachable", False)
+    with pytest.raises(DsdiffError, match="could not be reached") as caught:
+        judge(f"s3://{BUCKET}/a.parquet", PAIR["after"])
+    assert not isinstance(caught.value, InputError)
+
+
+def test_airflow_binds_the_interval_and_logs_in_through_connections(postgres, put, tmp_path):
+    stack = Stack(tmp_path / "stack")
+    stack.initialise()
+    monitor = {
+        "reference": {"uri": put("s3", "before", PAIR["before"]), "connection": "lake"},
+        "current": {"connection": "warehouse", "query": days_table(postgres)},
+        "schedule": "@daily",
+        "engines": ["segments"],
+        "modality": "table",
+        "ignore": ["day"],
+        "retries": 0,
+        "mlflow": {"enabled": False},
+        "alerts": [{"connection": "hook"}],
+    }
+    (stack.home / "monitors" / "orders.yaml").write_text(json.dumps(monitor))
+    warehouse = {"host": "127.0.0.1", "port": postgres.port, "schema": "postgres", "extra": {"cursor": "dictcursor"}}
+    lake = {"extra": {"endpoint_url": os.environ["AWS_ENDPOINT_URL"], "region_name": "us-east-1"}}
+    with receiving() as receiver:
+        stack.extra_environment = {
+            "AIRFLOW_CONN_WAREHOUSE": json.dumps(
+                warehouse | {"conn_type": "postgres", "login": "auditor", "password": PASSWORD}
+            ),
+            "AIRFLOW_CONN_LAKE": json.dumps(lake | {"conn_type": "aws", "login": "dummy", "password": "hunter2"}),
+            "AIRFLOW_CONN_HOOK": json.dumps({"password": receiver.url}),
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",  # only the connection knows the right one
+        }
+        assert stack.run("dag", "airflow", "dags", "test", "orders", "2026-03-03"), stack.log("dag").read_text()[-4000:]
+    (report,) = [json.loads(path.read_text()) for path in stack.home.glob("runs/orders/*/report.json")]
+    assert report["findings"][0]["current"] == in_segment(PAIR["after"]).mean()
+    assert [alert["title"] for alert in receiver.alerts] == ["Drift: orders"]
+    assert b"hunter2" not in everything_in(stack.home)
