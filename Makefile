@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test quick lint browser tools pins schema
+.PHONY: setup demo ui test test-celery quick lint browser tools pins schema
 
 setup: .venv/.installed
 
@@ -22,6 +22,11 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/py
 test: setup browser tools
 	$(PYTEST)
 
+# Without --only-binary, pip tries to build ten-year-old releases of kombu.
+test-celery: setup tools
+	$(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt 'apache-airflow-providers-celery>=3.12'
+	OMP_NUM_THREADS=1 $(BIN)/pytest --celery tests/test_celery.py
+
 quick: setup
 	$(PYTEST) -m "not slow"
 
@@ -36,10 +41,16 @@ browser:
 	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
 		|| (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
 
-# The programs that the tests of pods and of the compose file need. Without them, those tests skip and say so.
+# The programs that the tests of pods, the compose file, SQL and Celery need. Without them, those tests skip and say so.
 tools:
 	@test -x .tools/bin/kube-apiserver || ! command -v micromamba >/dev/null \
 		|| micromamba create --quiet --yes --prefix ./.tools --channel conda-forge kubernetes-server etcd docker-compose
+	@$(call add_tool,redis-server,redis-server)
+	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(call add_tool,initdb,postgresql)
+
+# A program, and its package on conda-forge.
+add_tool = command -v $(1) >/dev/null || test -x .tools/bin/$(1) || ! command -v micromamba >/dev/null \
+	|| micromamba install --quiet --yes --freeze-installed --prefix ./.tools --channel conda-forge $(2)
 
 # Run after changing a setting.
 schema: setup

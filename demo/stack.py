@@ -134,6 +134,13 @@ class Stack:
             with self._process("scheduler", ["airflow", "scheduler", "--skip-serve-logs"]):
                 yield
 
+    @contextmanager
+    def working(self) -> Iterator[subprocess.Popen[bytes]]:
+        """A Celery worker that runs one task at a time."""
+        options = ["--skip-serve-logs", "--concurrency", "1", "--celery-hostname", f"{self.home.name}@localhost"]
+        with self._process("worker", ["airflow", "celery", "worker", *options]) as worker:
+            yield worker
+
     def _wait(self, name: str, process: subprocess.Popen[bytes], url: str) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(url):

@@ -10,6 +10,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--celery", action="store_true", help="also run the test of Airflow's Celery executor")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("MLFLOW_TRACKING", "DSDIFF_"))]:

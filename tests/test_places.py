@@ -154,7 +154,11 @@ def test_every_place_gives_the_same_finding_with_shares_of_all_rows(put, place, 
 def test_the_order_of_rows_changes_neither_digest_nor_sample_and_equal_rows_are_drawn_fairly(put, place):
     frame = pd.DataFrame({"kind": ["a"] * 3000 + ["b"] * 2000 + [" b "] * 600 + [""] * 300 + [None] * 100, "n": 1})
     seen = []
-    for name, rows in {"one": frame, "two": frame.sample(frac=1), "other": frame.replace({"": None})}.items():
+    for name, rows in {
+        "one": frame,
+        "two": frame.sample(frac=1, ignore_index=True),
+        "other": frame.replace({"": None}),
+    }.items():
         with opened(put(place, name, rows)) as whole:
             seen.append((whole.digest(), name != "other" and whole.sample(2000).frame))
             if name == "one":
@@ -213,14 +217,9 @@ def test_a_databases_types_arrive_as_a_frames_do(place, put, request):
         frame = whole.sample(2).frame.sort_values("price", ignore_index=True)
         present = whole.counts([[Condition(column=name, op="present")] for name in expected])
         assert whole.counts([[Condition(column="paid", op="in", value=[True])]]) == [1]
-    assert frame[expected.columns].astype(str).to_dict("list") | {"never": 0} == expected.astype(str).to_dict(
-        "list"
-    ) | {"never": 0}
-    assert (present, list(frame.count()[expected.columns])) == (list(expected.count()),) * 2
-    assert (
-        frame.dtypes.drop("never", errors="ignore").to_dict()
-        == expected.dtypes.drop("never", errors="ignore").to_dict()
-    )
+    assert present == list(expected.count()) == list(frame.count()[expected.columns])
+    filled = expected.dropna(axis=1, how="all")
+    pd.testing.assert_frame_equal(frame[filled.columns], filled, check_exact=True)
 
 
 def test_a_spark_table_is_read_and_the_callers_session_is_left_as_it_was(spark, put):
@@ -235,7 +234,7 @@ def days_table(postgres):
     postgres.load("days", pd.concat(days))
     return (
         "select * from days where day >= :data_interval_start and day < :data_interval_end "
-        "and day::date = :ds and ':ds' = ':d' || 's' -- :logical_date"
+        "and day::date <= :ds and ':ds' = ':d' || 's' -- :logical_date"
     )
 
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup
+from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup, get_parsing_context
 
 from dsdiff_ops.airflow import operators
-from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files
+from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files, read_monitor_file
 from dsdiff_ops.errors import InputError, describe
 from dsdiff_ops.model import SIDES
 
@@ -99,8 +99,11 @@ def _load_folder(default_folder: str | os.PathLike[str]) -> tuple[dict[str, DAG]
     dags: dict[str, DAG] = {}
     files: dict[str, Path] = {}
     errors = []
+    wanted = get_parsing_context().dag_id  # a worker parses this folder before every task, and needs one DAG
     for path in monitor_files(folder):
         try:
+            if wanted and str(read_monitor_file(path)["name"]) != wanted:
+                continue
             dag = monitor_dag(path)
         except InputError as error:
             errors.append(str(error))

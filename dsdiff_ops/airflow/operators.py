@@ -122,6 +122,7 @@ class StepOperator(AuditOperator):
         self.step = step
 
     def work(self, run_uri: str, context: Any) -> None:
+        self.log.info("Running %s in %s", self.step, without_secrets(run_uri))
         record = run_step(run_uri, self.step)
         self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
         if record.state.status == "failed":
