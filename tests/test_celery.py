@@ -71,7 +71,7 @@ def test_a_run_completes_once_though_a_worker_dies_in_a_step(tmp_path, receiver)
         centre.extra_environment |= {
             "MLFLOW_ARTIFACTS_DESTINATION": f"s3://{BUCKET}/artifacts",
             "AIRFLOW_CONN_WAREHOUSE": database.url(),
-            "AIRFLOW_CONN_HOOK": json.dumps({"password": receiver.url}),
+            "AIRFLOW_CONN_HOOK": json.dumps({"conn_type": "generic", "password": receiver.url}),
         }
         centre.initialise()
         pids = [running.enter_context(worker.working()).pid for worker in workers]

@@ -357,6 +357,8 @@ def test_the_home_the_report_and_mlflows_artifacts_can_be_on_s3(s3, put, samplin
     assert (finding.status, finding.current) == ("recurring", in_segment(PAIR["after"]).mean())
     (logged,) = s3.glob(f"{BUCKET}/artifacts/*/artifacts/report.json")
     assert json.loads(s3.cat(logged)) == json.loads(s3.cat(f"{BUCKET}/out/report.json")) == first.to_dict()
+    inputs = MlflowClient().get_run(logged.split("/")[2]).inputs.dataset_inputs
+    assert [s3.exists(json.loads(one.dataset.source)["uri"]) for one in inputs] == [True, True]
     copy = f"{BUCKET}/home/snapshots/{first.datasets['current'].digest}/part-00000.parquet"
     assert s3.cat(copy) == s3.cat(sources[1])
 

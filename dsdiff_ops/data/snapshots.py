@@ -52,6 +52,10 @@ def _file_of(dataset: Dataset) -> str:
     return DATA_FILE if dataset.sampled is None else f"sample-{dataset.sampled}.parquet"
 
 
+def stored_at(home: Folder, dataset: Dataset) -> str:
+    return f"{snapshot_folder(home, dataset.digest).uri}/{_file_of(dataset)}"
+
+
 def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
     frame, folder = loaded.frame, snapshot_folder(home, dataset.digest)
     if not folder.has("manifest.json") or not folder.has(_file_of(dataset)):

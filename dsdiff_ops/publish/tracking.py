@@ -20,7 +20,6 @@ from dsdiff_ops.publish.artifacts import write_artifacts
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
-from dsdiff_ops.store.home import snapshot_folder
 from dsdiff_ops.store.tracking import mlflow_client, tracking_uri
 
 LOCAL_UI = "http://127.0.0.1:5000"
@@ -176,6 +175,8 @@ def _params(run: Run) -> dict[str, str]:
 def _inputs(run: Run, report: Report) -> list[Any]:
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
+    from dsdiff_ops.data.snapshots import stored_at
+
     kinds = {"number": "double", "category": "string"}
     columns = [{"type": kinds[kind], "name": name, "required": False} for name, kind in report.compared.items()]
     return [
@@ -184,9 +185,7 @@ def _inputs(run: Run, report: Report) -> list[Any]:
                 name=side,
                 digest=dataset.digest,
                 source_type="local" if run.home.is_local else run.home.uri.partition(":")[0],
-                source=json.dumps(
-                    {"uri": f"{without_secrets(snapshot_folder(run.home, dataset.digest).uri)}/data.parquet"}
-                ),
+                source=json.dumps({"uri": without_secrets(stored_at(run.home, dataset))}),
                 schema=json.dumps({"mlflow_colspec": columns[:200]}),
                 profile=json.dumps({"num_rows": dataset.rows, "source": dataset.source}),
             ),

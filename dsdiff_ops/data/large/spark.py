@@ -41,7 +41,7 @@ def _session(source: Source) -> Any:
     if source.scheme == "sc":
         builder = builder.remote(source.uri)
     elif not address.endswith("://"):
-        builder = builder.master(address)
+        builder = builder.master(address.rstrip("/"))
     elif active := SparkSession.getActiveSession():
         return active
     quiet = {} if source.scheme == "sc" else {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
