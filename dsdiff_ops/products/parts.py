@@ -21,7 +21,8 @@ def side_key(context: Context, side: Side, names: Iterable[str]) -> list[Any]:
         + [of_sides.get(side) for of_sides in (column.names, column.aliases)]
         for column in (schema.columns[name] for name in sorted({*names, schema.target or ""} - {""}))
     ]
-    return [context.tables[side].digest, schema.date_formats.get(side), schema.target, columns, context.seed]
+    table = context.tables[side]
+    return [table.digest, table.dataset.sampled, schema.date_formats.get(side), schema.target, columns, context.seed]
 
 
 def cached_part(context: Context, name: str, key: list[Any], build: Callable[[], Bundle]) -> Bundle:

@@ -8,26 +8,29 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.methods.threads import in_threads, usable_cores
 from dsdiff_ops.runner.run import Plan, Run
 from dsdiff_ops.runner.stepping import blocked, run_step
 
 log = logging.getLogger(__name__)
 _MOST_WORKERS = 4
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+_KEEP_ALIVE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}  # loky would take the tables that steps share for a leak
 
 
 def run_steps(run: Run) -> None:
     plan = run.plan()
     workers, threads = _division(run, plan)
+    steps = plan.steps()
+    meant = [name for name in plan.engines if name in plan.asked_for or plan.columns.modality in steps[name].modalities]
     for name in _side_by_side(run, plan, workers, threads) if workers > 1 else _in_turn(run, plan):
         if (record := run.step(name, plan)) is None:
             log.info("%-16s failed: its process was killed", name)
-            continue
-        state = record.state
-        log.info(
-            "%-16s %s", name, f"{state.seconds:.1f} s" if state.status == "ok" else f"{state.status}: {state.reason}"
-        )
+        elif record.state.status == "ok":
+            log.info("%-16s %.1f s", name, record.state.seconds)
+        elif record.state.status == "failed" or name in meant:
+            log.info("%-16s %s: %s", name, record.state.status, record.state.reason)
 
 
 def _division(run: Run, plan: Plan) -> tuple[int, int]:
@@ -38,10 +41,7 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
     is_worth_it = plan.columns.modality == "table" and min(one.rows for one in plan.datasets.values()) >= _FEWEST_ROWS
     if "memory" in run.home.fs.protocol or len(plan.engines) < 2 or not (asked or is_worth_it):
         return 1, 0
-    from loky import cpu_count
-
-    allowed = os.environ.get(_THREADS[0], "")
-    cores = min(cpu_count(), int(allowed)) if allowed.isdecimal() else cpu_count()
+    cores = usable_cores()
     workers = min(int(asked or min(cores, _MOST_WORKERS)), len(plan.engines))
     return workers, max(1, cores // max(workers, 1))
 
@@ -54,10 +54,10 @@ def _in_turn(run: Run, plan: Plan) -> Iterator[str]:
 
 def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[str]:
     """Each worker is a pool of its own, so a step that is killed takes no other with it."""
-    from loky import ProcessPoolExecutor
+    from loky import BrokenProcessPool, ProcessPoolExecutor
 
     def new_worker() -> Any:
-        return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)))
+        return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)) | _KEEP_ALIVE)
 
     run.release_tables()
     steps = plan.steps()
@@ -73,20 +73,19 @@ def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[
                 ready.remove(name)
                 run_step(run.folder.uri, name)
             elif ready and idle:
-                worker = idle.pop()
-                busy[worker.submit(run_step, run.folder.uri, ready[0])] = ready.pop(0), worker
+                name, worker = ready.pop(0), idle.pop()
+                busy[worker.submit(run_step, run.folder.uri, name)] = name, worker
                 continue
             else:
                 done = wait(busy, return_when=FIRST_COMPLETED).done.pop()
                 name, worker = busy.pop(done)
-                if done.exception():
-                    worker.shutdown(kill_workers=True)
-                    worker = new_worker()
-                    if isinstance(done.exception(), OSError):  # the store's trouble ends the run, as it does in turn
-                        done.result()
-                idle.append(worker)
+                was_killed = isinstance(done.exception(), BrokenProcessPool)
+                idle.append(new_worker() if was_killed else worker)
+                if not was_killed:
+                    done.result()  # a step records its own failure, so this is the store's
             order.done(name)
             yield name
     finally:
-        for worker in [*idle, *(worker for _, worker in busy.values())]:
+        for _, worker in busy.values():
             worker.shutdown(kill_workers=True)
+        in_threads(lambda worker: worker.shutdown(), idle)

@@ -24,17 +24,19 @@ def spellings(whole: Whole) -> dict[str, str]:
 
 def profile(whole: Whole, sample: pd.DataFrame) -> dict[str, Any]:
     """Counted on all rows: each column's missing cells, and its values if it has few."""
-    own = spellings(whole)
-    gaps = [[Condition(column=own[name], op="missing")] for name in sample.columns]
-    chunks = (gaps[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(gaps), _COLUMNS_AT_ONCE))
-    missing = dict(zip(sample.columns, (count for chunk in chunks for count in whole.counts(chunk)), strict=True))
-    values = {}
+    own, values, missing = spellings(whole), {}, {}
     for name, cells in sample.items():
         kind = family(whole.schema.field(own[name]).type)
         most = {"text": _FEW_TEXTS, "boolean": 2, "number": _FEW_NUMBERS}.get(kind, -1)
         if stored_type(cells) in (kind, "empty") and cells.iloc[: 20 * most].nunique() <= most >= cells.nunique():
             counted = whole.value_counts(own[name], MOST_COUNTED_VALUES)
-            values[name] = [(_plain(value), count) for value, count in counted]
+            values[name] = [(_plain(value), int(count)) for value, count in counted]
+            if len(counted) < MOST_COUNTED_VALUES:
+                missing[name] = whole.rows - sum(count for _, count in values[name])
+    others = [name for name in sample.columns if name not in missing]
+    for names in (others[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(others), _COLUMNS_AT_ONCE)):
+        counts = whole.counts([[Condition(column=own[name], op="missing")] for name in names])
+        missing |= dict(zip(names, counts, strict=True))
     return {"missing": missing, "values": values}
 
 

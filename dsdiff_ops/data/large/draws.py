@@ -3,7 +3,7 @@
 import numpy as np
 
 _CELLS = 20_000_000
-_FEWEST_ROWS, _MOST_ROWS = 20_000, 200_000
+_FEWEST_ROWS, _MOST_ROWS = 20_000, 100_000
 
 
 def sample_size(columns: int) -> int:

@@ -16,10 +16,13 @@ from dsdiff_ops.data.large.draws import kept_positions
 from dsdiff_ops.data.large.whole import Whole, family
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.parts import add_partition_columns, join
+from dsdiff_ops.errors import DsdiffError, describe
+from dsdiff_ops.methods.threads import usable_cores
 from dsdiff_ops.model import Condition
 from dsdiff_ops.store.folder import Folder
 
 _BATCH_CELLS = 2_000_000
+_MOST_THREADS = 8
 _FILE = "dsdiff file"
 _SPACES = " \t\r\n\u00a0"
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -89,8 +92,12 @@ class ParquetCopy(Whole):
     def _database(self) -> Any:
         import duckdb
 
-        database = duckdb.connect(config=_OFFLINE | {"memory_limit": "600MB", "temp_directory": self._spill.name})
+        threads = min(usable_cores(), _MOST_THREADS)
+        room = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
+        database = duckdb.connect(config=_OFFLINE | room | {"temp_directory": self._spill.name})
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
+        # Parquet's minimum and maximum leave NaN out, from which DuckDB would conclude that there is none.
+        database.execute("SET disabled_optimizers = 'statistics_propagation'")
         if not self._folder.is_local:
             database.register_filesystem(self._folder.fs)
         own = len(self._in_files)
@@ -98,13 +105,21 @@ class ParquetCopy(Whole):
         database.register("partitions", self._partitions.rename_columns(names))
         return database
 
-    def _select(self, what: str, values: Sequence[Any] = (), rest: str = "") -> list[tuple[Any, ...]]:
+    def _fetch(self, query: str, values: list[Any]) -> list[tuple[Any, ...]]:
+        import duckdb
+
+        try:
+            return self._database.execute(query, values).fetchall()
+        except duckdb.Error as error:
+            raise DsdiffError(f"{self._label} could not be counted ({describe(error)}).") from None
+
+    def _query(self, what: str, values: Sequence[Any] = (), rest: str = "") -> tuple[str, list[Any]]:
         """Columns go by their place and values are parameters, so nothing of the user's becomes SQL."""
         places = ", ".join(f"c{place}" for place in range(len(self._in_files)))
         table = f"read_parquet(?, union_by_name = true, hive_partitioning = false, filename = '{_FILE}') t({places})"
         table += f' JOIN partitions USING ("{_FILE}")' * (len(self.schema) > len(self._in_files))
         paths = [glob.escape(path) for path in self._paths]
-        return self._database.execute(f"SELECT {what} FROM {table} {rest}", [*values, paths]).fetchall()
+        return f"SELECT {what} FROM {table} {rest}", [*values, paths]
 
     def _value(self, column: str) -> str:
         name, kind = f"c{self.schema.get_field_index(column)}", self.schema.field(column).type
@@ -120,15 +135,18 @@ class ParquetCopy(Whole):
 
     def counts(self, rules: Sequence[Sequence[Condition]]) -> list[int]:
         sums = ", ".join(f"count(CASE WHEN {' AND '.join(map(self._clause, rule))} THEN 1 END)" for rule in rules)
-        return list(self._select(sums, [test.value for rule in rules for test in rule if test.value is not None])[0])
+        values = [test.value for rule in rules for test in rule if test.value is not None]
+        return list(self._fetch(*self._query(sums, values))[0])
 
     def value_counts(self, column: str, most: int) -> list[tuple[Any, int]]:
-        rest = f"WHERE value IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most:d}"
-        return [(value, count) for value, count in self._select(f"{self._value(column)} AS value, count(*)", (), rest)]
+        # Grouped before they are tidied, which then happens once for each value.
+        grouped, values = self._query(f"c{self.schema.get_field_index(column)}, count(*) AS n", (), "GROUP BY 1")
+        tidied = f"SELECT {self._value(column)} AS value, sum(n) FROM ({grouped}) WHERE value IS NOT NULL GROUP BY 1"
+        return self._fetch(f"{tidied} ORDER BY 2 DESC, 1 LIMIT {most:d}", values)
 
     def distinct_rows(self, columns: Sequence[str]) -> int:
         places = ", ".join(f"c{self.schema.get_field_index(column)}" for column in columns)
-        return int(self._select(f"count(DISTINCT hash({places}))")[0][0])
+        return int(self._fetch(*self._query(f"count(DISTINCT hash({places}))"))[0][0])
 
     def close(self) -> None:
         if database := vars(self).pop("_database", None):

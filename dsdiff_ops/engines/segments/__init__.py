@@ -26,8 +26,11 @@ class Segments(Engine):
     sample_rows: int = Field(50_000, ge=100)
 
     def explain(self, context: Context) -> Result:
+        from threadpoolctl import threadpool_limits
+
         from dsdiff_ops.engines.segments.result import run
         from dsdiff_ops.methods.segments.sample import Limits
 
         sizes = self.model_dump(exclude={"min_rows", "sample_rows"})
-        return run(context, Limits(**sizes), self.min_rows, self.sample_rows)
+        with threadpool_limits(1, "blas"):  # the two halves run side by side
+            return run(context, Limits(**sizes), self.min_rows, self.sample_rows)

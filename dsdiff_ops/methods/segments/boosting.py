@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dsdiff_ops.methods.segments.sample import Sample
+from dsdiff_ops.methods.threads import in_threads
 
 _MOST_FITTED_ROWS = 25_000
 
@@ -29,17 +30,21 @@ def cross_predict(
         "deterministic": True,
         "force_col_wise": True,
         "seed": 0,
+        "num_threads": 1,
         "num_leaves": 15,
         "lambda_l2": 5,
     }
     predictions = np.zeros((len(table), params.get("num_class", 1)))
-    for fitted in (fold, ~fold):
+
+    def predict(fitted: np.ndarray) -> None:
         rows = np.flatnonzero(fitted & fit_on & (sample.weights > 0))
         rows = rows[:: len(rows) // _MOST_FITTED_ROWS + 1]
         if len(rows) and not fitted.all():
             data = lightgbm.Dataset(
-                table[rows], labels[rows], weight=sample.weights[rows], categorical_feature=categories
+                table[rows], labels[rows], weight=sample.weights[rows], categorical_feature=categories, params=fixed
             )
             model = lightgbm.train(fixed | {"min_data_per_group": 20} | params, data, rounds)
-            predictions[~fitted] = np.reshape(model.predict(table[~fitted]), (-1, predictions.shape[1]))
+            predictions[~fitted] = np.reshape(model.predict(table[~fitted], num_threads=1), (-1, predictions.shape[1]))
+
+    in_threads(predict, (fold, ~fold))
     return predictions

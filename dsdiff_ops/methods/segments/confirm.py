@@ -10,6 +10,7 @@ from dsdiff_ops.methods.segments.objectives import Objective
 from dsdiff_ops.methods.segments.sample import Limits, Sample
 from dsdiff_ops.methods.segments.search import Search
 from dsdiff_ops.methods.stats import share_rose_p_value
+from dsdiff_ops.methods.threads import in_threads
 
 # A weighted Bonferroni correction: the best candidate is nearly always the right one, so it gets most of the budget.
 RANK_SHARES = (0.4, 0.22, 0.14, 0.09, 0.06, 0.05, 0.04)
@@ -64,10 +65,10 @@ def best_confirmed(sample: Sample, objective: Objective, test: Test, limits: Lim
     The rule that is returned has its edges placed on all rows. It carries the p-value of the tested rule that it
     overlaps, and so is returned only if there is one.
     """
-    tested: dict[Rule, float] = {}
-    for searched in (sample.half, ~sample.half):
-        search = Search(sample, searched, objective, limits.conditions, _SEARCH_PENALTY)
-        for rule, share in zip(search.candidates(), RANK_SHARES, strict=False):
+    tested, halves = dict[Rule, float](), (sample.half, ~sample.half)
+    searches = [Search(sample, searched, objective, limits.conditions, _SEARCH_PENALTY) for searched in halves]
+    for searched, search, rules in zip(halves, searches, in_threads(Search.candidates, searches), strict=True):
+        for rule, share in zip(rules, RANK_SHARES, strict=False):
             if abs(search.gain(rule)) >= _LEAST_SEARCH_GAIN:
                 p_value = test(rule, search.gain(rule) > 0, searched) / (budget * share / 2)
                 if p_value <= limits.alpha:

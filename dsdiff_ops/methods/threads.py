@@ -1,0 +1,32 @@
+"""Share the cores out, so that no two layers of parallel work multiply."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item, Value = TypeVar("Item"), TypeVar("Value")
+
+
+@cache
+def _cores() -> int:
+    from loky import cpu_count
+
+    return int(cpu_count())  # unlike the standard library's, it knows a container's quota
+
+
+def usable_cores() -> int:
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(_cores(), int(allowed))) if allowed.isdecimal() else _cores()
+
+
+def in_threads(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """For a few large pieces of work in libraries that release the interpreter.
+
+    Each should use one core. A library's own threads wait by spinning, which takes minutes on a busy machine.
+    """
+    if usable_cores() == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(pool.map(work, items))
