@@ -177,7 +177,8 @@ TYPED = {
     "postgres": """select 1.25::numeric(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::float8 as nan,
         timestamptz '2026-03-01 09:00+09' as moment, 9007199254740993 as big, 0.1::real as small, array[1, 2] as list,
         '{"a":1}'::jsonb as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff00'::bytea as raw,
-        interval '2 minutes' as wait, 'sad'::mood as mood, 'infinity'::date as never, '{"a":1}'::json as text_doc""",
+        interval '2 minutes' as wait, 'sad'::mood as mood, 1.5::money as cash,
+        'infinity'::date as never, '{"a":1}'::json as text_doc""",
     "duckdb": """select 1.25::decimal(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::double as nan,
         timestamptz '2026-03-01 09:00:00+09' as moment, 9007199254740993 as big, 0.1::float as small, [1, 2] as list,
         {'a': 1} as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff\\x00'::blob as raw,
@@ -208,7 +209,7 @@ def test_a_databases_types_arrive_as_a_frames_do(place, put, request):
     }
     if place == "postgres":
         request.getfixturevalue("postgres").execute("create type mood as enum ('sad')")
-        values |= {"never": None, "text_doc": {"a": 1}}
+        values |= {"cash": 1.5, "never": None, "text_doc": {"a": 1}}
     somewhere = put(place, "unused", pd.DataFrame({"n": [1]}))
     uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
     query = f"select t.* from (select 1 as n union all select 2) as two left join ({TYPED[place]}) as t on n = 1"
@@ -340,7 +341,7 @@ def test_partitions_with_different_schemas_are_bad_input(put, place, tmp_path, h
     assert not (home / "snapshots").exists()
 
 
-@pytest.mark.parametrize(("uri", "extra"), [("postgresql://127.0.0.1/db", "sql"), ("spark://", "spark")])
+@pytest.mark.parametrize(("uri", "extra"), [("duckdb:///absent.duckdb", "sql"), ("spark://", "spark")])
 def test_a_missing_extra_is_named(monkeypatch, uri, extra):
     monkeypatch.setattr(live, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=rf"pip install 'dsdiff_ops\[{extra}\]'"):

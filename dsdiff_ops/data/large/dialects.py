@@ -42,6 +42,9 @@ class Dialect:
     def without_nan(self, number: Any) -> Any:
         return number.isnan().ifelse(ibis.null("float64"), number)
 
+    def fraction(self, number: Any) -> Any:
+        return number.cast("float64")
+
     def moment(self, value: Any) -> Any:
         return value
 
@@ -69,6 +72,10 @@ class DuckDB(Dialect):
 class Postgres(Dialect):
     def trimmed(self, text: Any) -> Any:
         return _call("btrim", "string", text, _SPACES)
+
+    def fraction(self, number: Any) -> Any:
+        """Money has no cast of its own to a float."""
+        return (ops.Cast(number, dt.decimal).to_expr() if number.type().is_decimal() else number).cast("float64")
 
     def moment(self, value: Any) -> Any:
         """Python has no 'infinity'."""

@@ -47,7 +47,7 @@ class IbisTable(Whole):
         """As one of the few types that every driver can fetch."""
         kind = column.type()
         if kind.is_floating() or kind.is_decimal():
-            return column.cast("float64")
+            return self._dialect.fraction(column)
         if kind.is_temporal() and not kind.is_time():
             return self._dialect.moment(column)
         if kind.is_interval():
