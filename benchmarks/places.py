@@ -41,4 +41,6 @@ def _row(place: str) -> list[object]:
 
 if __name__ == "__main__":
     places = sys.argv[1:] or ["parquet", "postgres", "spark"]
-    print_table(["Place", "Seconds", "Peak MB", "First finding"], [_row(place) for place in places])
+    print_table(["Place", "Seconds", "Peak MB", "First finding"], [])
+    for place in places:  # each takes minutes
+        print("|", " | ".join(map(str, _row(place))), "|", flush=True)
