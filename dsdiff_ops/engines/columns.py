@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEWEST_VALUES = 20
+_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 2_000
 
 
 class Columns(Engine):
@@ -31,7 +32,9 @@ class Columns(Engine):
     max_findings: int = Field(5, ge=0)
 
     def explain(self, context: Context) -> Result:
-        reference, current = context.samples(context.schema.compared, self.sample_rows)
+        names = context.schema.compared
+        limit = min(self.sample_rows, max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS))
+        reference, current = context.samples(names, limit)
         pairs = {name: self._plain(reference[name], current[name]) for name in reference}
         testable = {name: pair for name, pair in pairs.items() if min(side.count() for side in pair) >= _FEWEST_VALUES}
         if not testable:
@@ -55,7 +58,7 @@ class Columns(Engine):
                 for name, test in sorted(tests.items(), key=lambda item: not item[1]["moved"])
             ],
         )
-        notes = context.sampling_notes(self.sample_rows)
+        notes = context.sampling_notes(limit)
         if sparse := [name for name in pairs if name not in testable]:
             notes.append(f"Too few values on one side to test: {', '.join(sparse[:20])}.")
         metrics = {"moved": len(findings), "moved_share": len(findings) / len(tests)}

@@ -18,6 +18,8 @@ from dsdiff_ops.store.bundles import Bundle
 if TYPE_CHECKING:
     import pandas as pd
 
+_MOST_CELLS = 16_000_000  # of one side's points, so a very wide table gives fewer rows
+_FEWEST_ROWS = 1_000
 _FARTHEST = 10.0  # in standard deviations: a wild value counts as far, not as infinitely far
 _LEAST_VARIANCE = 0.05  # keeps a rare flag from outweighing every other column
 
@@ -39,7 +41,8 @@ class Features(Product):
             name: _fit_number(values.to_numpy()) if context.schema.is_number(name) else self._fit_category(values)
             for name, values in sample.items()
         }
-        return Bundle(values={"columns": columns, "sample_rows": self.sample_rows})
+        affordable = max(_MOST_CELLS // len(FeatureSpace(columns, 0).owners), _FEWEST_ROWS)
+        return Bundle(values={"columns": columns, "sample_rows": min(self.sample_rows, affordable)})
 
     def _fit_category(self, values: pd.Series) -> dict[str, Any]:
         counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")

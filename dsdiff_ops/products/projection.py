@@ -26,7 +26,7 @@ class Projection(Product):
 
     def build(self, context: Context) -> Bundle:
         places = Places.of(context)
-        reference, current = (places.sample(side, self.sample_rows) for side in SIDES)
+        reference, current = (places.sample(side, min(self.sample_rows, places.space.sample_rows)) for side in SIDES)
         if len(reference) + len(current) < _FEWEST_ROWS:
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_FITTED_ROWS = 4_000
+_MOST_DIMENSIONS, _KEPT_DIMENSIONS = 1_100, 64
 _ROWS_PER_PROTOTYPE = 10
 _MOST_GRID_COLUMNS = 4
 _MOST_PROTOTYPES = 100
@@ -89,9 +90,22 @@ class Prototypes(Product):
     def _kmeans(self, encoded: np.ndarray, seed: int) -> dict[str, np.ndarray]:
         from dsdiff_ops.methods.neighbourhoods import faithfulness_curve, kmeans, knee
 
+        if encoded.shape[1] > _MOST_DIMENSIONS and len(encoded) > _KEPT_DIMENSIONS:
+            return self._kmeans_of_components(encoded, seed)
         distinct = len(np.unique(encoded, axis=0))
         curve = faithfulness_curve(encoded, max(1, min(self.most, len(encoded) // _ROWS_PER_PROTOTYPE, distinct)), seed)
         return {"curve": curve, "centres": kmeans(encoded, min(self.count or knee(curve), distinct), seed)}
+
+    def _kmeans_of_components(self, encoded: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+        """Clusters lie along the main components, so on a very wide table they are sought there."""
+        from sklearn.decomposition import PCA
+
+        from dsdiff_ops.methods.neighbourhoods import assign
+
+        reduced = PCA(_KEPT_DIMENSIONS, random_state=seed % 2**32).fit_transform(encoded).round(8)
+        found = self._kmeans(reduced, seed)
+        nearest = assign(reduced, found["centres"]).prototype
+        return found | {"centres": np.array([encoded[nearest == one].mean(axis=0) for one in np.unique(nearest)])}
 
     def _network(self, vectors: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
         """Section 3.4.1's third way. The counts are shared among the labels; rows without one are a class too."""

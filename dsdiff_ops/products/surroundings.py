@@ -74,12 +74,13 @@ def _rows(
     context: Context, space: FeatureSpace, importances: FittedImportances | None
 ) -> tuple[list[pd.DataFrame], list[np.ndarray]]:
     """A sample of each side, with its LiFIMs if there are any."""
+    limit = min(_MOST_ROWS, space.sample_rows)
     if importances is None:
-        return list(context.samples(space.columns, _MOST_ROWS)), []
+        return list(context.samples(space.columns, limit)), []
     frames, local = [], []
     for side in SIDES:
         rows = importances.sides[side].rows
-        drawn = np.sort(np.random.default_rng(context.seed).permutation(len(rows))[:_MOST_ROWS])
+        drawn = np.sort(np.random.default_rng(context.seed).permutation(len(rows))[:limit])
         frames.append(context.tables[side].take(space.columns, rows[drawn]))
         local.append(importances.fits[side].local[drawn])
     return frames, local

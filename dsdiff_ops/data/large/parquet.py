@@ -96,6 +96,7 @@ class ParquetCopy(Whole):
         room = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
         database = duckdb.connect(config=_OFFLINE | room | {"temp_directory": self._spill.name})
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
+        database.execute("SET parquet_metadata_cache = true")
         # Parquet's minimum and maximum leave NaN out, from which DuckDB would conclude that there is none.
         database.execute("SET disabled_optimizers = 'statistics_propagation'")
         if not self._folder.is_local:
