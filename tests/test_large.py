@@ -3,6 +3,8 @@
 import json
 import os
 from contextlib import closing
+from datetime import date, time
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -118,6 +120,33 @@ def test_float32_is_counted_at_its_own_precision(saved):
         pd.DataFrame({"rate": random.choice([0.1, 0.2, 0.3], ROWS, p=p)}) for p in ([0.1, 0.3, 0.6], [0.5, 0.2, 0.3])
     ]
     assert_counted(judge(*saved(*(frame.astype("float32") for frame in sides))), *sides)
+
+
+def test_any_type_of_column_may_be_there(saved):
+    def typed(frame):
+        rows = np.arange(len(frame))
+        return frame.set_index("order_id").assign(
+            channel=lambda own: own["channel"].astype("category"),
+            Age=rows % 7,
+            half=(rows % 4).astype("float16"),
+            huge=np.uint64(2**63) + (rows % 3).astype("uint64"),
+            price=[Decimal(int(row % 9)) / 4 for row in rows],
+            wait=pd.to_timedelta(rows % 5, "s"),
+            day=date(2026, 1, 1),
+            at=pd.Timestamp("2026-01-01 00:00:00.000000001", tz="Asia/Tokyo"),
+            clock=time(12),
+            tags=[[row % 2] for row in rows],
+            pair=[{"a": row % 2} for row in rows],
+            blob=b"\xff",
+            nothing=None,
+            filename="x",
+        )
+
+    reference, current = map(typed, grown())
+    report = judge(*saved(reference, current), settings=LOW_LIMIT)
+    assert [sorted(finding.columns) for finding in report.deciding] == [["age", "channel"]]
+    assert_counted(report, reference, current)
+    assert report.left_out["order_id"] == "an id"
 
 
 def test_numbers_kept_as_text_are_said_to_be_estimates(saved):

@@ -25,7 +25,7 @@ _BATCH_CELLS = 2_000_000
 _MOST_THREADS = 8
 _FILE = "dsdiff file"
 _SPACES = " \t\r\n\u00a0"
-_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 def part_name(place: int) -> str:
@@ -93,7 +93,7 @@ class ParquetCopy(Whole):
         import duckdb
 
         threads = min(usable_cores(), _MOST_THREADS)
-        room = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
+        room: dict[str, Any] = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
         database = duckdb.connect(config=_OFFLINE | room | {"temp_directory": self._spill.name})
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
         database.execute("SET parquet_metadata_cache = true")
