@@ -25,7 +25,7 @@ class GivenSources:
         self._read, self._interval = read, interval
         for side in {key.rpartition(".")[0] for key in read} - {"", *_ROLES}:
             raise InputError(f"The read options name no side {side!r}. {suggestion(side, _ROLES)}")
-        replaced = {role: _as_configured(monitor, role, source) for role, source in self._given.items()}
+        replaced: dict[str, Any] = {role: _as_configured(monitor, role, source) for role, source in self._given.items()}
         self.monitor = monitor.model_copy(update=replaced)
         # The history knows a reference by its table, which may be among the read options.
         live = {role: one for role in get_args(Role) if getattr(one := getattr(self.monitor, role), "is_live", False)}
