@@ -136,3 +136,28 @@ def test_in_a_pipeline(tmp_path, home, capsys, receiver):
     client = MlflowClient(f"sqlite:///{home}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("orders").experiment_id], order_by=["start_time"])
     assert [(run.data.metrics["gate/passed"], run.data.metrics["gate/memorised"]) for run in runs] == [(0, 1), (1, 0)]
+
+
+@pytest.mark.parametrize("spelling", [None, "%d/%m/%Y %H:%M"])
+def test_dates_may_be_of_another_period_but_must_keep_their_order(spelling):
+    def with_dates(rows, year, early=0):
+        hours = np.random.default_rng(year).integers(1, [8000, 200], (len(rows), 2))
+        hours[:early, 1] = -1
+        sent, came = (pd.Timestamp(year, 1, 1) + pd.to_timedelta(one, "h") for one in hours.cumsum(axis=1).T)
+        return rows.assign(
+            **{k: v.strftime(spelling) if spelling else v for k, v in {"sent": sent, "came": came}.items()}
+        )
+
+    real, fresh, holdout = sets()
+    real, holdout = with_dates(real, 2024), with_dates(holdout, 2023)
+    assert checked(real, with_dates(fresh, 2030), holdout).verdict == "pass"
+    (finding,) = checked(real, with_dates(fresh, 2030, early=90), holdout).deciding
+    assert (finding.kind, finding.current, max(finding.rows["current"]) < 90) == ("invented_mode", 0.1, True)
+    assert "sent is never after came" in finding.text
+
+
+def test_a_retyped_column_is_said_in_plain_words_without_its_cells():
+    real, fresh, _ = sets()
+    report = checked(real, fresh.assign(age=fresh["age"].astype(str) + " winters"))
+    assert report.findings[0].text.startswith("Column age changed type, from numbers to text.")
+    assert "winters" not in report.summary

@@ -64,6 +64,14 @@ def test_a_gate_shows_no_real_row_and_no_copy(home):
     assert "1-000" in published(gate(real, synthetic, engines=["fidelity"], redact=False), home)
 
 
+def test_a_gate_shows_no_real_id_on_a_new_row(home):
+    real, fresh = orders(900, 1), orders(900, 2)
+    real["email"] = [f"real{row}@example.com" for row in real.index]
+    fresh["email"] = real["email"].where(real.index % 2 == 0, real["email"].str.replace("real", "made"))
+    report = gate(real.iloc[:, ::-1], fresh.assign(amount=fresh["amount"] * 3), engines=["fidelity"])
+    assert {*re.findall(r"(real|made)\d+@", published(report, home))} == {"made"}
+
+
 def test_rare_categories_and_all_rows_can_be_withheld(home):
     reference, current = drifted_pair()
     current["region"] = np.where(current.index < 8, MARKER, current["region"])

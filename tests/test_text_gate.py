@@ -2,6 +2,7 @@
 
 import pytest
 
+from demo.data import orders
 from dsdiff_ops import gate
 from tests.texts import DISCLAIMER, TOPICS, compare, frame, tickets, with_ending
 
@@ -47,3 +48,18 @@ def test_fresh_texts_pass_and_a_removed_topic_fails():
     report = check(real, tickets(200, 2))
     assert (report.verdict, report.findings[0].kind) == ("fail", "missing_mode")
     assert any(word in report.findings[0].text for word in TOPICS["garden"].split())
+
+
+@pytest.mark.parametrize("with_holdout", [False, True])
+def test_real_texts_in_otherwise_new_rows_are_memorised_and_not_shown(tmp_path, with_holdout):
+    stock = ["Nothing to report on this order today."] * 100  # it repeats by nature
+    real, fresh, held = (orders(400, seed).assign(note=tickets(300, seed) + stock).iloc[:, ::-1] for seed in (1, 2, 3))
+    options = {"holdout": held if with_holdout else None, "engines": ["fidelity"]}
+    assert gate(real, fresh, **options).verdict == "pass"
+    fresh.loc[:59, "note"] = real["note"][:60]
+    report = gate(real, fresh.assign(amount=fresh["amount"] * 3), out=tmp_path / "out", **options)
+    (finding,) = (one for one in report.deciding if one.kind == "memorised")
+    assert finding.columns == ["note"] and finding.rows["current"] == finding.rows["reference"] == [*range(20)]
+    shown = published(tmp_path / "out")
+    assert any(text[:70].lower() in shown for text in fresh["note"][60:300])
+    assert not any(text[:70].lower() in shown for text in real["note"][:60])

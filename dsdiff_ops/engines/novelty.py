@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -10,11 +11,13 @@ from pydantic import Field
 from dsdiff_ops.engines.base import GateCheck
 from dsdiff_ops.model import EXAMPLE_ROWS, Curve, Finding, GateRules, Result
 from dsdiff_ops.products.base import Context, Product
-from dsdiff_ops.products.closeness import Closeness, Distances
+from dsdiff_ops.products.closeness import FEWEST_YARDSTICK_ROWS, Closeness, Distances
 from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.points import points
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dsdiff_ops.methods.gating.closeness import Nearness
 
 _NO_HOLDOUT = (
@@ -47,7 +50,7 @@ class Novelty(GateCheck):
         variety_lost, collapsed = self._variety(context, rules)
         unsearched = "Only a sample of the real rows was searched, so copies of the others are not counted."
         return Result(
-            findings=collapsed + [memorised] * measured.fails,
+            findings=collapsed + ([memorised] if measured.fails else [*_copied_texts(context)]),
             metrics={"copied": synthetic.copies().mean(), "copied_real": real.copies().mean(), **variety_lost},
             evidence=[_closeness_curve(synthetic, real)],
             notes=[unsearched] * (not distances.complete),
@@ -81,6 +84,40 @@ class Novelty(GateCheck):
         rows = {"reference": [], "current": samples[0].rows[chosen[0]][synthetic.crowded[:EXAMPLE_ROWS]]}
         failed = [one.finding("collapsed", check, counts, rows=rows) for check, one in checks.items() if one.fails]
         return {"variety_lost": max(one.value for one in checks.values())}, failed[:1]
+
+
+def _copied_texts(context: Context) -> Iterator[Finding]:
+    """In a table, a row can be new in its other columns and still hold a real row's free text."""
+    from dsdiff_ops.methods.gating.closeness import memorisation
+
+    rules, columns = context.rules, context.schema.contents if context.schema.modality == "table" else []
+    for name in columns:
+        real, synthetic = (table.column(name).dropna() for table in context.tables.values())
+        if real.empty or synthetic.empty:
+            continue
+        held = context.holdout.tables["current"].column(name).dropna() if context.holdout else real[:0]
+        found, usual = _sameness(real, synthetic), _sameness(real, held)
+        usual = usual.joined(_sameness(real, real, itself=1), max(len(held), FEWEST_YARDSTICK_ROWS))
+        measured, copied = memorisation(found, usual, rules.tolerances.memorised, rules.level / len(columns))
+        if measured.fails:
+            rows = {"reference": found.nearest[copied], "current": synthetic.index.to_numpy()[copied]}
+            yield measured.finding(
+                "memorised",
+                "copied_texts",
+                columns=[name],
+                reference=measured.yardstick,
+                current=measured.value,
+                rows={side: positions[:EXAMPLE_ROWS] for side, positions in rows.items()},
+            )
+
+
+def _sameness(real: pd.Series, texts: pd.Series, itself: int = 0) -> Nearness:
+    """A text is at distance 0 from an equal real one, and at 1 from all others."""
+    from dsdiff_ops.methods.gating.closeness import Nearness
+
+    originals = real.index.to_series().groupby(real.to_numpy()).agg(["first", "size"]).reindex(texts.to_numpy())
+    nearest, repeats = originals.fillna(0).to_numpy(int).T
+    return Nearness(nearest, repeats - itself, (repeats <= itself).astype(float), np.ones(len(texts)))
 
 
 def _closeness_curve(synthetic: Nearness, real: Nearness) -> Curve:

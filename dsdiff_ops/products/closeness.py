@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_REAL_ROWS = 200_000
 _MOST_MATCHED_COLUMNS = 30
 _MOST_OWN_ROWS = 4_000
-_FEWEST_YARDSTICK_ROWS = 1_000
+FEWEST_YARDSTICK_ROWS = 1_000
 
 
 class Closeness(Product):
@@ -84,7 +84,7 @@ class Distances:
         if context.holdout is None:
             return self.own
         held = Distances.read(context.holdout.product(Closeness)).current
-        return held.joined(self.own, max(len(held.first), _FEWEST_YARDSTICK_ROWS))
+        return held.joined(self.own, max(len(held.first), FEWEST_YARDSTICK_ROWS))
 
     @property
     def original(self) -> np.ndarray:
@@ -108,9 +108,16 @@ class Originals:
         names = self.context.schema.compared[:_MOST_MATCHED_COLUMNS]
         return self.context.tables["reference"].sample(names, _MOST_REAL_ROWS, self.context.seed)
 
+    def _has_real_text(self, row: int) -> bool:
+        (real, synthetic), schema = self.context.tables.values(), self.context.schema
+        cells = synthetic.take(schema.contents, [row]).iloc[0].dropna() if schema.modality == "table" else {}
+        return any(cell in real.column(name).cat.categories for name, cell in cells.items())
+
     def include(self, row: int) -> bool:
-        if row not in self._not_near or len(self._real.columns) < 3:
-            return row in self._not_near
+        if row not in self._not_near or self._has_real_text(row):
+            return False
+        if len(self._real.columns) < 3:
+            return True
         cells = self.context.tables["current"].take(self._real.columns, [row]).iloc[0]
         differing = sum(np.where(self._real[name].isin([cell]), 0, 1) for name, cell in cells.items())
         return bool(np.min(differing) > 1 + len(cells) // 10)

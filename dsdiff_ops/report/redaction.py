@@ -27,11 +27,12 @@ from dsdiff_ops.report.secret_phrases import SecretPhrases
 if TYPE_CHECKING:
     from dsdiff_ops.data.table import Table
 
-_OPTIONAL_DETAIL = ("concentrated_in", "new", "lost", "profile")
+_OPTIONAL_DETAIL = ("concentrated_in", "new", "lost", "profile", "words")
 _VALUE_FREE_DETAIL = ("check", "limit", "yardstick", "warning", "change", "explains", "moved_along", "relations")
 _VALUE_FREE_KINDS = ("missing", "infinite", "duplicates", "unexplained", "memorised", "collapsed", "utility")
 _QUOTES_CELLS = ("words", "observed", "error")  # details that hold single cells
 _NAME_LENGTH = 25  # labels cut long names short
+_ID_LENGTH = 70  # and tables cut long cells short
 
 
 def _folded(value: Any) -> str:
@@ -51,6 +52,7 @@ class Mask:
     tables: Mapping[Side, Table]
     is_original: Callable[[int], bool] | None = None  # for a gate: whether a synthetic row copies no real row
     _rare: dict[str, set[str]] = field(default_factory=dict)
+    _real_ids: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def hides_rows(self) -> bool:
@@ -89,6 +91,16 @@ class Mask:
             return value is not None
         rare = self._rare_values(column) if isinstance(column, str) else ()
         return bool(rare) and any(_folded(part) in rare for part in _within(value) if part is not None)
+
+    def _is_real_id(self, column: str | None, value: Any) -> bool:
+        """A generator may hand a real name or address on to a row that is otherwise new."""
+        known = self.schema.columns.get(column or "")
+        if not (self.hides_rows and known and known.kind == "id" and "reference" in known.names) or value is None:
+            return False
+        if known.name not in self._real_ids:
+            ids = self.tables["reference"].column(known.name).cat.categories
+            self._real_ids[known.name] = {_folded(one)[:_ID_LENGTH] for one in ids}
+        return _folded(value)[:_ID_LENGTH] in self._real_ids[known.name]
 
     def _tells(self, structure: Any) -> bool:
         """Conditions and profiles are mappings with a `column`."""
@@ -191,6 +203,10 @@ class Mask:
     def evidence(self, shape: Evidence) -> Evidence | None:
         if isinstance(shape, Gallery):
             shown = [one for one in shape.exhibits if self.shows(one.side, one.row) and not self._hides_content]
+            shown = [
+                one.model_copy(update={"label": ""}) if self._is_real_id(self.schema.id, one.label) else one
+                for one in shown
+            ]
             return shape.model_copy(update={"exhibits": shown}) if shown else None
         axes = [getattr(shape, axis, "") for axis in ("axis", "x_axis", "y_axis")]
         about = [name for text in axes for name in self._named_in(text)]
@@ -231,7 +247,7 @@ class Mask:
                 return {"profile": [entry for entry in value["profile"] if not self._tells(entry)]}
             # In a table with a row per column, the first cell names what the others are about.
             secret = self._secret(column, value) or (
-                not is_of_rows and value != subject and self._secret(subject, value)
+                self._is_real_id(column, value) if is_of_rows else value != subject and self._secret(subject, value)
             )
             return WITHHELD if secret or self._tells(value) or (not is_of_rows and self._says(value)) else value
 

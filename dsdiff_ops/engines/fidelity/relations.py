@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.engines.fidelity.dates import dated
 from dsdiff_ops.engines.fidelity.samples import Samples
-from dsdiff_ops.methods.gating.invariants import find_invariants
+from dsdiff_ops.methods.gating.invariants import Invariant, find_invariants
 from dsdiff_ops.methods.gating.limits import Measured, excess_share
 from dsdiff_ops.methods.gating.relations import Correlations, lost_overall, pair_limits, rank_scores
 from dsdiff_ops.model import Finding
@@ -113,7 +114,14 @@ def _centre(excess: np.ndarray, owners: np.ndarray, is_target: np.ndarray) -> in
 def broken_rules(samples: Samples) -> list[Finding]:
     schema = samples.described.schema
     own = [name for name in schema.compared if not schema.columns[name].property_of]
-    rules = find_invariants(samples.real[own])
+    findings = _broken(samples, find_invariants(samples.real[own]), len(own), {})
+    if dates := dated(samples):
+        orders = [rule for rule in find_invariants(dates.real) if rule.form == "order"]
+        findings += _broken(dates, orders, len(dates.real.columns), {"dates": True})
+    return findings
+
+
+def _broken(samples: Samples, rules: list[Invariant], columns: int, detail: dict[str, Any]) -> list[Finding]:
     findings: list[Finding] = []
     said = np.zeros(len(samples.synthetic), dtype=bool)
     broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
@@ -125,13 +133,14 @@ def broken_rules(samples: Samples) -> list[Finding]:
         real = np.zeros(len(samples.real), dtype=bool)
         tolerance = samples.rules.tolerances.invented_mode + held.mean()
         # The rule was picked, from among many, for holding in the real rows.
-        measured = excess_share(rows, real, tolerance, samples.rules.level, max(len(own) ** 2, len(rules)))
+        measured = excess_share(rows, real, tolerance, samples.rules.level, max(columns**2, len(rules)))
         if measured.fails:
             said |= rows
             findings.append(
                 measured.finding(
                     "invented_mode",
                     rule.form,
+                    detail,
                     columns=list(rule.columns),
                     reference=0.0,
                     current=rows.mean(),

@@ -120,8 +120,12 @@ def _far(finding: Finding) -> Words:
 
 def _broken(finding: Finding) -> Words:
     first, second, *third = map(name, finding.columns)
+    beyond = "after" if finding.detail.get("dates") else "above"
     holds, remedy = {
-        "order": (f"{first} is never above {second}", f"Generate {second} as {first} plus an amount of zero or more"),
+        "order": (
+            f"{first} is never {beyond} {second}",
+            f"Generate {second} as {first} plus an amount of zero or more",
+        ),
         "sum": (f"{first} is always {' plus '.join([second, *third])}", f"Compute {first} from the other two"),
         "lookup": (f"{first} always determines {second}", f"Look up {second} from {first}"),
     }[finding.detail["check"]]
@@ -134,6 +138,15 @@ def _memorised(finding: Finding) -> Words:
         f"{percent(finding.current)} of the synthetic rows are {what} of real rows, where other real rows give "
         f"{percent(finding.reference)} by chance",
         "Regularise the generator or train it for less long, and reject rows that lie this close to a real one",
+    )
+
+
+def _copied_texts(finding: Finding) -> Words:
+    column = names(finding.columns)
+    return (
+        f"In {percent(finding.current)} of the synthetic rows, {column} is a real row's text word for word, where "
+        f"other real rows give {percent(finding.reference)} by chance",
+        f"Generate {column} anew, in place of drawing it from the real rows",
     )
 
 
@@ -182,6 +195,7 @@ _CHECKS: dict[str, tuple[Callable[[Finding], Words], str, bool]] = {
     "lookup": (_broken, "such rows", True),
     "copies": (_memorised, "copied", True),
     "near_copies": (_memorised, "copied", True),
+    "copied_texts": (_copied_texts, "copied", True),
     "repeats": (_collapsed, "variety lost", True),
     "crowding": (_collapsed, "spacing lost", True),
     "skill": (_skill, "skill lost", True),
