@@ -83,6 +83,12 @@ def test_the_row_count_is_judged_by_the_monitors_past(daily):
     assert [one.kind for one in daily.run(7, rows=650).resolved] == ["row_count"]
 
 
+def test_a_load_that_broke_off_does_not_widen_the_usual_row_count(daily):
+    for day, rows in enumerate([600, 15, 600, 600, 600, 600], 1):
+        daily.run(day, rows=rows)
+    assert [one.kind for one in daily.run(7, rows=200).deciding] == ["row_count"]
+
+
 def test_a_rolling_reference_leaves_out_the_windows_of_a_fault(daily, monkeypatch):
     monkeypatch.setenv("DSDIFF_HOME", "memory://rolling/home")
     daily.configure(reference={"rolling": 2})

@@ -87,6 +87,9 @@ def _review(options: argparse.Namespace) -> int:
         decision = _decide(options, journal)
         undo = "" if options.undo else f" Take it back with --undo {decision.id}."
         _show(f"{decision}.{undo}")
+        if options.accept:
+            entry = journal.entry_named(options.which)
+            _show(f"Later runs compare with the {entry.rows or 0:,} rows of {entry.interval.label}.")
     else:
         _show_open(Overview.of(journal, 1))
         _show(*(f"Decision {one.id}, on the data of {one.interval.label}: {one}." for one in journal.standing))

@@ -10,6 +10,7 @@ from dsdiff_ops.model import Finding, Interval
 _FEWEST_RUNS = 5
 _MOST_RUNS = 60
 _MARGIN = 1.5
+_BROKEN_OFF = 0.25
 _CHANCE = 4  # standard deviations of a count
 
 
@@ -20,7 +21,10 @@ def row_count_finding(rows: int, journal: Journal, interval: Interval, still_ope
     entries = [entry for entry in journal.before(interval) if entry.rows and not entry.trouble]
     if accepted := journal.accepted(interval):
         entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
-    counts = sorted([entry.rows or 0 for entry in entries if entry.interval.order not in odd][-_MOST_RUNS:])
+    entries = [entry for entry in entries if entry.interval.order not in odd][-_MOST_RUNS:]
+    # A load that broke off, and was too small to audit, must not make every count above it look usual.
+    least = _BROKEN_OFF * median([entry.rows or 0 for entry in entries] or [0])
+    counts = sorted(one.rows or 0 for one in entries if one.verdict != "inconclusive" or (one.rows or 0) >= least)
     if len(counts) < _FEWEST_RUNS:
         return None
     trimmed = int(len(counts) >= 10)
