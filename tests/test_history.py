@@ -67,6 +67,13 @@ def test_reruns_corrections_and_backfills_keep_the_order_of_the_data(daily, rece
     assert len(Journal.of(Folder.at(str(home)), "orders").entries) == 6
 
 
+def test_the_id_in_an_alert_outlives_a_backfill(daily):
+    told = daily.run(5, 0.1).findings[0].id
+    assert daily.run(4, 0.1, backfill=True).findings[0].id != told
+    assert main(["review", "orders", "--acknowledge", told]) == 0
+    assert daily.run(6, 0.1).findings[0].review
+
+
 def test_a_backfill_sends_one_digest(daily, receiver):
     for day, gaps in enumerate([0, 0.1, 0.1, 0], 1):
         daily.run(day, gaps, backfill=True)

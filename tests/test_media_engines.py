@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from dsdiff_ops import audit, gate
+from dsdiff_ops.engines.segments.media import MediaFindings
 from dsdiff_ops.methods.networks.encoders import Encoder
 from dsdiff_ops.model import SIDES, Curve, Gallery, Scatter
 from dsdiff_ops.runner.retention import expired
@@ -227,3 +228,29 @@ def test_a_rolling_reference_of_folders_outlives_a_prune(tiny, tmp_path, home):
     assert not [*home.glob("products/content_vectors/*")]
     report = day(4, dim=2)
     assert (report.verdict, report.datasets["reference"].rows) == ("drift", 200)
+
+
+@pytest.mark.parametrize(
+    ("forms", "faulty", "status"),
+    [(("rule", "cluster"), 40, "recurring"), (("cluster", "rule"), 40, "recurring"), (("cluster", "rule"), 120, "new")],
+)
+def test_a_fault_can_be_a_rule_one_day_and_a_cluster_the_next(forms, faulty, status, monkeypatch):
+    restated = MediaFindings.restated
+    as_cluster = {
+        "kind": "cluster",
+        "where": [],
+        "columns": ["signal"],
+        "detail": {"modality": "signal", "profile": []},
+    }
+    for day, (form, count) in enumerate(zip(forms, (40, faulty), strict=True), 2):
+        update = as_cluster if form == "cluster" else {}
+        monkeypatch.setattr(
+            MediaFindings,
+            "restated",
+            lambda *given, new=update: [one.model_copy(update=new) for one in restated(*given)[:1]],
+        )
+        current = waves(300, day)[0]
+        current[:count] += 5
+        (finding,) = media_audit(signals(waves(300, 1)[0]), signals(current), column="signal", name="pump").deciding
+        assert bool(finding.where) == (form == "rule")
+    assert finding.status == status

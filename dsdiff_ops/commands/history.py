@@ -86,10 +86,11 @@ def _review(options: argparse.Namespace) -> int:
     if options.acknowledge or options.mute or options.accept or options.undo:
         decision = _decide(options, journal)
         undo = "" if options.undo else f" Take it back with --undo {decision.id}."
-        _show(f"{decision}.{undo}")
+        data = ""
         if options.accept:
             entry = journal.entry_named(options.which)
-            _show(f"Later runs compare with the {entry.rows or 0:,} rows of {entry.interval.label}.")
+            data = f" It is the {entry.rows or 0:,} rows of {entry.interval.label}."
+        _show(f"{decision}.{data}{undo}")
     else:
         _show_open(Overview.of(journal, 1))
         _show(*(f"Decision {one.id}, on the data of {one.interval.label}: {one}." for one in journal.standing))
@@ -112,7 +113,7 @@ def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
             raise InputError(f"No decision {options.undo!r} stands. Those that do: {listed(standing) or 'none'}.")
         return decide(home, journal.entries[-1], action="undo", undoes=undone.id, run=undone.run, **by)
     wanted, threads = options.acknowledge or options.mute, replay(journal.entries)
-    if (thread := next((one for one in threads if one.id == wanted), None)) is None:
+    if (thread := next((one for one in threads if one.had_id(wanted)), None)) is None:
         still_open = listed(one.id for one in threads if one.resolved is None) or "none"
         raise InputError(f"{options.monitor} has no finding {wanted!r}. Those that are open: {still_open}.")
     entry, sighting = thread.seen[-1]

@@ -13,6 +13,8 @@ from dsdiff_ops.products.base import Context
 
 _SAMPLE_ROWS = 5_000
 _SAME_ROWS = 0.5
+_GROUPS = ("cluster", "region", "topic")
+_LIKE_SIZE = 1.5
 _Z = 2.33
 _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small to see a finding again
 _NOT_BY_SHARE = ("outcome", "schema", "suite")
@@ -30,8 +32,32 @@ class Comparison:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
         if thread_of(sighting := Sighting(finding=bare), self.open):
             return sighting
-        earlier = (thread.last.finding for thread in self.open)
-        return Sighting(finding=bare, continues=next((one for one in earlier if self._same_rows(one, finding)), None))
+        earlier = [thread.last.finding for thread in self.open if self._same_rows(thread.last.finding, finding)]
+        earlier += [thread.last.finding for thread in self.open if self._retells(finding, thread)]
+        return Sighting(finding=bare, continues=next(iter(earlier), None))
+
+    def _retells(self, finding: Finding, thread: Thread) -> bool:
+        """One change in texts or media can be a rule on their properties one day, and a cluster of them the next."""
+        old = thread.last.finding
+        if old.kind == finding.kind or not {old.kind, finding.kind} & {*_GROUPS} or change(old) * change(finding) <= 0:
+            return False
+        if not all(map(self._is_of_content, (old, finding))) or any(map(thread.means, self.report.deciding)):
+            return False
+        if not old.where:  # a cluster cannot be found again in other data, so its size is all that there is to go by
+            return 1 / _LIKE_SIZE < change(finding) / change(old) < _LIKE_SIZE
+        side = SIDES[change(finding) > 0]
+        examples = self.context.tables[side].take({test.column for test in old.where}, finding.rows[side])
+        return bool(matches(examples, old.where).sum() > _SAME_ROWS * len(examples))
+
+    def _is_of_content(self, finding: Finding) -> bool:
+        if not finding.where:
+            return finding.kind in _GROUPS
+        columns = self.context.schema.columns
+        return (
+            finding.kind != "outcome"
+            and self._can_count(finding)
+            and all(columns[test.column].property_of for test in finding.where)
+        )
 
     def _can_count(self, finding: Finding) -> bool:
         schema = self.context.schema

@@ -30,8 +30,11 @@ class Thread:
 
     @property
     def id(self) -> str:
-        finding = self.seen[0][1].finding
-        return digest_of(self.first.interval.order, finding.kind, finding.columns, finding.where)[:6]
+        return _id_of(*self.seen[0])
+
+    def had_id(self, wanted: str) -> bool:
+        """A backfill can move the first sighting, and the id with it, after an alert has given the old one."""
+        return any(_id_of(*one) == wanted for one in self.seen)
 
     def means(self, finding: Finding | None) -> bool:
         forms = self.seen[: -_REMEMBERED_FORMS - 1 : -1] + self.seen[:1]
@@ -56,6 +59,11 @@ class Thread:
 
     def is_muted(self, standing: Sequence[Decision], now: datetime) -> bool:
         return any(one.until is not None and now < one.until for one in self.decisions(standing))
+
+
+def _id_of(entry: Entry, sighting: Sighting) -> str:
+    finding = sighting.finding
+    return digest_of(entry.interval.order, finding.kind, finding.columns, finding.where)[:6]
 
 
 def thread_of(sighting: Sighting, threads: Iterable[Thread]) -> Thread | None:
