@@ -152,3 +152,24 @@ def test_without_the_embedding_model_the_rest_still_runs(tmp_path):
     report = audit(*frames, engines=["segments"], settings={"text_embeddings": {"model": str(tmp_path)}})
     assert DISCLAIMER in report.findings[0].text
     assert "set `text_embeddings.model` to its folder" in " ".join(report.notes)
+
+
+def test_files_saved_as_utf_16_are_read(tmp_path):
+    reference, current = disclaimed()
+    for row, text in enumerate(current):
+        (tmp_path / f"{row:03}.txt").write_text(text, encoding=("utf-16", "utf-8")[row % 2])
+    assert essence(compare(reference, tmp_path)) == essence(compare(reference, current))
+
+
+@pytest.mark.slow
+def test_a_sentence_added_to_short_texts_is_no_topic_as_well():
+    reference, current = (tickets(300, seed, sentences=(1, 2)) for seed in (1, 2))
+    advert = "Follow our cooking channel for pasta recipes, baking tips and weekly wine tastings."
+    report = compare(reference, with_ending(current, advert, 0.12), engines=["segments"], embed=True)
+    assert [one.kind for one in report.deciding] == ["phrase"]
+
+
+def test_a_common_sentence_is_not_said_again_with_each_word_before_it():
+    reference, current = (tickets(400, seed, ["billing"]) for seed in (1, 2))
+    report = compare(reference, with_ending(current, DISCLAIMER, 0.6))
+    assert [one.current for one in report.findings if "legal advice" in one.text] == [0.6]

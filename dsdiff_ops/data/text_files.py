@@ -1,5 +1,6 @@
 """Read a folder or glob of text files as a table: one row per file."""
 
+import codecs
 import glob
 import io
 from collections.abc import Mapping
@@ -67,10 +68,17 @@ def _not_text(label: str, source: Source) -> InputError:
     )
 
 
+def _decoded(file: Any, source: Source) -> io.TextIOWrapper:
+    """Notepad and PowerShell save UTF-16, and mark it so."""
+    is_marked = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and _encoding(source) == "utf-8"
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding="utf-16" if is_marked else source.encoding)
+
+
 def _read(fs: fsspec.AbstractFileSystem, path: str, source: Source) -> str | None:
     try:
         with fs.open(path, "rb") as file:
-            text = io.TextIOWrapper(file, encoding=source.encoding).read(MAX_CELL_LENGTH)
+            text = _decoded(file, source).read(MAX_CELL_LENGTH)
     except UnicodeError:
         return None
     return None if "\0" in text else text
@@ -80,7 +88,7 @@ def _read_lines(fs: fsspec.AbstractFileSystem, path: str, source: Source, label:
     """A single .txt file that is said to be text holds one text on each line."""
     try:
         with fs.open(path, "rb") as file:
-            lines = list(io.TextIOWrapper(file, encoding=source.encoding))
+            lines = list(_decoded(file, source))
     except UnicodeError:
         raise _not_text(label, source) from None
     if not lines:

@@ -23,6 +23,7 @@ from dsdiff_ops.products.profiles import typical
 OWN_GROUPS = 0.25
 _REGIONS = 0.3
 _TOPIC_WEIGHT = 1.25
+_SAME_TEXTS = 0.6
 _APART = 0.8  # in standard deviations: a property that differs by less does not describe a group
 
 
@@ -78,6 +79,11 @@ class ContentSearch:
             regions = changed_regions(*embedded, trial, self.context.seed, scan=is_text)
             if is_text:  # a topic reads better than a rule on the style that goes with it
                 regions = [replace(one, weight=_TOPIC_WEIGHT) if one.kind == "cluster" else one for one in regions]
+                # In short texts an added sentence moves the embeddings too, and its quote is the better account.
+                quoted = [group for _, group in found if group.kind == "phrase" and group.literal]
+                regions = [
+                    one for one in regions if not any(min(overlap(one, other)) > _SAME_TEXTS for other in quoted)
+                ]
             found += [(columns[0], group) for group in regions]
         return [(column, group) for column, group in found if not self._is_ordinary(group)]
 

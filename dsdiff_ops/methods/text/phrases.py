@@ -39,7 +39,7 @@ def changed_phrases(texts: Sequence[str | None], trial: Trial, seed: int) -> lis
         words = " ".join(corpus.words_at(grams.start[gram], grams.length[gram]))
         if not any(words in one.detail["key"] and jaccard(grams.texts_with(gram), one.inside) > 0.5 for one in groups):
             groups.append(_group(corpus, grams, gram, known, trial.current, p_value))
-    return _merged(groups)
+    return _merged([one for one in groups if not any(_is_case_of(one, other, trial.current) for other in groups)])
 
 
 def _boilerplate(grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tuple[float, int]]:
@@ -128,6 +128,16 @@ def _group(corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: 
         weight=1.3 + size / 1000 if size >= BOILERPLATE_WORDS else 1.1 if size >= 3 else 0.7,
         literal=size >= BOILERPLATE_WORDS,
     )
+
+
+def _is_case_of(group: Group, other: Group, current: np.ndarray) -> bool:
+    """A common sentence also makes each word that happens to come before it into a longer and rarer phrase."""
+    words = group.detail["key"].split()
+    shared = np.isin(words, other.detail["key"].split()).mean()
+    if not other.literal or shared < 0.5 or other.inside[group.inside].mean() < 0.9:
+        return False
+    own, theirs = (float(gain(*one.counts(current))) for one in (group, other))
+    return own * theirs > 0 and abs(theirs) > abs(own) and jaccard(group.inside, other.inside) <= 0.5
 
 
 def _merged(groups: list[Group]) -> list[Group]:
