@@ -243,3 +243,9 @@ def test_a_table_with_a_chart_beside_it_stays_a_table(tmp_path):
     folder = folder_of(tmp_path / "export", PNGS[:1], ".png")
     pd.DataFrame({"amount": [1.5, 2.5]}).to_csv(folder / "part.csv", index=False)
     assert audit(folder, folder, engines=["segments"]).compared == {"amount": "number"}
+
+
+@pytest.mark.parametrize("decoded", [np.asarray, Image.fromarray])
+def test_decoded_images_are_refused_with_the_remedy(decoded):
+    with pytest.raises(InputError, match="give each file's bytes or its path"):
+        prepared(pd.DataFrame({"x": [*map(decoded, pictures(3, 0))]}), column="x", modality="image")

@@ -53,10 +53,19 @@ def assemble(
         engines={engine: outcome.status for engine, outcome in outcomes.items()},
         compared={column.name: column.kind for column in schema.columns.values() if not column.left_out},
         left_out={column: reason for column, reason in left_out.items() if column not in schema.contents},
-        notes=notes + [f"{engine}: {note}" for engine, outcome in outcomes.items() for note in outcome.result.notes],
+        notes=notes + _notes_of(outcomes),
         questions={engine: outcome.question for engine, outcome in outcomes.items()},
         evidence={engine: outcome.result.evidence for engine, outcome in outcomes.items()},
     )
+
+
+def _notes_of(outcomes: Mapping[str, Outcome]) -> list[str]:
+    """A note that several engines make is given once."""
+    makers: dict[str, list[str]] = {}
+    for engine, outcome in outcomes.items():
+        for note in dict.fromkeys(outcome.result.notes):
+            makers.setdefault(note, []).append(engine)
+    return [f"{', '.join(engines)}: {note}" for note, engines in makers.items()]
 
 
 def failure_report(monitor: str, run_uri: str, reason: str, late: bool = False, is_gate: bool = False) -> Report:

@@ -63,6 +63,7 @@ def list_media(
     if (wanted is None and len(counts) > 1) or (wanted and wanted not in counts):
         found = " and ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
         remedy = f"Set `modality` to {' or '.join(counts)}, or point at files of one kind."
+        remedy = f"Both sides must hold {wanted} data, or the same other kind." if wanted else remedy
         raise InputError(f"{label} holds {found} files{f', and no {wanted} file' * bool(wanted)}. {remedy}")
     modality = wanted or next(iter(counts))
     items = [file for file, kind in zip(files, kinds, strict=True) if kind == modality]

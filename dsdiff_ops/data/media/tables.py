@@ -58,6 +58,8 @@ def column_items(values: pd.Series, modality: Modality, source: Source | None, l
             raise UnreadableError("an empty cell")
         if modality == "signal" and not (isinstance(cell, str) and kind_by_name(cell)):
             return signals.encode(cell)
+        if isinstance(cell, str) and (cell.startswith("<PIL.") or _NUMBERS.match(cell)):
+            raise UnreadableError("decoded already; give each file's bytes or its path")
         content = cell if isinstance(cell, bytes) else _read_named(str(cell), source, login)
         return signals.encode(signals.load_array(content)) if modality == "signal" else content
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from dsdiff_ops.errors import InputError, describe
 from dsdiff_ops.methods.networks.devices import best_device, seeded
 from dsdiff_ops.methods.networks.encoders import AudioEncoder, Encoder, ImageEncoder
 from dsdiff_ops.model import Modality
+from dsdiff_ops.products.models import not_loaded
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _ANY_SIZE = ("dinov2", "dinov3", "resnet", "convnext")
@@ -30,10 +30,7 @@ def load_encoder(modality: Modality, name: str, image_size: int | None, seconds:
             raise ValueError(f"it is not a model for {modality} data")
         encoder = _for_images(model, name, image_size) if modality == "image" else _for_audio(model, name, seconds)
     except Exception as error:
-        raise InputError(
-            f"The model {name} cannot be loaded ({describe(error)[:120]}). Check the name and the network, or download "
-            "it elsewhere and set `embeddings.model` to its folder."
-        ) from None
+        raise not_loaded(name, "embeddings.model", error) from None
     return encoder.to(best_device()).eval()
 
 

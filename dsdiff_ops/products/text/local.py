@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from dsdiff_ops.errors import InputError, describe, missing_extra
+from dsdiff_ops.errors import InputError, missing_extra
+from dsdiff_ops.products.models import not_loaded
 from dsdiff_ops.products.text.prompts import Answers
 
 _MOST_JUDGED_TOKENS = 384
@@ -40,10 +41,7 @@ def load(name: str, setting: str, *, generates: bool) -> tuple[Any, Any]:
         model = kind.from_pretrained(name, trust_remote_code=False)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"The model {name} cannot be loaded ({describe(error)[:120]}). Download it where there is a network, and "
-            f"set `{setting}` to its folder."
-        ) from None
+        raise not_loaded(name, setting, error) from None
     if generates and not model.config.is_encoder_decoder:
         tokenizer.padding_side = "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
