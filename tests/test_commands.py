@@ -4,6 +4,7 @@ import json
 import sqlite3
 
 import jsonschema
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -70,3 +71,16 @@ def test_rows_and_their_sql_filter_agree(tmp_path, capsys):
     selected = pd.read_sql(f"select order_id from orders where {capsys.readouterr().out}", database)
     assert selected["order_id"].tolist() == exported["order_id"].tolist()
     assert main(["rows", "orders", "99"]) == main(["rows", "ordres", "1"]) == 2
+
+
+def test_rows_exports_every_text_that_holds_a_phrase(tmp_path):
+    random = np.random.default_rng(0)
+    reference, current = (
+        pd.DataFrame({"text": [" ".join(f"w{word}" for word in random.integers(300, size=20)) for _ in range(600)]})
+        for _ in range(2)
+    )
+    current.loc[::6, "text"] += ". Please ask a doctor before you rely on this advice."
+    report = judge(reference.assign(size=1), current.assign(size=1))
+    place = [finding.kind for finding in report.findings].index("phrase") + 1
+    assert main(["rows", report.run_uri, str(place), "--out", str(tmp_path / "rows.csv")]) == 0
+    assert pd.read_csv(tmp_path / "rows.csv")["dsdiff_row"].tolist() == list(range(0, 600, 6))

@@ -344,3 +344,11 @@ def test_a_new_value_is_not_lost_in_a_column_that_moved_along():
     current.loc[::9, "channel"] = "kiosk"
     stuck, new = judge(reference, current).deciding
     assert (stuck.columns, new.kind, new.where[0].value) == (["age"], "new_category", ["kiosk"])
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize("column", ["amount", "age", "region"])
+def test_many_gaps_are_said_as_gaps_and_not_as_fewer_values(column, share):
+    reference, current = orders(4000, 1), orders(2000, 2)
+    current[column] = current[column].mask(np.random.default_rng(0).random(2000) < share)
+    assert [(found.kind, found.columns) for found in judge(reference, current).deciding] == [("missing", [column])]

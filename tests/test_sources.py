@@ -192,3 +192,12 @@ def test_a_snapshot_is_whole_and_stored_once(home):
     assert manifest.items() >= {"format_version": 1, "rows": 60, "digest": dataset.digest}.items()
     frame.loc[0, "amount"] += 0.01
     assert content_digest(frame) != dataset.digest
+
+
+def test_half_of_an_emoji_is_read_as_a_replacement_mark(tmp_path):
+    (tmp_path / "cut.jsonl").write_text('{"note": "fine"}\n{"note": "cut \\ud83d"}\n')
+    for loaded in (
+        read(tmp_path / "cut.jsonl"),
+        read_source(pd.DataFrame({"note": ["fine", "cut \ud83d"]}), "current"),
+    ):
+        assert loaded.frame["note"].tolist() == ["fine", "cut \ufffd"]

@@ -33,27 +33,30 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
     from dsdiff_ops.runner import Run
     from dsdiff_ops.store.home import default_home
 
+    ids = [options.finding]
     if "/" in options.monitor and Run(options.monitor).folder.has("run.json"):
         run = Run(options.monitor)
     else:
         journal = Journal.existing(default_home(), options.monitor)
-        seen = [thread.seen[-1][0] for thread in replay(journal.entries) if thread.id == options.finding]
-        entry = seen[0] if seen and not options.which else journal.entry_named(options.which)
+        threads = [thread for thread in replay(journal.entries) if thread.had_id(options.finding)]
+        ids += [thread.id for thread in threads]
+        entry = threads[0].seen[-1][0] if threads and not options.which else journal.entry_named(options.which)
         run = Run.within(default_home(), entry.run)
     if not run.folder.has("outcome.json"):
         raise InputError(f"The run {run.identity} was pruned, or did not finish. Name another with --run.")
     findings, sightings = run.report().findings, run.entry().sightings
     for place, finding in enumerate(findings):
-        if options.finding in (finding.id, str(place + 1)):
+        if options.finding == str(place + 1) or finding.id in ids:
             # The report's rule may be redacted; the history's is not.
-            return run, finding.model_copy(update={"where": sightings[place].finding.where}) if place < len(
-                sightings
-            ) else finding
-    raise InputError(f"The run {run.identity} has no finding {options.finding!r}. It has {len(findings)}, from 1.")
+            where = sightings[place].finding.where if place < len(sightings) else finding.where
+            return run, finding.model_copy(update={"where": where})
+    choice = f"Give an id, or a number from 1 to {len(findings)}." if findings else "It found nothing."
+    raise InputError(f"The run {run.identity} has no finding {options.finding!r}. {choice}")
 
 
 def _rows(options: argparse.Namespace) -> int:
     from dsdiff_ops.data.filters import sql_filter
+    from dsdiff_ops.data.phrases import holding
     from dsdiff_ops.model import WITHHELD
     from dsdiff_ops.products.content.views import described
 
@@ -68,7 +71,10 @@ def _rows(options: argparse.Namespace) -> int:
         return RAN
     table = (context if is_stored else described(context)).tables[options.side]
     rows, which = table.all_rows(where) if where and is_stored else None, "match its rule"
-    if not where:
+    if finding.kind == "phrase" and WITHHELD not in (phrase := finding.detail.get("phrase") or WITHHELD):
+        rows = table.stored_rows(table.held) if (rows := table.all_rows()) is None else rows
+        rows, which = rows[holding(rows[finding.columns[0]], phrase)], "hold its phrase"
+    elif not where:
         rows = table.stored_rows(finding.rows[options.side])
         which = "are its examples; it has no rule that would give all of them"
     elif rows is None:

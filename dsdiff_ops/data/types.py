@@ -104,7 +104,14 @@ def _from_objects(values: pd.Series) -> pd.Series:
         return values.astype(BYTES)
     if inferred != "string" and any(isinstance(cell, list | tuple | dict | set | np.ndarray) for cell in values):
         return values.map(_as_json, na_action="ignore").astype(NESTED)
-    return tidy_text(values.astype(TEXT))
+    try:
+        return tidy_text(values.astype(TEXT))
+    except UnicodeEncodeError:  # half of an emoji, as a text that was cut short can end
+        return tidy_text(values.map(_encodable, na_action="ignore").astype(TEXT))
+
+
+def _encodable(cell: object) -> str:
+    return str(cell).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _as_json(cell: object) -> str:

@@ -34,24 +34,12 @@ class SecretPhrases:
         return any(phrase in self for phrase in found)
 
     def _is_secret(self, phrase: str) -> bool:
-
-        from dsdiff_ops.data.types import as_text
+        from dsdiff_ops.data.phrases import holding
         from dsdiff_ops.methods.text.tokens import words
 
-        wanted = words(phrase)
-        # For Arrow's regular expressions, in which \W would also take the letters of other scripts.
-        pattern = r"[^\pL\pN]*".join(word.replace("'", "['’]") for word in wanted)
-        pattern = r"\b" * wanted[0][0].isascii() + pattern + r"\b" * wanted[-1][-1].isascii() if wanted else ""
         most = max(
-            _matches(as_text(table.cells(column, table.held)), pattern)
+            int(holding(table.cells(column, table.held), phrase).sum())
             for table in self.tables.values()
             for column in self.columns
         )
-        return most > 0 and (most < self.min_rows or (self.hides_rows and len(wanted) > _MOST_WORDS))
-
-
-def _matches(texts: object, pattern: str) -> int:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    return int(pc.sum(pc.match_substring_regex(pa.array(texts), pattern, ignore_case=True)).as_py() or 0)
+        return most > 0 and (most < self.min_rows or (self.hides_rows and len(words(phrase)) > _MOST_WORDS))

@@ -70,7 +70,16 @@ def _own_rule(sample: Sample, column: int, limits: Limits) -> Rule:
     """The best rule on this column alone."""
     alone = replace(sample, columns=(column,))
     search = Search(alone, np.ones_like(sample.half), ShareChange.of(sample, limits), 1, 0.0)
-    return next(iter(search.best_rules()), ())
+    return next((_as_gaps(sample, rule) for rule in search.best_rules()), ())
+
+
+def _as_gaps(sample: Sample, rule: Rule) -> Rule:
+    """A rule that nearly every value meets can fall only because the values went missing."""
+    if not rule:
+        return rule
+    gaps = (Term(rule[0].column, (sample.axes[rule[0].column].missing,)),)
+    is_nearly_all = (sample.shares(rule) >= 0.7 * (1 - sample.shares(gaps))).all()
+    return gaps if is_nearly_all and sample.rule_gain(gaps) >= 0.8 * sample.rule_gain(rule) > 0 else rule
 
 
 def _is_about_missing(sample: Sample, rule: Rule) -> bool:
@@ -96,7 +105,7 @@ def fault_kind(sample: Sample, rule: Rule) -> Kind:
 
 def column_cause(sample: Sample, rule: Rule, limits: Limits, random: np.random.Generator) -> tuple[Cause, Sample]:
     column, axis = rule[0].column, sample.axes[rule[0].column]
-    codes, values = sample.codes[:, column], sample.values.get(column)
+    codes, values, rule = sample.codes[:, column], sample.values.get(column), _as_gaps(sample, rule)
     rule = (Term(column, (axis.missing,)),) if _is_about_missing(sample, rule) else _rarer_form(sample, rule)
     inside = matching(sample.codes, rule)
     cause = Cause(fault_kind(sample, rule), rule, [column])
