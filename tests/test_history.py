@@ -67,6 +67,13 @@ def test_reruns_corrections_and_backfills_keep_the_order_of_the_data(daily, rece
     assert len(Journal.of(Folder.at(str(home)), "orders").entries) == 6
 
 
+def test_the_id_in_an_alert_outlives_a_backfill(daily):
+    told = daily.run(5, 0.1).findings[0].id
+    assert daily.run(4, 0.1, backfill=True).findings[0].id != told
+    assert main(["review", "orders", "--acknowledge", told]) == 0
+    assert daily.run(6, 0.1).findings[0].review
+
+
 def test_a_backfill_sends_one_digest(daily, receiver):
     for day, gaps in enumerate([0, 0.1, 0.1, 0], 1):
         daily.run(day, gaps, backfill=True)
@@ -81,6 +88,12 @@ def test_the_row_count_is_judged_by_the_monitors_past(daily):
     (finding,) = daily.run(6, rows=250).deciding
     assert finding.text.startswith("There are 250 rows, where the last 5 runs had 620 to 700.")
     assert [one.kind for one in daily.run(7, rows=650).resolved] == ["row_count"]
+
+
+def test_a_load_that_broke_off_does_not_widen_the_usual_row_count(daily):
+    for day, rows in enumerate([600, 15, 600, 600, 600, 600], 1):
+        daily.run(day, rows=rows)
+    assert [one.kind for one in daily.run(7, rows=200).deciding] == ["row_count"]
 
 
 def test_a_rolling_reference_leaves_out_the_windows_of_a_fault(daily, monkeypatch):
