@@ -53,7 +53,8 @@ def measure(*command: object) -> Cost:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            time.sleep(0.02)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)  # looking more often would take a good part of a core
         if process.returncode:
             raise SystemExit(f"{command} exited with {process.returncode}")
         output.seek(0)

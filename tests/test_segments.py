@@ -352,3 +352,13 @@ def test_many_gaps_are_said_as_gaps_and_not_as_fewer_values(column, share):
     reference, current = orders(4000, 1), orders(2000, 2)
     current[column] = current[column].mask(np.random.default_rng(0).random(2000) < share)
     assert [(found.kind, found.columns) for found in judge(reference, current).deciding] == [("missing", [column])]
+
+
+def test_with_time_a_sentinel_just_outside_the_range_is_a_fault():
+    random, hours = np.random.default_rng(0), np.arange(24 * 7 * 41)
+    weather = np.repeat(random.normal(0.6, 0.25, 41), 24 * 7) + random.normal(0, 0.1, len(hours))
+    table = pd.DataFrame({"hour": hours, "humidity": weather.clip(0, 1).round(2), "wind": random.random(len(hours))})
+    reference, current = table[: -24 * 7], table[-24 * 7 :].copy()
+    assert judge(reference, current, time="hour").verdict == "no_drift"
+    current.loc[current.index[::5], "humidity"] = -1
+    assert [found.columns for found in judge(reference, current, time="hour").deciding] == [["humidity"]]

@@ -54,12 +54,14 @@ def _in_turn(run: Run, plan: Plan) -> Iterator[str]:
 
 def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[str]:
     """Each worker is a pool of its own, so a step that is killed takes no other with it."""
+    import pyarrow
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     def new_worker() -> Any:
         return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)) | _KEEP_ALIVE)
 
     run.release_tables()
+    pyarrow.default_memory_pool().release_unused()  # this process only waits from here on
     steps = plan.steps()
     order = TopologicalSorter({name: [one.name for one in step.needs + step.wants] for name, step in steps.items()})
     order.prepare()

@@ -2,6 +2,7 @@
 
 import glob
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -38,7 +39,6 @@ class ParquetCopy(Whole):
     def __init__(self, folder: Folder, digest: str, parts: list[tuple[int, str]], label: str) -> None:
         self.rows, self.parts = sum(rows for rows, _ in parts), parts
         self._folder, self._digest, self._label = folder, digest, label
-        self._spill = tempfile.TemporaryDirectory(prefix="dsdiff-")
         with folder.open(part_name(0)) as file:
             self._in_files = pq.read_schema(file)
         in_names = [field for field in self._partitions.schema if field.name != _FILE]
@@ -94,7 +94,8 @@ class ParquetCopy(Whole):
 
         threads = min(usable_cores(), _MOST_THREADS)
         room: dict[str, Any] = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
-        database = duckdb.connect(config=_OFFLINE | room | {"temp_directory": self._spill.name})
+        room["temp_directory"] = f"{tempfile.gettempdir()}/dsdiff-{uuid.uuid4().hex}"  # made only if it is needed
+        database = duckdb.connect(config=_OFFLINE | room)
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
         database.execute("SET parquet_metadata_cache = true")
         # Parquet's minimum and maximum leave NaN out, from which DuckDB would conclude that there is none.
@@ -152,4 +153,3 @@ class ParquetCopy(Whole):
     def close(self) -> None:
         if database := vars(self).pop("_database", None):
             database.close()
-        self._spill.cleanup()

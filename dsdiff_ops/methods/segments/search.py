@@ -15,7 +15,7 @@ _BEAM = 200
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
 _MOST_COARSE_BINS = 1_000
 _MOST_POLISHED = 5
-_CHUNK_ROWS = 10_000
+_CHUNK_ROWS = 1_000  # few enough for the one-hot table to stay in the cache
 _LEVEL_COST = 1.5
 
 

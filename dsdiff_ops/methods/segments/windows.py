@@ -133,7 +133,8 @@ class Windows:
             low, high = limits_of(before)
             for beyond, share in zip((values < low, values > high), usual, strict=True):
                 # Any window may set a record by a little, so a near miss of the range must touch many rows.
-                floor = share if limits_of is far_limits else max(share, 0.3)
+                is_clear = limits_of is far_limits or _is_sentinel(values[beyond], low, high)
+                floor = share if is_clear else max(share, 0.3)
                 if beyond.any():
                     bins = axis.code(values[beyond])
                     first, last = (0, bins.max()) if values[beyond][0] < low else (bins.min(), axis.missing - 1)
@@ -175,6 +176,11 @@ class Windows:
         counts = self._counts(sample, matching(sample.codes, rule) + 1)[:, 1:]
         shares = 1 - counts[:, 0] / counts.sum(axis=1).clip(1e-9)
         return float(shares.min()), float(shares.max())
+
+
+def _is_sentinel(beyond: np.ndarray, low: float, high: float) -> bool:
+    """One value well apart from the range, such as -1 for "unknown". A trend passes through the values between."""
+    return len(np.unique(beyond)) == 1 and max(low - beyond[0], beyond[0] - high) > (high - low) / 4
 
 
 def cut_windows(times: np.ndarray, current: np.ndarray) -> Windows | None:
