@@ -1,6 +1,7 @@
 """The `dsdiff` command."""
 
 import argparse
+import atexit
 import gc
 import logging
 import os
@@ -28,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     gc.set_threshold(50_000)  # the libraries that an audit imports would set off hundreds of needless collections
+    atexit.register(gc.freeze)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a name in another script must not end the run on an ASCII terminal
     progress, handler = logging.getLogger("dsdiff_ops"), logging.StreamHandler(sys.stderr)

@@ -198,7 +198,7 @@ def test_usual_repeats_are_no_double_load_against_a_sampled_reference(saved):
 
 def test_the_next_audit_does_not_copy_sample_or_profile_the_reference_again(saved, monkeypatch):
     reference, current = saved(grown()[0], orders(1_500, 3))
-    first = judge(reference, current)
+    first = judge(reference, current, settings=LOW_LIMIT)
     for owner, name in (
         (sampling, "copy_files"),
         (sampling, "profile"),
@@ -206,7 +206,7 @@ def test_the_next_audit_does_not_copy_sample_or_profile_the_reference_again(save
         (ParquetCopy, "distinct_rows"),
     ):
         monkeypatch.setattr(owner, name, lambda *_, name=name: pytest.fail(f"{name} ran again"))
-    assert without_timings(judge(reference, current)) == without_timings(first)
+    assert without_timings(judge(reference, current, settings=LOW_LIMIT)) == without_timings(first)
 
 
 def test_rows_and_a_suite_reach_beyond_the_sample(saved, tmp_path):

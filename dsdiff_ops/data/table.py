@@ -11,13 +11,13 @@ import pandas as pd
 from dsdiff_ops.data.conform import conform, to_clock
 from dsdiff_ops.data.large.counting import is_plain, spellings
 from dsdiff_ops.data.large.draws import drawn, kept_positions, sample_size
-from dsdiff_ops.data.large.sampling import copy_of
+from dsdiff_ops.data.large.sampling import copy_of, profile_of
 from dsdiff_ops.data.large.whole import Whole
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.media.contents import Contents
 from dsdiff_ops.data.parts import join
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.data.snapshots import manifest_of, media_parts, read_snapshot
+from dsdiff_ops.data.snapshots import media_parts, read_snapshot
 from dsdiff_ops.data.types import stored_type, to_stored
 from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Schema, Side
 from dsdiff_ops.store.folder import Folder, digest_of
@@ -145,7 +145,7 @@ class Table:
 
     @cached_property
     def _profile(self) -> dict[str, Any] | None:
-        return manifest_of(self._home, self.digest).get("profile") if self.is_sampled else None
+        return profile_of(self._home, self.dataset) if self.is_sampled else None
 
     def tally(self, name: str, with_values: bool = True) -> Tally:
         """A column's missing cells and its values, on all rows where they are held or were profiled."""

@@ -16,7 +16,12 @@ log = logging.getLogger(__name__)
 _MOST_WORKERS = 4
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
-_KEEP_ALIVE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}  # loky would take the tables that steps share for a leak
+_LONGEST = ("cases",)
+_WORKER = {
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the tables that steps share for a leak
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # with one pool, what a step frees serves the next
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 def run_steps(run: Run) -> None:
@@ -58,15 +63,15 @@ def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     def new_worker() -> Any:
-        return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)) | _KEEP_ALIVE)
+        return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)) | _WORKER)
 
     run.release_tables()
     pyarrow.default_memory_pool().release_unused()  # this process only waits from here on
     steps = plan.steps()
     order = TopologicalSorter({name: [one.name for one in step.needs + step.wants] for name, step in steps.items()})
     order.prepare()
-    # Products come first, as engines wait for them.
-    rank = {name: (name in plan.engines, place) for place, name in enumerate(steps)}
+    # The longest step starts first, and then the products, for which engines wait.
+    rank = {name: (name not in _LONGEST, name in plan.engines, place) for place, name in enumerate(steps)}
     idle, busy, ready = [new_worker() for _ in range(workers)], dict[Future[Any], tuple[str, Any]](), list[str]()
     try:
         while order.is_active():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import fsspec
 
@@ -18,6 +19,8 @@ from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import snapshot_folder
+
+_PROFILE = "profile.json"
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,10 @@ class Sampler:
             dataset = dataset.model_copy(update={"sampled": len(loaded.frame)})
         more = {
             "samples": samples | {str(size): dataset.sampled},
-            "profile": known.get("profile") or profile(whole, loaded.frame),
             "files": whole.parts if isinstance(whole, ParquetCopy) else None,
         }
+        if not isinstance(whole, ParquetCopy) and not folder.has(_PROFILE):  # no step can reach this source
+            folder.write_record(_PROFILE, profile(whole, loaded.frame))
         store(self.home, dataset, loaded, **more)
         loaded.sampled = dataset
         return loaded
@@ -76,3 +80,12 @@ def copy_of(home: Folder, dataset: Dataset) -> ParquetCopy | None:
     parts = manifest_of(home, dataset.digest).get("files")
     folder, label = snapshot_folder(home, dataset.digest), f"The snapshot {dataset.digest}"
     return ParquetCopy(folder, dataset.digest, parts, label) if parts else None
+
+
+def profile_of(home: Folder, dataset: Dataset) -> dict[str, Any] | None:
+    """A copy is profiled when a step first asks. None for a sample of earlier samples."""
+    folder = snapshot_folder(home, dataset.digest)
+    if not folder.has(_PROFILE) and (copy := copy_of(home, dataset)):
+        with closing(copy):
+            folder.write_record(_PROFILE, profile(copy, read_snapshot(home, dataset)))
+    return folder.read_record(_PROFILE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ _BEAM = 200
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
 _MOST_COARSE_BINS = 1_000
 _MOST_POLISHED = 5
-_CHUNK_ROWS = 1_000  # few enough for the one-hot table to stay in the cache
+_CHUNK_ROWS = 2_000  # few enough for the one-hot table to stay in the cache
 _LEVEL_COST = 1.5
 
 
@@ -30,19 +30,21 @@ class Search:
         self._totals = self._stats.sum(axis=0)
         self._columns = self._screen(sample.columns)
         self.gain, self._extend = cache(self._gain), cache(self._best_extension)
+        # Not cached_property, whose lock in Python 3.11 would make all searches wait for one another.
+        self._fine, self._coarse_rules = cache(self._fine_tables), cache(self._best_coarse_rules)
 
     def best_rules(self, seeds: Iterable[Rule] = ()) -> list[Rule]:
         """Rules that differ from one another, best first."""
         if not self._columns or not len(self._codes):
             return []
-        starts = self._distinct([self._extend(()), *self._coarse_rules], _MOST_POLISHED)
+        starts = self._distinct([self._extend(()), *self._coarse_rules()], _MOST_POLISHED)
         return self._distinct([self.polish(rule) for rule in [*starts, *seeds]], 2 * _MOST_POLISHED)
 
     def candidates(self) -> list[Rule]:
         """The best rule, then the best short ones: on few rows, long rules that fit noise crowd out true pairs."""
         if not (best := self.best_rules()):
             return []
-        pairs = self._distinct([rule for rule in self._coarse_rules if len(rule) == 2], 3)
+        pairs = self._distinct([rule for rule in self._coarse_rules() if len(rule) == 2], 3)
         pairs = self._distinct([self.polish(rule, 2) for rule in pairs], 3)
         ordered = [best[0], *pairs[:1], self._extend(()), *best[1:2], *pairs[1:], *best[2:]]
         return list(dict.fromkeys(ordered))
@@ -95,8 +97,7 @@ class Search:
         order = np.argsort(-np.array(gains), kind="stable")
         return sorted(columns[place] for place in order[np.cumsum(widths[order]) <= _MOST_COARSE_BINS])
 
-    @cached_property
-    def _fine(self) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray, np.ndarray]:
+    def _fine_tables(self) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray, np.ndarray]:
         """The rows as one-hot codes; all simple terms over those codes; and where each column starts in both."""
         axes = [self._axes[column] for column in self._columns]
         bin_starts = np.cumsum([0, *(axis.size for axis in axes)])
@@ -107,7 +108,7 @@ class Search:
         return sparse.csr_array(ones, shape=(len(places), bin_starts[-1])), terms, bin_starts, term_starts
 
     def _best_extension(self, parent: Rule) -> Rule:
-        one_hot, terms, bin_starts, term_starts = self._fine
+        one_hot, terms, bin_starts, term_starts = self._fine()
         rows = np.flatnonzero(matching(self._codes, parent))
         per_bin = (one_hot[rows] if parent else one_hot).T @ self._stats[rows]
         gains = np.abs(self._objective.gain((terms @ per_bin).T, self._totals))
@@ -135,8 +136,7 @@ class Search:
             column, runs[(np.abs(self._objective.gain((runs @ per_level).T, self._totals)) - costs).argmax()]
         )
 
-    @cached_property
-    def _coarse_rules(self) -> list[Rule]:
+    def _best_coarse_rules(self) -> list[Rule]:
         if self._most_terms < 2:
             return []
         axes = [self._axes[column] for column in self._columns]
