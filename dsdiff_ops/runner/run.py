@@ -124,6 +124,8 @@ class Run:
 
     def plan(self) -> Plan:
         if (plan := self.find_plan()) is None:
+            if (beginning := self.beginning()) and beginning.failure:
+                raise InputError(f"There is nothing to work on, as `prepare` failed. {beginning.failure}")
             raise InputError(
                 f"{without_secrets(self.folder.uri)} is not a prepared run folder. Give the URI from `prepare`."
             )

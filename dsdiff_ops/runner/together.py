@@ -15,6 +15,7 @@ from dsdiff_ops.runner.stepping import blocked, run_step
 log = logging.getLogger(__name__)
 _MOST_WORKERS = 4
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
+_MOST_CELLS = 10_000_000  # each worker holds both sides
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 _LONGEST = ("cases",)
 _WORKER = {
@@ -43,7 +44,9 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
     asked = os.environ.get("DSDIFF_WORKERS") or None
     if asked is not None and not (asked.isdecimal() and int(asked)):
         raise InputError(f"DSDIFF_WORKERS is {asked!r}. Set it to a whole number, 1 or more.")
-    is_worth_it = plan.columns.modality == "table" and min(one.rows for one in plan.datasets.values()) >= _FEWEST_ROWS
+    rows = [one.sampled or one.rows for one in plan.datasets.values()]
+    fits = min(rows) >= _FEWEST_ROWS and max(rows) * len(plan.columns.columns) <= _MOST_CELLS
+    is_worth_it = plan.columns.modality == "table" and fits
     if "memory" in run.home.fs.protocol or len(plan.engines) < 2 or not (asked or is_worth_it):
         return 1, 0
     cores = usable_cores()

@@ -93,7 +93,7 @@ class ParquetCopy(Whole):
         import duckdb
 
         threads = min(usable_cores(), _MOST_THREADS)
-        room: dict[str, Any] = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema)}MB"}
+        room: dict[str, Any] = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema) // 2}MB"}
         room["temp_directory"] = f"{tempfile.gettempdir()}/dsdiff-{uuid.uuid4().hex}"  # made only if it is needed
         database = duckdb.connect(config=_OFFLINE | room)
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
