@@ -25,7 +25,7 @@ def main() -> None:
     shutil.rmtree(stack.home / "history" / "orders", ignore_errors=True)  # or a second demo would have no news
     shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
 
-    print("Running the DAG 'orders' (about a minute) ...", flush=True)
+    print("Running the DAG 'orders' (a few minutes) ...", flush=True)
     with receiving() as receiver:
         stack.extra_environment["AIRFLOW_CONN_ORDERS_ALERTS"] = json.dumps({"password": receiver.url})
         succeeded = stack.run("demo", "airflow", "dags", "test", "orders", str(yesterday))
