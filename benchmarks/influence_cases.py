@@ -22,7 +22,7 @@ class Case:
     def context(self, engine: str = "influence", **keys: Any) -> Context:
         """A prepared run. `keys` are those of a monitor file."""
         monitor = make_monitor({"target": self.target, "engines": [engine], **keys})
-        run = Run(prepare(monitor, locate=lambda side: (getattr(self, side), {})))
+        run = Run(prepare(monitor, locate=lambda side, _: (getattr(self, side), {})))
         return run.context(run.plan())
 
     def explain(self, importances: dict[str, Any] | None = None, name: str = "adhoc", **settings: Any) -> Result:

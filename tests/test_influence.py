@@ -61,7 +61,7 @@ def says(result, words):
 @pytest.fixture
 def no_map(monkeypatch):
     """The first two dimensions stand in for PaCMAP, which takes longer than all the rest."""
-    monkeypatch.setattr(projection, "_project", lambda points, seed: points[:, [0, 2]])
+    monkeypatch.setattr(projection, "flattened", lambda points, seed: points[:, [0, 2]])
 
 
 @pytest.mark.parametrize("model", [pytest.param("rashomon", marks=needs_treefarms), "cart"])

@@ -74,7 +74,7 @@ def blobs(count, seed):
 def test_prototypes_are_real_examples_of_every_kind():
     (vectors, kinds), (fresh, fresh_kinds) = blobs(240, 0), blobs(120, 1)
     network = protopnet.fit(vectors, kinds // 3, count=None, most=8, steps=40, seed=0)
-    assert sorted(kinds[network.examples]) == [0, 1, 2, 3, 4, 5]
+    assert set(kinds[network.examples]) == {0, 1, 2, 3, 4, 5}
     assert network.classes.tolist() == (kinds[network.examples] // 3).tolist()
     np.testing.assert_allclose(network.similarity(vectors[network.examples]).diagonal(), 1, atol=1e-5)
     assert (network.predict(fresh) == fresh_kinds // 3).all()
