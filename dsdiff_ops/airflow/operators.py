@@ -19,7 +19,6 @@ from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
 from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.reading import Role
-from dsdiff_ops.store.home import snapshot_folder
 
 
 class MlflowRunLink(BaseOperatorLink):
@@ -201,7 +200,9 @@ class GateOperator(ClosingOperator):
         if unfinished or (rejected and not accepted):
             raise AirflowFailException(report.summary)
         for asset in self.outlets:  # Airflow emits it only if this task succeeds
+            from dsdiff_ops.data.snapshots import stored_at
+
             data = report.datasets["current"]
-            snapshot = f"{without_secrets(snapshot_folder(run.home, data.digest).uri)}/data.parquet"
+            snapshot = without_secrets(stored_at(run.home, data))
             context["outlet_events"][asset].extra = {"source": data.source, "digest": data.digest, "snapshot": snapshot}
         self.log.info("%s", report.summary)

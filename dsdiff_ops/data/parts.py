@@ -21,6 +21,13 @@ def add_partition_columns(part: Loaded, folders: str, label: str) -> None:
             part.frame[name] = infer_types(text, label, ReadOptions(decimal="."), ",").frame[name]
 
 
+def other_columns(label: str, names: set[str]) -> InputError:
+    return InputError(
+        f"{label} differs from the first file in the columns {listed(sorted(names))}. "
+        "Narrow the source to files of one table."
+    )
+
+
 def join(parts: dict[str, Loaded]) -> Loaded:
     parts = {label: part for label, part in parts.items() if len(part.frame)} or parts
     first, *others = parts.values()
@@ -30,10 +37,7 @@ def join(parts: dict[str, Loaded]) -> Loaded:
     for label, part in parts.items():
         names = match_names(pieces, part.frame.columns)
         if odd := (set(pieces) - set(names)) | (set(part.frame.columns) - set(names.values())):
-            raise InputError(
-                f"{label} differs from the first file in the columns {listed(sorted(odd))}. "
-                "Narrow the source to files of one table."
-            )
+            raise other_columns(label, odd)
         for name, spelling in names.items():
             if len(units := {first.units.get(name), part.units.get(spelling)} - {None}) > 1:
                 raise InputError(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from dsdiff_ops.data.large.draws import rows_within
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.methods.thresholds import best_threshold
@@ -33,7 +34,7 @@ class Columns(Engine):
 
     def explain(self, context: Context) -> Result:
         names = context.schema.compared
-        limit = min(self.sample_rows, max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS))
+        limit = rows_within(_MOST_CELLS, len(names), _FEWEST_ROWS, self.sample_rows)
         reference, current = context.samples(names, limit)
         pairs = {name: self._plain(reference[name], current[name]) for name in reference}
         testable = {name: pair for name, pair in pairs.items() if min(side.count() for side in pair) >= _FEWEST_VALUES}

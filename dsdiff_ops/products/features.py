@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from dsdiff_ops.data.large.draws import rows_within
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context, Product
@@ -41,8 +42,8 @@ class Features(Product):
             name: _fit_number(values.to_numpy()) if context.schema.is_number(name) else self._fit_category(values)
             for name, values in sample.items()
         }
-        affordable = max(_MOST_CELLS // len(FeatureSpace(columns, 0).owners), _FEWEST_ROWS)
-        return Bundle(values={"columns": columns, "sample_rows": min(self.sample_rows, affordable)})
+        affordable = rows_within(_MOST_CELLS, len(FeatureSpace(columns, 0).owners), _FEWEST_ROWS, self.sample_rows)
+        return Bundle(values={"columns": columns, "sample_rows": affordable})
 
     def _fit_category(self, values: pd.Series) -> dict[str, Any]:
         counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")

@@ -51,7 +51,7 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
         return 1, 0
     cores = usable_cores()
     workers = min(int(asked or min(cores, _MOST_WORKERS)), len(plan.engines))
-    return workers, max(1, cores // max(workers, 1))
+    return workers, max(1, cores // workers)
 
 
 def _in_turn(run: Run, plan: Plan) -> Iterator[str]:

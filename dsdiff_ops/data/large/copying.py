@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from dsdiff_ops.data.large.parquet import part_name
 from dsdiff_ops.data.large.whole import family
+from dsdiff_ops.data.parts import other_columns
 from dsdiff_ops.data.types import SAVED_INDEX, check_names, clean_name
-from dsdiff_ops.errors import InputError, listed
+from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Stored
 from dsdiff_ops.store.folder import Folder, digest_of
 
@@ -55,11 +56,7 @@ def check_alike(parts: list[Part]) -> None:
     first, settled = parts[0], dict[str, tuple[Stored, Part]]()
     for part in parts:
         if odd := {*map(str.casefold, first.types)} ^ {*map(str.casefold, part.types)}:
-            names = sorted(name for name in {*first.types, *part.types} if name.casefold() in odd)
-            raise InputError(
-                f"{part.label} differs from the first file in the columns {listed(names)}. "
-                "Narrow the source to files of one table."
-            )
+            raise other_columns(part.label, {name for name in {*first.types, *part.types} if name.casefold() in odd})
         for name, kind in part.types.items():
             known, other = (kind, part) if kind == "empty" else settled.setdefault(name, (kind, part))
             if kind != known:

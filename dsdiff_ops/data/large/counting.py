@@ -13,7 +13,7 @@ from dsdiff_ops.data.types import clean_name, stored_type
 from dsdiff_ops.model import Column, Condition, Schema, Side
 
 MOST_COUNTED_VALUES = 5_000
-_FEW_TEXTS, _FEW_NUMBERS = 2_000, 30
+_FEW_TEXTS, FEW_NUMBERS = 2_000, 30
 _COLUMNS_AT_ONCE = 200
 _LAST_DIGITS = 1e-12
 
@@ -27,7 +27,7 @@ def profile(whole: Whole, sample: pd.DataFrame) -> dict[str, Any]:
     own, values, missing = spellings(whole), {}, {}
     for name, cells in sample.items():
         kind = family(whole.schema.field(own[name]).type)
-        most = {"text": _FEW_TEXTS, "boolean": 2, "number": _FEW_NUMBERS}.get(kind, -1)
+        most = {"text": _FEW_TEXTS, "boolean": 2, "number": FEW_NUMBERS}.get(kind, -1)
         if stored_type(cells) in (kind, "empty") and cells.iloc[: 20 * most].nunique() <= most >= cells.nunique():
             counted = whole.value_counts(own[name], MOST_COUNTED_VALUES)
             values[name] = [(_plain(value), int(count)) for value, count in counted]

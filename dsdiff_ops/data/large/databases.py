@@ -10,12 +10,12 @@ from typing import Any
 
 import ibis
 
+from dsdiff_ops.data.large.parquet import DUCKDB_OFFLINE
 from dsdiff_ops.data.large.queries import select_of
 from dsdiff_ops.data.types import check_names
 from dsdiff_ops.errors import InputError, SourceAbsentError, missing_extra
 from dsdiff_ops.model import Source
 
-_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Without keepalives, a connection that the network dropped would hold its task for hours.
 _POSTGRES = {"connect_timeout": 30, "keepalives_idle": 60, "application_name": "dsdiff"}
 
@@ -44,7 +44,7 @@ def _connect(source: Source, credentials: Mapping[str, Any], label: str) -> Any:
         if not os.path.isfile(file):
             raise SourceAbsentError(f"{label} does not exist. Check the path, and that the upstream load has finished.")
         if source.scheme == "duckdb":
-            return ibis.duckdb.connect(file, read_only=True, **_OFFLINE)
+            return ibis.duckdb.connect(file, read_only=True, **DUCKDB_OFFLINE)
         return ibis.sqlite.from_connection(sqlite3.connect(f"{Path(file).resolve().as_uri()}?mode=ro", uri=True))
     if not hasattr(ibis, source.scheme):
         raise InputError(f"{label} is no database that Ibis knows. Check the URL's scheme, or the connection's type.")

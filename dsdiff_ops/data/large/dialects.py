@@ -10,7 +10,8 @@ import ibis.expr.datatypes as dt
 import ibis.expr.operations as ops
 import pyarrow as pa
 
-_SPACES = " \t\r\n\u00a0"
+from dsdiff_ops.data.large.whole import SPACES
+
 _BATCH_CELLS = 1_000_000
 
 
@@ -63,7 +64,7 @@ class Dialect:
 
 class DuckDB(Dialect):
     def trimmed(self, text: Any) -> Any:
-        return _call("trim", "string", text, _SPACES)
+        return _call("trim", "string", text, SPACES)
 
     def seconds(self, duration: Any) -> Any:
         return _call("epoch", "float64", duration)
@@ -71,7 +72,7 @@ class DuckDB(Dialect):
 
 class Postgres(Dialect):
     def trimmed(self, text: Any) -> Any:
-        return _call("btrim", "string", text, _SPACES)
+        return _call("btrim", "string", text, SPACES)
 
     def fraction(self, number: Any) -> Any:
         """Money has no cast of its own to a float."""
@@ -93,7 +94,7 @@ class Spark(Dialect):
         return _call("xxhash64", "int64", text)
 
     def trimmed(self, text: Any) -> Any:
-        return _call("btrim", "string", text, _SPACES)
+        return _call("btrim", "string", text, SPACES)
 
     def fetch(self, table: Any) -> pa.Table:
         """Ibis goes through pandas, which rounds large whole numbers in a column with gaps."""
@@ -130,7 +131,7 @@ class SQLite(Dialect):
         return ibis.udf.agg.builtin(dsdiff_total)(hashes)
 
     def trimmed(self, text: Any) -> Any:
-        return _call("trim", "string", text, _SPACES)
+        return _call("trim", "string", text, SPACES)
 
     def without_nan(self, number: Any) -> Any:
         return number

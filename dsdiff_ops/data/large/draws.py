@@ -6,8 +6,12 @@ _CELLS = 20_000_000
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 100_000
 
 
+def rows_within(cells: int, columns: int, fewest: int, most: int) -> int:
+    return min(max(cells // max(columns, 1), fewest), most)
+
+
 def sample_size(columns: int) -> int:
-    return min(max(_CELLS // max(columns, 1), _FEWEST_ROWS), _MOST_ROWS)
+    return rows_within(_CELLS, columns, _FEWEST_ROWS, _MOST_ROWS)
 
 
 def drawn(positions: np.ndarray, limit: int, seed: int) -> np.ndarray:

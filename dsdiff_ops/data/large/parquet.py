@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from dsdiff_ops.data.formats import from_arrow
 from dsdiff_ops.data.large.draws import kept_positions
-from dsdiff_ops.data.large.whole import Whole, family
+from dsdiff_ops.data.large.whole import SPACES, Whole, family
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.parts import add_partition_columns, join
 from dsdiff_ops.errors import DsdiffError, describe
@@ -25,8 +25,7 @@ from dsdiff_ops.store.folder import Folder
 _BATCH_CELLS = 2_000_000
 _MOST_THREADS = 8
 _FILE = "dsdiff file"
-_SPACES = " \t\r\n\u00a0"
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+DUCKDB_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 def part_name(place: int) -> str:
@@ -95,7 +94,7 @@ class ParquetCopy(Whole):
         threads = min(usable_cores(), _MOST_THREADS)
         room: dict[str, Any] = {"threads": threads, "memory_limit": f"{400 + 100 * threads + len(self.schema) // 2}MB"}
         room["temp_directory"] = f"{tempfile.gettempdir()}/dsdiff-{uuid.uuid4().hex}"  # made only if it is needed
-        database = duckdb.connect(config=_OFFLINE | room)
+        database = duckdb.connect(config=DUCKDB_OFFLINE | room)
         database.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
         database.execute("SET parquet_metadata_cache = true")
         # Parquet's minimum and maximum leave NaN out, from which DuckDB would conclude that there is none.
@@ -126,7 +125,7 @@ class ParquetCopy(Whole):
     def _value(self, column: str) -> str:
         name, kind = f"c{self.schema.get_field_index(column)}", self.schema.field(column).type
         if family(kind) == "text":
-            return f"nullif(trim({name}, '{_SPACES}'), '')"
+            return f"nullif(trim({name}, '{SPACES}'), '')"
         return f"nullif({name}, 'NaN')" if pa.types.is_floating(kind) else name
 
     def _clause(self, test: Condition) -> str:

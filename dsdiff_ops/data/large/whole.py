@@ -9,6 +9,8 @@ import pyarrow as pa
 from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.model import Condition, Stored
 
+SPACES = " \t\r\n\u00a0"
+
 
 class Whole(ABC):
     """Columns go by the source's own spelling. Text is trimmed first; blank text and NaN are missing."""

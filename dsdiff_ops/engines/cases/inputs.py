@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
+from dsdiff_ops.data.large.draws import rows_within
 from dsdiff_ops.methods.forest.encoding import Encoder
 
 _MOST_CELLS = 500_000  # per side
@@ -14,7 +15,7 @@ _DEEPEST = 16  # on sparse columns a tree otherwise peels off a few rows at a ti
 
 
 def row_limit(sample_rows: int, columns: int) -> int:
-    return min(sample_rows, max(_MOST_CELLS // columns, _FEWEST_SAMPLED))
+    return rows_within(_MOST_CELLS, columns, _FEWEST_SAMPLED, sample_rows)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
+from dsdiff_ops.data.table import Table
 from dsdiff_ops.methods.segments.duplicates import (
     DISTINCT_BELOW,
     compare_counted_repeats,
@@ -86,15 +87,15 @@ def _excess_of_repeats(
     tables = [context.tables[side] for side in SIDES]
     keys = [pd.Series(table.row_keys(names), table.held) for table in tables]
     before, after = (side.to_numpy() for side in keys)
-    rows, shares = [table.rows for table in tables], [repeats_earlier(side).mean() for side in (before, after)]
-    distinct = [table.distinct_rows(names) for table in tables] if any(one.is_sampled for one in tables) else [None]
-    if counted := [1 - count / total for count, total in zip(distinct, rows, strict=False) if count and all(distinct)]:
-        repeats, shares = compare_counted_repeats(before, after, counted, rows), counted
+    rows, counted = [table.rows for table in tables], _counted_repeats(tables, names)
+    if counted:
+        repeats = compare_counted_repeats(before, after, counted, rows)
     else:  # a sample parts copies, so the current side may not be sampled more densely than the reference
         repeats = compare_repeats(before, after, random, most=round(rows[1] * len(before) / rows[0]))
     p_value = 2 * repeats.p_value / BUDGET["duplicates"]
     if p_value > limits.alpha or not limits.sizeable(*repeats.rates):
         return None
+    shares = counted or [repeats_earlier(side).mean() for side in (before, after)]
     finding = Finding(
         kind="duplicates",
         reference=shares[0],
@@ -104,6 +105,14 @@ def _excess_of_repeats(
         decides=True,
     )
     return Duplication(finding, keys)
+
+
+def _counted_repeats(tables: list[Table], names: list[str]) -> list[float] | None:
+    """Where a side is sampled, each side's share of all rows that repeat, if `prepare` counted it."""
+    if not any(table.is_sampled for table in tables):
+        return None
+    shares = [1 - count / table.rows for table in tables if (count := table.distinct_rows(names))]
+    return shares if len(shares) == len(tables) else None
 
 
 def _lost_variety(context: Context, name: str) -> bool:

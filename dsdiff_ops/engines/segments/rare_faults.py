@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import hypergeom
 
-from dsdiff_ops.data.large.counting import MOST_COUNTED_VALUES
+from dsdiff_ops.data.large.counting import FEW_NUMBERS, MOST_COUNTED_VALUES
 from dsdiff_ops.data.table import Tally
 from dsdiff_ops.methods.segments.explain import BUDGET
 from dsdiff_ops.methods.segments.sample import Limits
@@ -13,7 +13,6 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames, watched_for_gaps
 
 _SURE_ROWS = 200  # a fault in more rows of the sample than this is the search's to find
-_FEW_NUMBERS = 30
 
 
 def find_rare_faults(
@@ -30,7 +29,7 @@ def find_rare_faults(
     for name in names:
         earlier = [one for one in said if name in (*one.columns, *one.detail.get("moved_along", ()))]
         is_coded = name in schema.compared and (
-            not schema.is_number(name) or (not earlier and frames[0][name].nunique() <= _FEW_NUMBERS)
+            not schema.is_number(name) or (not earlier and frames[0][name].nunique() <= FEW_NUMBERS)
         )
         before, after = (table.tally(name, is_coded) for table in tables)
         found = [] if name == schema.target else [_gaps(name, before, after, clump, is_timed or bool(earlier))]
