@@ -27,7 +27,7 @@ def data_file(name: str) -> Path:
 
 
 def data_table(name: str) -> pd.DataFrame:
-    return pd.read_csv(data_file(name))
+    return (pd.read_parquet if name.endswith(".parquet") else pd.read_csv)(data_file(name))
 
 
 @contextmanager
