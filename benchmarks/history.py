@@ -16,8 +16,8 @@ from benchmarks.planting import TABLES
 from demo.data import orders
 from demo.receiver import receiving
 from dsdiff_ops import Report, audit
-from dsdiff_ops.history.journal import Journal
 from dsdiff_ops.model import Interval
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.store.folder import Folder
 
 WINDOWS, FAULTY = 30, range(12, 17)

@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.common import cold_home, data_table, print_table
 from benchmarks.influence_cases import Case, adult, flipped, halves, heloc, heloc_table
 from demo.data import orders
-from dsdiff_ops.engines.influence.blame import Blame
-from dsdiff_ops.methods.influence import gap_scores
+from dsdiff_ops.engines.influence.attribution import Attribution
+from dsdiff_ops.engines.influence.scores import gap_scores
 from dsdiff_ops.model import Grid, Result
 
 SAMPLES = range(5)
@@ -31,7 +31,7 @@ def on_fresh_bootstraps(case: Case, rows: list[int]) -> float:
     fitted = context.steps["importances"].fitted(context)
     recipe = replace(fitted.recipe, seed=1)
     fresh = replace(fitted, recipe=recipe, fits={name: side.fit(recipe) for name, side in fitted.sides.items()})
-    return Blame(context, fresh, "current").without(np.array(rows)).alignment
+    return Attribution(context, fresh, "current").without(np.array(rows)).alignment
 
 
 def adult_samples() -> None:
@@ -72,7 +72,7 @@ def rankings() -> None:
     def alignments(case: Case) -> list[float]:
         context = case.context()
         fitted = context.steps["importances"].fitted(context)
-        ours, printed = Blame(context, fitted, "current"), Blame(context, fitted, "current", "algorithm_1")
+        ours, printed = Attribution(context, fitted, "current"), Attribution(context, fitted, "current", "algorithm_1")
         own_trees = np.argsort(-gap_scores(fitted.fits["current"].local, ours.gap), kind="stable")
         return [ours.without(order[:50]).alignment for order in (printed.ranked(50), own_trees, ours.ranked(50))]
 
@@ -121,7 +121,7 @@ def random_halves(repeats: int = 7) -> None:
         for seed in range(repeats):
             context = halves(table, target, (500, 1_000)[seed % 2], seed).context()
             fitted = context.steps["importances"].fitted(context)
-            gap = np.linalg.norm(Blame(context, fitted, "current").gap)
+            gap = np.linalg.norm(Attribution(context, fitted, "current").gap)
             resamples = context.steps["influence"].resamples
             ratios.append(gap / np.percentile(fitted.chance_gaps(resamples), 95))
             alone.append(bool(fitted.clearly_changed(resamples)))

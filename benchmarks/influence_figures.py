@@ -11,11 +11,11 @@ from scipy.stats import spearmanr
 
 from benchmarks.common import OUT, cold_home, print_table
 from benchmarks.influence_cases import adult, heloc
-from dsdiff_ops.engines.influence.blame import Blame
-from dsdiff_ops.methods.influence import Discriminator
-from dsdiff_ops.methods.partial_prototypes import best_features
+from dsdiff_ops.engines.influence.attribution import Attribution
+from dsdiff_ops.engines.influence.scores import Discriminator
+from dsdiff_ops.engines.neighbourhoods.feature_choice import best_features
+from dsdiff_ops.engines.neighbourhoods.surroundings import surroundings
 from dsdiff_ops.products.prototypes import Prototypes
-from dsdiff_ops.products.surroundings import surroundings
 
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.015, 0.02)
 
@@ -75,7 +75,7 @@ def figures_44_and_45() -> tuple[Figure, Figure]:
         with cold_home():
             context, started = case.context(settings={"importances": {"bound": bound}}), time.perf_counter()
             fitted = context.steps["importances"].fitted(context)
-            tops.append(Blame(context, fitted, "current").ranked(50)[:50])
+            tops.append(Attribution(context, fitted, "current").ranked(50)[:50])
             seconds, trees = time.perf_counter() - started, sum(fit.trees.sum() for fit in fitted.fits.values())
         runs.append([trees, seconds, *case.current[columns].iloc[tops[-1]].mean()])
     trees, seconds, *means = np.array(runs).T

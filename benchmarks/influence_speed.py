@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.common import DSDIFF, cold_home, data_table, measure, print_table
 from benchmarks.influence_cases import Case, heloc
-from dsdiff_ops.methods.leaf_shap import leaf_shap
-from dsdiff_ops.methods.rashomon import rashomon_set
+from dsdiff_ops.products.importances.leaf_shap import leaf_shap
+from dsdiff_ops.products.importances.rashomon import rashomon_set
 from tests.oracles import listed_trees, shap_of_tree
 
 FEWEST_TREES = 5_000

@@ -9,8 +9,8 @@ import pandas as pd
 from benchmarks.common import data_table
 from dsdiff_ops import Report
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.methods.segments.bins import jaccard
 from dsdiff_ops.model import Condition
+from dsdiff_ops.stats.subgroups.bins import jaccard
 
 
 def sparse_table(rows: int = 5_800, columns: int = 85) -> pd.DataFrame:

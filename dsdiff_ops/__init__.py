@@ -14,13 +14,13 @@ os.environ.update(
 
 if TYPE_CHECKING:
     from dsdiff_ops.api import audit, gate
+    from dsdiff_ops.engines.cases.forest import ForestCases
     from dsdiff_ops.errors import InputError
-    from dsdiff_ops.methods.forest import ForestCases
     from dsdiff_ops.model import Report
     from dsdiff_ops.rewriting import rewrite
 
 _MODULES = {
-    "ForestCases": "methods.forest",
+    "ForestCases": "engines.cases.forest",
     "InputError": "errors",
     "Report": "model",
     "audit": "api",

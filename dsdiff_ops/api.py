@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor
 from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
-from dsdiff_ops.model import SIDES, UNNAMED, Interval, Occasion, Report
+from dsdiff_ops.model import SIDES, UNNAMED, Interval, Report, Trigger
 from dsdiff_ops.publish.alerts import send_alerts
-from dsdiff_ops.publish.outbox import Owed
+from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run, finish, prepare, run_uri_for
 from dsdiff_ops.runner.counting import reopening
@@ -121,7 +121,7 @@ def _run(
     }
     overrides = {key: value for key, value in keys.items() if value is not None}
     monitor = make_monitor(overrides) if config is None else load_monitor(Path(config), overrides)
-    return run_monitor(monitor, sources, read=read, out=out, mlflow=mlflow, occasion=occasion_of(at, backfill))
+    return run_monitor(monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger_of(at, backfill))
 
 
 def _as_list(names: Any) -> list[Any] | None:
@@ -135,10 +135,10 @@ def as_date(text: date | str, what: str) -> date:
         raise InputError(f"{what} is {text!r}, which is no date. Write it as 2026-03-01 or 2026-03-01T06:00.") from None
 
 
-def occasion_of(at: date | str | None, backfill: bool) -> Occasion:
+def trigger_of(at: date | str | None, backfill: bool) -> Trigger:
     """`at` is a date, or an interval written as START/END."""
     ends = [] if at is None else at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at]
-    return Occasion(
+    return Trigger(
         interval=Interval.between(*(as_date(end, "`at`") for end in ends)) if ends else None, backfill=backfill
     )
 
@@ -150,7 +150,7 @@ def run_monitor(
     read: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     mlflow: bool = False,
-    occasion: Occasion | None = None,
+    occasion: Trigger | None = None,
 ) -> Report:
     """Run every step in this process, and publish. A source that is given replaces the monitor's own."""
     given = GivenSources(monitor, sources, read or {}, occasion.interval if occasion else None)
@@ -188,11 +188,11 @@ def _check_writable(out: str) -> None:
 
 def _publish(run: Run, monitor: Monitor, mlflow: bool) -> None:
     """The report is on disk by now, so trouble here is a warning."""
-    owed = [Owed.of(run, monitor, "mlflow")] * (mlflow and monitor.mlflow.enabled)
-    owed += [Owed.of(run, monitor, "alerts")] * bool(monitor.alerts)
-    for one in owed:
+    pending = [Pending.of(run, monitor, "mlflow")] * (mlflow and monitor.mlflow.enabled)
+    pending += [Pending.of(run, monitor, "alerts")] * bool(monitor.alerts)
+    for one in pending:
         one.note(run.home)
-    for one in owed:
+    for one in pending:
         try:
             if one.to == "mlflow":
                 log.info("Logged to MLflow: %s", log_to_mlflow(run.folder.uri, monitor.mlflow))

@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_valid
 
 from dsdiff_ops.engines.registry import DESCRIBE_A_GATE, GATE_CHECKS, engine_classes, every_step, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
-from dsdiff_ops.model import UNNAMED, GateRules, Kind, Modality, Past, Redact, Settings, Severity, Source
+from dsdiff_ops.model import UNNAMED, DynamicReference, GateRules, Kind, Modality, Redact, Settings, Severity, Source
 from dsdiff_ops.model.cluster import Cluster
 from dsdiff_ops.products.base import Step
 
@@ -64,7 +64,7 @@ class Approval(Settings):
 class Monitor(Settings):
     format_version: Literal[1] = 1
     name: str = Field(UNNAMED, min_length=1, max_length=200)
-    reference: Source | Past | None = None
+    reference: Source | DynamicReference | None = None
     current: Source | None = None
     holdout: Source | None = None
     gate: GateRules | None = None
@@ -113,16 +113,24 @@ class Monitor(Settings):
     def _fits_together(self) -> Self:
         if self.gate is None and (self.holdout or {*GATE_CHECKS} & {*(self.engines or ())}):
             raise ValueError("`holdout` and a gate's checks are for a gate. Use `dsdiff gate`, or set `gate: true`.")
-        if self.gate is not None and (self.approval or (isinstance(self.reference, Past) and not self.reference.model)):
+        if self.gate is not None and (
+            self.approval or (isinstance(self.reference, DynamicReference) and not self.reference.model)
+        ):
             raise ValueError("a gate takes no `approval`, and its real data cannot come from its own history.")
-        if self.name == UNNAMED and (self.approval or (isinstance(self.reference, Past) and not self.reference.model)):
+        if self.name == UNNAMED and (
+            self.approval or (isinstance(self.reference, DynamicReference) and not self.reference.model)
+        ):
             raise ValueError("`approval`, and a reference from the history, need a monitor with a `name`.")
         return self
 
     @field_validator("reference", mode="before")
     @classmethod
     def _source_or_past(cls, value: Any) -> Any:
-        return None if value is None else (Past if Past.is_meant_by(value) else Source).model_validate(value)
+        return (
+            None
+            if value is None
+            else (DynamicReference if DynamicReference.is_meant_by(value) else Source).model_validate(value)
+        )
 
     @field_validator("schedule", mode="before")
     @classmethod

@@ -10,7 +10,7 @@ import pytest
 
 from demo.data import orders
 from dsdiff_ops import audit
-from dsdiff_ops.methods.forest.excess import Bar, excess
+from dsdiff_ops.engines.cases.forest.excess import Bar, excess
 from tests.helpers import PROJECT, calm_pair, drifted_pair, shared_table
 
 

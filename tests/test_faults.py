@@ -13,10 +13,10 @@ from mlflow import MlflowClient
 
 from demo.data import orders
 from demo.stack import Stack, free_port
-from dsdiff_ops.api import occasion_of
+from dsdiff_ops.api import trigger_of
 from dsdiff_ops.cli import main
 from dsdiff_ops.config import load_monitor
-from dsdiff_ops.history.journal import Journal
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.runner import Run, finish, prepare, run_step
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import Daily, drifted_pair, titles
@@ -27,7 +27,7 @@ DSDIFF = [sys.executable, "-m", "dsdiff_ops"]
 # Imports once, then for each n forks a run that is killed as its n-th file is about to get its name.
 KILLED_AT_EACH_WRITE = """
 import itertools, os, signal, sys
-import lightgbm, matplotlib.figure, sklearn.cluster, dsdiff_ops.data.schema, dsdiff_ops.engines.segments.result
+import lightgbm, matplotlib.figure, sklearn.cluster, dsdiff_ops.data.schema, dsdiff_ops.engines.segments.procedure
 from fsspec.implementations.local import LocalFileSystem
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.runner import finish, prepare, run_step, run_uri_for
@@ -80,7 +80,7 @@ def test_a_kill_at_any_write_is_mended_by_a_retry(daily, home):
         run = Run(str(own / "runs" / "orders" / "night"))
         if run.find_plan() is None:
             assert finish(run.folder.uri, "orders").verdict == "inconclusive"
-            prepare(monitor, run.folder.uri, occasion=occasion_of("2026-03-01", False))
+            prepare(monitor, run.folder.uri, occasion=trigger_of("2026-03-01", False))
         for name in monitor.steps():
             if run.step(name, run.plan()) is None:
                 run_step(run.folder.uri, name)

@@ -12,10 +12,10 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.metrics import f1_score
 
 from dsdiff_ops import ForestCases
-from dsdiff_ops.methods.forest import measures
-from dsdiff_ops.methods.forest.casebook import Casebook
-from dsdiff_ops.methods.forest.picture import classical_mds
-from dsdiff_ops.methods.forest.selection import high_density_points, k_medoids
+from dsdiff_ops.engines.cases.forest import measures
+from dsdiff_ops.engines.cases.forest.casebook import Casebook
+from dsdiff_ops.engines.cases.forest.picture import classical_mds
+from dsdiff_ops.engines.cases.forest.selection import high_density_points, k_medoids
 from tests.helpers import calm_pair
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(never out of bag|do not have OOB|low number)")

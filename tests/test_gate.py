@@ -14,7 +14,7 @@ from demo.data import orders
 from dsdiff_ops import InputError, gate
 from dsdiff_ops.cli import main
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.engines.novelty import Novelty
+from dsdiff_ops.synthetic.novelty import Novelty
 from tests.helpers import shared_table
 
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import fisher_exact, ks_2samp, spearmanr
 
-from dsdiff_ops.methods.gating.closeness import nearness, own_nearness
-from dsdiff_ops.methods.gating.limits import excess_share
-from dsdiff_ops.methods.gating.marginals import decimals, distance
-from dsdiff_ops.methods.gating.relations import Correlations, rank_scores
+from dsdiff_ops.synthetic.fidelity.correlations import Correlations, rank_scores
+from dsdiff_ops.synthetic.fidelity.marginals import decimals, distance
+from dsdiff_ops.synthetic.limits import excess_share
+from dsdiff_ops.synthetic.nearness import nearness, own_nearness
 
 seeds = st.integers(0, 1000)
 

@@ -14,11 +14,11 @@ from demo.data import orders
 from dsdiff_ops import InputError
 from dsdiff_ops.cli import main
 from dsdiff_ops.config import Channel
-from dsdiff_ops.history.journal import Journal
-from dsdiff_ops.history.meaning import same_meaning
-from dsdiff_ops.history.news import Delivery, news_for
-from dsdiff_ops.history.threads import replay
-from dsdiff_ops.model import Condition, Entry, Finding, Interval, Retest, Sighting
+from dsdiff_ops.model import Condition, Entry, Finding, Interval, Observation, Retest
+from dsdiff_ops.monitor.incidents import replay
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.meaning import same_meaning
+from dsdiff_ops.monitor.news import Delivery, news_for
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import Daily, titles
 
@@ -214,7 +214,7 @@ def entry(day, state):
         at=moment,
         interval=Interval.between(moment),
         verdict={"seen": "drift", "gone": "no_drift", "unknown": "no_drift"}[state],
-        sightings=[Sighting(finding=FINDING)] * (state == "seen"),
+        sightings=[Observation(finding=FINDING)] * (state == "seen"),
         retests=[Retest(finding=FINDING, holds=False)] * (state == "gone"),
     )
 
@@ -248,5 +248,5 @@ def test_runs_that_write_at_once_lose_nothing(tmp_path):
     folder = Folder.at(str(tmp_path))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda day: Journal(folder).record(entry(day, "seen")), reversed(range(40))))
-    (thread,) = replay(Journal(folder).entries)
-    assert [seen.run for seen, _ in thread.seen] == [f"m/{day}" for day in range(40)]
+    (incident,) = replay(Journal(folder).entries)
+    assert [seen.run for seen, _ in incident.seen] == [f"m/{day}" for day in range(40)]

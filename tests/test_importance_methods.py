@@ -7,22 +7,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsdiff_ops.methods import rashomon
-from dsdiff_ops.methods.cart import cart_trees, mean_leaves
-from dsdiff_ops.methods.guessing import guess_splits
-from dsdiff_ops.methods.importances import Examples, Recipe, chance_gaps, clear_changes, fit_importances
-from dsdiff_ops.methods.influence import Discriminator, alignment, firmness, gap_scores, rank_stability
-from dsdiff_ops.methods.leaf_shap import leaf_shap
-from dsdiff_ops.methods.leaks import determination
-from dsdiff_ops.methods.partial_prototypes import (
+from dsdiff_ops.engines.influence.leaks import determination
+from dsdiff_ops.engines.influence.scores import Discriminator, alignment, firmness, gap_scores, rank_stability
+from dsdiff_ops.engines.influence.short_rule import short_rule
+from dsdiff_ops.engines.neighbourhoods.feature_choice import (
     best_features,
     importance_ranks,
     penalties,
     permutation_accuracy,
     triplet_accuracy,
 )
-from dsdiff_ops.methods.rashomon import TreeFarmsError, rashomon_set, treefarms_library
-from dsdiff_ops.methods.short_rule import short_rule
+from dsdiff_ops.products.importances import rashomon
+from dsdiff_ops.products.importances.cart import cart_trees, mean_leaves
+from dsdiff_ops.products.importances.fitting import Examples, Recipe, chance_gaps, clear_changes, fit_importances
+from dsdiff_ops.products.importances.guessing import guess_splits
+from dsdiff_ops.products.importances.leaf_shap import leaf_shap
+from dsdiff_ops.products.importances.rashomon import TreeFarmsError, rashomon_set, treefarms_library
 from tests.oracles import listed_trees, predictions_of_tree, shap_of_tree
 
 needs_treefarms = pytest.mark.skipif(treefarms_library() is None, reason="TreeFARMS is not installed")

@@ -11,9 +11,10 @@ from benchmarks import influence_cases
 from benchmarks.influence_cases import Case
 from dsdiff_ops import audit
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.methods import rashomon
 from dsdiff_ops.model import Finding
-from dsdiff_ops.products import importances, projection
+from dsdiff_ops.products import projection
+from dsdiff_ops.products.importances import product as importances
+from dsdiff_ops.products.importances import rashomon
 from dsdiff_ops.report.wording import sentence
 from tests.helpers import shared_file
 

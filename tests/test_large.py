@@ -17,13 +17,14 @@ from hypothesis import strategies as st
 from demo.data import orders
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
-from dsdiff_ops.data.large import copying, draws, sampling
-from dsdiff_ops.data.large.parquet import ParquetCopy, part_name
+from dsdiff_ops.data import sampling
 from dsdiff_ops.data.rules import matches
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.methods import threads
 from dsdiff_ops.model import Condition
 from dsdiff_ops.runner import together
+from dsdiff_ops.sources.backends import copying
+from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
+from dsdiff_ops.stats import draws, threads
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import drifted_pair, judge, without_timings
 

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 from dsdiff_ops import audit, gate
-from dsdiff_ops.engines.segments.media import MediaFindings
-from dsdiff_ops.methods.networks.encoders import Encoder
+from dsdiff_ops.engines.segments.content.media import MediaFindings
 from dsdiff_ops.model import SIDES, Curve, Gallery, Scatter
 from dsdiff_ops.runner.retention import expired
+from dsdiff_ops.stats.networks.encoders import Encoder
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import browser_page, shared_file, shared_table, without_timings
 from tests.media import context_of, encoded, folder_of, media_audit, pictures, signals, tones, waves

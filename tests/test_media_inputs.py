@@ -13,11 +13,11 @@ from PIL import ExifTags, Image
 
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.config import make_monitor
-from dsdiff_ops.data.media import audio, files, images, tables
-from dsdiff_ops.data.media import signals as signal_codec
-from dsdiff_ops.data.media.items import UnreadableError
-from dsdiff_ops.data.types import TEXT
 from dsdiff_ops.runner import Run, prepare
+from dsdiff_ops.sources.media import audio, files, images, tables
+from dsdiff_ops.sources.media import signals as signal_codec
+from dsdiff_ops.sources.media.items import UnreadableError
+from dsdiff_ops.sources.types import TEXT
 from tests.media import encoded, folder_of, pictures, signals, tone, tones, wav, waves
 
 PNGS = [encoded(one) for one in pictures(12, seed=0)]

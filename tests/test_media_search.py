@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from dsdiff_ops.methods.segments.groups import Trial
-from dsdiff_ops.methods.segments.pockets import changed_pockets, leaning, pocket_p_value
-from dsdiff_ops.methods.segments.sample import Limits
-from dsdiff_ops.methods.segments.tails import changed_tail
+from dsdiff_ops.engines.segments.content.tails import changed_tail
+from dsdiff_ops.stats.embeddings.pockets import changed_pockets, leaning, pocket_p_value
+from dsdiff_ops.stats.groups import Trial
+from dsdiff_ops.stats.subgroups.sample import Limits
 
 CURRENT = np.arange(400) >= 200
 
@@ -41,7 +41,7 @@ def test_pockets_in_many_kinds_are_found_and_copies_are_not():
 
 
 def test_pocket_p_values_are_fair_even_among_ties(monkeypatch):
-    monkeypatch.setattr("dsdiff_ops.methods.segments.pockets._SHUFFLES", 250)
+    monkeypatch.setattr("dsdiff_ops.stats.embeddings.pockets._SHUFFLES", 250)
     random = np.random.default_rng(0)
     draws = (random.integers(2, size=(120, 3)).astype(float) for _ in range(200))
     p_values = np.array([pocket_p_value(vectors, np.arange(120) >= 60, 1.0, random) for vectors in draws])

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dsdiff_ops import audit
-from dsdiff_ops.methods.neighbourhoods import assign, compare
-from dsdiff_ops.methods.stats import mean_difference, share_interval, share_rose_p_value
-from dsdiff_ops.methods.thresholds import roundest
+from dsdiff_ops.stats.neighbourhoods import assign, compare
+from dsdiff_ops.stats.thresholds import roundest
+from dsdiff_ops.stats.two_sample import mean_difference, share_interval, share_rose_p_value
 from tests.helpers import shared_file, shared_table
 
 

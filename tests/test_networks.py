@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors import safe_open
 
+from dsdiff_ops.engines.summary.coverage import aucc, coverage_curve
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.methods.coverage import aucc, coverage_curve
-from dsdiff_ops.methods.networks import losses, protopnet
-from dsdiff_ops.methods.networks.devices import seeded
-from dsdiff_ops.methods.networks.resnet import SignalEncoder, pretrain
 from dsdiff_ops.products.media.pretrained import load_encoder
+from dsdiff_ops.stats.networks import losses, protopnet
+from dsdiff_ops.stats.networks.devices import seeded
+from dsdiff_ops.stats.networks.resnet import SignalEncoder, pretrain
 from dsdiff_ops.store.checkpoints import FILE, StoredCheckpoint
 from dsdiff_ops.store.folder import Folder
 from tests.media import pictures, tone, waves

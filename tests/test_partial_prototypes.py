@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dsdiff_ops import audit
-from dsdiff_ops.products import importances
+from dsdiff_ops.products.importances import product as importances
 
 
 def shops(seed, rows=600):

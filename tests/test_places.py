@@ -20,11 +20,12 @@ from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops import InputError
 from dsdiff_ops.cli import main
-from dsdiff_ops.data.large import draws, live
-from dsdiff_ops.data.large.ibis_table import IbisTable
-from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.errors import DsdiffError, SourceAbsentError
 from dsdiff_ops.model import Condition, Source
+from dsdiff_ops.sources.backends import live
+from dsdiff_ops.sources.backends.ibis_table import IbisTable
+from dsdiff_ops.sources.reading import read_source
+from dsdiff_ops.stats import draws
 from dsdiff_ops.store.folder import Folder
 from tests import servers
 from tests.helpers import judge, without_timings

@@ -12,12 +12,12 @@ from scipy import stats
 from benchmarks.planting import CHANGES, TABLES, Pair, period_pair, sparse_table
 from demo.data import orders
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.methods.segments.bins import matching, number_axis, term_of
-from dsdiff_ops.methods.segments.confirm import event_p_value
-from dsdiff_ops.methods.segments.objectives import ShareChange
-from dsdiff_ops.methods.segments.sample import Limits, Sample
-from dsdiff_ops.methods.segments.search import Search
 from dsdiff_ops.products.coding import Coding
+from dsdiff_ops.stats.subgroups.bins import matching, number_axis, term_of
+from dsdiff_ops.stats.subgroups.discovery import event_p_value
+from dsdiff_ops.stats.subgroups.objectives import ShareChange
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.subgroups.search import Search
 from tests.helpers import calm_pair, drifted_pair, judge, shared_file, shared_table
 
 ANY_SIZE = Limits(

@@ -9,11 +9,11 @@ import pytest
 
 from demo.data import orders
 from dsdiff_ops import InputError
-from dsdiff_ops.data import limits
-from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.snapshots import content_digest, read_snapshot, take_snapshot
-from dsdiff_ops.data.sources import read_source
 from dsdiff_ops.model import Source
+from dsdiff_ops.sources import limits
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.reading import read_source
 from dsdiff_ops.store.folder import Folder
 
 TABLE = orders(60, seed=1, bad_day=True).assign(

@@ -10,16 +10,16 @@ from scipy import stats
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import balanced_accuracy_score
 
-from dsdiff_ops.methods.segments.groups import Trial, gain, stratified_z
-from dsdiff_ops.methods.segments.sample import Limits
-from dsdiff_ops.methods.segments.scan import dense_balls, level_of_each
-from dsdiff_ops.methods.text.classifier import FOLDS, balanced_accuracy, fit_classifier
-from dsdiff_ops.methods.text.corpus import Corpus
-from dsdiff_ops.methods.text.counted import NUMBERS, count_attributes
-from dsdiff_ops.methods.text.phrases import changed_phrases, own_phrases
-from dsdiff_ops.methods.text.tokens import span_of_words, word_spans, words
 from dsdiff_ops.products.text.prompts import read_answers, read_rewritten
 from dsdiff_ops.products.text.study import model_inputs
+from dsdiff_ops.stats.embeddings.scan import dense_balls, level_of_each
+from dsdiff_ops.stats.groups import Trial, gain, stratified_z
+from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.text.classifier import FOLDS, balanced_accuracy, fit_classifier
+from dsdiff_ops.stats.text.corpus import Corpus
+from dsdiff_ops.stats.text.counted import NUMBERS, count_attributes
+from dsdiff_ops.stats.text.phrases import changed_phrases, own_phrases
+from dsdiff_ops.stats.text.tokens import span_of_words, word_spans, words
 from tests.texts import DISCLAIMER, TOPICS, tickets, with_ending
 
 

@@ -11,10 +11,10 @@ from jinja2 import TemplateError
 from dsdiff_ops.airflow import connections
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
-from dsdiff_ops.model import Interval, Occasion, Source
+from dsdiff_ops.model import Interval, Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.publish.alerts import send_alerts
-from dsdiff_ops.publish.outbox import Owed
+from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
 from dsdiff_ops.runner.counting import reopening
@@ -52,12 +52,12 @@ class AuditOperator(BaseOperator):
         found = context["ti"].get_task_states(dag_id=self.dag_id, task_ids=list(ids.values()), run_ids=[run_id])
         return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
 
-    def occasion(self, context: Any) -> Occasion:
+    def occasion(self, context: Any) -> Trigger:
         """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
         start = context.get("data_interval_start") or context.get("logical_date")
         start = start or (None if self.monitor.time and not self.monitor.gate else context["dag_run"].run_after)
         interval = start and Interval.between(start, context.get("data_interval_end"))
-        return Occasion(interval=interval, backfill=context["dag_run"].run_type == "backfill", dag_id=self.dag_id)
+        return Trigger(interval=interval, backfill=context["dag_run"].run_type == "backfill", dag_id=self.dag_id)
 
     def execute(self, context: Any) -> None:
         if self.trigger_rule == "all_done" and self.states(context, ["prepare"])["prepare"] == "skipped":
@@ -150,8 +150,8 @@ class LogToMlflowOperator(ClosingOperator):
         if not self.monitor.mlflow.enabled:
             return
         run, tags = Run(run_uri), {"dag_id": self.dag_id, "dag_run_id": context["run_id"]}
-        owed = Owed.of(run, self.monitor, "mlflow", tags)
-        with owed.attempt(run.home), connections.mlflow_login(self.monitor.mlflow.connection):
+        pending = Pending.of(run, self.monitor, "mlflow", tags)
+        with pending.attempt(run.home), connections.mlflow_login(self.monitor.mlflow.connection):
             link = log_to_mlflow(run_uri, self.monitor.mlflow, tags)
         self.log.info("Logged to MLflow: %s", link)
 
@@ -164,7 +164,7 @@ class AlertOperator(ClosingOperator):
         if self.occasion(context).backfill and not self._ends_the_backfill(run, context):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
-        with Owed.of(run, self.monitor, "alerts").attempt(run.home):
+        with Pending.of(run, self.monitor, "alerts").attempt(run.home):
             sent = send_alerts(run_uri, self.monitor.alerts, connections.apprise_url, self.monitor.name)
         self.log.info("Alerts sent: %d", sent)
 

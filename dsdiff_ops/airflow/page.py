@@ -8,8 +8,8 @@ from airflow.api_fastapi.core_api.security import get_user
 from fastapi import Depends, FastAPI, HTTPException
 from fastapi.responses import HTMLResponse
 
-from dsdiff_ops.history.journal import Journal
-from dsdiff_ops.history.overview import Overview
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.overview import Overview
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.render import templates
 from dsdiff_ops.runner import Run

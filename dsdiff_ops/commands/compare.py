@@ -100,10 +100,10 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from dsdiff_ops.api import occasion_of, run_monitor
+    from dsdiff_ops.api import run_monitor, trigger_of
     from dsdiff_ops.config import load_monitor, make_monitor
-    from dsdiff_ops.report.junit import to_junit
     from dsdiff_ops.report.render import to_json
+    from dsdiff_ops.synthetic.junit import to_junit
 
     overrides = _overrides(options)
     monitor = load_monitor(options.config, overrides) if options.config else make_monitor(overrides, "The options")
@@ -122,7 +122,7 @@ def _compare(options: argparse.Namespace) -> int:
             read=dict(options.read),
             out=options.out,
             mlflow=not options.no_mlflow,
-            occasion=occasion_of(options.at, options.backfill),
+            occasion=trigger_of(options.at, options.backfill),
         )
     if options.junit:
         Path(options.junit).write_bytes(to_junit(report))

@@ -12,9 +12,9 @@ from dsdiff_ops.commands import RAN
 from dsdiff_ops.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from dsdiff_ops.history.journal import Journal
-    from dsdiff_ops.history.overview import Overview
     from dsdiff_ops.model import Decision
+    from dsdiff_ops.monitor.journal import Journal
+    from dsdiff_ops.monitor.overview import Overview
 
 
 def register(commands: Any) -> None:
@@ -45,8 +45,8 @@ def _show(*lines: str) -> None:
 
 
 def _history(options: argparse.Namespace) -> int:
-    from dsdiff_ops.history.journal import Journal
-    from dsdiff_ops.history.overview import Overview
+    from dsdiff_ops.monitor.journal import Journal
+    from dsdiff_ops.monitor.overview import Overview
     from dsdiff_ops.store.home import default_home
 
     home = default_home()
@@ -78,8 +78,8 @@ def _show_open(overview: Overview) -> None:
 
 
 def _review(options: argparse.Namespace) -> int:
-    from dsdiff_ops.history.journal import Journal
-    from dsdiff_ops.history.overview import Overview
+    from dsdiff_ops.monitor.journal import Journal
+    from dsdiff_ops.monitor.overview import Overview
     from dsdiff_ops.store.home import default_home
 
     journal = Journal.existing(default_home(), options.monitor)
@@ -99,8 +99,8 @@ def _review(options: argparse.Namespace) -> int:
 
 def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
     from dsdiff_ops.api import as_date
-    from dsdiff_ops.history.threads import replay
     from dsdiff_ops.model.history import as_moment
+    from dsdiff_ops.monitor.incidents import replay
     from dsdiff_ops.publish.review import accept, decide
     from dsdiff_ops.store.home import default_home
 
@@ -112,11 +112,11 @@ def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
         if (undone := standing.get(options.undo)) is None:
             raise InputError(f"No decision {options.undo!r} stands. Those that do: {listed(standing) or 'none'}.")
         return decide(home, journal.entries[-1], action="undo", undoes=undone.id, run=undone.run, **by)
-    wanted, threads = options.acknowledge or options.mute, replay(journal.entries)
-    if (thread := next((one for one in threads if one.had_id(wanted)), None)) is None:
-        still_open = listed(one.id for one in threads if one.resolved is None) or "none"
+    wanted, incidents = options.acknowledge or options.mute, replay(journal.entries)
+    if (incident := next((one for one in incidents if one.had_id(wanted)), None)) is None:
+        still_open = listed(one.id for one in incidents if one.resolved is None) or "none"
         raise InputError(f"{options.monitor} has no finding {wanted!r}. Those that are open: {still_open}.")
-    entry, sighting = thread.seen[-1]
+    entry, sighting = incident.seen[-1]
     if options.acknowledge:
         return decide(home, entry, action="acknowledge", sighting=sighting, **by)
     if not options.until or not options.reason.strip():

@@ -28,8 +28,8 @@ def register(commands: Any) -> None:
 
 
 def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
-    from dsdiff_ops.history.journal import Journal
-    from dsdiff_ops.history.threads import replay
+    from dsdiff_ops.monitor.incidents import replay
+    from dsdiff_ops.monitor.journal import Journal
     from dsdiff_ops.runner import Run
     from dsdiff_ops.store.home import default_home
 
@@ -38,9 +38,9 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
         run = Run(options.monitor)
     else:
         journal = Journal.existing(default_home(), options.monitor)
-        threads = [thread for thread in replay(journal.entries) if thread.had_id(options.finding)]
-        ids += [thread.id for thread in threads]
-        entry = threads[0].seen[-1][0] if threads and not options.which else journal.entry_named(options.which)
+        incidents = [incident for incident in replay(journal.entries) if incident.had_id(options.finding)]
+        ids += [incident.id for incident in incidents]
+        entry = incidents[0].seen[-1][0] if incidents and not options.which else journal.entry_named(options.which)
         run = Run.within(default_home(), entry.run)
     if not run.folder.has("outcome.json"):
         raise InputError(f"The run {run.identity} was pruned, or did not finish. Name another with --run.")

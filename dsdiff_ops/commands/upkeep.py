@@ -14,7 +14,7 @@ from dsdiff_ops.commands import RAN, UNFINISHED
 from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
 
 if TYPE_CHECKING:
-    from dsdiff_ops.publish.outbox import Owed
+    from dsdiff_ops.publish.outbox import Pending
     from dsdiff_ops.runner import Run
 
 
@@ -51,51 +51,53 @@ def mlflow_login(connection: str | None) -> Any:
 
 def _publish(options: argparse.Namespace) -> int:
     from dsdiff_ops.config import load_monitor
-    from dsdiff_ops.publish.outbox import all_owed
+    from dsdiff_ops.publish.outbox import all_pending
     from dsdiff_ops.runner import Run
     from dsdiff_ops.store.home import default_home
 
     home, failures = default_home(), 0
     only = options.monitor or (options.config and load_monitor(options.config).name)
-    owed = [one for one in all_owed(home) if only in (None, one.monitor)]
+    pending = [one for one in all_pending(home) if only in (None, one.monitor)]
     # The latest run speaks first, and its alert has the news of those before it.
-    for one in [one for one in owed if one.to == "mlflow"] + [one for one in reversed(owed) if one.to == "alerts"]:
+    for one in [one for one in pending if one.to == "mlflow"] + [
+        one for one in reversed(pending) if one.to == "alerts"
+    ]:
         try:
             print(f"{one.run}: {_settle(one, Run.within(home, one.run), options.config)}")
             one.strike(home)
         except DsdiffError as error:
             print(f"{one.run}: {describe(error)}", file=sys.stderr)
             failures += 1
-    if not owed:
+    if not pending:
         print("Nothing is waiting.")
     return UNFINISHED if failures else RAN
 
 
-def _settle(owed: Owed, run: Run, config: str | None) -> str:
+def _settle(pending: Pending, run: Run, config: str | None) -> str:
     from dsdiff_ops.config import load_monitor
     from dsdiff_ops.publish.alerts import send_alerts
     from dsdiff_ops.publish.tracking import log_to_mlflow
 
-    if owed.to == "mlflow":
+    if pending.to == "mlflow":
         if not run.folder.has("outcome.json"):
             return "it has no report to log"
-        with mlflow_login(owed.tracking.connection):
-            return f"logged to {log_to_mlflow(run.folder.uri, owed.tracking, owed.tags)}"
-    if (file := config or owed.file) is None:
+        with mlflow_login(pending.tracking.connection):
+            return f"logged to {log_to_mlflow(run.folder.uri, pending.tracking, pending.tags)}"
+    if (file := config or pending.file) is None:
         raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
-    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, read_connection, owed.monitor)}"
+    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, read_connection, pending.monitor)}"
 
 
 def _prune(options: argparse.Namespace) -> int:
-    from dsdiff_ops.publish.outbox import all_owed
+    from dsdiff_ops.publish.outbox import all_pending
     from dsdiff_ops.runner.retention import expired
     from dsdiff_ops.store.home import default_home
 
     if options.keep_days < 0 or options.keep_runs < 0:
         raise InputError("--keep-days and --keep-runs cannot be negative.")
     home, counts, size = default_home(), Counter[str](), 0
-    owing = {owed.run for owed in all_owed(home)}
-    for folder in expired(home, timedelta(days=options.keep_days), options.keep_runs, owing):
+    unpublished = {pending.run for pending in all_pending(home)}
+    for folder in expired(home, timedelta(days=options.keep_days), options.keep_runs, unpublished):
         path = folder.path.removeprefix(f"{home.path}/")
         counts[path.partition("/")[0]] += 1
         size += folder.fs.du(folder.path)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.dates import to_instants
 from dsdiff_ops.data.kinds import holds_numbers
-from dsdiff_ops.data.numbers import parse_plain, parse_truth
-from dsdiff_ops.data.types import as_text, stored_type
 from dsdiff_ops.model import Column, Side
+from dsdiff_ops.sources.dates import to_instants
+from dsdiff_ops.sources.numbers import parse_plain, parse_truth
+from dsdiff_ops.sources.types import as_text, stored_type
 
 SECONDS_PER_YEAR = 365.2425 * 86400
 

@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
-from dsdiff_ops.data.large.live import is_live
-from dsdiff_ops.data.large.sampling import Sampler
-from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.media.reading import MediaReader
-from dsdiff_ops.data.sources import read_source
-from dsdiff_ops.data.text_files import read_text_files
-from dsdiff_ops.data.types import clean_name, match_names, stored_type
+from dsdiff_ops.data.sampling import Sampler
 from dsdiff_ops.errors import InputError, listed, suggestion
 from dsdiff_ops.model import MEDIA, Modality, Side, Source
+from dsdiff_ops.sources.backends.live import is_live
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.media.reading import MediaReader
+from dsdiff_ops.sources.reading import read_source
+from dsdiff_ops.sources.text_files import read_text_files
+from dsdiff_ops.sources.types import clean_name, match_names, stored_type
 
 # Given the source, its side, its credentials and the modality if that is known: a table whose `content` is set, or
 # None for a source that is not the reader's own. The first reader that answers wins.

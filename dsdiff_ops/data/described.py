@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.large.draws import drawn
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.data.table import Table
+from dsdiff_ops.data.window import Window
 from dsdiff_ops.model import Condition
+from dsdiff_ops.stats.draws import drawn
 
 
-class DescribedTable(Table):
+class DescribedWindow(Window):
     """Only some rows may have been measured. Samples are drawn from those, and so is a rule on a property counted."""
 
-    def __init__(self, table: Table, properties: pd.DataFrame) -> None:
+    def __init__(self, table: Window, properties: pd.DataFrame) -> None:
         vars(self).update(vars(table), _stored=table._stored)
         self.properties = properties
 

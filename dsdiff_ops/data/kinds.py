@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.dates import looks_like_dates
-from dsdiff_ops.data.numbers import has_codes, is_missing_word, parse_plain
-from dsdiff_ops.data.types import stored_type
 from dsdiff_ops.model import Kind
+from dsdiff_ops.sources.dates import looks_like_dates
+from dsdiff_ops.sources.numbers import has_codes, is_missing_word, parse_plain
+from dsdiff_ops.sources.types import stored_type
 
 REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "free text", "skip": "set to skip"}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from dsdiff_ops.data.dates import looks_like_dates
-from dsdiff_ops.data.numbers import is_missing_word, parse_plain
-from dsdiff_ops.data.types import as_text, match_names, stored_type
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Kind, Side
+from dsdiff_ops.sources.dates import looks_like_dates
+from dsdiff_ops.sources.numbers import is_missing_word, parse_plain
+from dsdiff_ops.sources.types import as_text, match_names, stored_type
 
 Pair = dict[Side, pd.Series]
 _NULL_WORDS = {"na", "n/a", "nan", "null", "<na>", "\\n", "#n/a"}

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dsdiff_ops.data.types import as_text
-from dsdiff_ops.methods.text.tokens import words
+from dsdiff_ops.sources.types import as_text
+from dsdiff_ops.stats.text.tokens import words
 
 
 def holding(texts: pd.Series, phrase: str) -> np.ndarray:

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import to_floats
-from dsdiff_ops.data.dates import looks_like_dates, to_instants
 from dsdiff_ops.data.kinds import REASONS, holds_numbers, infer_kind, target_kind
-from dsdiff_ops.data.loaded import Loaded
 from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
-from dsdiff_ops.data.types import clean_name, match_names, stored_type
 from dsdiff_ops.errors import InputError, listed, suggestion
 from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side
+from dsdiff_ops.sources.dates import looks_like_dates, to_instants
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.types import clean_name, match_names, stored_type
 
 _ROLE_REASONS = {"time": "the time column", "group": "the group column", "prediction": "the model's prediction"}
 _UNCOMPARABLE = {"nested": "lists or dicts in its cells", "bytes": "bytes in its cells"}
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnOptions:
     """What the user said about the columns."""
 
     roles: Mapping[str, str]  # target, prediction, time or group: its column
@@ -32,13 +32,13 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Settled:
+class ResolvedSchema:
     schema: Schema
     breaks: list[Finding]
     notes: list[str]
 
 
-def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -> Settled:
+def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
     frames = {side: loaded.frame for side, loaded in sides.items()}
     shared = match_names(frames["reference"].columns, frames["current"].columns)
     if not shared:
@@ -49,9 +49,9 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
         )
     added = [name for name in frames["current"].columns if name not in set(shared.values())]
     known = list(frames["reference"].columns)
-    roles = {role: _find(name, known, role, labels["reference"]) for role, name in wishes.roles.items()}
-    ignored = {_find(name, known + added, "`ignore`", labels["reference"]) for name in wishes.ignore}
-    kinds = {_find(name, known, "`kinds`", labels["reference"]): kind for name, kind in wishes.kinds.items()}
+    roles = {role: _find(name, known, role, labels["reference"]) for role, name in options.roles.items()}
+    ignored = {_find(name, known + added, "`ignore`", labels["reference"]) for name in options.ignore}
+    kinds = {_find(name, known, "`kinds`", labels["reference"]): kind for name, kind in options.kinds.items()}
     _check_roles(roles, shared, ignored, labels["current"])
 
     typed = {side: loaded.typed for side, loaded in sides.items()}
@@ -63,9 +63,9 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
             columns[name] = Column(name=name, kind="skip", left_out="ignored", names=names)
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
-        column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, wishes)
-        if wishes.column is not None and name not in role_of:
-            column = _beside_content(column, wishes, is_index=name in sides["reference"].index_columns)
+        column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
+        if options.column is not None and name not in role_of:
+            column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)
         if name in shared and (change := type_change(name, column.kind, pair, typed)):
             breaks.append(change)
             if not column.left_out and not _comparable(column, pair, typed):
@@ -82,26 +82,26 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], wishes: Wishes) -
 
     labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames)
     texts = sorted(name for name in shared if columns[name].left_out == REASONS["text"])
-    content = {"modality": wishes.modality, "column": wishes.column, "contents": texts}
-    content |= {} if wishes.column is None else {"contents": [wishes.column]}
-    schema = Schema(columns=columns, date_formats=wishes.date_formats, **content, **roles, **labels_present)
-    notes += [f"The free text in {name} was compared through its attributes." for name in texts if not wishes.column]
+    content = {"modality": options.modality, "column": options.column, "contents": texts}
+    content |= {} if options.column is None else {"contents": [options.column]}
+    schema = Schema(columns=columns, date_formats=options.date_formats, **content, **roles, **labels_present)
+    notes += [f"The free text in {name} was compared through its attributes." for name in texts if not options.column]
     if not schema.compared and not schema.contents and not breaks:
         reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
         raise InputError(
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
             "Set `kinds` for a column that should be compared."
         )
-    return Settled(schema, breaks, notes + label_notes)
+    return ResolvedSchema(schema, breaks, notes + label_notes)
 
 
-def _beside_content(column: Column, wishes: Wishes, is_index: bool) -> Column:
+def _beside_content(column: Column, options: ColumnOptions, is_index: bool) -> Column:
     """An audit of text or media compares that alone. An id still labels the examples."""
-    if column.name == wishes.column:
+    if column.name == options.column:
         # For media it holds digests, which go missing and repeat as the content does.
         return Column(name=column.name, kind="text", left_out="compared through its properties", names=column.names)
     kind: Kind = "id" if is_index or column.kind == "id" else "skip"
-    reason = "ignored" if is_index else f"not the {wishes.modality}"
+    reason = "ignored" if is_index else f"not the {options.modality}"
     return Column(name=column.name, kind=kind, left_out=reason, names=column.names)
 
 
@@ -133,7 +133,7 @@ def _settle_column(
     role: str | None,
     wished: Kind | None,
     typed: dict[Side, bool],
-    wishes: Wishes,
+    options: ColumnOptions,
 ) -> Column:
     # A column that is empty in the reference can only be known by the current side.
     values = next((values for values in pair.values() if values.notna().any()), pair["reference"])
@@ -147,7 +147,7 @@ def _settle_column(
     if role == "time" or (is_date and kind == "number"):
         for side, cells in pair.items():
             if stored_type(cells) == "text" and not holds_numbers(cells.dropna()):
-                to_instants(cells, f"The {side} source's column {name!r}", wishes.date_formats[side])
+                to_instants(cells, f"The {side} source's column {name!r}", options.date_formats[side])
     elif wished == "number" and words_among_numbers(values).sum() == values.count() > 0:
         raise InputError(f"`kinds` calls {name!r} a number, but it holds {values.dropna().iloc[0]!r}. Use category.")
 
@@ -161,7 +161,7 @@ def _settle_column(
         return column.model_copy(update={"aliases": value_aliases(pair, typed)})
     if kind == "number":
         return column.model_copy(
-            update={"spread": _spread(to_floats(values, column, wishes.date_formats["reference"]))}
+            update={"spread": _spread(to_floats(values, column, options.date_formats["reference"]))}
         )
     return column
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dsdiff_ops.data.large.draws import drawn
-from dsdiff_ops.data.loaded import Loaded
-from dsdiff_ops.data.parts import join
-from dsdiff_ops.data.types import BYTES, NESTED, TEXT, stored_type
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Dataset
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.parts import join
+from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, stored_type
+from dsdiff_ops.stats.draws import drawn
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
 

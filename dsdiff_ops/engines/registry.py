@@ -21,9 +21,9 @@ BUILT_IN = {
     "columns": "dsdiff_ops.engines.columns:Columns",
 }
 GATE_CHECKS = {
-    "fidelity": "dsdiff_ops.engines.fidelity:Fidelity",
-    "novelty": "dsdiff_ops.engines.novelty:Novelty",
-    "utility": "dsdiff_ops.engines.utility:Utility",
+    "fidelity": "dsdiff_ops.synthetic.fidelity:Fidelity",
+    "novelty": "dsdiff_ops.synthetic.novelty:Novelty",
+    "utility": "dsdiff_ops.synthetic.utility:Utility",
 }
 DESCRIBE_A_GATE = ("neighbourhoods", "map", "summary", "attributes")
 

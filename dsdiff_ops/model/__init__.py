@@ -4,7 +4,7 @@ from dsdiff_ops.model.base import SIDES, Data, Settings, Side
 from dsdiff_ops.model.evidence import Bars, Curve, Evidence, Exhibit, Gallery, Grid, Points, Scatter
 from dsdiff_ops.model.findings import EXAMPLE_ROWS, Condition, Finding, Moment, Result, Severity
 from dsdiff_ops.model.gate import Failure, GateRules
-from dsdiff_ops.model.history import UNNAMED, Decision, Entry, Interval, Occasion, Past, Retest, Sighting
+from dsdiff_ops.model.history import UNNAMED, Decision, DynamicReference, Entry, Interval, Observation, Retest, Trigger
 from dsdiff_ops.model.redact import WITHHELD, Redact
 from dsdiff_ops.model.report import Dataset, Report, StepStatus, Verdict
 from dsdiff_ops.model.schema import MEDIA, Column, Kind, Modality, Schema, Stored
@@ -23,6 +23,7 @@ __all__ = [
     "Data",
     "Dataset",
     "Decision",
+    "DynamicReference",
     "Entry",
     "Evidence",
     "Exhibit",
@@ -35,8 +36,7 @@ __all__ = [
     "Kind",
     "Modality",
     "Moment",
-    "Occasion",
-    "Past",
+    "Observation",
     "Points",
     "ReadOptions",
     "Redact",
@@ -48,9 +48,9 @@ __all__ = [
     "Settings",
     "Severity",
     "Side",
-    "Sighting",
     "Source",
     "StepStatus",
     "Stored",
+    "Trigger",
     "Verdict",
 ]

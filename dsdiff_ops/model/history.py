@@ -48,7 +48,7 @@ class Interval(Data):
         return *self.span, self.revision
 
 
-class Occasion(Data):
+class Trigger(Data):
     """What the caller knows of a run beyond its monitor."""
 
     interval: Interval | None = None  # by default that of the time column, or else the moment of the run
@@ -56,7 +56,7 @@ class Occasion(Data):
     dag_id: str | None = None
 
 
-class Past(Settings):
+class DynamicReference(Settings):
     """A reference that follows the monitor's history, or a model."""
 
     rolling: int | None = Field(None, ge=1, le=1000)
@@ -88,7 +88,7 @@ class Past(Settings):
         return isinstance(value, cls) or (isinstance(value, dict) and bool({*value} & {*cls.model_fields}))
 
 
-class Sighting(Data):
+class Observation(Data):
     """A finding that set a verdict. `finding` has its values, and stays in the store; `text` may be published."""
 
     finding: Finding
@@ -119,8 +119,8 @@ class Entry(Data):
     rows: int | None = None
     digest: str | None = None
     reference: str | None = None  # the monitor's own reference, which an accepted snapshot replaces
-    past: Past | None = None
-    sightings: list[Sighting] = Field(default_factory=list)
+    past: DynamicReference | None = None
+    sightings: list[Observation] = Field(default_factory=list)
     retests: list[Retest] = Field(default_factory=list)
 
 
@@ -134,7 +134,7 @@ class Decision(Data):
     run: str
     interval: Interval
     reason: str = ""
-    sighting: Sighting | None = None
+    sighting: Observation | None = None
     until: datetime | None = None
     digest: str | None = None  # the accepted snapshot
     reference: str | None = None

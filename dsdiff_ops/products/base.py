@@ -16,7 +16,7 @@ from dsdiff_ops.store.home import product_folder
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 
 class Step(Settings, ABC):
@@ -47,7 +47,7 @@ class Context:
     monitor: str
     schema: Schema
     seed: int
-    tables: Mapping[Side, Table]
+    tables: Mapping[Side, Window]
     steps: Mapping[str, Step]
     home: Folder
     gate: GateRules | None = None
@@ -59,7 +59,7 @@ class Context:
         return self.gate
 
     def samples(self, names: Iterable[str], limit: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """At most `limit` rows of the reference and of the current side; see `Table.sample`."""
+        """At most `limit` rows of the reference and of the current side; see `Window.sample`."""
         names = list(names)
         reference, current = (self.tables[side].sample(names, limit, self.seed) for side in SIDES)
         return reference, current

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.methods.segments.bins import Axis, Rule, Term, category_axis, number_axis
-from dsdiff_ops.methods.segments.sample import Sample, split_in_halves
 from dsdiff_ops.model import Condition, Schema
+from dsdiff_ops.stats.subgroups.bins import Axis, Rule, Term, category_axis, number_axis
+from dsdiff_ops.stats.subgroups.sample import Sample, split_in_halves
 
 Frames = tuple[pd.DataFrame, pd.DataFrame]
 _FEW_LEVELS = 60

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.data.large.draws import rows_within
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.registry import CONTENT
 from dsdiff_ops.products.content.views import described
+from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.methods.thresholds import roundest
 from dsdiff_ops.model import SIDES, Bars, Curve, Points, Scatter
 from dsdiff_ops.products.coding import Frames
+from dsdiff_ops.stats.thresholds import roundest
 
 Pair = list[pd.Series]
 _MOST_CATEGORIES = 6

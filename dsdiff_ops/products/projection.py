@@ -10,8 +10,8 @@ from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import SIDES, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
-from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
+from dsdiff_ops.products.representation import Representation
 from dsdiff_ops.store.bundles import Bundle
 
 _FEWEST_ROWS = 50
@@ -25,7 +25,7 @@ class Projection(Product):
     sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
 
     def build(self, context: Context) -> Bundle:
-        places = Places.of(context)
+        places = Representation.of(context)
         reference, current = (places.sample(side, min(self.sample_rows, places.space.sample_rows)) for side in SIDES)
         if len(reference) + len(current) < _FEWEST_ROWS:
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")

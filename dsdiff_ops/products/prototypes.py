@@ -14,7 +14,7 @@ from dsdiff_ops.model import Schema, Side, Source
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.features import Features
-from dsdiff_ops.products.places import Places
+from dsdiff_ops.products.representation import Representation
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Prototypes(Product):
     def with_files_read(self, folder: Path) -> Self:
         if not isinstance(self.rows, str):
             return self
-        from dsdiff_ops.data.sources import read_source
+        from dsdiff_ops.sources.reading import read_source
 
         frame = read_source(Source(uri=self.rows).within(folder), "prototypes").frame
         if len(frame) > _MOST_PROTOTYPES:
@@ -58,7 +58,7 @@ class Prototypes(Product):
 
     def build(self, context: Context) -> Bundle:
         """`fitted` lists the rows that placed the prototypes: they sit closer than fresh rows would."""
-        places = Places.of(context)
+        places = Representation.of(context)
         space, sample = places.space, places.sample("reference", places.space.sample_rows)
         if len(sample) < 2:
             raise NotApplicableError("the reference has a single row")
@@ -88,7 +88,7 @@ class Prototypes(Product):
         return Bundle({"fitted": used, "centres": centres}, {"rows": chosen[named].to_dict("records")})
 
     def _kmeans(self, encoded: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-        from dsdiff_ops.methods.neighbourhoods import faithfulness_curve, kmeans, knee
+        from dsdiff_ops.stats.neighbourhoods import faithfulness_curve, kmeans, knee
 
         if encoded.shape[1] > _MOST_DIMENSIONS and len(encoded) > _KEPT_DIMENSIONS:
             return self._kmeans_of_components(encoded, seed)
@@ -100,7 +100,7 @@ class Prototypes(Product):
         """Clusters lie along the main components, so on a very wide table they are sought there."""
         from sklearn.decomposition import PCA
 
-        from dsdiff_ops.methods.neighbourhoods import assign
+        from dsdiff_ops.stats.neighbourhoods import assign
 
         reduced = PCA(_KEPT_DIMENSIONS, random_state=seed % 2**32).fit_transform(encoded).round(8)
         found = self._kmeans(reduced, seed)
@@ -109,8 +109,8 @@ class Prototypes(Product):
 
     def _network(self, vectors: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
         """Section 3.4.1's third way. The counts are shared among the labels; rows without one are a class too."""
-        from dsdiff_ops.methods.neighbourhoods import assign
-        from dsdiff_ops.methods.networks.protopnet import fit
+        from dsdiff_ops.stats.neighbourhoods import assign
+        from dsdiff_ops.stats.networks.protopnet import fit
 
         classes, labels = np.unique(labels, return_inverse=True)
         count, most = self.count and max(1, self.count // len(classes)), max(1, self.most // len(classes))

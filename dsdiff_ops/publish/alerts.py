@@ -9,8 +9,8 @@ from typing import Any
 
 from dsdiff_ops.config import Channel
 from dsdiff_ops.errors import DsdiffError, InputError
-from dsdiff_ops.history.news import Delivery, News, news_for, run_key
 from dsdiff_ops.model import UNNAMED, Entry, Interval, Report
+from dsdiff_ops.monitor.news import Delivery, News, news_for, run_key
 from dsdiff_ops.publish.messages import Alert, compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
@@ -72,7 +72,7 @@ def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:
 def _tone(report: Report, news: News) -> str:
     if report.error:
         return "failure"
-    if report.verdict == "fail" or any(item.thread.resolved is None for item in news.items):
+    if report.verdict == "fail" or any(item.incident.resolved is None for item in news.items):
         return "warning"
     return "info" if report.verdict == "inconclusive" else "success"
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from dsdiff_ops.errors import without_secrets
-from dsdiff_ops.history.news import Item, News
 from dsdiff_ops.model import UNNAMED, Entry, Report
+from dsdiff_ops.monitor.news import Item, News
 from dsdiff_ops.report.render import title
 from dsdiff_ops.report.wording.phrases import name, printable
 
@@ -64,18 +64,18 @@ def _contents(report: Report, news: News | None) -> tuple[str, str, list[str]]:
 
 
 def _line(item: Item, is_tracked: bool) -> str:
-    thread = item.thread
+    incident = item.incident
     if not is_tracked:
-        return thread.last.text
-    first, end = thread.first.interval.label, thread.resolved and thread.resolved.interval.label
+        return incident.last.text
+    first, end = incident.first.interval.label, incident.resolved and incident.resolved.interval.label
     opening = {
-        "new": "New" if len(thread.seen) == 1 else f"Open since {first}",
+        "new": "New" if len(incident.seen) == 1 else f"Open since {first}",
         "worse": f"Worse, open since {first}",
         "reminder": f"Open since {first}",
         "resolved": f"Resolved, first seen {first}",
         "passed": f"Came on {first} and went on {end}",
     }[item.event]
-    return f"{opening} ({thread.id}): {thread.last.text}"
+    return f"{opening} ({incident.id}): {incident.last.text}"
 
 
 def _backfill(entries: list[Entry]) -> str:

@@ -11,7 +11,7 @@ from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
 
 
-class Owed(Data):
+class Pending(Data):
     run: str
     monitor: str
     to: Literal["mlflow", "alerts"]
@@ -20,7 +20,7 @@ class Owed(Data):
     tags: dict[str, str] = {}
 
     @classmethod
-    def of(cls, run: Run, monitor: Monitor, to: Literal["mlflow", "alerts"], tags: Mapping[str, str] = {}) -> "Owed":
+    def of(cls, run: Run, monitor: Monitor, to: Literal["mlflow", "alerts"], tags: Mapping[str, str] = {}) -> "Pending":
         known = {"file": monitor.file, "tracking": monitor.mlflow.without_login(), "tags": dict(tags)}
         return cls(run=run.identity, monitor=monitor.name, to=to, **known)
 
@@ -41,6 +41,6 @@ class Owed(Data):
         self.strike(home)
 
 
-def all_owed(home: Folder) -> list[Owed]:
+def all_pending(home: Folder) -> list[Pending]:
     records = filter(None, map((home / "outbox").read_record, (home / "outbox").names()))
-    return sorted(map(Owed.model_validate, records), key=lambda owed: (owed.to != "mlflow", owed.run))
+    return sorted(map(Pending.model_validate, records), key=lambda pending: (pending.to != "mlflow", pending.run))

@@ -4,9 +4,9 @@ import logging
 from typing import Any
 
 from dsdiff_ops.errors import DsdiffError, InputError
-from dsdiff_ops.history.journal import Journal
 from dsdiff_ops.model import Decision, Entry
-from dsdiff_ops.publish.outbox import Owed
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder
@@ -20,12 +20,12 @@ def decide(home: Folder, entry: Entry, **fields: Any) -> Decision:
     decision = Journal.of(home, entry.monitor).decide(entry, **fields)
     run = Run.within(home, decision.run)
     if logged := run.folder.read_record("mlflow.json"):
-        owed = Owed(
+        pending = Pending(
             run=run.identity, monitor=entry.monitor, to="mlflow", tracking=logged["settings"], tags=logged["tags"]
         )
         try:
-            with owed.attempt(home):
-                log_to_mlflow(run.folder.uri, owed.tracking, owed.tags)
+            with pending.attempt(home):
+                log_to_mlflow(run.folder.uri, pending.tracking, pending.tags)
         except DsdiffError as error:
             log.warning("%s Run `dsdiff publish` when it is back.", error)
     return decision

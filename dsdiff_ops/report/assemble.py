@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from dsdiff_ops.history.meaning import severity
 from dsdiff_ops.model import Dataset, Finding, Report, Schema, Side
+from dsdiff_ops.monitor.meaning import severity
 from dsdiff_ops.report.ranking import ranked, with_cases_placed
 from dsdiff_ops.report.verdict import Outcome, decide, is_gate, judge_of, unfinished
 from dsdiff_ops.report.wording.phrases import printable
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 
 def assemble(
@@ -24,7 +24,7 @@ def assemble(
     breaks: list[Finding],
     notes: list[str],
     outcomes: Mapping[str, Outcome],
-    tables: Mapping[Side, Table],
+    tables: Mapping[Side, Window],
 ) -> Report:
     findings = [
         finding.model_copy(update={"severity": severity(finding)}) if finding.decides else finding

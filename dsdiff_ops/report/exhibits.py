@@ -10,18 +10,18 @@ from dsdiff_ops.products.media.exhibits import media_exhibits
 from dsdiff_ops.report.quotes import quotes
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 # Given a finding, one side's table and the content column: exhibits for the first few of that side's `rows`.
 # The entry for `table` serves a table's free-text columns.
-EXHIBITORS: dict[Modality, Callable[[Finding, Table, str], list[Exhibit]]] = {
+EXHIBITORS: dict[Modality, Callable[[Finding, Window, str], list[Exhibit]]] = {
     "text": quotes,
     "table": quotes,
     **dict.fromkeys(MEDIA, media_exhibits),
 }
 
 
-def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Gallery | None:
+def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Window]) -> Gallery | None:
     """None where a table of rows shows the finding better."""
     column = schema.column or content_of(finding, schema)
     is_about_cells = finding.kind in ("missing", "schema", "suite") or (

@@ -14,14 +14,14 @@ from dsdiff_ops.report.wording import sentence
 from dsdiff_ops.report.wording.phrases import joined, name
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _IN_SUMMARY = 3
 _SHOWN_ROWS = 5
 _SHOWN_COLUMNS = 8
 
 
-def present(report: Report, schema: Schema, tables: Mapping[Side, Table], mask: Mask | None) -> Report:
+def present(report: Report, schema: Schema, tables: Mapping[Side, Window], mask: Mask | None) -> Report:
     def illustrated(finding: Finding) -> Finding:
         update = {
             "picture": finding.picture or (_two_shares(finding) if finding.decides else None),
@@ -74,7 +74,7 @@ def _two_shares(finding: Finding) -> Bars | None:
     return Bars(title="Share of such rows", labels=[""], series=series, axis="share of rows", percent=True)
 
 
-def _examples(finding: Finding, schema: Schema, tables: Mapping[Side, Table]) -> Grid | None:
+def _examples(finding: Finding, schema: Schema, tables: Mapping[Side, Window]) -> Grid | None:
     own = [column for column in finding.columns if column in schema.columns]
     first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
     others = [column.name for column in schema.columns.values() if column.kind != "skip"]

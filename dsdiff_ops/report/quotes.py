@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dsdiff_ops.model import Exhibit, Finding
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _PER_SIDE = 3
 _AROUND = 160
@@ -15,9 +15,9 @@ _LONGEST_SPAN = 600
 _SEARCHED = 40_000
 
 
-def quotes(finding: Finding, table: Table, column: str) -> list[Exhibit]:
-    from dsdiff_ops.data.types import as_text
-    from dsdiff_ops.methods.text.tokens import cut
+def quotes(finding: Finding, table: Window, column: str) -> list[Exhibit]:
+    from dsdiff_ops.sources.types import as_text
+    from dsdiff_ops.stats.text.tokens import cut
 
     rows, exhibits = finding.rows[table.side][:_PER_SIDE], []
     for row, label, whole in zip(rows, table.ids(rows), as_text(table.cells(column, rows)).fillna(""), strict=True):
@@ -34,8 +34,8 @@ def quotes(finding: Finding, table: Table, column: str) -> list[Exhibit]:
 
 
 def _span(finding: Finding, text: str, column: str) -> tuple[int, int] | None:
-    from dsdiff_ops.methods.text.counted import span_of_attribute
-    from dsdiff_ops.methods.text.tokens import span_of_words, words
+    from dsdiff_ops.stats.text.counted import span_of_attribute
+    from dsdiff_ops.stats.text.tokens import span_of_words, words
 
     detail = finding.detail
     phrases = [detail["phrase"]] if "phrase" in detail else detail.get("phrases", [])

@@ -10,7 +10,7 @@ from dsdiff_ops.model import Finding, Side
 from dsdiff_ops.report.verdict import JUDGES, Outcome, judge_of
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _ABOUT_ONE_COLUMN = ("column", "expectation")
 _CAUSES_FIRST = (
@@ -84,7 +84,7 @@ def _guards(outcomes: Mapping[str, Outcome]) -> list[str]:
     return [engine for engine, outcome in outcomes.items() if outcome.guards_verdict]
 
 
-def with_cases_placed(findings: list[Finding], tables: Mapping[Side, Table]) -> list[Finding]:
+def with_cases_placed(findings: list[Finding], tables: Mapping[Side, Window]) -> list[Finding]:
     """A case whose typical row matches a confirmed rule illustrates that finding, counted from 1."""
 
     def illustrates(case: Finding, finding: Finding) -> bool:

@@ -25,7 +25,7 @@ from dsdiff_ops.model import (
 from dsdiff_ops.report.secret_phrases import SecretPhrases
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _OPTIONAL_DETAIL = ("concentrated_in", "new", "lost", "profile", "words")
 _VALUE_FREE_DETAIL = ("check", "limit", "yardstick", "warning", "change", "explains", "moved_along", "relations")
@@ -49,7 +49,7 @@ def _within(value: Any) -> Iterator[Any]:
 class Mask:
     redact: Redact
     schema: Schema
-    tables: Mapping[Side, Table]
+    tables: Mapping[Side, Window]
     is_original: Callable[[int], bool] | None = None  # for a gate: whether a synthetic row copies no real row
     _rare: dict[str, set[str]] = field(default_factory=dict)
     _real_ids: dict[str, set[str]] = field(default_factory=dict)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from dsdiff_ops.model import Side
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _MOST_WORDS = 5
 
 
 @dataclass(frozen=True)
 class SecretPhrases:
-    tables: Mapping[Side, Table]  # the sides to protect
+    tables: Mapping[Side, Window]  # the sides to protect
     columns: list[str]
     min_rows: int
     hides_rows: bool
@@ -35,7 +35,7 @@ class SecretPhrases:
 
     def _is_secret(self, phrase: str) -> bool:
         from dsdiff_ops.data.phrases import holding
-        from dsdiff_ops.methods.text.tokens import words
+        from dsdiff_ops.stats.text.tokens import words
 
         most = max(
             int(holding(table.cells(column, table.held), phrase).sum())

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from dsdiff_ops.methods.text.counted import LENGTH, PER_100, SCRIPT
 from dsdiff_ops.model import Finding
+from dsdiff_ops.stats.text.counted import LENGTH, PER_100, SCRIPT
 
 _LEAD = "Rewrite the text. Keep its meaning, its facts and its language."
 _MOST_STEPS = 8

@@ -6,16 +6,16 @@ from statistics import fmean
 
 import numpy as np
 
-from dsdiff_ops.methods.text.classifier import Classifier, balanced_accuracy
-from dsdiff_ops.methods.text.counted import count_attributes
-from dsdiff_ops.methods.text.tokens import words
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.text.judge import Judge
-from dsdiff_ops.products.text.study import Study, model_inputs
+from dsdiff_ops.products.text.study import TextSample, model_inputs
+from dsdiff_ops.stats.text.classifier import Classifier, balanced_accuracy
+from dsdiff_ops.stats.text.counted import count_attributes
+from dsdiff_ops.stats.text.tokens import words
 
 
 def accuracies(
-    context: Context, study: Study, classifier: Classifier, new: Mapping[int, str]
+    context: Context, study: TextSample, classifier: Classifier, new: Mapping[int, str]
 ) -> dict[str, float | None]:
     """`new` has the rewritten texts by input position."""
     offset, judge = len(study.rows["reference"]), Judge.of(context)

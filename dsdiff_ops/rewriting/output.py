@@ -9,8 +9,8 @@ from typing import IO
 import fsspec
 import pandas as pd
 
-from dsdiff_ops.data.types import stored_type
 from dsdiff_ops.errors import InputError, describe, without_secrets
+from dsdiff_ops.sources.types import stored_type
 from dsdiff_ops.store.folder import Folder
 
 _FORMULA = r"^([=+\-@])"

@@ -12,7 +12,6 @@ import pandas as pd
 from dsdiff_ops.api import SourceLike
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor, merged
 from dsdiff_ops.data.snapshots import read_snapshot
-from dsdiff_ops.data.types import TEXT
 from dsdiff_ops.engines.attributes import Attributes
 from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
 from dsdiff_ops.model import WITHHELD, Finding, Source
@@ -20,7 +19,7 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.text.embeddings import TextEmbeddings
 from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.reading import texts_of
-from dsdiff_ops.products.text.study import Study
+from dsdiff_ops.products.text.study import TextSample
 from dsdiff_ops.rewriting.instruction import instruction_for
 from dsdiff_ops.rewriting.measuring import accuracies, words_kept
 from dsdiff_ops.rewriting.outcome import Rewriting
@@ -28,6 +27,7 @@ from dsdiff_ops.rewriting.output import check_output, write_output
 from dsdiff_ops.rewriting.versions import new_versions
 from dsdiff_ops.runner import Run, prepare, run_step, run_uri_for
 from dsdiff_ops.runner.reading import Role, own_source
+from dsdiff_ops.sources.types import TEXT
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _findings(run: Run, monitor: Monitor) -> list[Finding]:
 def _rewritten(context: Context, instruction: str, out: str) -> Rewriting:
     judge, engine, column = Judge.of(context), context.steps[Attributes.name], context.schema.column
     assert isinstance(engine, Attributes) and column is not None
-    study, table = Study.of(context, column, engine.sample_rows), context.tables["current"]
+    study, table = TextSample.of(context, column, engine.sample_rows), context.tables["current"]
     if (classifier := study.classifier(context.seed)) is None:
         raise InputError("There are too few different texts to measure a rewriting. Give each side 20 or more.")
     old = texts_of(context, "current", column, np.arange(table.rows), None)

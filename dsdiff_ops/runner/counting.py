@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, describe
-from dsdiff_ops.model import Finding, Past, Side
+from dsdiff_ops.model import DynamicReference, Finding, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.verdict import Outcome
 from dsdiff_ops.runner.reading import Locate
 from dsdiff_ops.runner.run import Plan, Run
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.large.whole import Whole
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
+    from dsdiff_ops.sources.backends.base import Backend
 
-Reopen = Callable[[Side], "Whole | None"]
+Reopen = Callable[[Side], "Backend | None"]
 _BEYOND_SAMPLING = 6  # standard errors
 
 
 def reopening(monitor: Monitor, locate: Locate) -> Reopen:
-    def reopen(side: Side) -> Whole | None:
-        from dsdiff_ops.data.large.live import connect
+    def reopen(side: Side) -> Backend | None:
+        from dsdiff_ops.sources.backends.live import connect
 
         own = getattr(monitor, side)
-        if isinstance(own, Past) and (own := own.start) is None:
+        if isinstance(own, DynamicReference) and (own := own.start) is None:
             return None
         return connect(*locate(side, own), f"The {side} source")
 
@@ -37,15 +37,15 @@ def reopening(monitor: Monitor, locate: Locate) -> Reopen:
 
 
 @contextmanager
-def _all_rows(context: Context, table: Table, reopen: Reopen | None) -> Iterator[Whole | None]:
+def _all_rows(context: Context, table: Window, reopen: Reopen | None) -> Iterator[Backend | None]:
     """None if they are not to be had: a reference of earlier samples, or a table that has been written to since."""
-    from dsdiff_ops.data.large.sampling import copy_of
+    from dsdiff_ops.data.sampling import copy_of
 
-    if (whole := copy_of(context.home, table.dataset) or (reopen and reopen(table.side))) is None:
+    if (backend := copy_of(context.home, table.dataset) or (reopen and reopen(table.side))) is None:
         yield None
         return
-    with closing(whole):
-        yield whole if whole.rows == table.rows and whole.digest() == table.digest else None
+    with closing(backend):
+        yield backend if backend.rows == table.rows and backend.digest() == table.digest else None
 
 
 def count_distinct_rows(run: Run, plan: Plan, reopen: Reopen) -> None:
@@ -54,9 +54,9 @@ def count_distinct_rows(run: Run, plan: Plan, reopen: Reopen) -> None:
     for table in context.tables.values() if "segments" in plan.engines else ():
         identities = plan.columns.row_identities if table.is_sampled else []
         if unknown := [names for names in identities if table.distinct_rows(names) is None]:
-            with _all_rows(context, table, reopen) as whole:
+            with _all_rows(context, table, reopen) as backend:
                 for names in unknown:
-                    table.distinct_rows(names, whole)
+                    table.distinct_rows(names, backend)
 
 
 def counted_on_all_rows(
@@ -90,7 +90,7 @@ def counted_on_all_rows(
     }, notes
 
 
-def _is_estimate(finding: Finding, table: Table) -> bool:
+def _is_estimate(finding: Finding, table: Window) -> bool:
     """Other shares are those of a neighbourhood, or were counted on all rows already."""
     share = getattr(finding, table.side)
     is_rule = finding.where and share is not None and all(table.has(test.column) for test in finding.where)
@@ -98,19 +98,19 @@ def _is_estimate(finding: Finding, table: Table) -> bool:
 
 
 def _exact_shares(
-    context: Context, table: Table, findings: list[Finding], reopen: Reopen | None
+    context: Context, table: Window, findings: list[Finding], reopen: Reopen | None
 ) -> tuple[list[float | None], str]:
-    from dsdiff_ops.data.large.counting import in_own_terms
+    from dsdiff_ops.data.profile import in_own_terms
 
     shares: list[float | None] = [None] * len(findings)
     if not findings:
         return shares, ""
-    with _all_rows(context, table, reopen) as whole:
-        if whole is None:
+    with _all_rows(context, table, reopen) as backend:
+        if backend is None:
             return shares, "the other rows were not kept, or have changed since"
-        rules = (in_own_terms(finding.where, context.schema, table.side, whole) for finding in findings)
+        rules = (in_own_terms(finding.where, context.schema, table.side, backend) for finding in findings)
         countable = {place: rule for place, rule in enumerate(rules) if rule}
-        counts = whole.counts(list(countable.values())) if countable else []
+        counts = backend.counts(list(countable.values())) if countable else []
     for place, count in zip(countable, counts, strict=True):
         share, estimate = count / table.rows, getattr(findings[place], table.side)
         error = math.sqrt(max(share * (1 - share), 1 / len(table.held)) / len(table.held))

@@ -4,14 +4,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.history.journal import Journal
-from dsdiff_ops.history.recall import with_history
-from dsdiff_ops.history.retesting import Comparison
-from dsdiff_ops.history.threads import replay
-from dsdiff_ops.history.volume import row_count_finding
-from dsdiff_ops.model import UNNAMED, Entry, Interval, Occasion, Report, Result, StepStatus
+from dsdiff_ops.model import UNNAMED, Entry, Interval, Report, Result, StepStatus, Trigger
+from dsdiff_ops.monitor.incidents import replay
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.recall import with_history
+from dsdiff_ops.monitor.retesting import Comparison
+from dsdiff_ops.monitor.volume import row_count_finding
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.closeness import Originals
 from dsdiff_ops.products.content.registry import PROPERTIES
 from dsdiff_ops.products.content.views import described, properties_of
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
@@ -21,8 +20,9 @@ from dsdiff_ops.report.redaction import Mask
 from dsdiff_ops.report.render import render
 from dsdiff_ops.report.verdict import Outcome, is_conclusive
 from dsdiff_ops.runner.counting import Reopen, counted_on_all_rows
-from dsdiff_ops.runner.run import Beginning, Plan, Run
+from dsdiff_ops.runner.run import Plan, Run, RunStart
 from dsdiff_ops.runner.stepping import blocked, done_without
+from dsdiff_ops.synthetic.closeness import Originals
 
 _NO_RECORD = "it left no record: it was killed or never ran"
 _NEVER_READ = "Its sources were never read: `prepare` did not run to its end."
@@ -30,14 +30,14 @@ _NO_REFERENCE = "The monitor has no reference yet. This data was recorded, so th
 
 
 def finish(
-    run_uri: str, monitor: str = UNNAMED, occasion: Occasion | None = None, reopen: Reopen | None = None
+    run_uri: str, monitor: str = UNNAMED, occasion: Trigger | None = None, reopen: Reopen | None = None
 ) -> Report:
     """Write report.html, report.json and summary.md.
 
     `monitor` and `occasion` are for a run that never even began. `reopen` gives a database's rows again, for counts.
     """
     run = Run(run_uri)
-    plan, beginning = run.find_plan(), run.beginning() or Beginning(monitor=monitor, occasion=occasion or Occasion())
+    plan, beginning = run.find_plan(), run.beginning() or RunStart(monitor=monitor, occasion=occasion or Trigger())
     run.folder.remove("outcome.json")
     journal = run.journal(beginning.monitor)
     try:
@@ -52,13 +52,13 @@ def finish(
     return report.model_copy(update={"page": files["report.html"].decode()})
 
 
-def _entry(run: Run, report: Report, occasion: Occasion, interval: Interval, **fields: Any) -> Entry:
+def _entry(run: Run, report: Report, occasion: Trigger, interval: Interval, **fields: Any) -> Entry:
     trouble = ("late" if report.late else "failed") if report.error and not report.deciding else None
     known = {"monitor": report.monitor, "run": run.identity, "verdict": report.verdict, "trouble": trouble}
     return Entry(at=datetime.now(UTC), **known, **dict(occasion) | {"interval": interval}, **fields)
 
 
-def _failed(run: Run, beginning: Beginning, journal: Journal) -> tuple[Report, Entry]:
+def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, Entry]:
     reason = beginning.failure or _NEVER_READ
     report = failure_report(beginning.monitor, run.folder.uri, reason, beginning.late, beginning.is_gate)
     interval = journal.placed(beginning.occasion.interval or Interval.between(datetime.now(UTC)), None)
@@ -70,7 +70,7 @@ def _concluded(run: Run, plan: Plan, journal: Journal, reopen: Reopen | None) ->
     assert plan.occasion.interval is not None
     interval = journal.placed(plan.occasion.interval, data.digest)
     earlier, is_tracked = journal.before(interval), plan.monitor != UNNAMED and plan.gate is None
-    still_open = [thread for thread in replay(earlier) if thread.resolved is None]
+    still_open = [incident for incident in replay(earlier) if incident.resolved is None]
     count = row_count_finding(data.rows, journal, interval, still_open) if is_tracked else None
     outcomes = {name: _outcome(run, plan, step) for name, step in plan.steps().items() if isinstance(step, Engine)}
     outcomes, counting_notes = counted_on_all_rows(context, outcomes | _blind_spots(run, plan), reopen)

@@ -61,7 +61,7 @@ def _is_named(source: Any) -> bool:
 def _as_configured(monitor: Monitor, role: Role, given: Any) -> Source | None:
     """A path keeps the read options of the source that it replaces, and a database's URL keeps its table."""
     if not _is_named(given):
-        from dsdiff_ops.data.sources import is_frame
+        from dsdiff_ops.sources.reading import is_frame
 
         if not is_frame(given):
             raise InputError(f"The {role} source is a {type(given).__name__}. Pass a DataFrame, a path or a URI.")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import InputError, describe, suggestion
-from dsdiff_ops.model import SIDES, Occasion, Redact, Schema, Side
+from dsdiff_ops.model import SIDES, Redact, Schema, Side, Trigger
 from dsdiff_ops.report.gate_terms import gate_words
 from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.reading import LateDataError, Locate, Reading, Role, own_source
-from dsdiff_ops.runner.run import Beginning, Plan, Run, run_uri_for
+from dsdiff_ops.runner.run import Plan, Run, RunStart, run_uri_for
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.schema import Settled
+    from dsdiff_ops.data.schema import ResolvedSchema
 
 
 def prepare(
@@ -22,7 +22,7 @@ def prepare(
     run_uri: str | None = None,
     locate: Locate | None = None,
     date_format: str | None = None,
-    occasion: Occasion | None = None,
+    occasion: Trigger | None = None,
 ) -> str:
     """Return the run folder's URI. A failure is raised, and also recorded there for `finish` to report.
 
@@ -30,7 +30,7 @@ def prepare(
     `date_format` is for DataFrames, which have no read options.
     """
     run = Run(run_uri or run_uri_for(monitor.name))
-    beginning = Beginning(monitor=monitor.name, occasion=occasion or Occasion(), is_gate=monitor.gate is not None)
+    beginning = RunStart(monitor=monitor.name, occasion=occasion or Trigger(), is_gate=monitor.gate is not None)
     run.begin(beginning)
     reading = Reading(run, monitor, locate or (lambda *given: (own_source(monitor, *given), {})), date_format)
     try:
@@ -49,7 +49,7 @@ def _redact(monitor: Monitor) -> Redact | None:
     return monitor.redact or (Redact() if monitor.gate else None)
 
 
-def _make_plan(reading: Reading, occasion: Occasion) -> Plan:
+def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
     from dsdiff_ops.data.snapshots import take_snapshot
 
     monitor = reading.monitor
@@ -79,15 +79,15 @@ def _make_plan(reading: Reading, occasion: Occasion) -> Plan:
     if monitor.gate is None:
         count_distinct_rows(reading.run, plan, reopening(monitor, reading.locate))
         return plan
-    from dsdiff_ops.runner.gating import as_gate
+    from dsdiff_ops.synthetic.holdout import as_gate
 
     return as_gate(reading.run, plan, held)
 
 
-def _settle(reading: Reading, role: Role) -> Settled:
+def _settle(reading: Reading, role: Role) -> ResolvedSchema:
     from dsdiff_ops.data.content import choose_content
-    from dsdiff_ops.data.media.reading import aligned
-    from dsdiff_ops.data.schema import Wishes, settle
+    from dsdiff_ops.data.schema import ColumnOptions, settle
+    from dsdiff_ops.sources.media.reading import aligned
 
     monitor = reading.monitor
     roles: dict[Side, Role] = {"reference": "reference", "current": role}
@@ -96,15 +96,15 @@ def _settle(reading: Reading, role: Role) -> Settled:
         loaded = aligned(reading.loaded["reference"], reading.loaded[role])
         reading.loaded[role] = loaded["current"]
         content = choose_content(loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore])
-        wishes = Wishes(monitor.roles, monitor.ignore, monitor.kinds, formats, *content)
-        return settle(loaded, {side: reading.origins[own] for side, own in roles.items()}, wishes)
+        options = ColumnOptions(monitor.roles, monitor.ignore, monitor.kinds, formats, *content)
+        return settle(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
     except InputError as error:
         raise InputError(str(error).replace("the current", f"the {role}")) from None
 
 
 def _spelled(redact: Redact | None, schema: Schema) -> Redact | None:
     """A misspelled name must not leave its column in the open."""
-    from dsdiff_ops.data.types import clean_name, match_names
+    from dsdiff_ops.sources.types import clean_name, match_names
 
     if redact is None:
         return None

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError, SourceAbsentError
-from dsdiff_ops.history.references import choose
-from dsdiff_ops.history.registry import training_data
-from dsdiff_ops.model import UNNAMED, Interval, Past, Source
+from dsdiff_ops.model import UNNAMED, DynamicReference, Interval, Source
+from dsdiff_ops.monitor.references import choose
+from dsdiff_ops.monitor.registry import training_data
 from dsdiff_ops.runner.run import Reference, Run
 from dsdiff_ops.store.buckets import using_store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.data.large.sampling import Sampler
-    from dsdiff_ops.data.loaded import Loaded
+    from dsdiff_ops.data.sampling import Sampler
+    from dsdiff_ops.sources.loaded import Loaded
 
 Role = Literal["reference", "current", "holdout"]
 # Given a role and the monitor's source for it: the source as it is to be read, and its store's credentials.
@@ -53,8 +53,8 @@ class Reading:
 
     def read(self, role: Role, configured: Source | None) -> None:
         from dsdiff_ops.data.content import read_side
-        from dsdiff_ops.data.media.reading import MediaReader
-        from dsdiff_ops.data.sources import origin
+        from dsdiff_ops.sources.media.reading import MediaReader
+        from dsdiff_ops.sources.reading import origin
 
         source, login = self.locate(role, configured)
         self.origins[role] = origin(source)
@@ -74,7 +74,7 @@ class Reading:
 
     def _sampler(self) -> Sampler | None:
         """A gate looks for copies among all rows, and a rewriting needs every text."""
-        from dsdiff_ops.data.large.sampling import Sampler
+        from dsdiff_ops.data.sampling import Sampler
 
         asked = [int(values.get("sample_rows", 0)) for values in self.monitor.settings.values()]
         return (
@@ -83,8 +83,8 @@ class Reading:
 
     def read_sides(self, interval: Interval | None) -> tuple[Reference, Interval]:
         monitor, journal = self.monitor, self.run.journal(self.monitor.name)
-        past = monitor.reference if isinstance(monitor.reference, Past) else None
-        source = monitor.reference.start if isinstance(monitor.reference, Past) else monitor.reference
+        past = monitor.reference if isinstance(monitor.reference, DynamicReference) else None
+        source = monitor.reference.start if isinstance(monitor.reference, DynamicReference) else monitor.reference
         own, words = "" if past else source and source.origin, ""
         if past and past.model:
             uri, words = training_data(past.model, self.run.home)
@@ -121,7 +121,7 @@ class Reading:
     def _interval(self) -> Interval:
         """That of the time column, or else the moment of the run."""
         from dsdiff_ops.data.conform import to_clock
-        from dsdiff_ops.data.types import clean_name, match_names
+        from dsdiff_ops.sources.types import clean_name, match_names
 
         frame, monitor = self.loaded["current"].frame, self.monitor
         wanted = [clean_name(monitor.time)] if monitor.time and monitor.name != UNNAMED and not monitor.gate else []

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.history.journal import Journal
-from dsdiff_ops.history.references import needed_snapshots
-from dsdiff_ops.history.threads import replay
+from dsdiff_ops.monitor.incidents import replay
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.references import needed_snapshots
 from dsdiff_ops.runner.run import Run
 from dsdiff_ops.store.folder import Folder
 
@@ -14,12 +14,12 @@ _NOT_CACHES = ("kept_thresholds",)
 _UNDER_WAY = timedelta(days=1)  # a run without a report may still be going, and its snapshots not yet in a plan
 
 
-def expired(home: Folder, keep: timedelta, keep_runs: int, owing: Collection[str]) -> list[Folder]:
+def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collection[str]) -> list[Folder]:
     """Runs come before the snapshots that they use, so a prune that is interrupted leaves no run without its data."""
-    now, needed, kept_runs = datetime.now(UTC), set[str](), set(owing)
+    now, needed, kept_runs = datetime.now(UTC), set[str](), set(unpublished)
     for journal in Journal.all(home):
         needed |= needed_snapshots(journal)
-        kept_runs |= {thread.seen[-1][0].run for thread in replay(journal.entries) if thread.resolved is None}
+        kept_runs |= {incident.seen[-1][0].run for incident in replay(journal.entries) if incident.resolved is None}
         kept_runs |= {entry.run for entry in journal.entries[-1:]}
         if journal.unread:
             raise DsdiffError(

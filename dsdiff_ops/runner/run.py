@@ -8,24 +8,24 @@ from typing import Any
 
 from dsdiff_ops.config import build_steps
 from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
-from dsdiff_ops.history.journal import Journal
 from dsdiff_ops.model import (
     SIDES,
     UNNAMED,
     Data,
     Dataset,
+    DynamicReference,
     Entry,
     Finding,
     GateRules,
-    Occasion,
-    Past,
     Redact,
     Report,
     Result,
     Schema,
     Side,
     StepStatus,
+    Trigger,
 )
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.products.base import Context, Step
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import default_home, home_of, run_folder
@@ -34,15 +34,15 @@ from dsdiff_ops.store.home import default_home, home_of, run_folder
 class Reference(Data):
     words: str = ""
     own: str | None = None  # what the monitor itself names; an accepted snapshot stands in for that alone
-    past: Past | None = None
+    past: DynamicReference | None = None
     absent: bool = False  # the history has none to offer yet, so the run only records its data
 
 
-class Beginning(Data):
+class RunStart(Data):
     """What is known of a run before its sources are read, and why they could not be."""
 
     monitor: str
-    occasion: Occasion = Occasion()
+    occasion: Trigger = Trigger()
     is_gate: bool = False
     failure: str | None = None
     late: bool = False
@@ -63,7 +63,7 @@ class Plan(Data):
     gate: GateRules | None = None
     holdout_columns: Schema | None = None
     redact: Redact | None = None
-    occasion: Occasion = Occasion()
+    occasion: Trigger = Trigger()
     reference: Reference = Reference()
 
     @property
@@ -100,16 +100,16 @@ class Run:
         """The same wherever the home is mounted."""
         return self.folder.path.removeprefix(f"{self.home.path}/runs/")
 
-    def begin(self, beginning: Beginning) -> None:
+    def begin(self, beginning: RunStart) -> None:
         """Withdraw what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
         self.beginning()  # refuses the folder of a later release, before anything in it is touched
         for name in ("plan.json", "outcome.json"):
             self.folder.remove(name)
         self.folder.write_record("run.json", beginning.model_dump(mode="json"))
 
-    def beginning(self) -> Beginning | None:
+    def beginning(self) -> RunStart | None:
         record = self.folder.read_record("run.json")
-        return None if record is None else Beginning.model_validate(record)
+        return None if record is None else RunStart.model_validate(record)
 
     def journal(self, monitor: str) -> Journal:
         """A run without a name has a history of its own, of just itself."""
@@ -167,15 +167,15 @@ class Run:
 @lru_cache(maxsize=1)
 def _context(home: Folder, saved_plan: str) -> Context:
     """Steps that run in one process share the tables, and so read each snapshot once."""
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
     plan = Plan.model_validate_json(saved_plan)
-    tables = {side: Table(home, plan.datasets[side], plan.columns, side) for side in SIDES}
+    tables = {side: Window(home, plan.datasets[side], plan.columns, side) for side in SIDES}
     context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate)
     if (schema := plan.holdout_columns) is None:
         return context
-    held: dict[Side, Table] = {
+    held: dict[Side, Window] = {
         "reference": tables["reference"],
-        "current": Table(home, plan.datasets["holdout"], schema, "current"),
+        "current": Window(home, plan.datasets["holdout"], schema, "current"),
     }
     return replace(context, holdout=replace(context, schema=schema, tables=held))

@@ -8,9 +8,9 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.methods.threads import in_threads, usable_cores
 from dsdiff_ops.runner.run import Plan, Run
 from dsdiff_ops.runner.stepping import blocked, run_step
+from dsdiff_ops.stats.threads import in_threads, usable_cores
 
 log = logging.getLogger(__name__)
 _MOST_WORKERS = 4

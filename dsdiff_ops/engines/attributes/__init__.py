@@ -30,7 +30,7 @@ class Attributes(Engine):
         if not context.schema.contents:
             raise NotApplicableError("no column holds free text")
         from dsdiff_ops.engines.attributes.result import run
-        from dsdiff_ops.methods.segments.sample import Limits
+        from dsdiff_ops.stats.subgroups.sample import Limits
 
         limits = Limits(self.alpha, self.min_change, self.min_ratio, 0.0, 0.5, 1, self.max_findings)
         return run(context, limits, self.sample_rows)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from dsdiff_ops.methods.segments.groups import Group, Trial, gain, said_once
-from dsdiff_ops.methods.segments.regions import changed_regions
-from dsdiff_ops.methods.text.counted import CATEGORIES, NUMBERS
-from dsdiff_ops.methods.text.phrases import changed_phrases
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import embeddings_of, group_name
 from dsdiff_ops.products.text.judge import Judge
-from dsdiff_ops.products.text.study import Study
+from dsdiff_ops.products.text.study import TextSample
+from dsdiff_ops.stats.embeddings.regions import changed_regions
+from dsdiff_ops.stats.groups import Group, Trial, gain, said_once
+from dsdiff_ops.stats.text.counted import CATEGORIES, NUMBERS
+from dsdiff_ops.stats.text.phrases import changed_phrases
 
 _SOURCES = 3  # the attributes fixed in advance, the phrases and the topics share alpha equally
 _CUTS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -27,7 +27,7 @@ class Attribute:
     differs: bool = True
 
 
-def list_attributes(context: Context, study: Study, trial: Trial) -> list[Attribute]:
+def list_attributes(context: Context, study: TextSample, trial: Trial) -> list[Attribute]:
     trial, fixed = trial.part(1 / _SOURCES), _counted(study) + _judged(context, study)
     listed = []
     for attribute in fixed:
@@ -46,7 +46,7 @@ def list_attributes(context: Context, study: Study, trial: Trial) -> list[Attrib
     return listed
 
 
-def _counted(study: Study) -> list[Attribute]:
+def _counted(study: TextSample) -> list[Attribute]:
     everywhere, listed = np.ones(len(study.texts), dtype=bool), []
 
     def add(label: str, inside: np.ndarray, score: np.ndarray | None, **detail: Any) -> None:
@@ -74,7 +74,7 @@ def _best_cut(values: np.ndarray, current: np.ndarray) -> float:
     return float(cuts[gains.argmax() if gains.max() > 1.5 * gains[middle] + 6 else middle])
 
 
-def _judged(context: Context, study: Study) -> list[Attribute]:
+def _judged(context: Context, study: TextSample) -> list[Attribute]:
     model = Judge.of(context).model
     return [
         Attribute(
@@ -86,7 +86,7 @@ def _judged(context: Context, study: Study) -> list[Attribute]:
     ]
 
 
-def _topics(context: Context, study: Study, trial: Trial) -> list[Group]:
+def _topics(context: Context, study: TextSample, trial: Trial) -> list[Group]:
     if (embedded := embeddings_of(context)) is None:
         return []
     found = {side: np.isin(study.rows[side], embedded[side].rows) for side in SIDES}

@@ -6,17 +6,17 @@ import numpy as np
 
 from dsdiff_ops.engines.attributes.listing import Attribute, list_attributes
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.methods.segments.groups import Trial, information, stratified_z
-from dsdiff_ops.methods.segments.sample import Limits
-from dsdiff_ops.methods.stats import share_interval
-from dsdiff_ops.methods.text.classifier import Classifier, balanced_accuracy
-from dsdiff_ops.methods.text.counted import LENGTH
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Evidence, Finding, Grid, Result
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import content_notes, property_name
 from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.reading import texts_of
-from dsdiff_ops.products.text.study import Study
+from dsdiff_ops.products.text.study import TextSample
+from dsdiff_ops.stats.groups import Trial, information, stratified_z
+from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.text.classifier import Classifier, balanced_accuracy
+from dsdiff_ops.stats.text.counted import LENGTH
+from dsdiff_ops.stats.two_sample import share_interval
 
 _SHOWN = 10
 _LENGTH_STRATA = 8
@@ -25,7 +25,7 @@ _CLEAR_Z = 3.0
 
 def run(context: Context, limits: Limits, sample_rows: int) -> Result:
     columns = context.schema.contents
-    studies = [Study.of(context, column, sample_rows) for column in columns]
+    studies = [TextSample.of(context, column, sample_rows) for column in columns]
     if not (studies := [study for study in studies if all(map(len, study.rows.values()))]):
         raise NotApplicableError("every text on one side is empty")
     findings: list[Finding] = []
@@ -58,7 +58,7 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
     return Result(findings=findings, metrics=metrics, evidence=evidence, notes=notes)
 
 
-def _worth_saying(study: Study, listed: list[Attribute], most: int) -> list[Attribute]:
+def _worth_saying(study: TextSample, listed: list[Attribute], most: int) -> list[Attribute]:
     """The user's own questions and quoted boilerplate always; of the others the strongest, and each attribute once."""
     first = {one.group.detail.get("attribute", one.label): one for one in reversed(listed) if one.differs}
     differing = [one for one in listed if any(one is other for other in first.values())]
@@ -68,7 +68,7 @@ def _worth_saying(study: Study, listed: list[Attribute], most: int) -> list[Attr
     ]
 
 
-def _follows(study: Study, attribute: Attribute, differing: list[Attribute]) -> bool:
+def _follows(study: TextSample, attribute: Attribute, differing: list[Attribute]) -> bool:
     """Whether a counted attribute moved only because of boilerplate, a topic or the texts' length."""
     causes = [
         one.group
@@ -89,12 +89,12 @@ def _follows(study: Study, attribute: Attribute, differing: list[Attribute]) -> 
     return bool(strata.any() and after * np.sign(before) < _CLEAR_Z)
 
 
-def _answered(context: Context, study: Study) -> tuple[int, int]:
+def _answered(context: Context, study: TextSample) -> tuple[int, int]:
     asked = sum(np.isin(study.rows[side], Judge.of(context).rows(context, side)).sum() for side in SIDES)
     return int(sum(np.isfinite(answer).sum() for answer in study.answers.values())), int(asked) * len(study.answers)
 
 
-def _finding(context: Context, study: Study, attribute: Attribute) -> Finding:
+def _finding(context: Context, study: TextSample, attribute: Attribute) -> Finding:
     group = attribute.group
     before, after = group.shares(study.current)
     inside = np.flatnonzero(group.inside & group.known)
@@ -107,12 +107,12 @@ def _finding(context: Context, study: Study, attribute: Attribute) -> Finding:
     return Finding(kind=group.kind, columns=[study.column], reference=before, current=after, rows=rows, detail=detail)
 
 
-def _intervals(study: Study, attribute: Attribute) -> list[tuple[float, float] | tuple[None, None]]:
+def _intervals(study: TextSample, attribute: Attribute) -> list[tuple[float, float] | tuple[None, None]]:
     counts = zip(*attribute.group.counts(study.current), strict=True)
     return [share_interval(count, rows) if rows else (None, None) for count, rows in counts]
 
 
-def _share_bars(study: Study, listed: list[Attribute], place: str) -> Bars:
+def _share_bars(study: TextSample, listed: list[Attribute], place: str) -> Bars:
     shown = [one for one in listed if all(one.group.counts(study.current)[1])][:_SHOWN]
     return Bars(
         title=f"The attributes that differ most{place}",
@@ -125,7 +125,7 @@ def _share_bars(study: Study, listed: list[Attribute], place: str) -> Bars:
     )
 
 
-def _table(context: Context, study: Study, listed: list[Attribute], place: str) -> Grid:
+def _table(context: Context, study: TextSample, listed: list[Attribute], place: str) -> Grid:
     def cell(count: float, rows: float) -> str:
         if not rows:
             return "unknown"
@@ -158,7 +158,7 @@ def _table(context: Context, study: Study, listed: list[Attribute], place: str) 
     )
 
 
-def _weights(study: Study, classifier: Classifier, accuracy: float, place: str) -> Grid:
+def _weights(study: TextSample, classifier: Classifier, accuracy: float, place: str) -> Grid:
     def label(name: str, source: str) -> str:
         given = "{} (model-labelled)" if name in study.answers else "{}"
         return {"phrase": "holds “{}”", "list": "rate of words such as {}"}.get(source, given).format(name)

@@ -28,8 +28,8 @@ class Cases(Engine):
 
     def explain(self, context: Context) -> Result:
         from dsdiff_ops.engines.cases.classes import explain_classes
+        from dsdiff_ops.engines.cases.forest.excess import Bar
         from dsdiff_ops.engines.cases.sides import Sides
-        from dsdiff_ops.methods.forest.excess import Bar
 
         if not context.schema.compared:
             raise NotApplicableError("no column can be compared")

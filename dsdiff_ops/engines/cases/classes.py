@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
+from dsdiff_ops.engines.cases.forest import ForestCases
 from dsdiff_ops.engines.cases.grids import Shown, grid
 from dsdiff_ops.engines.cases.inputs import forest_for, row_limit, stacked
-from dsdiff_ops.methods.forest import ForestCases
 from dsdiff_ops.model import SIDES, Bars, Evidence, Result, Side
 from dsdiff_ops.products.base import Context
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
-from dsdiff_ops.data.large.draws import rows_within
-from dsdiff_ops.methods.forest.encoding import Encoder
+from dsdiff_ops.engines.cases.forest.encoding import Encoder
+from dsdiff_ops.stats.draws import rows_within
 
 _MOST_CELLS = 500_000  # per side
 _FEWEST_SAMPLED = 500

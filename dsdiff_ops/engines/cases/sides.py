@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from dsdiff_ops.engines.cases.forest.casebook import Casebook
+from dsdiff_ops.engines.cases.forest.contrast import Case, Contrast
+from dsdiff_ops.engines.cases.forest.contrast_measures import measured
+from dsdiff_ops.engines.cases.forest.encoding import differing
+from dsdiff_ops.engines.cases.forest.excess import Bar
+from dsdiff_ops.engines.cases.forest.picture import picture
 from dsdiff_ops.engines.cases.grids import Shown, grid
 from dsdiff_ops.engines.cases.inputs import forest_for, row_limit, stacked
-from dsdiff_ops.methods.forest.casebook import Casebook
-from dsdiff_ops.methods.forest.contrast import Case, Contrast
-from dsdiff_ops.methods.forest.contrast_measures import measured
-from dsdiff_ops.methods.forest.encoding import differing
-from dsdiff_ops.methods.forest.excess import Bar
-from dsdiff_ops.methods.forest.picture import picture
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Curve, Evidence, Finding, Grid, Result, Scatter, Side
 from dsdiff_ops.products.base import Context
 

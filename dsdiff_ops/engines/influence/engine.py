@@ -7,12 +7,12 @@ from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.influence import evidence, findings
-from dsdiff_ops.engines.influence.blame import Blame
-from dsdiff_ops.methods.rashomon import TreeFarmsError
+from dsdiff_ops.engines.influence.attribution import Attribution
 from dsdiff_ops.model import SIDES, Condition, Modality, Result, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features
-from dsdiff_ops.products.importances import FittedImportances, Importances
+from dsdiff_ops.products.importances.product import FittedImportances, Importances
+from dsdiff_ops.products.importances.rashomon import TreeFarmsError
 from dsdiff_ops.products.projection import Projection
 
 _CHANCE_PERCENTILE = 95
@@ -51,58 +51,58 @@ class Influence(Engine):
     def _explain(
         self, context: Context, settings: Importances, importances: FittedImportances, notes: list[str]
     ) -> Result:
-        blame = Blame(context, importances, self.side, self.ranking)
-        gap, by_chance = float(np.linalg.norm(blame.gap)), importances.chance_gaps(self.resamples)
+        attribution = Attribution(context, importances, self.side, self.ranking)
+        gap, by_chance = float(np.linalg.norm(attribution.gap)), importances.chance_gaps(self.resamples)
         chance = float(np.percentile(by_chance, _CHANCE_PERCENTILE))
         metrics: dict[str, float | None] = {"gap": gap, "gap_by_chance": chance}
         metrics |= {f"trees/{side}": importances.fits[side].trees.mean() for side in SIDES}
         flat = [side for side in SIDES if importances.sides[side].is_flat(importances.recipe)]
         clear = importances.clearly_changed(self.resamples)
         beyond_chance = gap > max(chance, _NO_GAP) or bool(clear)
-        comparison = findings.comparison(blame, gap, chance, beyond_chance=beyond_chance, clear=clear, flat=flat)
+        comparison = findings.comparison(attribution, gap, chance, beyond_chance=beyond_chance, clear=clear, flat=flat)
         notes = [evidence.method_note(importances), *notes, *importances.notes]
         notes += _unlabelled_notes(context) + context.sampling_notes(settings.sample_rows)
         leaks = findings.leaks(context, importances)
 
-        count = self._count(len(blame.trimmed.rows))
-        order = blame.ranked(count) if gap > _NO_GAP and self.side not in flat else np.array([], dtype=int)
+        count = self._count(len(attribution.trimmed.rows))
+        order = attribution.ranked(count) if gap > _NO_GAP and self.side not in flat else np.array([], dtype=int)
         if not len(order):
             first = findings.without_rows(comparison, same=gap <= _NO_GAP)
-            shapes = evidence.importance_bars(blame, None)
+            shapes = evidence.importance_bars(attribution, None)
             return Result(findings=[first, *leaks], metrics=metrics, evidence=[*shapes], notes=notes)
 
         if len(order) < count:
             notes.append(f"Only {len(order):,} rows widen the gap, so fewer than {count:,} are listed.")
         # Where the gap is no more than chance usually gives, a search would only fit the noise.
-        tries = self._tries(blame) if gap > np.median(by_chance) else 0
-        removal = blame.best_removal(order, count, tries)
-        at_random = blame.at_random(len(removal.chosen))
-        first = findings.influential_rows(blame, comparison, removal, at_random)
+        tries = self._tries(attribution) if gap > np.median(by_chance) else 0
+        removal = attribution.best_removal(order, count, tries)
+        at_random = attribution.at_random(len(removal.chosen))
+        first = findings.influential_rows(attribution, comparison, removal, at_random)
         metrics |= {
             "rows": len(removal.chosen),
             "alignment": removal.alignment,
             "alignment_random": at_random.alignment,
         }
         shapes = [
-            *evidence.importance_bars(blame, removal),
-            *evidence.profile(blame, removal, first.columns),
-            *evidence.on_the_map(blame, removal),
-            evidence.alignment_curve(blame, order, removal, at_random, self.curve),
+            *evidence.importance_bars(attribution, removal),
+            *evidence.profile(attribution, removal, first.columns),
+            *evidence.on_the_map(attribution, removal),
+            evidence.alignment_curve(attribution, order, removal, at_random, self.curve),
         ]
         if self.ranking == "gap":
-            stability, figures = evidence.stability(blame, removal)
+            stability, figures = evidence.stability(attribution, removal)
             shapes, metrics = [*shapes, stability], metrics | figures
-        shapes.append(evidence.row_table(blame, removal))
+        shapes.append(evidence.row_table(attribution, removal))
         return Result(findings=[first, *leaks], metrics=metrics, evidence=shapes, notes=notes)
 
     def _count(self, labelled: int) -> int:
         by_default = max(round(self.share * labelled), 50 if labelled >= 1_000 else 10)
         return min(self.rows or by_default, labelled // 2)
 
-    def _tries(self, blame: Blame) -> int:
+    def _tries(self, attribution: Attribution) -> int:
         if self.ranking == "algorithm_1":
             return 0
-        affordable = min(_MOST_TRIES, _ROWS_FOR_TRIES // len(blame.trimmed.rows))
+        affordable = min(_MOST_TRIES, _ROWS_FOR_TRIES // len(attribution.trimmed.rows))
         return affordable if self.tries is None else self.tries
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dsdiff_ops.engines.influence.blame import Blame, Removal
-from dsdiff_ops.methods.influence import rank_stability
+from dsdiff_ops.engines.influence.attribution import Attribution, Removal
+from dsdiff_ops.engines.influence.scores import rank_stability
 from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter
-from dsdiff_ops.products.importances import FittedImportances
+from dsdiff_ops.products.importances.product import FittedImportances
 from dsdiff_ops.products.projection import Projection, places_on_map
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ def method_note(importances: FittedImportances) -> str:
     return f"Importances come from Rashomon sets (TreeFARMS): all {trees:,} nearly best small trees, with {basis}."
 
 
-def importance_bars(blame: Blame, removal: Removal | None) -> list[Evidence]:
+def importance_bars(attribution: Attribution, removal: Removal | None) -> list[Evidence]:
     """Figure 6, per column and per threshold."""
-    importances = blame.importances
+    importances = attribution.importances
     series: dict[str, np.ndarray] = {side: importances.fits[side].overall for side in SIDES}
     if removal is not None:
-        series[f"{blame.side} without the {len(removal.chosen):,} rows"] = removal.after
+        series[f"{attribution.side} without the {len(removal.chosen):,} rows"] = removal.after
 
     def bars(title: str, caption: str, labels: list[str], lengths: dict[str, np.ndarray]) -> Bars:
         order = np.argsort(-np.abs(lengths["current"] - lengths["reference"]).round(9), kind="stable")
@@ -72,15 +72,15 @@ def _label(test: Condition) -> str:
     return f"{test.column} is {test.value[0] if test.op == 'in' else test.op}"
 
 
-def profile(blame: Blame, removal: Removal, first: list[str]) -> list[Evidence]:
+def profile(attribution: Attribution, removal: Removal, first: list[str]) -> list[Evidence]:
     """Table 1."""
-    importances, context = blame.importances, blame.context
-    target = str(blame.trimmed.labels.name)
-    by_gap = np.argsort(-importances.per_column(blame.gap**2), kind="stable")
+    importances, context = attribution.importances, attribution.context
+    target = str(attribution.trimmed.labels.name)
+    by_gap = np.argsort(-importances.per_column(attribution.gap**2), kind="stable")
     names = [name for name in dict.fromkeys(first + [importances.columns[at] for at in by_gap]) if name != target]
     names = [*names[:_MOST_PROFILED], target]
     groups = [context.tables[side].take(names, importances.sides[side].rows) for side in SIDES]
-    groups.append(groups[SIDES.index(blame.side)].iloc[removal.chosen])
+    groups.append(groups[SIDES.index(attribution.side)].iloc[removal.chosen])
     rows: list[list[Any]] = [["rows", *map(len, groups)]]
     for name in names:
         columns = [group[name] for group in groups]
@@ -113,12 +113,14 @@ def _count_and_share(matching: pd.Series) -> str:
     return f"{matching.sum():,} ({matching.mean():.0%})"
 
 
-def on_the_map(blame: Blame, removal: Removal) -> list[Evidence]:
+def on_the_map(attribution: Attribution, removal: Removal) -> list[Evidence]:
     """Figure 7, if there is a map."""
-    if (projection := blame.context.built(Projection)) is None:
+    if (projection := attribution.context.built(Projection)) is None:
         return []
     places: dict[str, np.ndarray] = {side: projection.arrays[side] for side in SIDES}
-    places[_BLAMED] = places_on_map(blame.context, projection, blame.side, blame.trimmed.rows[removal.chosen])
+    places[_BLAMED] = places_on_map(
+        attribution.context, projection, attribution.side, attribution.trimmed.rows[removal.chosen]
+    )
     rounded = {name: points.astype(float).round(2) for name, points in places.items()}
     return [
         Scatter(
@@ -130,13 +132,13 @@ def on_the_map(blame: Blame, removal: Removal) -> list[Evidence]:
 
 
 def alignment_curve(
-    blame: Blame, order: np.ndarray, removal: Removal, at_random: Removal, shares: list[float]
+    attribution: Attribution, order: np.ndarray, removal: Removal, at_random: Removal, shares: list[float]
 ) -> Curve:
     """Figure 41. Each point is a refit, so without `shares` there is only the one that the finding rests on."""
     measured = {0: (0.0, 0.0), len(removal.chosen): (removal.alignment, at_random.alignment)}
     order = np.concatenate([removal.chosen, order[~np.isin(order, removal.chosen)]])
-    for count in {min(round(share * len(blame.scores)), len(order)) for share in shares} - set(measured):
-        measured[count] = blame.without(order[:count]).alignment, blame.at_random(count).alignment
+    for count in {min(round(share * len(attribution.scores)), len(order)) for share in shares} - set(measured):
+        measured[count] = attribution.without(order[:count]).alignment, attribution.at_random(count).alignment
     counts = sorted(measured)
     return Curve(
         title="How much of the gap closes as rows are removed",
@@ -144,24 +146,24 @@ def alignment_curve(
         + " Set influence.curve for more points." * (not shares),
         x=counts,
         series={name: [measured[count][at] for count in counts] for at, name in enumerate((_BLAMED, "random rows"))},
-        x_axis=f"{blame.side} rows removed",
+        x_axis=f"{attribution.side} rows removed",
         y_axis="gap closed",
         percent=True,
         mark=len(removal.chosen),
     )
 
 
-def stability(blame: Blame, removal: Removal) -> tuple[Grid, dict[str, float | None]]:
+def stability(attribution: Attribution, removal: Removal) -> tuple[Grid, dict[str, float | None]]:
     """Appendix C.2: rank the rows again against each bootstrap of the other side."""
-    fits = blame.importances.fits
-    gaps = fits[blame.side].overall - fits[blame.other].per_bootstrap
-    results = [rank_stability(blame.scores, blame.scores_for(gap), removal.chosen) for gap in gaps]
+    fits = attribution.importances.fits
+    gaps = fits[attribution.side].overall - fits[attribution.other].per_bootstrap
+    results = [rank_stability(attribution.scores, attribution.scores_for(gap), removal.chosen) for gap in gaps]
     taus = [tau for _, tau in results if tau is not None]
     grid = Grid(
         title="How stable the ranking is",
         caption=(
-            f"The rows are ranked again by the gap to each bootstrap of the {blame.other} data alone. Kendall's tau is "
-            "1 if the influential rows keep their order; it is blank where they all tie."
+            f"The rows are ranked again by the gap to each bootstrap of the {attribution.other} data alone. "
+            "Kendall's tau is 1 if the influential rows keep their order; it is blank where they all tie."
         ),
         columns=["bootstrap", *map(str, range(1, len(results) + 1))],
         rows=[
@@ -173,15 +175,15 @@ def stability(blame: Blame, removal: Removal) -> tuple[Grid, dict[str, float | N
     return grid, {"stability_overlap": overlap, "stability_tau": float(np.mean(taus)) if taus else None}
 
 
-def row_table(blame: Blame, removal: Removal) -> Grid:
-    schema, positions = blame.context.schema, blame.trimmed.rows[removal.chosen]
-    wanted = dict.fromkeys([schema.id, schema.target, *blame.importances.columns, *schema.features])
+def row_table(attribution: Attribution, removal: Removal) -> Grid:
+    schema, positions = attribution.context.schema, attribution.trimmed.rows[removal.chosen]
+    wanted = dict.fromkeys([schema.id, schema.target, *attribution.importances.columns, *schema.features])
     names = [name for name in wanted if name is not None][:_MOST_TABLE_COLUMNS]
-    cells = blame.context.tables[blame.side].shown(names, positions.tolist())
-    scores = blame.scores[removal.chosen].round(4)
+    cells = attribution.context.tables[attribution.side].shown(names, positions.tolist())
+    scores = attribution.scores[removal.chosen].round(4)
     return Grid(
         title="The influential rows",
-        caption=f"Rows of the {blame.side} data by position in the input, from 0, best first. The largest score is 1.",
+        caption=f"Rows of the {attribution.side} data by input position, from 0, best first. The top score is 1.",
         columns=["row", "score", *names],
         rows=[[at, score, *row] for at, score, row in zip(positions, scores, cells, strict=True)],
     )

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dsdiff_ops.engines.influence.blame import Blame, Removal
-from dsdiff_ops.methods.leaks import determination
-from dsdiff_ops.methods.short_rule import short_rule
-from dsdiff_ops.methods.thresholds import roundest
+from dsdiff_ops.engines.influence.attribution import Attribution, Removal
+from dsdiff_ops.engines.influence.leaks import determination
+from dsdiff_ops.engines.influence.short_rule import short_rule
 from dsdiff_ops.model import SIDES, Condition, Finding, Side
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.importances import FittedImportances
-from dsdiff_ops.products.labels import as_numbers, thinned
+from dsdiff_ops.products.importances.labels import as_numbers, thinned
+from dsdiff_ops.products.importances.product import FittedImportances
+from dsdiff_ops.products.importances.thresholds import answers_to, opposite
 from dsdiff_ops.products.profiles import leading
-from dsdiff_ops.products.thresholds import answers_to, opposite
+from dsdiff_ops.stats.thresholds import roundest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,17 +28,27 @@ _MOST_CLASSES_TRIED = 10
 
 
 def comparison(
-    blame: Blame, gap: float, chance: float, *, beyond_chance: bool, clear: dict[str, bool], flat: list[Side]
+    attribution: Attribution,
+    gap: float,
+    chance: float,
+    *,
+    beyond_chance: bool,
+    clear: dict[str, bool],
+    flat: list[Side],
 ) -> dict[str, Any]:
     """What the first finding says whether or not it has rows."""
-    importances = blame.importances
+    importances = attribution.importances
     before, after = (
         dict(zip(importances.columns, importances.per_column(importances.fits[side].overall), strict=True))
         for side in SIDES
     )
     # By threshold, as the gap is: a column can keep its weight while its cut moves.
-    moved = dict(zip(importances.columns, np.sqrt(importances.per_column(blame.gap**2 * blame.firmness)), strict=True))
-    gross = dict(zip(importances.columns, importances.per_column(np.abs(blame.gap)), strict=True))
+    moved = dict(
+        zip(
+            importances.columns, np.sqrt(importances.per_column(attribution.gap**2 * attribution.firmness)), strict=True
+        )
+    )
+    gross = dict(zip(importances.columns, importances.per_column(np.abs(attribution.gap)), strict=True))
     cuts_moved = {
         name: bool(abs(after[name] - before[name]) < gross[name] / 2) and not clear.get(name) for name in gross
     }
@@ -47,8 +57,8 @@ def comparison(
         sure = leading({name: moved[name] for name in clear}, floor=0.1)
         changed = [*sure, *(name for name in changed if name not in clear and not cuts_moved[name])][:_MOST_NAMED]
     return {
-        "target": blame.context.schema.target,
-        "side": blame.side,
+        "target": attribution.context.schema.target,
+        "side": attribution.side,
         "model": importances.recipe.model,
         "beyond_chance": beyond_chance,
         "gap": gap,
@@ -72,36 +82,36 @@ def without_rows(detail: dict[str, Any], same: bool) -> Finding:
     return Finding(kind="importances", columns=columns, detail=detail | {"same": same})
 
 
-def influential_rows(blame: Blame, detail: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
-    tables, (where, matching) = blame.context.tables, _describe(blame, removal.chosen)
-    lowest = blame.scores[removal.chosen[-1]]
+def influential_rows(attribution: Attribution, detail: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
+    tables, (where, matching) = attribution.context.tables, _describe(attribution, removal.chosen)
+    lowest = attribution.scores[removal.chosen[-1]]
     return Finding(
         kind="influential_rows",
         columns=list(dict.fromkeys([test.column for test in where] or [one["column"] for one in detail["changes"]])),
         where=where,
         reference=tables["reference"].share(where) if where else None,
         current=tables["current"].share(where) if where else None,
-        rows={blame.side: blame.trimmed.rows[removal.chosen], blame.other: []},
+        rows={attribution.side: attribution.trimmed.rows[removal.chosen], attribution.other: []},
         detail=detail
         | {
             "count": len(removal.chosen),
             "matching": matching,
             "alignment": removal.alignment,
             "alignment_random": at_random.alignment,
-            "unlisted_ties": np.sum(np.delete(blame.scores, removal.chosen) == lowest),
+            "unlisted_ties": np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
         },
     )
 
 
-def _describe(blame: Blame, chosen: np.ndarray) -> tuple[list[Condition], int]:
+def _describe(attribution: Attribution, chosen: np.ndarray) -> tuple[list[Condition], int]:
     """A short rule for the chosen rows, and how many of them it fits."""
-    importances, trimmed = blame.importances, blame.trimmed
+    importances, trimmed = attribution.importances, attribution.trimmed
     # A column that matters on neither side would only describe which of many like rows made the cut.
     weights = np.max([np.abs(importances.per_column(fit.overall)) for fit in importances.fits.values()], axis=0)
     mattering = leading(dict(zip(importances.columns, weights, strict=True)), len(weights), floor=0.03)
     thresholds = [test for test in importances.thresholds if test.column in mattering]
-    tests = [*thresholds, *map(opposite, thresholds), *_label_tests(blame, chosen)]
-    frame = blame.context.tables[blame.side].take({test.column for test in tests}, trimmed.rows)
+    tests = [*thresholds, *map(opposite, thresholds), *_label_tests(attribution, chosen)]
+    frame = attribution.context.tables[attribution.side].take({test.column for test in tests}, trimmed.rows)
     answers = answers_to(tests, frame)
     rule = short_rule(answers, np.isin(np.arange(len(frame)), chosen))
     where = [_plainest(tests[place], frame[tests[place].column]) for place in rule]
@@ -116,10 +126,10 @@ def _plainest(test: Condition, cells: pd.Series) -> Condition:
     return Condition(column=test.column, op="in", value=left) if len(left) == 1 else test
 
 
-def _label_tests(blame: Blame, chosen: np.ndarray) -> list[Condition]:
-    labels = blame.trimmed.labels
+def _label_tests(attribution: Attribution, chosen: np.ndarray) -> list[Condition]:
+    labels = attribution.trimmed.labels
     target = str(labels.name)
-    if not blame.context.schema.is_number(target):
+    if not attribution.context.schema.is_number(target):
         counts = labels.iloc[chosen].value_counts(sort=False).sort_values(ascending=False, kind="stable")
         return [Condition(column=target, op="in", value=[label]) for label in counts.index[:_MOST_CLASSES_TRIED]]
     edges = np.unique(np.quantile(labels, [0.01, 0.03, *np.linspace(0.1, 0.9, 9), 0.97, 0.99], method="nearest"))

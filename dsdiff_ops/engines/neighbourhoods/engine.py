@@ -15,15 +15,15 @@ from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.views import group_name
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.media.exhibits import exhibit
-from dsdiff_ops.products.places import Places
 from dsdiff_ops.products.profiles import leading, typical
 from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
+from dsdiff_ops.products.representation import Representation
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.methods.neighbourhoods import Comparison
+    from dsdiff_ops.stats.neighbourhoods import Comparison
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Neighbourhoods(Engine):
     partial: PartialPrototypes = PartialPrototypes()
 
     def explain(self, context: Context) -> Result:
-        places, prototypes = Places.of(context), context.product(Prototypes)
+        places, prototypes = Representation.of(context), context.product(Prototypes)
         reference, current = (places.sample(side, places.space.sample_rows) for side in SIDES)
         held_out = reference.drop(index=prototypes.arrays["fitted"])
         found = _neighbourhoods(context, places, prototypes, held_out, current)
@@ -122,9 +122,9 @@ def _said_once(findings: list[Finding]) -> list[Finding]:
 
 
 def _neighbourhoods(
-    context: Context, places: Places, prototypes: Bundle, reference: pd.DataFrame, current: pd.DataFrame
+    context: Context, places: Representation, prototypes: Bundle, reference: pd.DataFrame, current: pd.DataFrame
 ) -> list[Neighbourhood]:
-    from dsdiff_ops.methods.neighbourhoods import assign, compare
+    from dsdiff_ops.stats.neighbourhoods import assign, compare
 
     frames, centres = (reference, current), prototypes.arrays["centres"]
     space, points = places.space, [places.points(side, frame) for side, frame in zip(SIDES, frames, strict=True)]
@@ -208,7 +208,7 @@ def _gallery(context: Context, found: list[Neighbourhood]) -> Gallery:
 
 
 def _share_bars(found: list[Neighbourhood], *rows: int) -> Bars:
-    from dsdiff_ops.methods.stats import share_interval
+    from dsdiff_ops.stats.two_sample import share_interval
 
     return Bars(
         title="Share of rows near each prototype",
@@ -228,7 +228,7 @@ def _share_bars(found: list[Neighbourhood], *rows: int) -> Bars:
 
 
 def _distance_bars(found: list[Neighbourhood]) -> Bars:
-    from dsdiff_ops.methods.stats import mean_interval
+    from dsdiff_ops.stats.two_sample import mean_interval
 
     return Bars(
         title="How far rows lie from their prototype",

@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from dsdiff_ops.engines.neighbourhoods.surroundings import surroundings
 from dsdiff_ops.errors import NotApplicableError, describe
 from dsdiff_ops.model import Bars, Grid, Result, Settings
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
-from dsdiff_ops.products.importances import FittedImportances, Importances
+from dsdiff_ops.products.importances.product import FittedImportances, Importances
 from dsdiff_ops.products.profiles import typical
-from dsdiff_ops.products.surroundings import surroundings
 
 _RANDOM_CHOICES = 5
 # Only the order of the columns is used, and this takes under a second.
@@ -27,7 +27,7 @@ class PartialPrototypes(Settings):
     importances: Literal["quick", "full"] = "quick"
 
     def explain(self, context: Context, centres: np.ndarray) -> Result:
-        from dsdiff_ops.methods.partial_prototypes import best_features
+        from dsdiff_ops.engines.neighbourhoods.feature_choice import best_features
 
         importances, notes = self._importances(context)
         candidates, found = surroundings(context, centres, self.delta, importances)
@@ -69,7 +69,7 @@ def _faithfulness(
     context: Context, candidates: list[str], members: list[np.ndarray], chosen: list[list[str]]
 ) -> dict[str, float | None]:
     """Both accuracies as means over the prototypes, for the chosen columns and for as many random ones."""
-    from dsdiff_ops.methods.partial_prototypes import permutation_accuracy, triplet_accuracy
+    from dsdiff_ops.engines.neighbourhoods.feature_choice import permutation_accuracy, triplet_accuracy
 
     space, random = FeatureSpace.of(context), np.random.default_rng(context.seed)
     owners = np.array(list(space.columns), dtype=object)[space.owners]

@@ -28,8 +28,8 @@ class Segments(Engine):
     def explain(self, context: Context) -> Result:
         from threadpoolctl import threadpool_limits
 
-        from dsdiff_ops.engines.segments.result import run
-        from dsdiff_ops.methods.segments.sample import Limits
+        from dsdiff_ops.engines.segments.procedure import run
+        from dsdiff_ops.stats.subgroups.sample import Limits
 
         sizes = self.model_dump(exclude={"min_rows", "sample_rows"})
         with threadpool_limits(1, "blas"):  # the two halves run side by side

@@ -3,20 +3,20 @@
 import numpy as np
 from scipy.stats import hypergeom
 
-from dsdiff_ops.data.large.counting import FEW_NUMBERS, MOST_COUNTED_VALUES
-from dsdiff_ops.data.table import Tally
-from dsdiff_ops.methods.segments.explain import BUDGET
-from dsdiff_ops.methods.segments.sample import Limits
-from dsdiff_ops.methods.stats import share_rose_p_value
+from dsdiff_ops.data.profile import FEW_NUMBERS, MOST_COUNTED_VALUES
+from dsdiff_ops.data.window import Tally
+from dsdiff_ops.engines.segments.rules.causes import BUDGET
 from dsdiff_ops.model import SIDES, Condition, Finding
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames, watched_for_gaps
+from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.two_sample import share_rose_p_value
 
 _SURE_ROWS = 200  # a fault in more rows of the sample than this is the search's to find
 
 
 def find_rare_faults(
-    context: Context, frames: Frames, said: list[Finding], limits: Limits, inflation: float, is_timed: bool
+    context: Context, frames: Frames, said: list[Finding], limits: Limits, design_effect: float, is_timed: bool
 ) -> list[Finding]:
     """Nothing is chosen before it is tested: each p-value is multiplied by the number of columns and of values."""
     schema, tables = context.schema, [context.tables[side] for side in SIDES]
@@ -24,7 +24,7 @@ def find_rare_faults(
     largest = _SURE_ROWS / min(map(len, frames))
     if unseen == 1 or limits.min_change >= largest:
         return []
-    clump = inflation * (unseen if schema.group else 1)  # a group has that many more rows outside the sample
+    clump = design_effect * (unseen if schema.group else 1)  # a group has that many more rows outside the sample
     names, findings = schema.compared + watched_for_gaps(schema), list[Finding]()
     for name in names:
         earlier = [one for one in said if name in (*one.columns, *one.detail.get("moved_along", ()))]

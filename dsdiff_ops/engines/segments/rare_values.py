@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.rules import matches
-from dsdiff_ops.methods.segments.confirm import event_p_value
-from dsdiff_ops.methods.segments.explain import BUDGET
-from dsdiff_ops.methods.segments.sample import Limits, Sample
+from dsdiff_ops.engines.segments.rules.causes import BUDGET
 from dsdiff_ops.model import SIDES, Condition, Finding
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
+from dsdiff_ops.stats.subgroups.discovery import event_p_value
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
 _MOST_LISTED_VALUES = 2_000
 

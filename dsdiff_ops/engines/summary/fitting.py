@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.methods.networks.protopnet import Fitted, Tuning, fit
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
+from dsdiff_ops.stats.networks.protopnet import Fitted, Tuning, fit
 from dsdiff_ops.store.checkpoints import StoredCheckpoint
 from dsdiff_ops.store.folder import digest_of
 from dsdiff_ops.store.home import product_folder

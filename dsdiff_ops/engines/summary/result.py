@@ -8,8 +8,8 @@ import numpy as np
 from scipy.stats import fisher_exact
 from sklearn.decomposition import PCA
 
+from dsdiff_ops.engines.summary.coverage import aucc, coverage_curve
 from dsdiff_ops.engines.summary.fitting import Summarised
-from dsdiff_ops.methods.coverage import aucc, coverage_curve
 from dsdiff_ops.model import SIDES, Curve, Finding, Gallery, Points, Result, Scatter
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings

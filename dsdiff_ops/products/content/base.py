@@ -19,7 +19,7 @@ from dsdiff_ops.store.bundles import Bundle
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.methods.segments.groups import Group, Trial
+    from dsdiff_ops.stats.groups import Group, Trial
 
 Rows = Mapping[Side, np.ndarray]  # input positions
 

@@ -49,7 +49,7 @@ def described(context: Context) -> Context:
         return context
     import pandas as pd
 
-    from dsdiff_ops.data.described import DescribedTable
+    from dsdiff_ops.data.described import DescribedWindow
 
     schema, columns = context.schema, dict(context.schema.columns)
     frames: dict[Side, list[pd.DataFrame]] = {side: [] for side in SIDES}
@@ -60,7 +60,7 @@ def described(context: Context) -> Context:
         for name, values in frames["reference"][-1].items():
             kind: Any = "number" if values.dtype == float else "category"
             columns[name] = Column(name=name, kind=kind, names=dict.fromkeys(SIDES, name), property_of=column)
-    tables = {side: DescribedTable(context.tables[side], pd.concat(frames[side], axis=1)) for side in SIDES}
+    tables = {side: DescribedWindow(context.tables[side], pd.concat(frames[side], axis=1)) for side in SIDES}
     return replace(context, schema=schema.model_copy(update={"columns": columns}), tables=tables)
 
 

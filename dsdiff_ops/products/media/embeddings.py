@@ -21,7 +21,7 @@ from dsdiff_ops.store.folder import digest_of
 from dsdiff_ops.store.home import product_folder
 
 if TYPE_CHECKING:
-    from dsdiff_ops.methods.networks.encoders import Encoder
+    from dsdiff_ops.stats.networks.encoders import Encoder
 
 DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tiny"}
 _TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
@@ -95,9 +95,9 @@ class MediaEmbeddings(Embeddings):
             return load_encoder(modality, self.model or DEFAULT_MODELS[modality], self.image_size, self.seconds)
         if self.model:
             raise InputError("Signals take no pretrained model: theirs learns the reference. Drop `embeddings.model`.")
-        from dsdiff_ops.methods.networks.devices import best_device, seeded
-        from dsdiff_ops.methods.networks.resnet import SignalEncoder, input_length, pretrain
-        from dsdiff_ops.methods.waveforms import standardised
+        from dsdiff_ops.stats.networks.devices import best_device, seeded
+        from dsdiff_ops.stats.networks.resnet import SignalEncoder, input_length, pretrain
+        from dsdiff_ops.stats.waveforms import standardised
         from dsdiff_ops.store.checkpoints import StoredCheckpoint
 
         media, rows = context.tables["reference"].media, _training_rows(context)

@@ -11,7 +11,7 @@ import numpy as np
 from dsdiff_ops.model import Exhibit, Finding
 
 if TYPE_CHECKING:
-    from dsdiff_ops.data.table import Table
+    from dsdiff_ops.data.window import Window
 
 _SHOWN = {"image": 7, "audio": 4, "signal": 4}  # a line of each
 _THUMBNAIL = 96
@@ -22,20 +22,20 @@ _LABEL_LENGTH = 28
 Part = tuple[float, float]  # a stretch of a clip or a signal: in seconds, or in points
 
 
-def media_exhibits(finding: Finding, table: Table, column: str) -> list[Exhibit]:
+def media_exhibits(finding: Finding, table: Window, column: str) -> list[Exhibit]:
     rows = [row for row in finding.rows[table.side] if table.media.readable[row]][: _SHOWN[table.media.modality]]
     parts = dict(zip(finding.rows[table.side], finding.detail.get("segments", ()), strict=False))
     labels = [name if len(name) <= _LABEL_LENGTH else f"…{name[1 - _LABEL_LENGTH :]}" for name in table.ids(rows)]
     return [exhibit(table, row, label, parts.get(row)) for row, label in zip(rows, labels, strict=True)]
 
 
-def exhibit(table: Table, row: int, label: str, marked: Part | None = None) -> Exhibit:
+def exhibit(table: Window, row: int, label: str, marked: Part | None = None) -> Exhibit:
     example, modality = table.media.decoded(row), table.media.modality
     if modality == "image":
         return Exhibit(side=table.side, row=row, label=label, image=_thumbnail(example))
     if modality == "signal":
         return Exhibit(side=table.side, row=row, label=label, image=_curve(example, marked, 1))
-    from dsdiff_ops.data.media.audio import RATE
+    from dsdiff_ops.sources.media.audio import RATE
 
     # A long clip is played from its marked part.
     start = int(marked[0] * RATE) if marked and marked[1] > _PLAYED_SECONDS else 0

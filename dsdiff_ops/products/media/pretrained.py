@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from dsdiff_ops.methods.networks.devices import best_device, seeded
-from dsdiff_ops.methods.networks.encoders import AudioEncoder, Encoder, ImageEncoder
 from dsdiff_ops.model import Modality
 from dsdiff_ops.products.models import not_loaded
+from dsdiff_ops.stats.networks.devices import best_device, seeded
+from dsdiff_ops.stats.networks.encoders import AudioEncoder, Encoder, ImageEncoder
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _ANY_SIZE = ("dinov2", "dinov3", "resnet", "convnext")
@@ -47,7 +47,7 @@ def _for_images(model: Any, name: str, size: int | None) -> Encoder:
 def _for_audio(model: Any, name: str, seconds: float) -> Encoder:
     from transformers import AutoFeatureExtractor
 
-    from dsdiff_ops.data.media.audio import RATE
+    from dsdiff_ops.sources.media.audio import RATE
 
     extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
     if extractor.sampling_rate != RATE:

@@ -12,7 +12,7 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
 
 if TYPE_CHECKING:
-    from dsdiff_ops.methods.segments.groups import Group, Trial
+    from dsdiff_ops.stats.groups import Group, Trial
 
 POCKETS_SHARE = 0.6  # of the modality's own share of alpha; the tails of its properties get the rest
 # These say how an example was saved, and not what it holds.
@@ -26,8 +26,8 @@ class MediaProperties(Properties):
     sample_rows: int = Field(10_000, ge=100)
 
     def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
-        from dsdiff_ops.methods.segments.pockets import changed_pockets
         from dsdiff_ops.products.content.views import vectors_of
+        from dsdiff_ops.stats.embeddings.pockets import changed_pockets
 
         found = vectors_of(context, rows)
         return changed_pockets(*found, trial.part(POCKETS_SHARE), context.seed) if found else []

@@ -133,7 +133,7 @@ class Judge(Product):
         return product_folder(home, "judge_replies", digest_of(prompts.VERSION, self.model, self.url, what))
 
     def _cut(self, text: str) -> str:
-        from dsdiff_ops.methods.text.tokens import cut
+        from dsdiff_ops.stats.text.tokens import cut
 
         return cut(text, self.max_characters)
 

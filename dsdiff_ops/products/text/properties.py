@@ -14,7 +14,7 @@ from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.reading import texts_of
 
 if TYPE_CHECKING:
-    from dsdiff_ops.methods.segments.groups import Group, Trial
+    from dsdiff_ops.stats.groups import Group, Trial
 
 _JUDGED_SHARE = 0.3  # of the budget, where there is a judge
 _MOST_NAMING_ROWS = 600
@@ -31,8 +31,8 @@ class TextProperties(Properties):
         return [text for side, at in rows.items() for text in texts_of(context, side, column, at, self.max_characters)]
 
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
-        from dsdiff_ops.data.types import as_text
-        from dsdiff_ops.methods.text.counted import count_attributes
+        from dsdiff_ops.sources.types import as_text
+        from dsdiff_ops.stats.text.counted import count_attributes
 
         table = context.tables[side]
         lengths, notes = as_text(table.cells(column, table.held)).str.len(), []
@@ -46,8 +46,8 @@ class TextProperties(Properties):
         return Measured(count_attributes(self.texts(context, column, {side: rows})), notes)
 
     def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
-        from dsdiff_ops.methods.segments.groups import Group
-        from dsdiff_ops.methods.text.phrases import changed_phrases
+        from dsdiff_ops.stats.groups import Group
+        from dsdiff_ops.stats.text.phrases import changed_phrases
 
         judge = Judge.of(context)
         answers, groups = judge.known_answers(context, column, rows), []
@@ -62,7 +62,7 @@ class TextProperties(Properties):
         return groups + changed_phrases(self.texts(context, column, rows), rest, context.seed)
 
     def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
-        from dsdiff_ops.methods.text.phrases import own_phrases
+        from dsdiff_ops.stats.text.phrases import own_phrases
 
         def some(rows: Rows) -> list[str]:
             spread = {side: rows[side][:: len(rows[side]) // _MOST_NAMING_ROWS + 1] for side in SIDES if side in rows}

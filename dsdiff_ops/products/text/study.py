@@ -7,19 +7,19 @@ from zlib import crc32
 
 import numpy as np
 
-from dsdiff_ops.methods.text.classifier import FOLDS, Classifier, fit_classifier
-from dsdiff_ops.methods.text.counted import CATEGORIES, NUMBERS
 from dsdiff_ops.model import SIDES, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import drawn_rows
 from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.properties import TextProperties
+from dsdiff_ops.stats.text.classifier import FOLDS, Classifier, fit_classifier
+from dsdiff_ops.stats.text.counted import CATEGORIES, NUMBERS
 
 _MOST_CHARACTERS = 10_000_000  # per side
 
 
 @dataclass(frozen=True)
-class Study:
+class TextSample:
     """Its lists and arrays have an entry for each text that is not empty, the reference's first."""
 
     column: str

@@ -1,0 +1,91 @@
+"""The snapshot of a large source: a sample, a profile of all rows, and for Parquet a copy of the files."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import fsspec
+
+from dsdiff_ops.data.profile import profile
+from dsdiff_ops.data.snapshots import manifest_of, read_snapshot, store
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import Dataset
+from dsdiff_ops.sources.backends.base import Backend
+from dsdiff_ops.sources.backends.copying import Part, copy_files, digest_of_files
+from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
+from dsdiff_ops.sources.limits import MAX_COPIED_ROWS, check_size
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.stats.draws import sample_size
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.home import snapshot_folder
+
+_PROFILE = "profile.json"
+
+
+@dataclass(frozen=True)
+class Sampler:
+    home: Folder
+    at_least: int = 0  # the most rows that a step was set to look at
+
+    def size(self, columns: int) -> int:
+        return max(sample_size(columns), self.at_least)
+
+    @contextmanager
+    def copying(self, fs: fsspec.AbstractFileSystem, parts: list[Part], label: str) -> Iterator[Backend | None]:
+        """None for files that are small enough to read. A copy that never gets its manifest is removed."""
+        rows, columns = sum(part.rows for part in parts), len(parts[0].types)
+        check_size(label, 0, columns)
+        if rows <= self.size(columns):
+            yield None
+            return
+        if rows > MAX_COPIED_ROWS:
+            raise InputError(f"{label} is past the limit of {MAX_COPIED_ROWS:,} rows. Read it through SQL or Spark.")
+        digest = digest_of_files(fs, parts)
+        folder = snapshot_folder(self.home, digest)
+        try:
+            if not folder.has("manifest.json") or not {*map(part_name, range(len(parts)))} <= {*folder.names()}:
+                copy_files(fs, parts, folder)
+            with closing(ParquetCopy(folder, digest, [(part.rows, part.folders) for part in parts], label)) as copy:
+                yield copy
+        finally:
+            with suppress(OSError):
+                if not folder.has("manifest.json"):
+                    folder.fs.rm(folder.path, recursive=True)
+
+    def sampled(self, backend: Backend, source: str) -> Loaded:
+        """A source that was seen before is neither sampled nor profiled again."""
+        size, folder = self.size(len(backend.schema)), snapshot_folder(self.home, digest := backend.digest())
+        known = folder.read_record("manifest.json") or {}
+        samples: dict[str, int] = known.get("samples", {})  # a database returns only about as many as were asked for
+        dataset = Dataset(rows=backend.rows, digest=digest, source=source, sampled=samples.get(str(size)))
+        if dataset.sampled:
+            loaded = Loaded(read_snapshot(self.home, dataset), True, index_columns=known["reading"]["index_columns"])
+        else:
+            loaded = backend.sample(size)
+            dataset = dataset.model_copy(update={"sampled": len(loaded.frame)})
+        more = {
+            "samples": samples | {str(size): dataset.sampled},
+            "files": backend.parts if isinstance(backend, ParquetCopy) else None,
+        }
+        if not isinstance(backend, ParquetCopy) and not folder.has(_PROFILE):  # no step can reach this source
+            folder.write_record(_PROFILE, profile(backend, loaded.frame))
+        store(self.home, dataset, loaded, **more)
+        loaded.sampled = dataset
+        return loaded
+
+
+def copy_of(home: Folder, dataset: Dataset) -> ParquetCopy | None:
+    """None for a snapshot that holds no more than its sample."""
+    parts = manifest_of(home, dataset.digest).get("files")
+    folder, label = snapshot_folder(home, dataset.digest), f"The snapshot {dataset.digest}"
+    return ParquetCopy(folder, dataset.digest, parts, label) if parts else None
+
+
+def profile_of(home: Folder, dataset: Dataset) -> dict[str, Any] | None:
+    """A copy is profiled when a step first asks. None for a sample of earlier samples."""
+    folder = snapshot_folder(home, dataset.digest)
+    if not folder.has(_PROFILE) and (copy := copy_of(home, dataset)):
+        with closing(copy):
+            folder.write_record(_PROFILE, profile(copy, read_snapshot(home, dataset)))
+    return folder.read_record(_PROFILE)

@@ -1,0 +1,205 @@
+"""The one interface to a side's rows in full. Engines ask it for samples and counts, and never read a file."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.conform import conform, to_clock
+from dsdiff_ops.data.profile import is_plain, spellings
+from dsdiff_ops.data.rules import matches
+from dsdiff_ops.data.sampling import copy_of, profile_of
+from dsdiff_ops.data.snapshots import media_parts, read_snapshot
+from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Schema, Side
+from dsdiff_ops.sources.backends.base import Backend
+from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.media.contents import Contents
+from dsdiff_ops.sources.parts import join
+from dsdiff_ops.sources.types import stored_type, to_stored
+from dsdiff_ops.stats.draws import drawn, kept_positions, sample_size
+from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.home import snapshot_folder
+
+Positions = Sequence[int] | np.ndarray
+_SHOWN_LENGTH = 80
+
+
+class Tally(NamedTuple):
+    rows: int  # all of the side's, unless only its sample could be counted
+    missing: int
+    values: pd.Series | None  # rows per value; None where they were too many to count
+
+
+class Window:
+    """Frames that it returns use the reference's column names, and are indexed by 0-based input position.
+
+    Of a large source it holds a sample. Shares are then estimates, until `finish` counts the findings' rules.
+    """
+
+    def __init__(self, home: Folder, dataset: Dataset, schema: Schema, side: Side) -> None:
+        self.rows, self.digest, self.side = dataset.rows, dataset.digest, side
+        self.dataset, self.is_sampled = dataset, dataset.sampled is not None
+        self._home, self._schema = home, schema
+        self._conformed: dict[str, pd.Series] = {}
+
+    @cached_property
+    def _stored(self) -> pd.DataFrame:
+        return self._renamed(read_snapshot(self._home, self.dataset))
+
+    def _renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        columns = self._schema.columns.values()
+        names = {column.names[self.side]: column.name for column in columns if self.side in column.names}
+        return frame.rename(columns=names, copy=False)
+
+    @property
+    def held(self) -> np.ndarray:
+        """The positions of the rows that engines can ask for."""
+        return self._stored.index.to_numpy()
+
+    def places(self, positions: Positions) -> np.ndarray:
+        """Where these rows are among the held ones."""
+        return np.searchsorted(self.held, positions) if self.is_sampled else np.asarray(positions, dtype=int)
+
+    @cached_property
+    def media(self) -> Contents:
+        """The images, clips or signals behind the content column's digests."""
+        digests = self._stored[self._schema.column].fillna("").tolist()
+        return Contents(self._home, self._schema.modality, digests, media_parts(self._home, self.digest))
+
+    def column(self, name: str) -> pd.Series:
+        """Of all held rows."""
+        if name not in self._conformed:
+            self._conformed[name] = self._conform(self._stored, name)
+        return self._conformed[name]
+
+    def _conform(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        stored = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
+        date_format = self._schema.date_formats.get(self.side)
+        if name == self._schema.time:
+            return to_clock(stored, name, date_format).set_axis(frame.index)
+        return conform(stored, self._schema.columns[name], self.side, date_format).set_axis(frame.index)
+
+    def _frame(self, names: Iterable[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: self.column(name) for name in names}, index=self._stored.index, copy=False)
+
+    def _draw(self, limit: int, seed: int) -> np.ndarray:
+        """A table in memory draws from the rows that would be sampled of its Parquet, and so gives the same result."""
+        size = sample_size(self._stored.shape[1])
+        return drawn(self.held if self.is_sampled or limit > size else kept_positions(self.rows, size), limit, seed)
+
+    def sample(self, names: Iterable[str], limit: int, seed: int) -> pd.DataFrame:
+        """At most `limit` random rows, in input order: numbers and the time as floats, the rest as categories."""
+        return self.take(names, self._draw(limit, seed))
+
+    def take(self, names: Iterable[str], positions: Positions) -> pd.DataFrame:
+        return self._frame(names).iloc[self.places(positions)]
+
+    def has(self, name: str) -> bool:
+        """False for a property, which is a column only to the engines that ask for it."""
+        return name in self._schema.columns
+
+    def cells(self, name: str, positions: Positions) -> pd.Series:
+        """One column's values as they arrived, for the content that a modality reads itself."""
+        return self._stored[name].iloc[self.places(positions)]
+
+    def ids(self, positions: Sequence[int]) -> list[str]:
+        """What labels these rows for a reader: the id column, where there is one."""
+        name = self._schema.id
+        return [str(cells[0] or "") for cells in self.shown([name], positions)] if name else [""] * len(positions)
+
+    def _matching(self, where: Sequence[Condition]) -> np.ndarray:
+        return matches(self._frame(condition.column for condition in where), where)
+
+    def share(self, where: Sequence[Condition]) -> float:
+        return float(self._matching(where).mean())
+
+    def count(self, where: Sequence[Condition]) -> int:
+        return round(self.share(where) * self.rows)
+
+    def positions(self, where: Sequence[Condition]) -> np.ndarray:
+        return self.held[self._matching(where)]
+
+    def stored_rows(self, positions: Positions) -> pd.DataFrame:
+        return self._stored.iloc[self.places(positions)]
+
+    def all_rows(self, where: Sequence[Condition] = ()) -> pd.DataFrame | None:
+        """Every matching row as it arrived, also outside the sample. None if the snapshot has only the sample."""
+        if not self.is_sampled:
+            return self.stored_rows(self.positions(where)) if where else self._stored
+        if (copy := copy_of(self._home, self.dataset)) is None:
+            return None
+        pieces = {}
+        with closing(copy):
+            for frame in map(self._renamed, copy.frames()):
+                tested = pd.DataFrame({test.column: self._conform(frame, test.column) for test in where}, frame.index)
+                pieces[str(frame.index[0])] = Loaded(frame[matches(tested, where)], True)
+        return join(pieces).frame.set_axis(np.concatenate([piece.frame.index for piece in pieces.values()]))
+
+    def examples(self, where: Sequence[Condition]) -> list[int]:
+        """Positions of rows that match, spread evenly through the input."""
+        found = self.positions(where)
+        return found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
+
+    @cached_property
+    def _profile(self) -> dict[str, Any] | None:
+        return profile_of(self._home, self.dataset) if self.is_sampled else None
+
+    def tally(self, name: str, with_values: bool = True) -> Tally:
+        """A column's missing cells and its values, on all rows where they are held or were profiled."""
+        column = self._schema.columns.get(name)
+        own = column.names.get(self.side) if column else None
+        if column and own and self._profile:
+            kind = stored_type(self._stored[name])
+            if kind in ("empty", "timestamp") or is_plain(column, kind):
+                pairs = self._profile["values"].get(own) if with_values and kind != "timestamp" else None
+                return Tally(self.rows, self._profile["missing"][own], self._as_seen(pairs, column) if pairs else None)
+        cells = self.column(name)
+        return Tally(len(cells), int(cells.isna().sum()), _counted(cells) if with_values else None)
+
+    def _as_seen(self, pairs: list[tuple[Any, int]], column: Column) -> pd.Series:
+        values, counts = zip(*pairs, strict=True)
+        seen = conform(to_stored(pd.Series(values, dtype=object)), column, self.side, None).astype(object)
+        return pd.Series(counts).groupby(seen.to_numpy(), sort=False).sum()
+
+    def value_counts(self, name: str) -> pd.Series:
+        """Rows per value, commonest first, without the missing ones. For values that no profile has, held rows."""
+        held = _counted(self.column(name))
+        counted = self.tally(name).values if self.is_sampled else None
+        if counted is None:
+            return held
+        return pd.Series(held.to_dict() | counted.to_dict()).sort_values(ascending=False, kind="stable")
+
+    def row_keys(self, names: Sequence[str]) -> np.ndarray:
+        """A hash per held row, equal for rows that are equal in these columns."""
+        return pd.util.hash_pandas_object(self._stored[list(names)], index=False).to_numpy()
+
+    def distinct_rows(self, names: Sequence[str], backend: Backend | None = None) -> int | None:
+        """Among all rows. For a large source, None unless it is given here or was when the run was prepared."""
+        if not self.is_sampled:
+            return len(np.unique(self.row_keys(names)))
+        own = [self._schema.columns[name].names[self.side] for name in names]
+        folder, record = snapshot_folder(self._home, self.digest), f"distinct-{digest_of(own)}.json"
+        if backend and not folder.has(record):
+            folder.write_record(record, {"rows": backend.distinct_rows([spellings(backend)[name] for name in own])})
+        return (folder.read_record(record) or {}).get("rows")
+
+    def shown(self, names: Sequence[str], positions: Sequence[int]) -> list[list[Any]]:
+        """Cells as they arrived, as short JSON values for a reader."""
+        rows = self.stored_rows(list(positions)).reindex(columns=names).astype(object)
+        return [[_shown(cell) for cell in row] for row in rows.itertuples(index=False)]
+
+
+def _counted(cells: pd.Series) -> pd.Series:
+    return cells.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+
+
+def _shown(cell: Any) -> Any:
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, bool | int | float | np.number) and np.isfinite(cell):
+        return cell
+    text = str(cell).removesuffix("+00:00").removesuffix(" 00:00:00") if isinstance(cell, pd.Timestamp) else str(cell)
+    return text if len(text) <= _SHOWN_LENGTH else f"{text[: _SHOWN_LENGTH - 1]}…"

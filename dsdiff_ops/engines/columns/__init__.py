@@ -1,0 +1,131 @@
+"""Which columns moved, one at a time? Evidently's drift tests, as context."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.model import Condition, Finding, Grid, Modality, Result
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.stats.draws import rows_within
+from dsdiff_ops.stats.thresholds import best_threshold
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_VALUES = 20
+_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 2_000
+
+
+class Columns(Engine):
+    name: ClassVar[str] = "columns"
+    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
+    question: ClassVar[str] = "Which columns moved, taken one at a time?"
+    extra: ClassVar[tuple[str, str] | None] = ("columns", "evidently")
+
+    sample_rows: int = Field(20_000, ge=100)
+    categories: int = Field(30, ge=2)
+    max_findings: int = Field(5, ge=0)
+
+    def explain(self, context: Context) -> Result:
+        names = context.schema.compared
+        limit = rows_within(_MOST_CELLS, len(names), _FEWEST_ROWS, self.sample_rows)
+        reference, current = context.samples(names, limit)
+        pairs = {name: self._plain(reference[name], current[name]) for name in reference}
+        testable = {name: pair for name, pair in pairs.items() if min(side.count() for side in pair) >= _FEWEST_VALUES}
+        if not testable:
+            raise NotApplicableError(f"no column has {_FEWEST_VALUES} values on both sides")
+        tests = _drift_tests(testable)
+        findings = [
+            _finding(context, name, _widest_gap(reference[name], current[name]), test)
+            for name, test in tests.items()
+            if test["moved"]
+        ]
+        findings.sort(key=lambda finding: -abs((finding.current or 0) - (finding.reference or 0)))
+        table = Grid(
+            title="Drift by column",
+            caption=(
+                "Evidently's default test for each column. These tests are not corrected for their number, so some "
+                "fire by chance. They never set the verdict."
+            ),
+            columns=["column", "moved", "score", "threshold", "test"],
+            rows=[
+                [name, "yes" if test["moved"] else "no", test["score"], test["threshold"], test["method"]]
+                for name, test in sorted(tests.items(), key=lambda item: not item[1]["moved"])
+            ],
+        )
+        notes = context.sampling_notes(limit)
+        if sparse := [name for name in pairs if name not in testable]:
+            notes.append(f"Too few values on one side to test: {', '.join(sparse[:20])}.")
+        metrics = {"moved": len(findings), "moved_share": len(findings) / len(tests)}
+        metrics |= {f"score/{name}": test["score"] for name, test in tests.items()}
+        return Result(findings=findings[: self.max_findings], metrics=metrics, evidence=[table], notes=notes)
+
+    def _plain(self, reference: pd.Series, current: pd.Series) -> tuple[pd.Series, pd.Series]:
+        """Evidently skips nullable types in silence, and gives p = 0 for one unseen category."""
+        if reference.dtype == float:
+            return reference.where(np.isfinite(reference)), current.where(np.isfinite(current))
+        counts = reference.value_counts().head(self.categories)
+        common = counts.index[counts >= 5].tolist()
+
+        def coded(values: pd.Series) -> pd.Series:
+            return values.cat.set_categories(common).cat.codes.astype(str).where(values.notna())
+
+        before, after = coded(reference), coded(current)
+        stray = not (before == "-1").any() and (after == "-1").sum() < 5
+        return before, after.mask(after == "-1") if stray else after
+
+
+def _drift_tests(pairs: dict[str, tuple[pd.Series, pd.Series]]) -> dict[str, dict[str, Any]]:
+    import pandas as pd
+    from evidently import DataDefinition, Dataset, Report
+    from evidently.metrics import ValueDrift
+
+    columns = {f"c{place}": pair for place, pair in enumerate(pairs.values())}  # Evidently gives some names a meaning
+    numbers = [key for key, pair in columns.items() if pair[0].dtype == float]
+    definition = DataDefinition(numerical_columns=numbers, categorical_columns=sorted(set(columns) - set(numbers)))
+    reference, current = (
+        Dataset.from_pandas(pd.DataFrame({key: pair[side] for key, pair in columns.items()}), definition)
+        for side in (0, 1)
+    )
+    with warnings.catch_warnings(action="ignore"):  # constant columns divide by zero
+        report = Report([ValueDrift(column=key) for key in columns], include_tests=True)
+        outcome = report.run(current_data=current, reference_data=reference).dict()
+    moved = {test["metric_config"]["metric_id"] for test in outcome["tests"] if test["status"].value == "FAIL"}
+    by_key = {metric["config"]["column"]: metric for metric in outcome["metrics"]}
+    return {
+        name: {
+            "moved": by_key[key]["id"] in moved,
+            "score": float(by_key[key]["value"]),
+            "threshold": by_key[key]["config"]["threshold"],
+            "method": by_key[key]["config"]["method"].replace("p_value", "p-value"),
+        }
+        for name, key in zip(pairs, columns, strict=True)
+    }
+
+
+def _widest_gap(reference: pd.Series, current: pd.Series) -> list[Condition]:
+    """The one condition on this column whose share differs most."""
+    name = str(reference.name)
+    if reference.dtype == float:
+        threshold = best_threshold(reference.to_numpy(), current.to_numpy())
+        return [] if threshold is None else [Condition(column=name, op=">", value=threshold)]
+    before, after = (values.astype(object).value_counts(normalize=True) for values in (reference, current))
+    return [Condition(column=name, op="in", value=[after.sub(before, fill_value=0).abs().round(9).idxmax()])]
+
+
+def _finding(context: Context, name: str, where: list[Condition], test: dict[str, Any]) -> Finding:
+    return Finding(
+        kind="column",
+        columns=[name],
+        where=where,
+        reference=context.tables["reference"].share(where),
+        current=context.tables["current"].share(where),
+        rows={side: table.examples(where) for side, table in context.tables.items()},
+        detail={key: test[key] for key in ("method", "score", "threshold")},
+    )

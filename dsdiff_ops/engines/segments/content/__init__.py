@@ -1,0 +1,1 @@
+"""What `segments` adds for texts and media."""

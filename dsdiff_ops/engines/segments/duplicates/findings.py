@@ -1,0 +1,135 @@
+"""Duplicated rows: the finding, and how the search allows for them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.data.rules import matches
+from dsdiff_ops.data.window import Window
+from dsdiff_ops.engines.segments.duplicates.rates import (
+    DISTINCT_BELOW,
+    compare_counted_repeats,
+    compare_repeats,
+    repeats_earlier,
+)
+from dsdiff_ops.engines.segments.rules.causes import BUDGET
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.coding import Coding, Frames
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.subgroups.search import locate
+
+
+@dataclass(frozen=True)
+class Duplication:
+    finding: Finding
+    keys: list[pd.Series]  # per side and position, a number that copies share
+
+    @property
+    def rows_are_distinct(self) -> bool:
+        """Whether equal rows are rare enough in the reference to be taken for copies."""
+        return (self.finding.reference or 0) < DISTINCT_BELOW
+
+    def allowed_for(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> tuple[Finding, Sample]:
+        """The finding, and a sample on which the search is fair: with copies in both halves, any rule is confirmed."""
+        sample, keys = coding.sample, self.keys[1].loc[frames[1].index].to_numpy()
+        rows = np.flatnonzero(sample.current)
+        if not self.rows_are_distinct:  # copies cannot be told from rows that are equal by chance, so pair them up
+            first, second = rows[np.argsort(keys, kind="stable")][: len(rows) // 2 * 2].reshape(-1, 2).T
+            return self.finding, _joined(sample, second, first)
+        is_copy = repeats_earlier(keys) & ~self._repeats_on(0, keys)
+        among, copied = sample.current.copy(), sample.current.copy()
+        among[rows], copied[rows] = ~repeats_earlier(keys) & ~self._repeats_on(0, keys), self._repeats_on(1, keys)
+        if (rule := locate(sample, among, copied, limits)) is None:
+            _, first, original = np.unique(keys, return_index=True, return_inverse=True)
+            return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
+        # Copies that all lie in one segment are said as that segment's growth.
+        where = coding.where(rule)
+        weights = 1.0 - np.concatenate([self.keys[0].loc[frames[0].index].duplicated(), repeats_earlier(keys)])
+        update = {
+            "kind": "segment",
+            "columns": list(dict.fromkeys(condition.column for condition in where)),
+            "where": where,
+            "rows": {side: table.examples(where) for side, table in context.tables.items()},
+            "detail": {"change": "grew", "copies": float(is_copy[matches(frames[1], where)].mean())},
+        }
+        shares = {str(side): context.tables[side].share(where) for side in SIDES}
+        return self.finding.model_copy(update=update | shares), replace(sample, weights=weights)
+
+    def _repeats_on(self, side: int, keys: np.ndarray) -> np.ndarray:
+        return np.isin(keys, self.keys[side][self.keys[side].duplicated()])
+
+
+def _joined(sample: Sample, copies: np.ndarray, originals: np.ndarray) -> Sample:
+    unit, half = sample.unit.copy(), sample.half.copy()
+    unit[copies], half[copies] = unit[originals], half[originals]
+    return replace(sample, unit=unit, half=half)
+
+
+def find_duplicates(context: Context, limits: Limits, random: np.random.Generator) -> Duplication | None:
+    identities = context.schema.row_identities
+    for names in identities:
+        if _excess_of_repeats(context, names, limits, random) is None:
+            continue
+        varied = [name for name in names if not _lost_variety(context, name)]
+        if found := _excess_of_repeats(context, varied, limits, random):
+            found.finding.detail["same_ids"] = names == identities[0]
+            return found
+    return None
+
+
+def _excess_of_repeats(
+    context: Context, names: list[str], limits: Limits, random: np.random.Generator
+) -> Duplication | None:
+    if not names:
+        return None
+    tables = [context.tables[side] for side in SIDES]
+    keys = [pd.Series(table.row_keys(names), table.held) for table in tables]
+    before, after = (side.to_numpy() for side in keys)
+    rows, counted = [table.rows for table in tables], _counted_repeats(tables, names)
+    if counted:
+        repeats = compare_counted_repeats(before, after, counted, rows)
+    else:  # a sample parts copies, so the current side may not be sampled more densely than the reference
+        repeats = compare_repeats(before, after, random, most=round(rows[1] * len(before) / rows[0]))
+    p_value = 2 * repeats.p_value / BUDGET["duplicates"]
+    if p_value > limits.alpha or not limits.sizeable(*repeats.rates):
+        return None
+    shares = counted or [repeats_earlier(side).mean() for side in (before, after)]
+    finding = Finding(
+        kind="duplicates",
+        reference=shares[0],
+        current=shares[1],
+        p_value=p_value,
+        rows={side: _copies(own) for side, own in zip(SIDES, keys, strict=True)},
+        decides=True,
+    )
+    return Duplication(finding, keys)
+
+
+def _counted_repeats(tables: list[Window], names: list[str]) -> list[float] | None:
+    """Where a side is sampled, each side's share of all rows that repeat, if `prepare` counted it."""
+    if not any(table.is_sampled for table in tables):
+        return None
+    shares = [1 - count / table.rows for table in tables if (count := table.distinct_rows(names))]
+    return shares if len(shares) == len(tables) else None
+
+
+def _lost_variety(context: Context, name: str) -> bool:
+    """A column that went missing or got stuck makes rows equal that are no copies."""
+    if context.schema.columns[name].kind == "time":
+        return False
+    gaps, matching = [], []
+    for table in context.tables.values():
+        cells = table.column(name)
+        counts = cells.value_counts().to_numpy(dtype=float)
+        gaps.append(1 - counts.sum() / len(cells))
+        matching.append(counts @ (counts - 1) / len(cells) ** 2)  # the chance that two rows hold the same value
+    slack = 0.003 + 3 / len(cells)  # the copies themselves add about one match per row
+    return bool(gaps[1] > gaps[0] + 0.01 or matching[1] > min(1.5 * matching[0], (1 + matching[0]) / 2) + slack)
+
+
+def _copies(keys: pd.Series) -> list[int]:
+    """Each copy, followed by the row that it repeats."""
+    copies = keys[keys.duplicated()].iloc[: EXAMPLE_ROWS // 2]
+    return list(dict.fromkeys(int(row) for copy, key in copies.items() for row in (copy, keys.eq(key).idxmax())))

@@ -1,0 +1,1 @@
+"""Changes in the target, and in a model's error."""

@@ -1,0 +1,125 @@
+"""Segments in which the same kind of row now has another outcome."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from dsdiff_ops.stats.subgroups.bins import Rule, matching
+from dsdiff_ops.stats.subgroups.boosting import cross_predict
+from dsdiff_ops.stats.subgroups.discovery import FINAL_PENALTY, Confirmed, Test, best_confirmed, event_p_value
+from dsdiff_ops.stats.subgroups.objectives import Evidence, ScoreChange
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample, table_gain
+from dsdiff_ops.stats.subgroups.search import Search
+
+_MOST_CLASSES_SEARCHED = 3
+_RANGES = 10
+
+
+@dataclass(frozen=True)
+class LabelModel:
+    """What a model of the reference expects of each row's label. A numeric target is cut into ranges for `chances`."""
+
+    labels: np.ndarray
+    chances: np.ndarray  # rows by classes
+    # How each label departs from it: upwards or downwards, and by how much either way. The second kind finds
+    # labels that were swapped while their overall rate stayed the same.
+    scores: list[np.ndarray]
+
+
+def fit_labels(sample: Sample, features: list[int], target: int, fold: np.ndarray) -> LabelModel:
+    axis, codes = sample.axes[target], sample.codes[:, target]
+    labelled = codes != axis.missing
+    reference = labelled & ~sample.current
+    if axis.ordered:
+        ranks = np.where(labelled, rankdata(codes) / labelled.sum(), 0)
+        expected = cross_predict(sample, features, ranks, reference, fold, 80, objective="regression")[:, 0]
+        labels, guesses = ((values * _RANGES).astype(int).clip(0, _RANGES - 1) for values in (ranks, expected))
+        departure = (ranks - expected) * labelled
+        return LabelModel(labels, np.eye(_RANGES)[guesses], [departure, np.abs(departure)])
+    classes, labels = max(axis.missing, 2), np.where(labelled, codes, 0)
+    leaves = int(np.clip(reference.sum() // 400, 3, 15))  # an overfitted model hides changes in its own noise
+    if classes == 2:
+        chances = cross_predict(sample, features, labels, reference, fold, 60, objective="binary", num_leaves=leaves)
+        chances = np.hstack([1 - chances, chances])
+    else:
+        rounds = max(15, 180 // classes)
+        settings = {"objective": "multiclass", "num_class": classes, "learning_rate": 3 / rounds}
+        chances = cross_predict(sample, features, labels, reference, fold, rounds, **settings)
+    observed = np.eye(classes, dtype=bool)[labels]
+    surprise = (chances**2).sum(axis=1) - chances[observed]  # zero on average, if the model is right
+    departures = (observed - chances).T[1:] if classes == 2 else (observed - chances).T[:_MOST_CLASSES_SEARCHED]
+    return LabelModel(labels, chances, [score * labelled for score in (*departures, surprise)])
+
+
+def _likelihoods(model: LabelModel, fitted: np.ndarray) -> np.ndarray:
+    """Each row's chance of its label, if expected classes turn into observed ones as they do in the fitted rows."""
+    chances, observed = model.chances[fitted] + 1e-6, np.eye(model.chances.shape[1])[model.labels[fitted]]
+    turns = np.full((observed.shape[1],) * 2, 1 / observed.shape[1])
+    for _ in range(25):  # expectation-maximisation
+        origins = chances * (observed @ turns.T)
+        counts = (origins / origins.sum(axis=1, keepdims=True)).T @ observed + 0.5 / len(turns)
+        turns = counts / counts.sum(axis=1, keepdims=True)
+    return np.einsum("rk,kr->r", model.chances + 1e-6, turns[:, model.labels])
+
+
+def _with_true_edges(sample: Sample, model: LabelModel, rule: Rule, limits: Limits) -> Rule:
+    """A change in the mean is largest where the model is surest, so that search cuts off rows that changed too.
+
+    Here rows stay unless their labels speak against the change.
+    """
+    counted, tested = sample.weights > 0, matching(sample.codes, rule)
+    usual = _likelihoods(model, ~sample.current & counted)
+
+    def refined(start: Rule) -> tuple[float, Rule]:
+        for _ in range(2):
+            changed = _likelihoods(model, matching(sample.codes, start) & sample.current & counted)
+            objective = Evidence.of(sample, np.log(changed / usual).clip(-4, 4))
+            search = Search(sample, sample.current, objective, limits.conditions, FINAL_PENALTY)
+            start = search.polish(start)
+        rows = matching(sample.codes, start)
+        overlaps = (rows & tested).sum() > 0.5 * min(rows.sum(), tested.sum())
+        return (search.score(start), start) if overlaps else (-np.inf, rule)
+
+    # A rule that holds one class only cannot show what became of the others, so also start from wider ones.
+    wider = [rule[:place] + rule[place + 1 :] for place in range(len(rule))]
+    return max(map(refined, [rule, *filter(None, wider)]))[1]
+
+
+def _score_test(sample: Sample, score: np.ndarray) -> Test:
+    """An exact test needs an event, so the searched half also picks the level of the score to count from."""
+
+    def test(rule: Rule, rose: bool, searched: np.ndarray) -> float:
+        inside = matching(sample.codes, rule) & (sample.weights > 0)
+        levels = np.quantile(score[inside & searched], [0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
+
+        def evidence(level: float) -> float:
+            counts = sample.counts(np.where(inside & searched, score > level, 2), 3)[:, :2]
+            return table_gain(counts) * ((counts[1, 1] * counts[0, 0] > counts[0, 1] * counts[1, 0]) == rose)
+
+        return event_p_value(sample, score > max(levels, key=evidence), inside & ~searched, rose)
+
+    return test
+
+
+def best_outcome_change(
+    sample: Sample, model: LabelModel, limits: Limits, budget: float
+) -> tuple[Confirmed, np.ndarray] | None:
+    """The strongest confirmed rule, with the score that showed it. An empty rule means all rows."""
+    found = []
+    for score in model.scores:
+        objective = ScoreChange.of(sample, score, limits)
+        if confirmed := best_confirmed(
+            sample, objective, _score_test(sample, score), limits, budget / len(model.scores)
+        ):
+            found.append((confirmed, score, objective))
+    if not found:
+        return None
+    confirmed, score, objective = max(found, key=lambda one: one[0].gain)
+    confirmed = replace(confirmed, rule=_with_true_edges(sample, model, confirmed.rule, limits))
+    inside = matching(sample.codes, confirmed.rule)
+    within, outside = (rows @ objective.stats + 1e-9 for rows in (inside, ~inside))
+    changes = [sums[3] / sums[1] - sums[2] / sums[0] for sums in (within, outside)]
+    if abs(objective.gain(outside, within + outside)) > 10 and changes[1] / changes[0] > 0.35:
+        confirmed = replace(confirmed, rule=())  # the other rows moved the same way
+    return confirmed, score

@@ -1,0 +1,1 @@
+"""Rules whose share of the rows changed, and the cause behind each."""

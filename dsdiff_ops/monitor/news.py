@@ -1,0 +1,122 @@
+"""What a channel has not been told yet: the difference between the history and the alerts that reached it.
+
+So an alert that could not be delivered, or was held for a backfill's digest, is part of the next one.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal, get_args
+
+from dsdiff_ops.config import Channel
+from dsdiff_ops.model import Data, Decision, Entry, Finding, Interval, Severity
+from dsdiff_ops.monitor.incidents import Incident, replay
+from dsdiff_ops.monitor.meaning import severity, size
+
+Event = Literal["new", "worse", "reminder", "resolved", "passed"]
+_WORSE = 2.0
+_LEAST_WORSENING = 0.01
+_STALE = timedelta(days=7)  # a channel that is added later does not hear of what ended before that
+
+
+class Notified(Data):
+    event: Event
+    finding: Finding
+    interval: Interval
+
+
+class Delivery(Data):
+    at: datetime
+    title: str
+    body: str
+    told: list[Notified] = []
+    runs: list[str] = []  # the keys of the runs whose own outcome it gave
+
+
+@dataclass(frozen=True)
+class Item:
+    event: Event
+    incident: Incident
+
+    @property
+    def told(self) -> Notified:
+        return Notified(
+            event=self.event, finding=self.incident.last.finding, interval=self.incident.seen[-1][0].interval
+        )
+
+
+def outcome_of(entry: Entry) -> str:
+    return entry.trouble or entry.verdict
+
+
+def run_key(entry: Entry) -> str:
+    return f"{entry.run} {outcome_of(entry)} {entry.digest}"
+
+
+@dataclass(frozen=True)
+class News:
+    items: list[Item]
+    runs: list[Entry]  # those whose outcome is news by itself, such as a failure
+    backfilled: list[Entry]  # the runs of a backfill since the channel last heard, where this is its digest
+
+    def __bool__(self) -> bool:
+        return bool(self.items or self.runs)
+
+
+def news_for(
+    channel: Channel,
+    entries: Sequence[Entry],
+    own: Entry,
+    standing: Sequence[Decision],
+    deliveries: Sequence[Delivery],
+    is_gate: bool,
+    now: datetime,
+) -> News:
+    given = {key for delivery in deliveries for key in delivery.runs}
+    unsaid = [one for one in entries if one.run != own.run and one.backfill and now - one.at < _STALE and one.trouble]
+    runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
+    earlier = [one for one in entries if one.interval.order < own.interval.order]
+    if outcome_of(own) == "inconclusive" and earlier and outcome_of(earlier[-1]) == "inconclusive":
+        runs = [one for one in runs if one is not own or is_gate]  # it was said when it began
+    items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
+    items.sort(key=lambda item: get_args(Event).index(item.event))
+    last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
+    backfilled = [one for one in entries if own.backfill and one.backfill and one.at > last_heard]
+    return News(items, [entry for entry in runs if run_key(entry) not in given], backfilled)
+
+
+def _items(
+    channel: Channel,
+    incidents: list[Incident],
+    standing: Sequence[Decision],
+    deliveries: Sequence[Delivery],
+    now: datetime,
+) -> Iterator[Item]:
+    levels = get_args(Severity)
+    everything = [(delivery.at, one) for delivery in sorted(deliveries, key=lambda d: d.at) for one in delivery.told]
+    for incident in incidents:
+        if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
+            continue
+        told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
+        worst = max(levels.index(severity(sighting.finding)) for _, sighting in incident.seen)
+        if not told or told[-1][1].event in ("resolved", "passed"):
+            if worst >= levels.index(channel.severity) and not (told and incident.resolved):
+                yield Item("passed" if incident.resolved else "new", incident)
+        elif incident.resolved:
+            yield Item("resolved", incident)
+        elif _is_worse(incident.last.finding, [one.finding for _, one in told if one.event != "reminder"]):
+            yield Item("worse", incident)
+        elif _is_due(channel, incident.decisions(standing), told[-1][0], now):
+            yield Item("reminder", incident)
+
+
+def _is_worse(finding: Finding, told: list[Finding]) -> bool:
+    known = max(map(size, told), default=0.0)
+    return size(finding) >= max(_WORSE * known, known + _LEAST_WORSENING) and known > 0
+
+
+def _is_due(channel: Channel, decisions: list[Decision], last_told: datetime, now: datetime) -> bool:
+    if any(one.until and last_told < one.until <= now for one in decisions):
+        return True  # its mute has run out
+    acknowledged = any(one.action == "acknowledge" for one in decisions)
+    return not acknowledged and now - last_told >= timedelta(days=channel.remind_after_days or timedelta.max.days)

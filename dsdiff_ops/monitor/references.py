@@ -1,0 +1,73 @@
+"""Choose a run's reference from the monitor's history."""
+
+from dataclasses import dataclass
+
+from dsdiff_ops.model import DynamicReference, Entry, Interval
+from dsdiff_ops.monitor.incidents import open_in, replay
+from dsdiff_ops.monitor.journal import Journal
+
+_SEASONS_TRIED = 4
+_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Chosen:
+    digests: list[str]  # of snapshots, the latest first
+    words: str
+
+
+def choose(journal: Journal, interval: Interval, past: DynamicReference | None, own_reference: str) -> Chosen | None:
+    """None where the monitor's own source is the reference, or the history has nothing to offer."""
+    if past and past.rolling:
+        windows = clean_windows(journal, interval)[-past.rolling :]
+        if len(windows) < (past.rolling if past.start and not journal.accepted(interval) else 1):
+            return None
+        first, last = (entry.interval.label for entry in (windows[0], windows[-1]))
+        count = f"{len(windows)} windows without open findings, from {first} to {last}"
+        words = f"the rolling window of {first}" if len(windows) == 1 else f"a rolling reference of {count}"
+        return Chosen([entry.digest or "" for entry in reversed(windows)], words)
+    if past and past.season:
+        return _a_season_ago(clean_windows(journal, interval, since_accepted=False), interval, past)
+    if (accepted := journal.accepted(interval, own_reference)) is None:
+        return None
+    words = f"the data of {accepted.interval.label}, which {accepted.who} accepted on {accepted.at:%Y-%m-%d}"
+    return Chosen([accepted.digest or ""], words)
+
+
+def clean_windows(journal: Journal, interval: Interval, since_accepted: bool = True) -> list[Entry]:
+    """Those in which no finding was open, so that a fault does not become normal; and those that a person accepted."""
+    entries = journal.before(interval)
+    incidents, accepted = replay(entries), journal.accepted(interval)
+    blessed = {one.digest for one in journal.standing if one.action == "accept"}
+    if accepted and since_accepted:
+        entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
+    clean = (one for one in entries if one.digest in blessed or not (one.trouble or open_in(one, incidents)))
+    return list({entry.interval.span: entry for entry in clean if entry.digest}.values())
+
+
+def _a_season_ago(windows: list[Entry], interval: Interval, past: DynamicReference) -> Chosen | None:
+    slack = min(max(interval.end - interval.start, _HOUR), past.season_seconds) / 2
+    for seasons in range(1, _SEASONS_TRIED + 1):
+        wanted = interval.start - seasons * past.season_seconds
+        nearest = min(windows, key=lambda entry: abs(entry.interval.start - wanted), default=None)
+        if nearest and abs(nearest.interval.start - wanted) <= slack:
+            ago = "one season" if seasons == 1 else f"{seasons} seasons"
+            return Chosen([nearest.digest or ""], f"the data of {nearest.interval.label}, {ago} of {past.season} ago")
+    return None
+
+
+def needed_snapshots(journal: Journal) -> set[str]:
+    """Those that the monitor's next runs may use, even if a decision is undone."""
+    needed = {decision.digest for decision in journal.decisions} | {entry.digest for entry in journal.entries[-1:]}
+    latest = next((entry for entry in reversed(journal.entries) if entry.digest), None)
+    if latest and (past := latest.past):
+        windows = clean_windows(journal, Interval(start=1e300, end=1e300, label=""), since_accepted=False)
+        if past.rolling:
+            needed |= {entry.digest for entry in windows[-past.rolling :]}
+            if accepted := journal.accepted(latest.interval):
+                before = clean_windows(journal, accepted.interval, since_accepted=False)
+                needed |= {entry.digest for entry in before[-past.rolling :]}
+        if past.season:
+            oldest = latest.interval.start - _SEASONS_TRIED * past.season_seconds
+            needed |= {entry.digest for entry in windows if entry.interval.start >= oldest}
+    return {digest for digest in needed if digest}

@@ -1,0 +1,40 @@
+"""Judge a run's row count against the monitor's own past."""
+
+import math
+from statistics import median
+
+from dsdiff_ops.model import Finding, Interval
+from dsdiff_ops.monitor.incidents import Incident
+from dsdiff_ops.monitor.journal import Journal
+
+_FEWEST_RUNS = 5
+_MOST_RUNS = 60
+_MARGIN = 1.5
+_BROKEN_OFF = 0.25
+_CHANCE = 4  # standard deviations of a count
+
+
+def row_count_finding(rows: int, journal: Journal, interval: Interval, still_open: list[Incident]) -> Finding | None:
+    """The usual range leaves out the runs of an open finding, and from ten runs on, its one highest and one lowest."""
+    counting = [incident for incident in still_open if incident.last.finding.kind == "row_count"]
+    odd = {entry.interval.order for incident in counting for entry, _ in incident.seen}
+    entries = [entry for entry in journal.before(interval) if entry.rows and not entry.trouble]
+    if accepted := journal.accepted(interval):
+        entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
+    entries = [entry for entry in entries if entry.interval.order not in odd][-_MOST_RUNS:]
+    # A load that broke off, and was too small to audit, must not make every count above it look usual.
+    least = _BROKEN_OFF * median([entry.rows or 0 for entry in entries] or [0])
+    counts = sorted(one.rows or 0 for one in entries if one.verdict != "inconclusive" or (one.rows or 0) >= least)
+    if len(counts) < _FEWEST_RUNS:
+        return None
+    trimmed = int(len(counts) >= 10)
+    low, high = counts[trimmed], counts[-1 - trimmed]
+    if (
+        min(low / _MARGIN, low - _CHANCE * math.sqrt(low))
+        <= rows
+        <= max(high * _MARGIN, high + _CHANCE * math.sqrt(high))
+    ):
+        return None
+    detail = {"rows": rows, "usual": median(counts), "range": [low, high], "runs": len(counts)}
+    detail["change"] = "shrank" if rows < low else "grew"
+    return Finding(engine="history", kind="row_count", decides=True, detail=detail)

@@ -1,0 +1,52 @@
+"""Rows as points: embeddings where the content has them, and otherwise standardised columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dsdiff_ops.model import Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.base import Embedded
+from dsdiff_ops.products.content.views import described, embeddings_of
+from dsdiff_ops.products.features import FeatureSpace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Representation:
+    context: Context  # with the properties as columns
+    space: FeatureSpace
+    embedded: dict[Side, Embedded] | None
+
+    @classmethod
+    def of(cls, context: Context, with_learned: bool = False) -> Representation:
+        is_table, embedded = context.schema.modality == "table", embeddings_of(context, with_learned)
+        return cls(context if is_table else described(context), FeatureSpace.of(context), embedded)
+
+    @property
+    def cosine(self) -> bool:
+        return self.embedded is not None
+
+    @property
+    def most_rows(self) -> int:
+        """How many rows of a side were given a point, at most."""
+        drawn = [side.drawn for side in (self.embedded or {}).values()]
+        return min([self.space.sample_rows, *drawn])
+
+    def sample(self, side: Side, limit: int) -> pd.DataFrame:
+        """The columns of at most `limit` rows that have a point."""
+        table = self.context.tables[side]
+        if self.embedded is None:
+            return table.sample(self.space.columns, limit, self.context.seed)
+        rows = np.random.default_rng(self.context.seed).permutation(self.embedded[side].rows)[:limit]
+        return table.take(self.space.columns, np.sort(rows))
+
+    def points(self, side: Side, frame: pd.DataFrame) -> np.ndarray:
+        if self.embedded is None:
+            return self.space.encode(frame)
+        return self.embedded[side].of(frame.index.to_numpy()).astype(float)

@@ -1,0 +1,48 @@
+"""Sources that a database or a cluster holds."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import Any
+
+from dsdiff_ops.errors import InputError, missing_extra
+from dsdiff_ops.model import Source
+from dsdiff_ops.sources.backends.base import Backend
+from dsdiff_ops.sources.backends.failures import Failures
+
+
+def library_of(source: Any) -> str:
+    """Tells a frame's kind without importing a library that may not be installed."""
+    known = {one.__module__.partition(".")[0] for one in type(source).__mro__}
+    return next((name for name in ("ibis", "pyspark", "polars", "pandas", "pyarrow") if name in known), "")
+
+
+def is_live(source: Any) -> bool:
+    return source.is_live if isinstance(source, Source) else library_of(source) in ("ibis", "pyspark")
+
+
+def connect(source: Any, credentials: Mapping[str, Any], label: str) -> Backend | None:
+    """None for files, and for frames in memory."""
+    if not is_live(source):
+        return None
+    is_named = isinstance(source, Source)
+    is_spark = source.is_spark if is_named else library_of(source) == "pyspark"
+    if is_named and not (source.table or source.query or source.path):
+        raise InputError(f"{label} names no table. Set `table` or `query`{' or `path`' * is_spark}.")
+    if not all(map(find_spec, ["ibis", *["pyspark"] * is_spark])):
+        raise InputError(missing_extra(label, "spark" if is_spark else "sql"))
+
+    from dsdiff_ops.sources.backends.databases import open_database
+    from dsdiff_ops.sources.backends.ibis_table import IbisTable
+    from dsdiff_ops.sources.backends.spark import open_spark
+
+    failures = Failures(label, [credentials.get("password"), *(source.secrets if is_named else ())])
+    with failures.worded(), ExitStack() as opened:
+        if is_spark:
+            table, names = open_spark(source, opened, label)
+        else:
+            table = open_database(source, credentials, opened, label) if is_named else source.as_table()
+            names = list(table.columns)
+        backend = IbisTable(table, names, failures)
+        backend.opened = opened.pop_all()
+        return backend

@@ -1,0 +1,56 @@
+"""Dates that arrive as text."""
+
+import warnings
+
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.sources.numbers import is_missing_word
+from dsdiff_ops.sources.types import stored_type
+
+_DATE_SHAPE = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b|\d{4}-\d{2}$|.*\b[A-Za-z]{3,9}\b.*\b\d{4}\b|\d{1,2}-[A-Za-z]{3}-\d{2}$"
+)
+_SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%d/%m/%y %H:%M", "%m/%d/%y %H:%M")
+
+
+def _readings(text: pd.Series, formats: list[str] | None = None) -> list[pd.Series]:
+    """Each reading under which nearly every cell is a date, and no other reading does better."""
+    text = text.mask(is_missing_word(text))
+    first = text.dropna().head(3)
+    if formats is None:
+        if first.empty or not first.str.match(_DATE_SHAPE).any():
+            return []
+        if first.str.match(r"\d{4}-\d{2}").any():
+            formats = ["ISO8601"]
+        else:
+            with warnings.catch_warnings(action="ignore"):  # pandas warns when a cell overrules `dayfirst`
+                guesses = {guess_datetime_format(cell, dayfirst=order) for cell in first for order in (False, True)}
+            formats = [*sorted(g for g in guesses if g and not g.startswith(("%Y/%d", "%Y.%d"))), *_SHORT_YEARS]
+    readings = [pd.to_datetime(text, format=spelling, utc=True, errors="coerce") for spelling in formats]
+    best = max(reading.count() for reading in readings)
+    return [reading for reading in readings if reading.count() == best] if best >= 0.9 * text.count() else []
+
+
+def looks_like_dates(text: pd.Series) -> bool:
+    return bool(_readings(text.dropna().head(500)))
+
+
+def to_instants(values: pd.Series, place: str, date_format: str | None) -> pd.Series:
+    """Read a column as UTC instants, or refuse where day and month cannot be told apart."""
+    if stored_type(values) == "timestamp":
+        return values
+    readings = _readings(values.astype("string"), [date_format] if date_format else None)
+    if not readings:
+        raise InputError(
+            f"{place} does not hold dates that can be read, such as {values.dropna().iloc[0]!r}. "
+            "Set the read option `date_format`, for example '%d/%m/%Y'."
+        )
+    for other in readings[1:]:
+        if (differs := (other != readings[0]) & other.notna()).any():
+            raise InputError(
+                f"{place}: {values[differs].iloc[0]!r} could have the day or the month first. "
+                "Set the read option `date_format`, for example '%d/%m/%Y'."
+            )
+    return readings[0]

@@ -1,0 +1,148 @@
+"""Bring the many pandas and Arrow types down to the few that a snapshot stores."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dsdiff_ops.errors import InputError, listed
+from dsdiff_ops.model import Stored
+from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, cell_too_long, check_size
+from dsdiff_ops.sources.loaded import Loaded
+
+TEXT = pd.StringDtype("pyarrow")
+NESTED = pd.ArrowDtype(pa.string())  # JSON text; the dtype alone tells it from TEXT
+BYTES = pd.ArrowDtype(pa.large_binary())
+SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+def stored_type(values: pd.Series) -> Stored:
+    if values.isna().all():
+        return "empty"
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return "timestamp"
+    special: dict[object, Stored] = {TEXT: "text", NESTED: "nested", BYTES: "bytes", pd.BooleanDtype(): "boolean"}
+    return special.get(values.dtype, "number")
+
+
+def clean_name(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name)).strip()
+
+
+def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
+    """Pair names exactly, and then regardless of letter case where only one name can be meant."""
+    wanted, offered = list(wanted), set(offered)
+    pairs = {name: name for name in wanted if name in offered}
+    spare = offered - set(pairs)
+    claims = Counter(name.casefold() for name in spare) + Counter(n.casefold() for n in wanted if n not in pairs)
+    folded = {name.casefold(): name for name in spare}
+    for name in wanted:
+        if name not in pairs and name.casefold() in folded and claims[name.casefold()] == 2:
+            pairs[name] = folded[name.casefold()]
+    return pairs
+
+
+def check_names(label: str, names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{label} has duplicate column names: {listed(repeated)}. Rename or drop the repeats.")
+
+
+def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
+    """Copy a typed frame into stored types. Rows are known by position, so only a named index is kept."""
+    check_size(label, *frame.shape)
+    names = [clean_name(name) for name in frame.columns]
+    check_names(label, names)
+    columns = {name: frame.iloc[:, place] for place, name in enumerate(names) if not SAVED_INDEX.fullmatch(name)}
+    levels = {
+        clean_name(name): pd.Series(frame.index.get_level_values(level))
+        for level, name in enumerate(frame.index.names)
+        if name is not None and clean_name(name) not in columns
+    }
+    stored = {name: to_stored(values.reset_index(drop=True)) for name, values in (levels | columns).items()}
+    for name, values in stored.items():
+        if stored_type(values) in ("text", "nested") and values.str.len().max() > MAX_CELL_LENGTH:
+            raise cell_too_long(label, f"a cell of column {name!r}")
+    return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels))
+
+
+def to_stored(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
+    if pd.api.types.is_bool_dtype(values) and not isinstance(values.dtype, pd.CategoricalDtype):
+        return values.astype("boolean")
+    if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_complex_dtype(values):
+        return to_number(values)
+    if isinstance(values.dtype, pd.StringDtype):
+        return tidy_text(values.astype(TEXT))
+    if values.dtype.kind == "M" and not isinstance(values.dtype, pd.ArrowDtype):
+        return _to_timestamp(values)
+    return _from_objects(values.astype(object))
+
+
+def _from_objects(values: pd.Series) -> pd.Series:
+    values = values.where(values.notna(), None)
+    inferred = pd.api.types.infer_dtype(values, skipna=True)
+    if inferred == "boolean":
+        return values.astype("boolean")
+    if inferred == "integer" and values.dropna().abs().max() < 2**63:
+        return values.astype("Int64")
+    if inferred in _NUMBERS - {"integer"} or inferred == "empty":
+        return to_number(values.astype("float64"))
+    if inferred in ("datetime", "datetime64", "date"):
+        moments = pd.to_datetime(values, utc=True, errors="coerce")
+        if moments.count() == values.count():  # else a date such as 9999-12-31 is out of range, and stays text
+            return _to_timestamp(moments)
+    if inferred in ("timedelta", "timedelta64"):
+        return to_number(pd.to_timedelta(values).dt.total_seconds())
+    if inferred == "bytes":
+        return values.astype(BYTES)
+    if inferred != "string" and any(isinstance(cell, list | tuple | dict | set | np.ndarray) for cell in values):
+        return values.map(_as_json, na_action="ignore").astype(NESTED)
+    try:
+        return tidy_text(values.astype(TEXT))
+    except UnicodeEncodeError:  # half of an emoji, as a text that was cut short can end
+        return tidy_text(values.map(_encodable, na_action="ignore").astype(TEXT))
+
+
+def _encodable(cell: object) -> str:
+    return str(cell).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _as_json(cell: object) -> str:
+    return json.dumps(cell, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item), skipkeys=True)
+
+
+def _to_timestamp(values: pd.Series) -> pd.Series:
+    # A time without a zone is taken as UTC. Microseconds, because Spark refuses Parquet with nanoseconds.
+    return pd.to_datetime(values, utc=True).astype("datetime64[us, UTC]")
+
+
+def to_number(values: pd.Series) -> pd.Series:
+    """Whole numbers become integers, so that 3 and 3.0 make the same snapshot."""
+    if pd.api.types.is_integer_dtype(values):
+        fits = values.isna().all() or values.max() < 2**63
+        return values.astype("Int64") if fits else values.astype(TEXT)
+    floats = pd.Series(values.to_numpy(dtype="float64", na_value=np.nan), index=values.index)
+    present = floats.dropna().to_numpy()
+    return floats.astype("Int64") if np.all(np.abs(present) < 2**53) and np.all(present % 1 == 0) else floats
+
+
+def tidy_text(values: pd.Series) -> pd.Series:
+    """Drop what a reader cannot see: outer spaces, and the two encodings of one accent. Empty text is missing."""
+    codes, spellings = pd.factorize(values.str.strip())
+    composed = [text if text.isascii() else unicodedata.normalize("NFC", text) for text in spellings]
+    tidy = pd.array([text or None for text in composed], dtype=TEXT)
+    return pd.Series(tidy.take(codes, allow_fill=True), index=values.index)
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Spell any stored column as text; whole numbers have no point."""
+    if values.dtype == "float64":
+        return values.astype(TEXT).str.removesuffix(".0")
+    return values.astype(object).astype(TEXT) if values.dtype == BYTES else values.astype(TEXT)

@@ -1,0 +1,172 @@
+"""Find the words, phrases and boilerplate whose share of the texts changed, and name a group by its phrases."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dsdiff_ops.stats.groups import Group, Trial, gain
+from dsdiff_ops.stats.subgroups.bins import jaccard
+from dsdiff_ops.stats.text.corpus import END, Corpus, Grams
+from dsdiff_ops.stats.text.tokens import SPACELESS
+
+BOILERPLATE_WORDS = 6
+_BOILERPLATE_SHARE = 0.3  # of the budget
+_FEWEST_COPIES = 8
+_MOST_BOILERPLATE = 300
+_CANDIDATES = 15
+_LOOKED_AT = 600
+_LENGTH_STRATA = 8
+_LEAST_GAIN = 4.0
+_LONGEST = 120
+_MOST_CHARACTERS = 20_000_000
+
+
+def changed_phrases(texts: Sequence[str | None], trial: Trial, seed: int) -> list[Group]:
+    """`texts` has an entry for each row of the trial."""
+    order = np.random.default_rng(seed).permutation(len(texts))
+    sizes = np.array([len(text or "") for text in texts])
+    known = (sizes > 0) & (np.cumsum(sizes[order])[np.argsort(order)] <= _MOST_CHARACTERS)
+    if np.bincount(trial.current[known], minlength=2).min() < 2:
+        return []
+    corpus = Corpus([text if text and read else "" for text, read in zip(texts, known, strict=True)])
+    grams = corpus.grams(BOILERPLATE_WORDS, max(4, min(np.bincount(trial.current[known])) // 400))
+    confirmed = [
+        *_boilerplate(grams, known, trial.part(_BOILERPLATE_SHARE)),
+        *_searched(corpus, grams, known, trial.part(1 - _BOILERPLATE_SHARE)),
+    ]
+    groups: list[Group] = []
+    for p_value, gram in sorted(confirmed):
+        words = " ".join(corpus.words_at(grams.start[gram], grams.length[gram]))
+        if not any(words in one.detail["key"] and jaccard(grams.texts_with(gram), one.inside) > 0.5 for one in groups):
+            groups.append(_group(corpus, grams, gram, known, trial.current, p_value))
+    return _merged([one for one in groups if not any(_is_case_of(one, other, trial.current) for other in groups)])
+
+
+def _boilerplate(grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tuple[float, int]]:
+    """Long repeated runs are listed without looking at sides, so all rows can test them."""
+    copies = np.diff(grams.held.indptr)
+    runs = np.flatnonzero((grams.length == BOILERPLATE_WORDS) & (copies >= _FEWEST_COPIES))
+    by_texts: dict[bytes, int] = {}
+    for gram in runs[np.argsort(-copies[runs], kind="stable")]:
+        by_texts.setdefault(np.packbits(grams.texts_with(gram)).tobytes(), gram)
+        if len(by_texts) == _MOST_BOILERPLATE:
+            break
+    gains = gain(grams.counts_by_side(known, trial.current), np.bincount(trial.current[known]))
+    strongest = sorted(by_texts.values(), key=lambda gram: -abs(gains[gram]))
+    for gram in _unlike(grams, [gram for gram in strongest if abs(gains[gram]) >= _LEAST_GAIN], known):
+        if p_value := trial.confirm(grams.texts_with(gram), known, gains[gram] > 0, 1 / (2 * len(by_texts))):
+            yield p_value, gram
+
+
+def _searched(corpus: Corpus, grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tuple[float, int]]:
+    shares = 1 / np.arange(1, _CANDIDATES + 1)
+    for half in (trial.half, ~trial.half):
+        gains = _beyond_length(corpus, grams, known & half, trial.current)
+        best = np.argsort(-np.abs(gains), kind="stable")[:_LOOKED_AT]
+        candidates = _unlike(grams, best[np.abs(gains[best]) >= _LEAST_GAIN].tolist(), known & half)
+        for gram, share in zip(candidates, shares / shares.sum() / 2, strict=False):
+            if p_value := trial.confirm(grams.texts_with(gram), known & ~half, gains[gram] > 0, share):
+                yield p_value, gram
+
+
+def _beyond_length(corpus: Corpus, grams: Grams, rows: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """Longer texts hold more of every word, so a phrase must also differ among texts of a similar length."""
+    if not rows.any():
+        return np.zeros(len(grams.start))
+    plain = gain(grams.counts_by_side(rows, current), np.bincount(current[rows], minlength=2))
+    edges = np.quantile(corpus.lengths[rows], np.arange(1, _LENGTH_STRATA) / _LENGTH_STRATA)
+    strata, excess, variance = np.searchsorted(edges, corpus.lengths), np.zeros(len(plain)), np.zeros(len(plain))
+    for alike in (rows & (strata == stratum) for stratum in np.unique(strata[rows])):
+        counts, share = grams.counts_by_side(alike, current), current[alike].mean()
+        held = counts.sum(axis=0)
+        excess += counts[1] - held * share
+        variance += held * (1 - held / alike.sum()) * share * (1 - share)
+    # On the scale of a gain, z²/2; twice that, since z understates a phrase that one side lacks.
+    within = np.where(excess * plain > 0, excess**2 / np.maximum(variance, 1e-9), 0)
+    return np.sign(plain) * np.minimum(np.abs(plain), within)
+
+
+def _unlike(grams: Grams, ranked: list[int], rows: np.ndarray) -> list[int]:
+    """The best few, without those that mark the same texts as a better one."""
+    kept: dict[int, np.ndarray] = {}
+    for gram in ranked:
+        inside = grams.texts_with(gram) & rows
+        if len(kept) < _CANDIDATES and all(jaccard(inside, other) < 0.6 for other in kept.values()):
+            kept[gram] = inside
+    return list(kept)
+
+
+def _group(corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: np.ndarray, p_value: float) -> Group:
+    """Lengthen a confirmed phrase word by word, for as long as that keeps nearly all of its evidence."""
+    places, length = corpus.occurrences(grams.start[gram], grams.length[gram]), int(grams.length[gram])
+
+    def evidence(at: np.ndarray) -> float:
+        return float(gain(np.bincount(current[np.unique(corpus.text[at])], minlength=2), np.bincount(current[known])))
+
+    best = evidence(places)
+    rose, tested = best > 0, corpus.texts_at(places)
+    for leftwards in (True, False, True):
+        while length < _LONGEST:
+            beside = corpus.tokens[places - 1 if leftwards else places + length]
+            options, counts = np.unique(beside[current[corpus.text[places]] == rose], return_counts=True)
+            longer = places[beside == options[counts.argmax()]] - leftwards
+            kept = (corpus.texts_at(longer) & (current == rose)).sum() / (tested & (current == rose)).sum()
+            if options[counts.argmax()] == END or evidence(longer) / best < 0.85 or kept <= 0.5:
+                break
+            places, length, best = longer, length + 1, max(best, evidence(longer), key=abs)
+    own = places[current[corpus.text[places]] == rose]
+    words, quote = corpus.words_at(own[0], length), corpus.quote(own[0], length)
+    ends = {"end": corpus.tokens[own + length], "start": corpus.tokens[own - 1]}
+    place = next((name for name, beside in ends.items() if np.mean(beside == END) >= 0.9), None)
+    size = sum(0.5 if SPACELESS.match(word) else 1 for word in words)
+    return Group(
+        "phrase",
+        corpus.texts_at(places),
+        known,
+        p_value,
+        detail={"phrase": quote, "place": place, "key": " ".join(words)},
+        weight=1.3 + size / 1000 if size >= BOILERPLATE_WORDS else 1.1 if size >= 3 else 0.7,
+        literal=size >= BOILERPLATE_WORDS,
+    )
+
+
+def _is_case_of(group: Group, other: Group, current: np.ndarray) -> bool:
+    """A common sentence also makes each word that happens to come before it into a longer and rarer phrase."""
+    words = group.detail["key"].split()
+    shared = np.isin(words, other.detail["key"].split()).mean()
+    if not other.literal or shared < 0.5 or other.inside[group.inside].mean() < 0.9:
+        return False
+    own, theirs = (float(gain(*one.counts(current))) for one in (group, other))
+    return own * theirs > 0 and abs(theirs) > abs(own) and jaccard(group.inside, other.inside) <= 0.5
+
+
+def _merged(groups: list[Group]) -> list[Group]:
+    """Of phrases that share words and mostly mark the same texts, the longest speaks for the others."""
+    kept: list[tuple[set[str], Group]] = []
+    for group in sorted(groups, key=lambda group: -len(group.detail["key"])):
+        words = set(group.detail.pop("key").split())
+        if not any(words & others and jaccard(group.inside, other.inside) > 0.5 for others, other in kept):
+            kept.append((words, group))
+    return [group for _, group in kept]
+
+
+def own_phrases(inside: Sequence[str], outside: Sequence[str], most: int = 4) -> list[str]:
+    """The phrases that best mark some texts off from the others, no two with a word in common."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    corpus = Corpus([*inside, *outside])
+    grams, own = corpus.grams(4, 2), np.arange(len(corpus.texts)) < len(inside)
+    counts, totals = grams.counts_by_side(np.ones_like(own), own), np.array([len(outside), len(inside)])
+    # What is common outside too names nothing, in any language.
+    distinctive = counts[1] * totals[0] >= 3 * counts[0] * totals[1]
+    merits = gain(counts, totals) * distinctive * (1 + 0.15 * (grams.length - 1))
+    used: set[str] = set()
+    named: list[str] = []
+    for gram in np.argsort(-merits, kind="stable")[:_LOOKED_AT]:
+        words = corpus.words_at(grams.start[gram], grams.length[gram])
+        if len(named) == most or merits[gram] < _LEAST_GAIN:
+            break
+        if not used & {*words} and not {words[0], words[-1]} & ENGLISH_STOP_WORDS:
+            used |= {*words} - ENGLISH_STOP_WORDS
+            named.append(corpus.quote(grams.start[gram], grams.length[gram]).rstrip(".!?。！？؟"))
+    return named

@@ -1,0 +1,123 @@
+"""For a sample of the current rows, the nearest reference row. A gate finds copies with it, and hides them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.features import Features
+from dsdiff_ops.products.representation import Representation
+from dsdiff_ops.store.bundles import Bundle
+from dsdiff_ops.synthetic.points import points
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dsdiff_ops.synthetic.nearness import Nearness
+
+_MOST_REAL_ROWS = 200_000
+_MOST_MATCHED_COLUMNS = 30
+_MOST_OWN_ROWS = 4_000
+FEWEST_YARDSTICK_ROWS = 1_000
+
+
+class Closeness(Product):
+    name: ClassVar[str] = "closeness"
+    needs: ClassVar[tuple[type[Product], ...]] = (Features,)
+    on_holdout: ClassVar[bool] = True
+
+    sample_rows: int = Field(10_000, ge=100)
+    real_rows: int = Field(_MOST_REAL_ROWS, ge=100)
+
+    def build(self, context: Context) -> Bundle:
+        from dsdiff_ops.synthetic.nearness import nearness, own_nearness
+
+        places = Representation.of(context, with_learned=True)  # any real row can be copied
+        real, current = points(places, "reference", self.real_rows), points(places, "current", self.sample_rows)
+        varied = (real.values != real.values[0]).any(axis=0) | (current.values != real.values[0]).any(axis=0)
+        varied[0] = True
+        known = real.values[:, varied]
+        chosen = np.random.default_rng(context.seed).permutation(len(known))[:_MOST_OWN_ROWS]
+        found = {"current": nearness(known, current.values[:, varied]), "own": own_nearness(known, chosen)}
+        arrays = {f"{group}/{key}": array for group, one in found.items() for key, array in vars(one).items()}
+        arrays["current/nearest"] = real.rows[arrays["current/nearest"]]
+        if context.schema.column is not None:
+            _mark_exact_copies(context, arrays, current.rows, real.rows[chosen])
+        return Bundle(arrays | {"rows": current.rows}, {"complete": len(known) == context.tables["reference"].rows})
+
+
+def _mark_exact_copies(context: Context, arrays: dict[str, np.ndarray], current: np.ndarray, own: np.ndarray) -> None:
+    """Few texts or media are embedded, but an exact copy can be looked up among all of them."""
+    real, synthetic = (table.row_keys(context.schema.contents) for table in context.tables.values())
+    keys, first, counts = np.unique(real, return_index=True, return_counts=True)
+    for group, wanted, itself in (("current", synthetic[current], 0), ("own", real[own], 1)):
+        at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        copied = (keys[at] == wanted) & (counts[at] > itself)
+        for key, values in (("first", 0 * at), ("nearest", first[at]), ("repeats", counts[at] - itself)):
+            arrays[f"{group}/{key}"][copied] = values[copied]
+
+
+@dataclass(frozen=True)
+class Distances:
+    rows: np.ndarray  # the current rows that were looked at
+    current: Nearness
+    own: Nearness  # of reference rows, each against the others
+    complete: bool  # whether every reference row was searched
+
+    @classmethod
+    def read(cls, bundle: Bundle) -> Distances:
+        from dsdiff_ops.synthetic.nearness import Nearness
+
+        current, own = (
+            Nearness(*(bundle.arrays[f"{group}/{key}"] for key in ("nearest", "repeats", "first", "second")))
+            for group in ("current", "own")
+        )
+        return cls(bundle.arrays["rows"], current, own, bundle.values["complete"])
+
+    def yardstick(self, context: Context) -> Nearness:
+        """How near real rows come: the holdout, topped up with reference rows where it is small or absent."""
+        if context.holdout is None:
+            return self.own
+        held = Distances.read(context.holdout.product(Closeness)).current
+        return held.joined(self.own, max(len(held.first), FEWEST_YARDSTICK_ROWS))
+
+    @property
+    def original(self) -> np.ndarray:
+        """The current rows that are known to copy no reference row."""
+        return self.rows[~self.current.copies() & self.complete]
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The synthetic rows that may be shown. A copy with a value or two changed can lie far away, and still tell."""
+
+    context: Context
+
+    @cached_property
+    def _not_near(self) -> set[int]:
+        closeness = self.context.built(Closeness)
+        return set(Distances.read(closeness).original.tolist()) if closeness else set()
+
+    @cached_property
+    def _real(self) -> pd.DataFrame:
+        names = self.context.schema.compared[:_MOST_MATCHED_COLUMNS]
+        return self.context.tables["reference"].sample(names, _MOST_REAL_ROWS, self.context.seed)
+
+    def _has_real_text(self, row: int) -> bool:
+        (real, synthetic), schema = self.context.tables.values(), self.context.schema
+        cells = synthetic.take(schema.contents, [row]).iloc[0].dropna() if schema.modality == "table" else {}
+        return any(cell in real.column(name).cat.categories for name, cell in cells.items())
+
+    def include(self, row: int) -> bool:
+        if row not in self._not_near or self._has_real_text(row):
+            return False
+        if len(self._real.columns) < 3:
+            return True
+        cells = self.context.tables["current"].take(self._real.columns, [row]).iloc[0]
+        differing = sum(np.where(self._real[name].isin([cell]), 0, 1) for name, cell in cells.items())
+        return bool(np.min(differing) > 1 + len(cells) // 10)

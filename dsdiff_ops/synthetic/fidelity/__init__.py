@@ -1,0 +1,42 @@
+"""Do the synthetic rows look like the real ones? A gate's checks of columns, relations and kinds of row."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from dsdiff_ops.engines.base import GateCheck
+from dsdiff_ops.model import Result
+from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.synthetic.closeness import Closeness
+
+
+class Fidelity(GateCheck):
+    name: ClassVar[str] = "fidelity"
+    question: ClassVar[str] = "Do the synthetic rows look real?"
+    needs: ClassVar[tuple[type[Product], ...]] = (Closeness,)
+
+    sample_rows: int = Field(50_000, ge=100)
+
+    def check(self, context: Context) -> Result:
+        from dsdiff_ops.synthetic.fidelity.columns import column_findings
+        from dsdiff_ops.synthetic.fidelity.modes import Modes
+        from dsdiff_ops.synthetic.fidelity.relations import broken_rules, relation_findings
+        from dsdiff_ops.synthetic.fidelity.samples import Samples
+
+        samples = Samples.of(context, self.sample_rows)
+        columns, chart = column_findings(samples)
+        modes = Modes.of(samples)
+        marginal, missing, invented = modes.told_from(columns)
+        relations, largest_change = relation_findings(samples)
+        findings = [*marginal, *relations, *broken_rules(samples), *missing, *invented]
+        separation, unexplained = modes.separation()
+        return Result(
+            findings=findings or unexplained,
+            metrics={
+                "auc": separation,
+                "worst_column": max(filter(None, chart.series["synthetic"]), default=0.0),
+                "worst_relation": largest_change,
+            },
+            evidence=[chart],
+            notes=context.sampling_notes(self.sample_rows),
+        )

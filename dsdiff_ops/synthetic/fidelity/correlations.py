@@ -1,0 +1,64 @@
+"""Rank correlations between all pairs of features, with errors that hold for flags and skewed columns too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import norm, rankdata
+
+from dsdiff_ops.synthetic.limits import Measured
+
+_WORTH_KEEPING = 3.0  # standard errors; a weaker correlation may be noise
+
+
+def rank_scores(features: np.ndarray, folded: np.ndarray) -> np.ndarray:
+    """Standardised ranks. The `folded` features follow again as their distance from the middle, for U shapes."""
+    ranks = (rankdata(features, axis=0) / len(features) - 0.5).astype(np.float32)
+    scores = np.hstack([ranks, np.abs(ranks[:, folded])])
+    return (scores - scores.mean(axis=0)) / scores.std(axis=0).clip(1e-6)
+
+
+@dataclass(frozen=True)
+class Correlations:
+    values: np.ndarray
+    variances: np.ndarray  # of one row's contribution
+    rows: int
+
+    @classmethod
+    def of(cls, scores: np.ndarray) -> "Correlations":
+        values, squares = scores.T @ scores / len(scores), scores**2
+        # Two rare flags that never met would otherwise seem to be measured exactly.
+        variances = np.maximum(squares.T @ squares / len(scores) - values**2, (1 - values**2) ** 2)
+        return cls(values, variances, len(scores))
+
+    def error_against(self, other: "Correlations") -> np.ndarray:
+        pooled = (self.variances * self.rows + other.variances * other.rows) / (self.rows + other.rows)
+        return np.sqrt(pooled * (1 / self.rows + 1 / other.rows))
+
+
+def pair_limits(
+    real: Correlations, synthetic: Correlations, holdout: Correlations | None, tolerance: float, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per pair, the largest change in correlation that passes, and what real data shows."""
+    error = real.error_against(synthetic)
+    natural = np.zeros_like(error)
+    if holdout is not None:
+        natural = (np.abs(holdout.values - real.values) - 1.5 * real.error_against(holdout)).clip(0)
+    return natural + np.maximum(tolerance, norm.isf(level / 2) * error), natural + 0.8 * error
+
+
+def lost_overall(
+    real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None, pairs: np.ndarray, level: float
+) -> Measured | None:
+    """The part of all dependence that is lost. It shows many weak relations going at once, which no pair does.
+
+    Half of the real rows give the pattern; a row scores by how well it follows it. None if there is no pattern.
+    """
+    learned = Correlations.of(real[::2])
+    clear = np.abs(learned.values) > _WORTH_KEEPING * np.sqrt(learned.variances / learned.rows)
+    pattern = np.where(pairs & clear, learned.values, 0)
+    fresh = real[1::2] if holdout is None else np.vstack([real[1::2], holdout])
+    own, theirs = (((scores @ pattern) * scores).sum(axis=1) for scores in (fresh, synthetic))
+    if own.mean() <= 0:
+        return None
+    error = np.sqrt(own.var() / len(own) + theirs.var() / len(theirs)) / own.mean()
+    return Measured(float(1 - theirs.mean() / own.mean()), float(norm.isf(level) * error), 0.0)

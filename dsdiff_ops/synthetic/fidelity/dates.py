@@ -1,0 +1,46 @@
+"""Dates as numbers, for the rules between them: a generator may pick its period, but not end before it starts."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from dsdiff_ops.data.conform import to_clock
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import Side
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.synthetic.fidelity.samples import Samples
+
+
+def dated(samples: Samples) -> Samples | None:
+    """The same rows with only their dates. None unless two or more can be read on every side."""
+    context = samples.context
+    names = [name for name in samples.real if context.schema.columns.get(name) and _is_date(context, name)]
+    if len(names) < 2:
+        return None
+    sides: list[tuple[Context, Side, pd.DataFrame]] = [
+        (context, "reference", samples.real),
+        (context, "current", samples.synthetic),
+    ]
+    if context.holdout is not None and samples.holdout is not None:
+        sides.append((context.holdout, "current", samples.holdout))
+    clocks: list[dict[str, pd.Series]] = [{} for _ in sides]
+    for name in names:
+        with suppress(InputError):  # the day and the month cannot be told apart
+            read = [
+                to_clock(own.tables[side].cells(name, rows.index.to_numpy()), name, own.schema.date_formats.get(side))
+                for own, side, rows in sides
+            ]
+            for clock, values in zip(clocks, read, strict=True):
+                clock[name] = values.astype(float)
+    if len(clocks[0]) < 2:
+        return None
+    # Rules allow for rounding in proportion to a value's size, which would be hours if time began in 1970.
+    start = min(values.median() for values in clocks[0].values())
+    real, synthetic, *held = (pd.DataFrame(clock) - start for clock in clocks)
+    return replace(samples, real=real, synthetic=synthetic, holdout=held[0] if held else None)
+
+
+def _is_date(context: Context, name: str) -> bool:
+    schemas = [context.schema, *([context.holdout.schema] if context.holdout else [])]
+    return all(one.columns[name].kind == "time" and len(one.columns[name].names) == 2 for one in schemas)

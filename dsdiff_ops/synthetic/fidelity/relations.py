@@ -1,0 +1,150 @@
+"""The `dependence` findings, and the `invented_mode` of rows that break a rule of the real data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.model import Finding
+from dsdiff_ops.products import pictures
+from dsdiff_ops.synthetic.fidelity.correlations import Correlations, lost_overall, pair_limits, rank_scores
+from dsdiff_ops.synthetic.fidelity.dates import dated
+from dsdiff_ops.synthetic.fidelity.invariants import Invariant, find_invariants
+from dsdiff_ops.synthetic.fidelity.samples import Samples
+from dsdiff_ops.synthetic.limits import Measured, excess_share
+
+_MOST_ROWS = 20_000
+_MOST_LEVELS = 12
+_MOST_FOLDED = 200
+_FEWEST_ROWS = 15
+_MOST_FINDINGS = 3
+_MOST_LOST = 0.5
+
+
+@dataclass(frozen=True)
+class _Features:
+    described: list[dict[str, Any]]  # per feature: its column, and the category or the form that it stands for
+    scores: list[np.ndarray]  # real, synthetic and perhaps holdout
+    rows: list[np.ndarray]  # their places in the samples
+
+    @classmethod
+    def of(cls, samples: Samples) -> "_Features":
+        frames = [frame for frame in (samples.real, samples.synthetic, samples.holdout) if frame is not None]
+        rows = [samples.random.permutation(len(frame))[:_MOST_ROWS] for frame in frames]
+        described, columns = [], []
+        for name in samples.described.schema.compared:
+            sides = [frame[name].iloc[chosen] for frame, chosen in zip(frames, rows, strict=True)]
+            forms: list[tuple[dict[str, Any], list[Any]]] = [({"form": "missing"}, [side.isna() for side in sides])]
+            if sides[0].dtype == float:
+                forms.append(({"form": "number"}, [side.fillna(side.median()).fillna(0) for side in sides]))
+            else:
+                levels = sides[0].value_counts().index[: _MOST_LEVELS if sides[0].nunique() > 2 else 1]
+                forms += [({"form": "is", "value": one}, [side.isin([one]) for side in sides]) for one in levels]
+            for form, values in forms:
+                if all(_varies(side) for side in values[:2]):
+                    described.append({"column": name} | form)
+                    columns.append(values)
+        folded = np.array([place for place, values in enumerate(columns) if values[0].nunique() > 20], dtype=int)
+        folded = folded[: 0 if len(folded) > _MOST_FOLDED else None]
+        described += [described[place] | {"form": "extreme"} for place in folded]
+        scores = [rank_scores(np.column_stack(side).astype(float), folded) for side in zip(*columns, strict=True)]
+        return cls(described, scores, rows)
+
+
+def _varies(values: pd.Series) -> bool:
+    return len(values) - values.value_counts().max() >= _FEWEST_ROWS
+
+
+def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
+    """One finding per column at the centre of changed relations; and the largest change in any correlation."""
+    features, rules = _Features.of(samples), samples.rules
+    names, owners = np.unique([one["column"] for one in features.described], return_inverse=True)
+    if len(names) < 2:
+        return [], 0.0
+    real, synthetic, *held = map(Correlations.of, features.scores)
+    pairs = owners[:, None] != owners
+    level = rules.level / (pairs.sum() / 2)
+    limits, natural = pair_limits(real, synthetic, held[0] if held else None, rules.tolerances.dependence, level)
+    change = np.abs(synthetic.values - real.values) * pairs
+
+    def finding(a: int, b: int, measured: Measured, check: str, others: list[str]) -> Finding:
+        first, second = features.described[a], features.described[b]
+        lean = np.sign(real.values[a, b] - synthetic.values[a, b])
+        masks = [np.zeros(len(frame), dtype=bool) for frame in (samples.real, samples.synthetic)]
+        for mask, scores, rows, sign in zip(masks, features.scores, features.rows, (lean, -lean), strict=False):
+            mask[rows[np.argsort(-sign * scores[:, a] * scores[:, b])[: max(20, len(rows) // 100)]]] = True
+        correlation = {"reference": real.values[a, b], "current": synthetic.values[a, b]}
+        return measured.finding(
+            "dependence",
+            check,
+            {"between": [first, second], "correlation": correlation, "relations": others},
+            columns=[first["column"], second["column"]],
+            rows=samples.rows(*masks),
+            picture=pictures.relation((samples.real, samples.synthetic), first["column"], second["column"]),
+        )
+
+    findings: list[Finding] = []
+    excess = (change - limits).clip(0)
+    while excess.any() and len(findings) < _MOST_FINDINGS:
+        own = owners == _centre(excess, owners, names == samples.described.schema.target)
+        a, b = (int(at) for at in np.unravel_index((excess * own[:, None]).argmax(), excess.shape))
+        partners = np.argsort(-excess[own].max(axis=0), kind="stable")[: np.count_nonzero(excess[own].max(axis=0))]
+        others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
+        findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), "pair", others))
+        excess[own], excess[:, own] = 0, 0
+    lost = lost_overall(
+        features.scores[0], features.scores[1], features.scores[2] if held else None, pairs, rules.level
+    )
+    if lost and (lost := replace(lost, limit=max(lost.limit, _MOST_LOST, 2 * rules.tolerances.dependence))).fails:
+        a, b = (int(at) for at in np.unravel_index((change * np.abs(real.values)).argmax(), change.shape))
+        if len(findings) != 1:  # no single column is at fault
+            findings = [finding(a, b, lost, "overall", [])]
+    return findings, float(change.max())
+
+
+def _centre(excess: np.ndarray, owners: np.ndarray, is_target: np.ndarray) -> int:
+    """The column with the most changed relations. Of two that are tied, the target is the one made from the other."""
+    by_column = np.zeros((len(is_target), len(is_target)))
+    first, second = np.nonzero(excess)
+    np.maximum.at(by_column, (owners[first], owners[second]), excess[first, second])
+    return int((by_column.sum(axis=1) * (1 + is_target / 100)).argmax())
+
+
+def broken_rules(samples: Samples) -> list[Finding]:
+    schema = samples.described.schema
+    own = [name for name in schema.compared if not schema.columns[name].property_of]
+    findings = _broken(samples, find_invariants(samples.real[own]), len(own), {})
+    if dates := dated(samples):
+        orders = [rule for rule in find_invariants(dates.real) if rule.form == "order"]
+        findings += _broken(dates, orders, len(dates.real.columns), {"dates": True})
+    return findings
+
+
+def _broken(samples: Samples, rules: list[Invariant], columns: int, detail: dict[str, Any]) -> list[Finding]:
+    findings: list[Finding] = []
+    said = np.zeros(len(samples.synthetic), dtype=bool)
+    broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
+    for place in sorted(broken, key=lambda place: -broken[place].sum()):
+        rule, rows = rules[place], broken[place]
+        if not rows.any() or said[rows].mean() > 0.7 or len(findings) == _MOST_FINDINGS:
+            continue
+        held = rule.broken(samples.yardstick)
+        real = np.zeros(len(samples.real), dtype=bool)
+        tolerance = samples.rules.tolerances.invented_mode + held.mean()
+        # The rule was picked, from among many, for holding in the real rows.
+        measured = excess_share(rows, real, tolerance, samples.rules.level, max(columns**2, len(rules)))
+        if measured.fails:
+            said |= rows
+            findings.append(
+                measured.finding(
+                    "invented_mode",
+                    rule.form,
+                    detail,
+                    columns=list(rule.columns),
+                    reference=0.0,
+                    current=rows.mean(),
+                    rows=samples.rows(real, rows),
+                )
+            )
+    return findings
