@@ -14,8 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.common import cold_home, data_table, print_table
 from dsdiff_ops import audit
-from dsdiff_ops.data.rules import matches
-from dsdiff_ops.model import Condition, Report
+from dsdiff_ops.model import Condition, Report, matches
 
 TABLES = {
     "adult": ("adult/adult_test.csv.gz", []),

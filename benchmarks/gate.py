@@ -11,7 +11,7 @@ from benchmarks.common import DSDIFF, cold_home, measure, print_table
 from benchmarks.generators import FAULTS, gaussian_copula, sequential_trees
 from benchmarks.planting import TABLES, Pair
 from dsdiff_ops import Report, gate
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.model import matches
 
 CHECKS_ALONE = ["fidelity"]
 

@@ -21,7 +21,7 @@ SAMPLES = range(5)
 
 def print_profile(result: Result) -> None:
     grid = next(shape for shape in result.evidence if isinstance(shape, Grid))
-    print(f"\n{result.findings[0].detail}\n")
+    print(f"\n{result.findings[0].payload}\n")
     print_table(grid.columns, grid.rows)
 
 
@@ -39,7 +39,7 @@ def adult_samples() -> None:
     for seed, result in zip(SAMPLES, results, strict=True):
         case = adult(seed)
         rows, metrics = result.findings[0].rows["current"], result.metrics
-        beyond = result.findings[0].detail["beyond_chance"]
+        beyond = result.findings[0].payload.beyond_chance
         blamed = case.current.iloc[rows]
         figures = [metrics["alignment"], on_fresh_bootstraps(case, rows), metrics["alignment_random"]]
         figures += [blamed["age"].mean(), blamed["education_num"].mean(), (blamed["income"] == ">50K").sum()]
@@ -106,9 +106,7 @@ def flipped_segments() -> None:
         case, changed = flipped(halves(*tables[name], 4_000, seed), segment, seed)
         first = case.explain().findings[0]
         shares = [np.isin(first.rows["current"], rows).mean() for rows in (changed, case.current.query(segment).index)]
-        lines.append(
-            [name, segment, len(changed), *(f"{share:.0%}" for share in shares), first.detail["beyond_chance"]]
-        )
+        lines.append([name, segment, len(changed), *(f"{share:.0%}" for share in shares), first.payload.beyond_chance])
     print_table(
         ["data", "segment", "flipped", "blamed rows that were flipped", "in the segment", "beyond chance"], lines
     )

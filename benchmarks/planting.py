@@ -8,8 +8,7 @@ import pandas as pd
 
 from benchmarks.common import data_table
 from dsdiff_ops import Report
-from dsdiff_ops.data.rules import matches
-from dsdiff_ops.model import Condition
+from dsdiff_ops.model import Condition, matches
 from dsdiff_ops.stats.subgroups.bins import jaccard
 
 

@@ -8,9 +8,10 @@ __version__ = "0.1.0"
 __all__ = ["ForestCases", "InputError", "Report", "audit", "gate", "rewrite"]
 
 # Dependencies read these when they are imported, so they are set before any of them can be.
-os.environ.update(
-    DO_NOT_TRACK="1", GX_ANALYTICS_ENABLED="false", MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI=""
-)
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 
 if TYPE_CHECKING:
     from dsdiff_ops.api import audit, gate

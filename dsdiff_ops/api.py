@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -22,6 +23,7 @@ from dsdiff_ops.runner.given import GivenSources
 from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.runner.together import run_steps
 from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.home import create
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +50,7 @@ def audit(
     column: str | None = None,
     ignore: Iterable[str | int] = (),
     time: str | int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     prediction: str | int | None = None,
     group: str | int | None = None,
@@ -115,13 +117,15 @@ def _run(
     keys |= {
         "engines": _as_list(keys.get("engines")),
         "ignore": _as_list(keys.get("ignore")) or None,
-        "seed": keys.get("seed") or None,
         "kinds": dict(keys.get("kinds") or {}),
         "settings": {step: dict(values) for step, values in (keys.get("settings") or {}).items()},
     }
     overrides = {key: value for key, value in keys.items() if value is not None}
     monitor = make_monitor(overrides) if config is None else load_monitor(Path(config), overrides)
-    return run_monitor(monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger_of(at, backfill))
+    keeps_data = monitor.name != UNNAMED or bool(os.environ.get("DSDIFF_HOME"))
+    return run_monitor(
+        monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger_of(at, backfill), keeps_data=keeps_data
+    )
 
 
 def _as_list(names: Any) -> list[Any] | None:
@@ -151,30 +155,47 @@ def run_monitor(
     out: str | os.PathLike[str] | None = None,
     mlflow: bool = False,
     occasion: Trigger | None = None,
+    keeps_data: bool = True,
 ) -> Report:
     """Run every step in this process, and publish. A source that is given replaces the monitor's own."""
     given = GivenSources(monitor, sources, read or {}, occasion.interval if occasion else None)
     monitor, locate, run = given.monitor, given.locate, Run(run_uri_for(monitor.name))
     if out is not None:
         _check_writable(os.fspath(out))
-    if not run.home.is_local:
-        run.home.check_writable("DSDIFF_HOME")
+    create(run.home)
     log.info("Reading the sources")
     try:
-        prepare(monitor, run.folder.uri, locate, (read or {}).get("date_format"), occasion)
+        with _working_folder(run, keeps_data) as working:
+            try:
+                prepare(monitor, working.folder.uri, locate, (read or {}).get("date_format"), occasion)
+            except Exception:
+                with suppress(OSError):  # the first error is the one to report
+                    finish(working.folder.uri, monitor.name, occasion)
+                raise
+            run_steps(working)
+            report = finish(working.folder.uri, reopen=reopening(monitor, locate)).but(run_uri=run.folder.uri)
     except Exception:
-        if monitor.alerts or monitor.name != UNNAMED:
-            with suppress(OSError):  # the first error is the one to report
-                finish(run.folder.uri, monitor.name, occasion)
-                _publish(run, monitor, mlflow and bool(monitor.alerts))
+        with suppress(OSError):
+            _publish(run, monitor, mlflow and bool(monitor.alerts))
         raise
-    run_steps(run)
-    report = finish(run.folder.uri, reopen=reopening(monitor, locate))
     if out is not None:
         for name in ("report.html", "report.json", "summary.md"):
             Folder.at(os.fspath(out)).write(name, run.folder.read(name))
     _publish(run, monitor, mlflow)
     return report
+
+
+@contextmanager
+def _working_folder(run: Run, keeps_data: bool) -> Iterator[Run]:
+    """The run's own, or one in a home that goes with the snapshots and caches in it."""
+    if keeps_data:
+        yield run
+        return
+    with tempfile.TemporaryDirectory() as home:
+        try:
+            yield (working := Run.within(Folder.at(home), run.identity))
+        finally:
+            run.take_report_of(working)
 
 
 def _check_writable(out: str) -> None:
@@ -196,7 +217,7 @@ def _publish(run: Run, monitor: Monitor, mlflow: bool) -> None:
         try:
             if one.to == "mlflow":
                 log.info("Logged to MLflow: %s", log_to_mlflow(run.folder.uri, monitor.mlflow))
-            elif run.entry().backfill:
+            elif run.folder.has("outcome.json") and run.entry().backfill:
                 log.info("Alerts are held. After the backfill, `dsdiff publish` sends one digest.")
                 continue
             elif sent := send_alerts(run.folder.uri, monitor.alerts):

@@ -5,34 +5,20 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from dsdiff_ops.engines.registry import DESCRIBE_A_GATE, GATE_CHECKS, engine_classes, every_step, step_classes
+from dsdiff_ops.engines.registry import engine_classes, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
-from dsdiff_ops.model import UNNAMED, DynamicReference, GateRules, Kind, Modality, Redact, Settings, Severity, Source
+from dsdiff_ops.model import UNNAMED, Channel, DynamicReference, Kind, Modality, Redact, Settings, Source
 from dsdiff_ops.model.cluster import Cluster
+from dsdiff_ops.monitor.policy import DriftPolicy
+from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Step
+from dsdiff_ops.synthetic.policy import GatePolicy
+from dsdiff_ops.synthetic.rules import GateRules
 
-Outcome = Literal["drift", "no_drift", "pass", "fail", "inconclusive", "failed", "late"]
 _GATE_NAMES = {"real": "reference", "synthetic": "current"}
 ROLES = ("target", "prediction", "time", "group")
-
-
-class Channel(Settings):
-    """Where alerts go: an Apprise URL, from one of three places."""
-
-    connection: str | None = None
-    env: str | None = None
-    url: SecretStr | None = None
-    when: list[Outcome] = ["drift", "fail", "inconclusive", "failed", "late"]
-    severity: Severity = "low"  # the least that it hears of
-    remind_after_days: float | None = Field(None, gt=0, le=3650)
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if [self.connection, self.env, self.url].count(None) != 2:
-            raise ValueError("give exactly one of `connection`, `env` and `url`.")
-        return self
 
 
 class Assets(Settings):
@@ -111,7 +97,8 @@ class Monitor(Settings):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if self.gate is None and (self.holdout or {*GATE_CHECKS} & {*(self.engines or ())}):
+        foreign = any(engine_classes()[name].policy not in (None, self.policy.name) for name in self.engines or ())
+        if foreign or (self.holdout and self.gate is None):
             raise ValueError("`holdout` and a gate's checks are for a gate. Use `dsdiff gate`, or set `gate: true`.")
         if self.gate is not None and (
             self.approval or (isinstance(self.reference, DynamicReference) and not self.reference.model)
@@ -141,22 +128,22 @@ class Monitor(Settings):
     @classmethod
     def _known_engines(cls, names: list[str] | None) -> list[str] | None:
         for name in names or ():
-            if name not in (*engine_classes(), *GATE_CHECKS):
+            if name not in engine_classes():
                 raise ValueError(f"unknown engine {name!r}. {suggestion(name, engine_classes())}")
         return names
 
     @field_validator("kubernetes")
     @classmethod
     def _known_steps(cls, cluster: Cluster | None) -> Cluster | None:
-        for name in cluster.steps if cluster else ():
-            if name not in every_step():
-                raise ValueError(f"unknown step {name!r}. {suggestion(name, every_step())}")
+        for name in cluster.steps or () if cluster else ():
+            if name not in step_classes():
+                raise ValueError(f"unknown step {name!r}. {suggestion(name, step_classes())}")
         return cluster
 
     @field_validator("settings")
     @classmethod
     def _valid_settings(cls, settings: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        known = every_step()
+        known = step_classes()
         for name, values in settings.items():
             if name not in known:
                 raise ValueError(f"unknown engine or product {name!r}. {suggestion(name, known)}")
@@ -179,14 +166,28 @@ class Monitor(Settings):
     def roles(self) -> dict[str, str]:
         return {role: column for role in ROLES if (column := getattr(self, role)) is not None}
 
+    @property
+    def policy(self) -> Policy:
+        return policy_of(self.gate is not None)
+
+    @property
+    def redaction(self) -> Redact:
+        """`show` by itself leaves the other defaults as they are."""
+        if self.redact is None or self.redact.model_fields_set == {"show"}:
+            return self.policy.redaction.model_copy(
+                update={"show": self.redact.show} if self.redact is not None else {}
+            )
+        return self.redact
+
     def steps(self) -> dict[str, Step]:
-        if self.gate is None:
-            return build_steps(self.engines, self.settings)
-        own_suite = ["checks"] * ("suite" in self.settings.get("checks", {}))
-        return build_steps([*GATE_CHECKS, *own_suite, *(self.engines or DESCRIBE_A_GATE)], self.settings)
+        return build_steps(self.policy.engines(self.engines, self.settings), self.settings)
 
 
-def build_steps(engines: list[str] | None, settings: dict[str, dict[str, Any]]) -> dict[str, Step]:
+def policy_of(is_gate: bool) -> Policy:
+    return GatePolicy() if is_gate else DriftPolicy()
+
+
+def build_steps(engines: list[str], settings: dict[str, dict[str, Any]]) -> dict[str, Step]:
     return {name: step.model_validate(settings.get(name, {})) for name, step in step_classes(engines).items()}
 
 
@@ -256,7 +257,7 @@ def load_monitor(path: str | Path, overrides: dict[str, Any] | None = None) -> M
 def merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     """Short forms are written out first, so that overriding one part keeps the others."""
     if isinstance(overrides.get("redact"), dict) and base.get("redact"):
-        base = base | {"redact": Redact.model_validate(base["redact"]).model_dump()}
+        base = base | {"redact": Redact.model_validate(base["redact"]).model_dump(exclude_unset=True)}
     if isinstance(overrides.get("gate"), dict) and isinstance(preset := base.get("gate"), str):
         base = base | {"gate": {"preset": preset}}
     both = {

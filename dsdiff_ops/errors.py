@@ -38,11 +38,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s:@]*(?::[^\s@]*)?@(?:[^/\s@]*@)*")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
+_QUERY = re.compile(r"(://[^\s?;]*)[?;][^\s'\"]*=[^\s'\"]*")
 
 
 def without_secrets(text: str) -> str:
-    """Remove the logins and query strings, where signatures and tokens travel, from every URL in a text."""
+    """Remove the logins and parameters, where signatures and tokens travel, from every URL in a text."""
     return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
 
 

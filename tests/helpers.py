@@ -10,7 +10,6 @@ import pytest
 
 from demo.data import orders
 from dsdiff_ops import audit
-from dsdiff_ops.report.verdict import JUDGES
 
 PROJECT = Path(__file__).resolve().parent.parent
 SHARED = PROJECT.parent / "shared" / "data"
@@ -44,7 +43,7 @@ def drifted_pair(rows=1500):
 
 def judge(reference, current, **options):
     """An audit with only the engine that sets the verdict."""
-    return audit(reference, current, engines=JUDGES[:1], **options)
+    return audit(reference, current, engines=["segments"], **options)
 
 
 def without_timings(report):
@@ -78,7 +77,7 @@ class Daily:
     def __init__(self, folder, webhook):
         self.file, self.current = folder / "orders.yaml", folder / "today.parquet"
         orders(2000, 100).to_parquet(folder / "baseline.parquet")
-        self.keys = {"reference": "baseline.parquet", "current": "today.parquet", "engines": list(JUDGES[:1])}
+        self.keys = {"reference": "baseline.parquet", "current": "today.parquet", "engines": ["segments"]}
         self.configure(alerts=[{"url": webhook}])
 
     def configure(self, **keys):

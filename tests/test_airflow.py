@@ -13,7 +13,6 @@ from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops.engines.registry import step_classes
-from dsdiff_ops.report.verdict import JUDGES
 from tests.helpers import drifted_pair
 from tests.test_neighbourhoods import men_and_women, shows_fewer_educated_high_earners
 
@@ -80,7 +79,7 @@ def test_bad_input_fails_without_retries_and_alerts(stack):
 
 
 def test_with_mlflow_down_the_alert_goes_out_and_the_run_fails(stack):
-    monitor = f"reference: ../reference.csv\ncurrent: ../2026-03-01.csv\nengines: [{JUDGES[0]}]\nretries: 0\n"
+    monitor = f"reference: ../reference.csv\ncurrent: ../2026-03-01.csv\nengines: [{'segments'}]\nretries: 0\n"
     down = json.dumps({"host": "127.0.0.1", "port": free_port(), "login": "me", "password": "hunter2"})
     succeeded, tasks, (alert,) = run_dag(
         stack, "down", monitor + "mlflow: {connection: tracking}\n", AIRFLOW_CONN_TRACKING=down
@@ -103,7 +102,7 @@ def test_the_task_group_gates_a_users_dag(stack):
         with DAG("own"):
             keys = dict(
                 reference="{stack.home}/reference.csv", current="{stack.home}/{{{{ ti.xcom_pull('load') }}}}.csv",
-                engines=["{JUDGES[0]}"], alerts=[dict(connection="hook")], fail_on_drift=True,
+                engines=["segments"], alerts=[dict(connection="hook")], fail_on_drift=True,
             )
             load, train = task(task_id="load")(lambda: "2026-03-01")(), task(task_id="train")(lambda: None)()
             load >> audit_tasks(name="orders", **keys) >> train

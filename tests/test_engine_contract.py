@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from dsdiff_ops import audit
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.engines.registry import engine_classes
+from dsdiff_ops.model import matches
+from dsdiff_ops.monitor.policy import DriftPolicy
 from tests.helpers import calm_pair, drifted_pair, without_timings
 from tests.media import QUICK
 
 KEYS = {"engine", "kind", "text", "columns", "where", "reference", "current", "p_value", "rows", "status", "detail"}
-pytestmark = pytest.mark.parametrize("engine", list(engine_classes()))
+pytestmark = pytest.mark.parametrize("engine", DriftPolicy().engines(None, {}))
 
 
 def run(engine, reference, current):

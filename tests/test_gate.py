@@ -13,7 +13,7 @@ from benchmarks.planting import Pair
 from demo.data import orders
 from dsdiff_ops import InputError, gate
 from dsdiff_ops.cli import main
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.model import matches
 from dsdiff_ops.synthetic.novelty import Novelty
 from tests.helpers import shared_table
 
@@ -159,5 +159,7 @@ def test_dates_may_be_of_another_period_but_must_keep_their_order(spelling):
 def test_a_retyped_column_is_said_in_plain_words_without_its_cells():
     real, fresh, _ = sets()
     report = checked(real, fresh.assign(age=fresh["age"].astype(str) + " winters"))
-    assert report.findings[0].text.startswith("Column age changed type, from numbers to text.")
+    assert report.findings[0].text.startswith(
+        "Column age changed type, from numbers to text: 100% of the synthetic rows hold words."
+    )
     assert "winters" not in report.summary

@@ -13,11 +13,10 @@ from mlflow import MlflowClient
 from demo.data import orders
 from dsdiff_ops import InputError
 from dsdiff_ops.cli import main
-from dsdiff_ops.config import Channel
-from dsdiff_ops.model import Condition, Entry, Finding, Interval, Observation, Retest
+from dsdiff_ops.engines.segments.rules.payloads import Segment
+from dsdiff_ops.model import Channel, Condition, Entry, Finding, Interval, Observation, Retest
 from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.meaning import same_meaning
 from dsdiff_ops.monitor.news import Delivery, news_for
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import Daily, titles
@@ -183,7 +182,9 @@ def test_prune_keeps_what_references_and_open_findings_need(daily, home, capsys)
 
 def segment(*tests, current=0.2):
     where = [Condition(column=column, op=op, value=value) for column, op, value in tests]
-    return Finding(kind="segment", columns=[test.column for test in where], where=where, reference=0.1, current=current)
+    return Finding(
+        payload=Segment(), columns=[test.column for test in where], where=where, reference=0.1, current=current
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def segment(*tests, current=0.2):
 )
 def test_findings_match_by_meaning(other, same):
     first = segment(("age", "<=", 25), ("region", "in", ["north"]))
-    assert same_meaning(first, other) == same_meaning(other, first) == same
+    assert first.means(other) == other.means(first) == same
 
 
 START = datetime(2026, 3, 1, tzinfo=UTC)

@@ -10,16 +10,20 @@ import pytest
 from benchmarks import influence_cases
 from benchmarks.influence_cases import Case
 from dsdiff_ops import audit
+from dsdiff_ops.engines.influence.payloads import ImportanceChange
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Finding
+from dsdiff_ops.model import Terms
 from dsdiff_ops.products import projection
 from dsdiff_ops.products.importances import product as importances
 from dsdiff_ops.products.importances import rashomon
-from dsdiff_ops.report.wording import sentence
 from tests.helpers import shared_file
 
 needs_treefarms = pytest.mark.skipif(rashomon.treefarms_library() is None, reason="TreeFARMS is not installed")
 SMALL = {"thresholds": 6, "bootstraps": 4}
+
+
+def sentence(finding):
+    return finding.payload.sentence(finding, Terms())
 
 
 def loans(rows, seed):
@@ -72,7 +76,7 @@ def test_the_rows_behind_a_new_rule_are_blamed_and_described(model):
     first = result.findings[0]
     assert len(set(first.rows["current"])) == 50
     assert np.isin(first.rows["current"], changed).mean() >= 0.9
-    assert first.detail["beyond_chance"] and not first.decides and first.p_value is None
+    assert first.payload.beyond_chance and not first.decides and first.p_value is None
     assert {"region", "age"} <= set(first.columns)
     assert "region is west" in sentence(first) and "started to matter" in sentence(first)
     assert result.metrics["alignment"] > 0.5 > 0.2 > result.metrics["alignment_random"]
@@ -94,7 +98,7 @@ def test_150_flips_in_4000_rows_with_the_default_settings():
     first = case.explain().findings[0]
     assert len(changed) > 140
     assert np.isin(first.rows["current"], changed).mean() >= 0.8
-    assert first.detail["beyond_chance"]
+    assert first.payload.beyond_chance
 
 
 @pytest.mark.slow
@@ -130,7 +134,7 @@ def test_one_percent_of_a_large_side_is_listed_though_bootstraps_are_small():
 def test_a_gap_that_may_be_chance_says_so_and_keeps_its_rows():
     result = explain(calm())
     first = result.findings[0]
-    assert not first.detail["beyond_chance"] and "may be chance" in sentence(first)
+    assert not first.payload.beyond_chance and "may be chance" in sentence(first)
     assert len(first.rows["current"]) == 10 and result.metrics["alignment"] is not None
 
 
@@ -145,7 +149,7 @@ def test_a_new_rule_is_beyond_chance_though_twin_columns_trade_importance():
     result = explain(case, {"bootstraps": 10})
     first = result.findings[0]
     assert result.metrics["gap"] < result.metrics["gap_by_chance"]
-    assert first.detail["beyond_chance"] and first.detail["beyond_chance_alone"] == ["guest"]
+    assert first.payload.beyond_chance and first.payload.beyond_chance_alone == ["guest"]
     assert sentence(first).startswith("What predicts late has changed: guest started to matter")
     assert "guest is true" in sentence(first)
 
@@ -153,14 +157,13 @@ def test_a_new_rule_is_beyond_chance_though_twin_columns_trade_importance():
 @pytest.mark.parametrize(("cuts_moved", "words"), [(True, "matters at other values"), (False, "matters less")])
 def test_a_column_matters_at_other_values_only_if_its_cuts_moved(cuts_moved, words):
     change = {"column": "debt", "reference": 0.4, "current": 0.34, "cuts_moved": cuts_moved}
-    detail = {"target": "late", "side": "current", "flat": [], "same": False, "beyond_chance": True}
-    assert f"debt {words}" in sentence(Finding(kind="importances", detail=detail | {"changes": [change]}))
+    assert ImportanceChange(**change).verbs[0] == words
 
 
 def test_identical_sides_rank_no_rows():
     table = loans(300, 0)
     first = explain(Case(table, table, "late")).findings[0]
-    assert first.rows["current"] == [] and not first.detail["beyond_chance"]
+    assert first.rows["current"] == [] and not first.payload.beyond_chance
     assert sentence(first).startswith("The same columns predict late")
 
 
@@ -196,7 +199,7 @@ def test_a_vanished_rule_is_reported_without_ranking_rows():
     first = result.findings[0]
     assert says(result, "loosened on both sides")
     assert "debt stopped mattering" in sentence(first) and first.columns == ["debt"]
-    assert first.rows["current"] == [] and first.detail["beyond_chance"] and "alignment" not in result.metrics
+    assert first.rows["current"] == [] and first.payload.beyond_chance and "alignment" not in result.metrics
 
 
 @needs_treefarms
@@ -205,7 +208,7 @@ def test_rare_labels_loosen_the_regularisation_until_a_rule_shows():
     case.reference["late"], case.current["late"] = case.reference["debt"] > 2.4, case.current["noise"] > 2.4
     result = explain(case, {"regularisation": 0.016, "bound": 0.002})
     assert says(result, "loosened on both sides")
-    assert result.findings[0].detail["model"] == "rashomon" and result.findings[0].detail["flat"] == []
+    assert result.findings[0].payload.model == "rashomon" and result.findings[0].payload.flat == []
 
 
 @needs_treefarms
@@ -257,7 +260,7 @@ def test_a_column_that_gives_the_label_away_is_named():
 def test_a_set_that_is_too_large_tightens_the_bound():
     result = explain(new_rule()[0], {"bound": 0.04, "max_trees": 60})
     assert says(result, "more than 60 trees in one set, so the Rashomon bound was tightened")
-    assert result.findings[0].detail["model"] == "rashomon" and result.metrics["trees/current"] <= 60
+    assert result.findings[0].payload.model == "rashomon" and result.metrics["trees/current"] <= 60
 
 
 @needs_treefarms
@@ -292,7 +295,7 @@ def test_a_monitor_keeps_its_thresholds_and_fits_the_reference_once(monkeypatch)
         monkeypatch.setattr(importances, name, lambda *given, real=real: fitted.append(real.__name__) or real(*given))
 
     def thresholds(case, name, settings=None):
-        return set(shape(explain(case, settings, name=name), "each threshold").labels)
+        return {*map(str, shape(explain(case, settings, name=name), "each threshold").labels)}
 
     fresh, kept = thresholds(later, "adhoc"), thresholds(first, "daily")
     fitted.clear()

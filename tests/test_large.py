@@ -18,9 +18,8 @@ from demo.data import orders
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
 from dsdiff_ops.data import sampling
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import Condition
+from dsdiff_ops.model import Condition, matches
 from dsdiff_ops.runner import together
 from dsdiff_ops.sources.backends import copying
 from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
@@ -120,7 +119,9 @@ def test_float32_is_counted_at_its_own_precision(saved):
     sides = [
         pd.DataFrame({"rate": random.choice([0.1, 0.2, 0.3], ROWS, p=p)}) for p in ([0.1, 0.3, 0.6], [0.5, 0.2, 0.3])
     ]
-    assert_counted(judge(*saved(*(frame.astype("float32") for frame in sides))), *sides)
+    sides = [frame.astype("float32") for frame in sides]
+    assert_counted(report := judge(*saved(*sides)), *sides)
+    assert "0000" not in report.summary
 
 
 def test_any_type_of_column_may_be_there(saved):

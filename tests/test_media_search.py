@@ -5,15 +5,15 @@ import pytest
 from scipy.stats import fisher_exact
 
 from dsdiff_ops.engines.segments.content.tails import changed_tail
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.pockets import changed_pockets, leaning, pocket_p_value
-from dsdiff_ops.stats.groups import Trial
 from dsdiff_ops.stats.subgroups.sample import Limits
 
 CURRENT = np.arange(400) >= 200
 
 
 def trial(alpha):
-    return Trial.of(CURRENT, np.arange(400) % 2 == 0, Limits(alpha, 0.005, 1.3, 0.2, 0.57, 3, 10))
+    return Confirmer.of(CURRENT, np.arange(400) % 2 == 0, Limits(alpha, 0.005, 1.3, 0.2, 0.57, 3, 10))
 
 
 def test_the_p_value_is_fishers_times_the_number_of_tests():

@@ -1,5 +1,7 @@
 """Which columns show a prototype."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,13 +39,13 @@ def table_of(report):
 
 
 def columns_of(report):
-    return [[entry["column"] for entry in row[1]["profile"]] for row in table_of(report).rows]
+    return [re.findall(r"(?:^|, | and )(\w+) ", row[1]) for row in table_of(report).rows]
 
 
 def test_without_labels_each_prototype_gets_its_own_steadiest_column():
     report = run(features=1)
     assert columns_of(report) == [["tight_a"], ["tight_b"]]
-    assert table_of(report).rows[1][1]["profile"][0]["median"] == pytest.approx(8, abs=0.05)
+    assert float(table_of(report).rows[1][1].split()[-1]) == pytest.approx(8, abs=0.2)
 
 
 @pytest.mark.parametrize(("source", "words"), [("quick", "CART"), ("full", "Rashomon")])
@@ -65,8 +67,10 @@ def test_a_column_of_many_rare_categories_is_not_steady():
 
 def test_delta_widens_the_rows_that_are_shown():
     def spread(delta):
-        (driver,) = (e for e in table_of(run(features=5, delta=delta)).rows[0][1]["profile"] if e["column"] == "driver")
-        return driver["high"] - driver["low"]
+        low, high = re.search(
+            r"driver about (\S+) to ([\d.-]+)", table_of(run(features=5, delta=delta)).rows[0][1]
+        ).groups()
+        return float(high) - float(low)
 
     assert spread(0.05) < spread(1) / 2
 

@@ -10,13 +10,12 @@ from mlflow import MlflowClient
 from demo.stack import free_port
 from dsdiff_ops import audit
 from dsdiff_ops.cli import main
-from dsdiff_ops.config import Channel, Tracking
+from dsdiff_ops.config import Tracking
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import Finding, Report
+from dsdiff_ops.model import Channel, Finding, Payload, Report
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.messages import compose
 from dsdiff_ops.publish.tracking import log_to_mlflow
-from dsdiff_ops.report.verdict import JUDGES
 from dsdiff_ops.runner import Run
 from tests.helpers import browser_page, calm_pair, drifted_pair, judge
 
@@ -61,7 +60,7 @@ def test_with_mlflow_down_the_report_and_the_alert_still_come(tmp_path, monkeypa
     monkeypatch.setenv("HOOK", receiver.url)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    assert main(["audit", "--config", str(tmp_path / "m.yaml"), "--engines", JUDGES[0]]) == 0
+    assert main(["audit", "--config", str(tmp_path / "m.yaml"), "--engines", "segments"]) == 0
     (alert,) = receiver.alerts
     assert Path(alert["message"].split()[-1]).exists()
     error = capsys.readouterr().err
@@ -130,6 +129,6 @@ def test_users_text_stays_text_and_the_page_fits(home, receiver):
 
 @pytest.mark.parametrize(("verdict", "beyond_chance"), [("drift", True), ("drift", False), ("no_drift", True)])
 def test_only_a_gap_beyond_chance_reaches_the_alert(verdict, beyond_chance):
-    gap = Finding(kind="influential_rows", text="Age matters more.", detail={"beyond_chance": beyond_chance})
+    gap = Finding(kind="influential_rows", text="Age matters more.", payload=Payload(beyond_chance=beyond_chance))
     alert = compose(Report(monitor="m", verdict=verdict, summary="", findings=[gap]), "http://127.0.0.1/")
     assert (gap.text in alert.body) == (verdict == "drift" and beyond_chance)

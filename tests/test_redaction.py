@@ -68,7 +68,9 @@ def test_a_gate_shows_no_real_id_on_a_new_row(home):
     real, fresh = orders(900, 1), orders(900, 2)
     real["email"] = [f"real{row}@example.com" for row in real.index]
     fresh["email"] = real["email"].where(real.index % 2 == 0, real["email"].str.replace("real", "made"))
-    report = gate(real.iloc[:, ::-1], fresh.assign(amount=fresh["amount"] * 3), engines=["fidelity"])
+    report = gate(
+        real.iloc[:, ::-1], fresh.assign(amount=fresh["amount"] * 3), engines=["fidelity"], redact={"show": ["email"]}
+    )
     assert {*re.findall(r"(real|made)\d+@", published(report, home))} == {"made"}
 
 

@@ -14,11 +14,10 @@ from dsdiff_ops.engines.checks import Checks
 from dsdiff_ops.engines.registry import engine_classes
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.products.prototypes import Prototypes
-from dsdiff_ops.report.verdict import JUDGES
 from dsdiff_ops.runner import finish, prepare, run_step, stepping
 from tests.helpers import calm_pair, drifted_pair, judge
 
-JUDGE = JUDGES[0]
+JUDGE = "segments"
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from mlflow import MlflowClient
 from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
-from dsdiff_ops.report.verdict import JUDGES
 from dsdiff_ops.store.folder import safe_name
 from tests.helpers import browser_page, titles
 
@@ -78,7 +77,7 @@ def scheduled(tmp_path_factory):
     (stack.home / "monitors" / "orders.yaml").write_text(
         "reference: ../baseline.csv\n"
         "current: ../{{ (data_interval_end - data_interval_start).days }}-days.csv\n"
-        f"schedule: '@weekly'\ntarget: returned\nengines: [{JUDGES[0]}]\nalerts: [{{connection: hook}}]\n"
+        f"schedule: '@weekly'\ntarget: returned\nengines: [{'segments'}]\nalerts: [{{connection: hook}}]\n"
         "modality: table\napproval: true\n"
     )
     with receiving() as receiver:

@@ -11,10 +11,10 @@ from scipy import stats
 
 from benchmarks.planting import CHANGES, TABLES, Pair, period_pair, sparse_table
 from demo.data import orders
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.model import matches
 from dsdiff_ops.products.coding import Coding
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import matching, number_axis, term_of
-from dsdiff_ops.stats.subgroups.discovery import event_p_value
 from dsdiff_ops.stats.subgroups.objectives import ShareChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.subgroups.search import Search
@@ -66,9 +66,7 @@ def test_on_plain_rows_the_test_is_fishers(seed, rose):
     current, event = np.arange(90) >= 60, random.random(90) < 0.3
     table = [[np.sum(side & event), np.sum(side & ~event)] for side in (current, ~current)]
     expected = stats.fisher_exact(table, alternative="greater" if rose else "less").pvalue
-    assert event_p_value(sample_of(np.zeros((90, 1)), current), event, np.ones(90, bool), rose) == pytest.approx(
-        expected
-    )
+    assert Confirmer.of(current, current, ANY_SIZE).p_value(event, True, rose) == pytest.approx(expected)
 
 
 @given(st.lists(st.floats(width=32) | st.integers(-3, 3).map(float), min_size=2, max_size=150))

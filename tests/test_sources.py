@@ -189,7 +189,7 @@ def test_a_snapshot_is_whole_and_stored_once(home):
     pd.testing.assert_frame_equal(read_snapshot(Folder.at(str(home)), dataset), frame)
     manifest = json.loads(data.with_name("manifest.json").read_text())
     assert manifest.pop("schema")["postcode"] == "text"
-    assert manifest.items() >= {"format_version": 1, "rows": 60, "digest": dataset.digest}.items()
+    assert manifest.items() >= {"format_version": 2, "rows": 60, "digest": dataset.digest}.items()
     frame.loc[0, "amount"] += 0.01
     assert content_digest(frame) != dataset.digest
 

@@ -12,8 +12,9 @@ from sklearn.metrics import balanced_accuracy_score
 
 from dsdiff_ops.products.text.prompts import read_answers, read_rewritten
 from dsdiff_ops.products.text.study import model_inputs
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.scan import dense_balls, level_of_each
-from dsdiff_ops.stats.groups import Trial, gain, stratified_z
+from dsdiff_ops.stats.groups import gain, stratified_z
 from dsdiff_ops.stats.subgroups.sample import Limits
 from dsdiff_ops.stats.text.classifier import FOLDS, balanced_accuracy, fit_classifier
 from dsdiff_ops.stats.text.corpus import Corpus
@@ -26,7 +27,9 @@ from tests.texts import DISCLAIMER, TOPICS, tickets, with_ending
 def phrases_of(reference, current, alpha=0.01, seed=0):
     sides = np.repeat([False, True], [len(reference), len(current)])
     half = np.random.default_rng(seed).random(len(sides)) < 0.5
-    return changed_phrases(reference + current, Trial.of(sides, half, Limits(alpha, 0.005, 1.3, 0, 0.5, 1, 10)), seed)
+    return changed_phrases(
+        reference + current, Confirmer.of(sides, half, Limits(alpha, 0.005, 1.3, 0, 0.5, 1, 10)), seed
+    )
 
 
 def test_counted_attributes_match_a_count_by_eye():
@@ -77,7 +80,7 @@ def test_gain_and_z_are_the_textbook_statistics(cells):
 
 def test_overlapping_phrases_become_the_whole_sentence_with_a_corrected_p_value():
     (group,) = phrases_of(tickets(300, 1), with_ending(tickets(300, 2), DISCLAIMER, 0.12))
-    assert (group.detail["phrase"], group.detail["place"]) == (DISCLAIMER, "end")
+    assert (group.quote, group.place) == (DISCLAIMER, "end")
     assert np.flatnonzero(group.inside).tolist() == list(range(300, 336))
     assert stats.fisher_exact([[0, 300], [36, 264]]).pvalue < group.p_value < 0.01
 

@@ -29,7 +29,7 @@ def _add_tasks(monitor: Monitor) -> None:
         if monitor.modality not in (None, *step.modalities):
             continue
         rule = "all_done" if step.wants else "all_success"
-        if monitor.kubernetes and name in monitor.kubernetes.steps:
+        if monitor.kubernetes and (name in monitor.kubernetes.steps if monitor.kubernetes.steps else step.uses_gpu):
             from dsdiff_ops.airflow.pods import pod_task
 
             tasks[name] = pod_task(name, first.task_id, **common)  # no pod starts unless all before it succeeded

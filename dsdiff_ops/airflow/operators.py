@@ -55,7 +55,7 @@ class AuditOperator(BaseOperator):
     def occasion(self, context: Any) -> Trigger:
         """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
         start = context.get("data_interval_start") or context.get("logical_date")
-        start = start or (None if self.monitor.time and not self.monitor.gate else context["dag_run"].run_after)
+        start = start or (None if self.monitor.time and self.monitor.policy.remembers else context["dag_run"].run_after)
         interval = start and Interval.between(start, context.get("data_interval_end"))
         return Trigger(interval=interval, backfill=context["dag_run"].run_type == "backfill", dag_id=self.dag_id)
 
@@ -68,9 +68,10 @@ class AuditOperator(BaseOperator):
             raise AirflowFailException(describe(error)) from None  # no retry can help
         except (AirflowFailException, DsdiffError):
             raise
-        except Exception as error:  # a library's message can quote a signed URL
-            self.log.error("%s", without_secrets(traceback.format_exc()))
-            raise DsdiffError(describe(error)) from None
+        except Exception as error:  # a library's message can quote a signed URL, or a cell
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            self.log.error("%s", without_secrets(frames if self.monitor.redaction else traceback.format_exc()))
+            raise DsdiffError(self.monitor.redaction.error(error)) from None
 
     def work(self, run_uri: str, context: Any) -> None:
         raise NotImplementedError
@@ -107,7 +108,7 @@ class AuditOperator(BaseOperator):
 
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
-        Run(run_uri).home.check_writable("DSDIFF_HOME")
+
         with connections.mlflow_login(
             self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
         ):
@@ -125,7 +126,7 @@ class StepOperator(AuditOperator):
         record = run_step(run_uri, self.step)
         self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
         if record.state.status == "failed":
-            if record.retryable:
+            if record.retryable and not Run(run_uri).plan().redact:  # else it stays in the run folder
                 self.log.error("%s", (Run(run_uri).folder / "steps").read(f"{self.step}.log").decode())
             raise (DsdiffError if record.retryable else InputError)(record.state.reason)
 
@@ -194,10 +195,7 @@ class GateOperator(ClosingOperator):
         accepted = any(
             one.action == "accept" and one.run == run.identity for one in run.journal(report.monitor).standing
         )
-        rejected = (
-            report.verdict != "pass" if report.is_gate else report.verdict == "drift" and self.monitor.fail_on_drift
-        )
-        if unfinished or (rejected and not accepted):
+        if unfinished or (self.monitor.policy.stops(report, self.monitor.fail_on_drift) and not accepted):
             raise AirflowFailException(report.summary)
         for asset in self.outlets:  # Airflow emits it only if this task succeeds
             from dsdiff_ops.data.snapshots import stored_at

@@ -9,8 +9,8 @@ from fastapi import Depends, FastAPI, HTTPException
 from fastapi.responses import HTMLResponse
 
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.overview import Overview
 from dsdiff_ops.publish.tracking import logged_link
+from dsdiff_ops.report.overview import Overview
 from dsdiff_ops.report.render import templates
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder

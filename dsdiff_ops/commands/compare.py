@@ -67,6 +67,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
         "--read", metavar="OPTION=VALUE", help="such as sheet=Orders or current.table=orders", **repeated
     )
     parser.add_argument("--redact", type=_names, metavar="A,B", help="columns whose values stay out of the report")
+    parser.add_argument("--show", type=_names, metavar="A,B", help="columns to show although they look personal")
     parser.add_argument("--redact-rows", action=argparse.BooleanOptionalAction, help="show no example rows")
     parser.add_argument("--redact-below", type=int, metavar="N", help="withhold categories and rules with fewer rows")
     parser.add_argument(
@@ -76,7 +77,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="write report.html, report.json and summary.md here")
     parser.add_argument("--json", action="store_true", help="print report.json alone on stdout")
     parser.add_argument("--no-mlflow", action="store_true", help="do not log to MLflow")
-    parser.add_argument("--fail-on-drift", action="store_true", help="exit 3 on drift")
+    parser.add_argument("--fail-on-drift", action="store_true", help="exit 3 on drift, and where it is inconclusive")
 
 
 def _overrides(options: argparse.Namespace) -> dict[str, Any]:
@@ -90,7 +91,12 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
             overrides["settings"].setdefault(step, {})[key] = yaml.safe_load(value)
         except yaml.YAMLError:
             raise InputError(f"--set {path}: the value is not valid YAML. Write it as in a monitor file.") from None
-    redact = {"columns": options.redact, "rows": options.redact_rows, "min_rows": options.redact_below}
+    redact = {
+        "columns": options.redact,
+        "rows": options.redact_rows,
+        "min_rows": options.redact_below,
+        "show": options.show,
+    }
     if redact := {key: value for key, value in redact.items() if value is not None}:
         overrides["redact"] = redact
     if options.is_gate:
@@ -132,9 +138,7 @@ def _compare(options: argparse.Namespace) -> int:
         print(where, file=sys.stderr)
     else:
         print(f"\n{report.summary}\n\n{where}")
-    if report.is_gate:
-        return RAN if report.verdict == "pass" else NOT_PASSED
-    return NOT_PASSED if report.verdict == "drift" and (options.fail_on_drift or monitor.fail_on_drift) else RAN
+    return NOT_PASSED if monitor.policy.stops(report, options.fail_on_drift or monitor.fail_on_drift) else RAN
 
 
 def _step(options: argparse.Namespace) -> int:

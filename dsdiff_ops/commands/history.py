@@ -14,7 +14,7 @@ from dsdiff_ops.errors import InputError, listed
 if TYPE_CHECKING:
     from dsdiff_ops.model import Decision
     from dsdiff_ops.monitor.journal import Journal
-    from dsdiff_ops.monitor.overview import Overview
+    from dsdiff_ops.report.overview import Overview
 
 
 def register(commands: Any) -> None:
@@ -39,14 +39,14 @@ def register(commands: Any) -> None:
 
 
 def _show(*lines: str) -> None:
-    from dsdiff_ops.report.wording.phrases import printable
+    from dsdiff_ops.model.wording import printable
 
     print(*map(printable, lines), sep="\n")
 
 
 def _history(options: argparse.Namespace) -> int:
     from dsdiff_ops.monitor.journal import Journal
-    from dsdiff_ops.monitor.overview import Overview
+    from dsdiff_ops.report.overview import Overview
     from dsdiff_ops.store.home import default_home
 
     home = default_home()
@@ -79,7 +79,7 @@ def _show_open(overview: Overview) -> None:
 
 def _review(options: argparse.Namespace) -> int:
     from dsdiff_ops.monitor.journal import Journal
-    from dsdiff_ops.monitor.overview import Overview
+    from dsdiff_ops.report.overview import Overview
     from dsdiff_ops.store.home import default_home
 
     journal = Journal.existing(default_home(), options.monitor)

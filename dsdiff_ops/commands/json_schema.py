@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import create_model
 
 from dsdiff_ops.config import Monitor
-from dsdiff_ops.engines.registry import every_step
+from dsdiff_ops.engines.registry import step_classes
 from dsdiff_ops.model import Settings
 
 _SHORT_FORMS: dict[str, list[dict[str, Any]]] = {
@@ -17,7 +17,7 @@ _SHORT_FORMS: dict[str, list[dict[str, Any]]] = {
 
 
 def monitor_schema() -> dict[str, Any]:
-    steps: dict[str, Any] = {name: (step, None) for name, step in every_step().items()}
+    steps: dict[str, Any] = {name: (step, None) for name, step in step_classes().items()}
     settings: Any = create_model("StepSettings", __base__=Settings, **steps)
     whole: Any = create_model("MonitorFile", __base__=Monitor, settings=(settings, None))
     schema: dict[str, Any] = whole.model_json_schema()

@@ -63,7 +63,7 @@ def _as_written(source: Source, folder: Path) -> str:
     if source.database_file:
         uri = f"{source.scheme}:///{os.path.relpath(source.database_file, folder)}"
     elif source.is_live:
-        uri = source.address_and_options[0]
+        uri = without_secrets(source.address_and_options[0])
     elif "://" in source.uri:
         uri = without_secrets(source.uri)
     else:
@@ -102,7 +102,7 @@ def _validate(options: argparse.Namespace) -> int:
 def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
     from dsdiff_ops.publish.alerts import deliver, sender_for
     from dsdiff_ops.publish.messages import Alert
-    from dsdiff_ops.store.home import default_home
+    from dsdiff_ops.store.home import create, default_home
     from dsdiff_ops.store.tracking import mlflow_client
 
     def settings() -> None:
@@ -119,7 +119,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
         return None
 
     def mlflow() -> None:
-        (home := default_home()).check_writable("DSDIFF_HOME")
+        create(home := default_home())
         with mlflow_login(monitor.mlflow.connection):
             mlflow_client(home).search_experiments(max_results=1)
 

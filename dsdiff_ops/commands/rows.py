@@ -25,6 +25,7 @@ def register(commands: Any) -> None:
     rows.add_argument("--side", choices=["current", "reference"], default="current")
     rows.add_argument("--out", metavar="FILE", help="a .csv or .parquet file; by default CSV on stdout")
     rows.add_argument("--sql", action="store_true", help="print a WHERE clause instead")
+    rows.add_argument("--dialect", help="of the SQL, such as postgres or spark; by default the source's own, or duckdb")
 
 
 def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
@@ -48,8 +49,8 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
     for place, finding in enumerate(findings):
         if options.finding == str(place + 1) or finding.id in ids:
             # The report's rule may be redacted; the history's is not.
-            where = sightings[place].finding.where if place < len(sightings) else finding.where
-            return run, finding.model_copy(update={"where": where})
+            whole = sightings[place].finding if place < len(sightings) else finding
+            return run, finding.but(where=whole.where, payload=whole.payload)
     choice = f"Give an id, or a number from 1 to {len(findings)}." if findings else "It found nothing."
     raise InputError(f"The run {run.identity} has no finding {options.finding!r}. {choice}")
 
@@ -67,13 +68,13 @@ def _rows(options: argparse.Namespace) -> int:
     if options.sql:
         if not where or not is_stored:
             raise InputError("This finding has no rule on the table's own columns. Leave out --sql to export its rows.")
-        print(sql_filter(where, context.schema, options.side))
+        print(sql_filter(where, context.schema, context.tables[options.side], options.dialect))
         return RAN
     table = (context if is_stored else described(context)).tables[options.side]
     rows, which = table.all_rows(where) if where and is_stored else None, "match its rule"
-    if finding.kind == "phrase" and WITHHELD not in (phrase := finding.detail.get("phrase") or WITHHELD):
+    if (phrase := finding.payload.defining_phrase()) and phrase.raw != WITHHELD:
         rows = table.stored_rows(table.held) if (rows := table.all_rows()) is None else rows
-        rows, which = rows[holding(rows[finding.columns[0]], phrase)], "hold its phrase"
+        rows, which = rows[holding(rows[phrase.column], phrase.raw)], "hold its phrase"
     elif not where:
         rows = table.stored_rows(finding.rows[options.side])
         which = "are its examples; it has no rule that would give all of them"

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.kinds import holds_numbers
-from dsdiff_ops.model import Column, Side
+from dsdiff_ops.model import Column, Condition, Side
 from dsdiff_ops.sources.dates import to_instants
-from dsdiff_ops.sources.numbers import parse_plain, parse_truth
-from dsdiff_ops.sources.types import as_text, stored_type
+from dsdiff_ops.sources.numbers import is_missing_word, parse_plain, parse_truth
+from dsdiff_ops.sources.types import TEXT, as_text, stored_type
 
 SECONDS_PER_YEAR = 365.2425 * 86400
 
@@ -21,6 +21,30 @@ def conform(values: pd.Series, column: Column, side: Side, date_format: str | No
             values = values.mask(values.isin(list(aliases)), values.map(aliases).astype(values.dtype))
     codes, categories = pd.factorize(values, sort=True)
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(categories.tolist(), dtype=object)))
+
+
+def as_in_source(stored: pd.Series, column: Column, test: Condition, date_format: str | None) -> pd.Series:
+    """A numeric column as a condition meets it: with all its digits, its dates, or the words among its numbers."""
+    if column.as_date:
+        years = to_floats(stored, column, date_format)
+        is_dated = isinstance(test.value, str) or (isinstance(test.value, list) and isinstance(test.value[0], str))
+        return (
+            to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
+            if is_dated
+            else years
+        )
+    if stored_type(stored) == "text" and is_about_words(test):
+        return stored.mask(is_missing_word(stored))
+    return to_floats(stored, column, date_format)
+
+
+def is_about_words(test: Condition) -> bool:
+    return test.value is None or (isinstance(test.value, list) and any(isinstance(one, str) for one in test.value))
+
+
+def iso(moment: pd.Timestamp) -> str:
+    """Text that sorts as time does."""
+    return moment.tz_localize(None).isoformat(" ").removesuffix(" 00:00:00")
 
 
 def to_floats(values: pd.Series, column: Column, date_format: str | None) -> pd.Series:

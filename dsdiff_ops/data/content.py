@@ -6,15 +6,14 @@ from typing import Any
 import pandas as pd
 
 from dsdiff_ops.data.kinds import infer_kind
-from dsdiff_ops.data.sampling import Sampler
 from dsdiff_ops.errors import InputError, listed, suggestion
-from dsdiff_ops.model import MEDIA, Modality, Side, Source
+from dsdiff_ops.model import MEDIA, Modality, Side, Source, Terms
 from dsdiff_ops.sources.backends.live import is_live
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.reading import MediaReader
-from dsdiff_ops.sources.reading import read_source
+from dsdiff_ops.sources.reading import Sampler, read_source
 from dsdiff_ops.sources.text_files import read_text_files
-from dsdiff_ops.sources.types import clean_name, match_names, stored_type
+from dsdiff_ops.sources.types import clean_name, match_names, stored_type, without
 
 # Given the source, its side, its credentials and the modality if that is known: a table whose `content` is set, or
 # None for a source that is not the reader's own. The first reader that answers wins.
@@ -34,18 +33,19 @@ def read_side(
     modality: Modality | None,
     media: MediaReader,
     sampler: Sampler | None,
+    ignore: Collection[str],
 ) -> Loaded:
     answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
     if not is_live(source) and (loaded := next(filter(None, answers), None)):
-        return loaded
-    loaded = read_source(source, side, login, None if modality in MEDIA else sampler)
+        return without(loaded, ignore, f"The {side} source")
+    loaded = read_source(source, side, login, None if modality in MEDIA else sampler, ignore)
     if loaded.sampled and media.is_meant(loaded, modality):  # the media store needs every row
-        loaded = read_source(source, side, login)
+        loaded = read_source(source, side, login, None, ignore)
     return media.table(loaded, source, side, login, modality)
 
 
 def choose_content(
-    sides: Mapping[Side, Loaded], modality: Modality | None, column: str | None, taken: Collection[str]
+    sides: Mapping[Side, Loaded], modality: Modality | None, column: str | None, taken: Collection[str], terms: Terms
 ) -> tuple[Modality, str | None]:
     """The modality and the column that holds it. `taken` are the columns that have a role, or are ignored."""
     if content := sides["reference"].content:
@@ -58,11 +58,11 @@ def choose_content(
     spoken_for = match_names(map(clean_name, taken), frame.columns).values()
     free = [name for name in frame.columns if name not in spoken_for]
     if column is not None:
-        name = _named(column, sides)
+        name = _named(column, sides, terms)
         fitting = [one for one, holds in HOLDS.items() if modality in (None, one) and holds(frame[name])]
         if not fitting:
             raise InputError(
-                f"The column {name!r} of the reference holds {stored_type(frame[name])} values, not "
+                f"The column {name!r} of the {terms.reference} data holds {stored_type(frame[name])} values, not "
                 f"{modality or 'text or media'}. Set `column` to another one."
             )
         if name not in free:
@@ -75,18 +75,19 @@ def choose_content(
         candidates = [name for name in candidates if infer_kind(name, frame[name]) == "text"] or candidates
     if len(candidates) != 1:
         raise InputError(
-            f"It is not clear which column of the reference holds the {modality}. "
+            f"It is not clear which column of the {terms.reference} data holds the {modality}. "
             f"Set `column` to one of {listed(candidates or free)}."
         )
-    return modality, _named(candidates[0], sides)
+    return modality, _named(candidates[0], sides, terms)
 
 
-def _named(column: str, sides: Mapping[Side, Loaded]) -> str:
+def _named(column: str, sides: Mapping[Side, Loaded], terms: Terms) -> str:
     wanted = clean_name(column)
     for side, loaded in sides.items():
         if not match_names([wanted], loaded.frame.columns):
             raise InputError(
-                f"The column {wanted!r} is not in the {side} source. {suggestion(wanted, loaded.frame.columns)}"
+                f"The column {wanted!r} is not in the {terms.of(side)} source. "
+                f"{suggestion(wanted, loaded.frame.columns)}"
             )
     return match_names([wanted], sides["reference"].frame.columns)[wanted]
 

@@ -1,39 +1,51 @@
-"""A rule as standard SQL, in one side's own spelling."""
+"""A rule as a filter for the user's own table, in that side's spelling."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from functools import partial
 
-from dsdiff_ops.data.conform import SECONDS_PER_YEAR
-from dsdiff_ops.model import Column, Condition, Schema, Side
+import pandas as pd
+from sqlglot import Dialects
 
+from dsdiff_ops.data.conform import is_about_words
+from dsdiff_ops.data.window import Window
+from dsdiff_ops.errors import InputError, suggestion
+from dsdiff_ops.model import Condition, Predicate, Schema, Source
+from dsdiff_ops.model.values import mapped
+from dsdiff_ops.sources.numbers import is_missing_word
+from dsdiff_ops.sources.sql import Cells, sql_of
+from dsdiff_ops.sources.types import stored_type
 
-def sql_filter(where: Sequence[Condition], schema: Schema, side: Side) -> str:
-    return " AND ".join(_clause(test, schema.columns[test.column], side) for test in where)
-
-
-def _clause(test: Condition, column: Column, side: Side) -> str:
-    name = '"{}"'.format(column.names.get(side, column.name).replace('"', '""'))
-    aliases = column.aliases.get(side, {})
-    nulls = [word for word, meaning in aliases.items() if meaning is None]
-
-    def among(values: list[Any]) -> str:
-        return f"IN ({', '.join(_literal(value, column) for value in values)})"
-
-    if test.op == "missing":
-        return f"({name} IS NULL OR {name} {among(nulls)})" if nulls else f"{name} IS NULL"
-    if test.op == "present":
-        return f"{name} NOT {among(nulls)}" if nulls else f"{name} IS NOT NULL"
-    if test.op in ("<=", ">"):
-        return f"{name} {test.op} {_literal(test.value, column)}"
-    values = [*test.value, *(word for word, meaning in aliases.items() if meaning in test.value)]
-    return f"{name} {among(values)}" if test.op == "in" else f"{name} NOT {among(values + nulls)}"
+_DIALECTS = {one.value for one in Dialects} - {""}
 
 
-def _literal(value: Any, column: Column) -> str:
-    if column.as_date:
-        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=(value - 1970) * SECONDS_PER_YEAR)
-        return f"TIMESTAMP '{moment:%Y-%m-%d %H:%M:%S}'"
-    if isinstance(value, str):
-        return "'{}'".format(value.replace("'", "''"))
-    return str(value).upper() if isinstance(value, bool) else repr(value)
+def sql_filter(where: Predicate, schema: Schema, table: Window, dialect: str | None = None) -> str:
+    own_dialect = {"sc": "spark", "mssql": "tsql"}.get(
+        scheme := Source(uri=table.dataset.source.partition(",")[0] or "-").scheme, scheme
+    )
+    dialect = dialect or (own_dialect if own_dialect in _DIALECTS else "duckdb")
+    if dialect not in _DIALECTS:
+        raise InputError(f"There is no SQL dialect {dialect!r}. {suggestion(dialect, sorted(_DIALECTS))}")
+
+    def cells(test: Condition) -> Cells:
+        column = schema.columns[test.column]
+        own, stored = Cells.of(column.names.get(table.side, column.name)), table.cells(test.column, table.held)
+        kind = stored_type(stored)
+        if column.as_date and test.value is not None:
+            return own.parsed("timestamptz") if kind == "text" else own
+        if column.kind == "number" and kind == "text":
+            blanks = dict.fromkeys(stored[is_missing_word(stored)].unique())
+            return own.text(None).respelled(blanks) if is_about_words(test) else own.parsed("double")
+        if column.as_text or kind == "text" or (kind == "empty" and column.kind != "number"):
+            return own.text(None).respelled(column.aliases.get(table.side, {}))
+        # A gap among numbers can be a NaN in the source, and a large source can have some outside its sample.
+        has_gaps = column.kind == "number" and (table.is_sampled or stored.hasnans)
+        return (
+            own.fractions()
+            if kind not in ("timestamp", "nested", "bytes") and (has_gaps or stored.dtype == float)
+            else own
+        )
+
+    def dated(test: Condition) -> Condition:
+        is_date = schema.columns[test.column].as_date and test.value is not None
+        return test.but(value=mapped(test.value, str, partial(pd.Timestamp, tz="UTC"))) if is_date else test
+
+    return sql_of([*map(dated, where)], cells, dialect)

@@ -14,6 +14,7 @@ REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "fr
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
 _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
+_LETTERED = r"\d{3,}[A-Za-z]{1,2}\d*|[A-Za-z]{1,4}-?\d+[A-Za-z]?"
 _MOST_CLASSES = 10
 _MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
 
@@ -43,6 +44,9 @@ def holds_numbers(text: pd.Series) -> bool:
     text = text[~is_missing_word(text)]
     numbers = parse_plain(text)
     if text.empty or has_codes(text):
+        return False
+    # Whole numbers with several like 85194S among them are codes. One or two such cells may be typing errors.
+    if not (numbers % 1).any() and text[numbers.isna() & text.str.fullmatch(_LETTERED).fillna(False)].nunique() > 2:
         return False
     return bool(numbers.notna().all() or (numbers.notna().mean() >= 0.5 and numbers.nunique() > _MOST_CLASSES))
 

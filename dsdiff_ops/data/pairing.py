@@ -1,13 +1,13 @@
 """Reconcile one column across the two sides: its type, and the spellings of its values."""
 
-import numpy as np
 import pandas as pd
-from scipy.special import gammaln
 
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Kind, Side
+from dsdiff_ops.data.payloads import SchemaBreak
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Kind, Side, Value
 from dsdiff_ops.sources.dates import looks_like_dates
 from dsdiff_ops.sources.numbers import is_missing_word, parse_plain
 from dsdiff_ops.sources.types import as_text, match_names, stored_type
+from dsdiff_ops.stats.two_sample import share_rose_p_value
 
 Pair = dict[Side, pd.Series]
 _NULL_WORDS = {"na", "n/a", "nan", "null", "<na>", "\\n", "#n/a"}
@@ -26,8 +26,8 @@ def type_change(name: str, kind: Kind, pair: Pair, typed: dict[Side, bool]) -> F
     types = set(stored.values())
     if len(types) == 1 or "empty" in types:
         return None
-    detail = {"change": "retyped", "from": stored["reference"], "to": stored["current"]}
-    retyped = Finding(engine="checks", kind="schema", columns=[name], decides=True, detail=detail)
+    change = SchemaBreak(change="retyped", before=stored["reference"], to=stored["current"])
+    retyped = change.of(name)
     if "text" not in types:
         return retyped
     text_side, other = SIDES if stored["reference"] == "text" else SIDES[::-1]
@@ -40,24 +40,11 @@ def type_change(name: str, kind: Kind, pair: Pair, typed: dict[Side, bool]) -> F
     if kind != "number" and text_side == "reference" and not typed[other] and not words[text.notna()].all():
         return None  # codes such as 1, 2 and "3+", of which a file happens to hold only the digits
     count = int(words.sum())
-    shares: dict[str, float] = {text_side: count / len(text), other: 0.0}
-    return retyped.model_copy(
-        update={
-            **shares,
-            "decides": _chance_of_one_side(count, len(text), len(pair[other])) < _BEYOND_CHANCE
-            or count == int(text.count()),
-            "rows": {text_side: words.index[words][:EXAMPLE_ROWS].tolist(), other: []},
-            "detail": detail | {"words": [word[:80] for word in text[words].value_counts().index[:3]]},
-        }
-    )
-
-
-def _chance_of_one_side(count: int, rows: int, other_rows: int) -> float:
-    """The chance that a random split puts all of `count` rows on the side that has `rows`."""
-    total = rows + other_rows
-    return float(
-        np.exp(gammaln(rows + 1) - gammaln(rows - count + 1) - gammaln(total + 1) + gammaln(total - count + 1))
-    )
+    change = change.but(words=Value.each(name, (word[:80] for word in text[words].value_counts().index[:3]), "cell"))
+    sizes = len(pair[other]), len(text)
+    decides = share_rose_p_value(0, sizes[0], count, sizes[1]) < _BEYOND_CHANCE or count == int(text.count())
+    rows = {text_side: words.index[words][:EXAMPLE_ROWS], other: []}
+    return change.of(name, decides, rows=rows, **{str(text_side): count / len(text), str(other): 0.0})
 
 
 def value_aliases(pair: Pair, typed: dict[Side, bool]) -> dict[Side, dict[str, str | None]]:

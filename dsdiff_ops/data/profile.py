@@ -1,21 +1,18 @@
 """Put the engines' rules in a source's own terms, and profile its columns."""
 
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from dsdiff_ops.model import Column, Condition, Schema, Side
+from dsdiff_ops.model import Column, Condition, Predicate, Schema, Side
 from dsdiff_ops.sources.backends.base import Backend, family
 from dsdiff_ops.sources.types import clean_name, stored_type
 
 MOST_COUNTED_VALUES = 5_000
 _FEW_TEXTS, FEW_NUMBERS = 2_000, 30
 _COLUMNS_AT_ONCE = 200
-_LAST_DIGITS = 1e-12
 
 
 def spellings(backend: Backend) -> dict[str, str]:
@@ -53,7 +50,7 @@ def is_plain(column: Column, kind: str) -> bool:
     return kind == "text" or (kind in ("number", "boolean") and not column.as_text)
 
 
-def in_own_terms(where: Sequence[Condition], schema: Schema, side: Side, backend: Backend) -> list[Condition] | None:
+def in_own_terms(where: Predicate, schema: Schema, side: Side, backend: Backend) -> list[Condition] | None:
     """None where a column must first be parsed, as numbers or dates that are kept as text must."""
     own, tests = spellings(backend), []
     for test in where:
@@ -63,18 +60,9 @@ def in_own_terms(where: Sequence[Condition], schema: Schema, side: Side, backend
         kind = backend.schema.field(name).type
         if not is_plain(column, family(kind)) and (test.value is not None or family(kind) == "text"):
             return None
-        if test.op in ("<=", ">"):  # 0.1 + 0.2 is not above 0.3
-            value = _number(test.value, kind) + abs(test.value) * _LAST_DIGITS * pa.types.is_floating(kind)
-        elif test.value is not None and family(kind) == "text":
+        value = test.value
+        if test.value is not None and family(kind) == "text":
             words = [*test.value, *(word for word, to in column.aliases.get(side, {}).items() if to in test.value)]
             value = sorted({unicodedata.normalize(form, word) for word in words for form in ("NFC", "NFD")})
-        else:
-            value = test.value and [one if isinstance(one, bool) else _number(one, kind) for one in test.value]
-        if value == []:
-            return None
         tests.append(Condition(column=name, op=test.op, value=value))
     return tests
-
-
-def _number(value: float, kind: pa.DataType) -> float:
-    return float(np.float32(value)) if pa.types.is_float32(kind) else value

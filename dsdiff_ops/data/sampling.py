@@ -1,9 +1,10 @@
 """The snapshot of a large source: a sample, a profile of all rows, and for Parquet a copy of the files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 import fsspec
 
@@ -16,6 +17,7 @@ from dsdiff_ops.sources.backends.copying import Part, copy_files, digest_of_file
 from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
 from dsdiff_ops.sources.limits import MAX_COPIED_ROWS, check_size
 from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.types import clean_name, ignored_among
 from dsdiff_ops.stats.draws import sample_size
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import snapshot_folder
@@ -32,7 +34,9 @@ class Sampler:
         return max(sample_size(columns), self.at_least)
 
     @contextmanager
-    def copying(self, fs: fsspec.AbstractFileSystem, parts: list[Part], label: str) -> Iterator[Backend | None]:
+    def copying(
+        self, fs: fsspec.AbstractFileSystem, parts: list[Part], label: str, ignore: Collection[str]
+    ) -> Iterator[Backend | None]:
         """None for files that are small enough to read. A copy that never gets its manifest is removed."""
         rows, columns = sum(part.rows for part in parts), len(parts[0].types)
         check_size(label, 0, columns)
@@ -41,12 +45,20 @@ class Sampler:
             return
         if rows > MAX_COPIED_ROWS:
             raise InputError(f"{label} is past the limit of {MAX_COPIED_ROWS:,} rows. Read it through SQL or Spark.")
-        digest = digest_of_files(fs, parts)
+        keys = [unquote(name.partition("=")[0]) for name in parts[0].folders.split("/") if "=" in name]
+        ignored = ignored_among([*parts[0].types, *keys], ignore, label)
+        digest = digest_of_files(fs, parts, ignored)
+        kept = [
+            [name for name in part.folders.split("/") if unquote(name.partition("=")[0]) not in ignored]
+            for part in parts
+        ]
+        files = [(part.rows, "/".join(folders)) for part, folders in zip(parts, kept, strict=True)]
         folder = snapshot_folder(self.home, digest)
         try:
             if not folder.has("manifest.json") or not {*map(part_name, range(len(parts)))} <= {*folder.names()}:
-                copy_files(fs, parts, folder)
-            with closing(ParquetCopy(folder, digest, [(part.rows, part.folders) for part in parts], label)) as copy:
+                copy_files(fs, parts, folder, ignored)
+            with closing(ParquetCopy(folder, digest, files, label)) as copy:
+                copy.ignored = ignored
                 yield copy
         finally:
             with suppress(OSError):
@@ -64,6 +76,7 @@ class Sampler:
         else:
             loaded = backend.sample(size)
             dataset = dataset.model_copy(update={"sampled": len(loaded.frame)})
+        loaded.ignored = [*map(clean_name, backend.ignored)]
         more = {
             "samples": samples | {str(size): dataset.sampled},
             "files": backend.parts if isinstance(backend, ParquetCopy) else None,

@@ -9,8 +9,10 @@ import pandas as pd
 from dsdiff_ops.data.conform import to_floats
 from dsdiff_ops.data.kinds import REASONS, holds_numbers, infer_kind, target_kind
 from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
+from dsdiff_ops.data.payloads import SchemaBreak
+from dsdiff_ops.data.personal import is_personal
 from dsdiff_ops.errors import InputError, listed, suggestion
-from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side
+from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side, Terms
 from dsdiff_ops.sources.dates import looks_like_dates, to_instants
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.types import clean_name, match_names, stored_type
@@ -29,6 +31,7 @@ class ColumnOptions:
     date_formats: dict[Side, str | None]
     modality: Modality = "table"
     column: str | None = None  # the content column, as the reference spells it
+    terms: Terms = Terms()
 
 
 @dataclass(frozen=True)
@@ -36,31 +39,36 @@ class ResolvedSchema:
     schema: Schema
     breaks: list[Finding]
     notes: list[str]
+    personal: list[str]  # the columns that look like e-mail addresses, or phone, card or account numbers
 
 
 def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
     frames = {side: loaded.frame for side, loaded in sides.items()}
+    labels = {side: f"the {options.terms.of(side)} source ({label})" for side, label in labels.items()}
+    # A snapshot from the history lacks what was ignored in its time.
+    unread = list(dict.fromkeys(name for loaded in sides.values() for name in loaded.ignored))
     shared = match_names(frames["reference"].columns, frames["current"].columns)
     if not shared:
         raise InputError(
-            f"The sources have no column in common. The reference ({labels['reference']}) has "
-            f"{listed(frames['reference'].columns)}; the current ({labels['current']}) has "
+            f"The sources have no column in common: {labels['reference']} has "
+            f"{listed(frames['reference'].columns)}; {labels['current']} has "
             f"{listed(frames['current'].columns)}. Check that both are the same table, each with its header."
         )
     added = [name for name in frames["current"].columns if name not in set(shared.values())]
-    known = list(frames["reference"].columns)
-    roles = {role: _find(name, known, role, labels["reference"]) for role, name in options.roles.items()}
-    ignored = {_find(name, known + added, "`ignore`", labels["reference"]) for name in options.ignore}
-    kinds = {_find(name, known, "`kinds`", labels["reference"]): kind for name, kind in options.kinds.items()}
+    known = list(dict.fromkeys([*frames["reference"].columns, *sides["reference"].ignored]))
+    roles = {role: find_column(name, known, role, labels["reference"]) for role, name in options.roles.items()}
+    ignored = {find_column(name, known + added + unread, "`ignore`", labels["reference"]) for name in options.ignore}
+    ignored |= {*unread, *match_names(unread, added).values()}
+    kinds = {find_column(name, known, "`kinds`", labels["reference"]): kind for name, kind in options.kinds.items()}
     _check_roles(roles, shared, ignored, labels["current"])
 
     typed = {side: loaded.typed for side, loaded in sides.items()}
     role_of = {name: role for role, name in roles.items()}
-    columns, breaks, notes = {}, [], []
+    columns, breaks, notes, personal = {}, [], [], []
     for name in known:
         names: dict[Side, str] = {"reference": name} | ({"current": shared[name]} if name in shared else {})  # type: ignore[assignment]
         if name in ignored:
-            columns[name] = Column(name=name, kind="skip", left_out="ignored", names=names)
+            columns[name] = Column(name=name, kind="skip", left_out="ignored", names={})
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
         column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
@@ -71,16 +79,20 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOp
             if not column.left_out and not _comparable(column, pair, typed):
                 column = column.model_copy(update={"left_out": "its type changed"})
         elif name not in shared and name not in (roles.get("target"), *sides["reference"].index_columns):
-            breaks.append(_presence(name, "removed"))
+            breaks.append(SchemaBreak(change="removed").of(name))
         before, after = (sides[side].units.get(names.get(side, "")) for side in SIDES)
         if before and after and before != after:
-            detail = {"change": "unit", "from": before, "to": after}
-            breaks.append(Finding(engine="checks", kind="schema", columns=[name], decides=True, detail=detail))
+            breaks.append(SchemaBreak(change="unit", before=before, to=after).of(name))
         columns[name] = column
-        notes += _reading_notes(column, pair)
-    breaks += [_presence(name, "added") for name in added if name not in (*ignored, *sides["current"].index_columns)]
+        notes += _reading_notes(column, pair, options.terms)
+        personal += [name] * any(is_personal(name, values) for values in pair.values())
+    breaks += [
+        SchemaBreak(change="added").of(name)
+        for name in added
+        if name not in (*ignored, *sides["current"].index_columns)
+    ]
 
-    labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames)
+    labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames, options.terms)
     texts = sorted(name for name in shared if columns[name].left_out == REASONS["text"])
     content = {"modality": options.modality, "column": options.column, "contents": texts}
     content |= {} if options.column is None else {"contents": [options.column]}
@@ -92,7 +104,7 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOp
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
             "Set `kinds` for a column that should be compared."
         )
-    return ResolvedSchema(schema, breaks, notes + label_notes)
+    return ResolvedSchema(schema, breaks, notes + label_notes, personal)
 
 
 def _beside_content(column: Column, options: ColumnOptions, is_index: bool) -> Column:
@@ -105,11 +117,11 @@ def _beside_content(column: Column, options: ColumnOptions, is_index: bool) -> C
     return Column(name=column.name, kind=kind, left_out=reason, names=column.names)
 
 
-def _find(wanted: str, known: list[str], purpose: str, label: str) -> str:
+def find_column(wanted: str, known: list[str], purpose: str, label: str) -> str:
     wanted = clean_name(wanted)
     if match := match_names([wanted], known):
         return match[wanted]
-    raise InputError(f"The {purpose} column {wanted!r} is not in the reference ({label}). {suggestion(wanted, known)}")
+    raise InputError(f"The {purpose} column {wanted!r} is not in {label}. {suggestion(wanted, known)}")
 
 
 def _check_roles(roles: dict[str, str], shared: dict[str, str], ignored: set[str], label: str) -> None:
@@ -117,13 +129,9 @@ def _check_roles(roles: dict[str, str], shared: dict[str, str], ignored: set[str
         if name in ignored or list(roles.values()).count(name) > 1:
             raise InputError(f"The {role} column {name!r} is also ignored, or has a second role. Give it one role.")
         if role != "target" and name not in shared:
-            raise InputError(f"The {role} column {name!r} is not in the current source ({label}). Add it there.")
+            raise InputError(f"The {role} column {name!r} is not in {label}. Add it there.")
     if "prediction" in roles and "target" not in roles:
         raise InputError(f"The prediction column {roles['prediction']!r} needs a target to be judged by. Set `target`.")
-
-
-def _presence(name: str, change: str) -> Finding:
-    return Finding(engine="checks", kind="schema", columns=[name], decides=True, detail={"change": change})
 
 
 def _settle_column(
@@ -147,12 +155,16 @@ def _settle_column(
     if role == "time" or (is_date and kind == "number"):
         for side, cells in pair.items():
             if stored_type(cells) == "text" and not holds_numbers(cells.dropna()):
-                to_instants(cells, f"The {side} source's column {name!r}", options.date_formats[side])
+                to_instants(cells, f"The {options.terms.of(side)} source's column {name!r}", options.date_formats[side])
     elif wished == "number" and words_among_numbers(values).sum() == values.count() > 0:
         raise InputError(f"`kinds` calls {name!r} a number, but it holds {values.dropna().iloc[0]!r}. Use category.")
 
     left_out = _ROLE_REASONS.get(role or "") or next((_UNCOMPARABLE[s] for s in stored if s in _UNCOMPARABLE), None)
-    left_out = left_out or REASONS.get(kind) or (None if len(pair) == 2 or role else "not in the current data")
+    left_out = (
+        left_out
+        or REASONS.get(kind)
+        or (None if len(pair) == 2 or role else f"not in the {options.terms.current} data")
+    )
     as_text = kind == "category" and not stored <= {"number"} and not stored <= {"boolean"}
     column = Column(
         name=name, kind=kind, left_out=left_out, names=names, as_text=as_text, as_date=is_date and kind == "number"
@@ -190,31 +202,34 @@ def _comparable(column: Column, pair: Pair, typed: dict[Side, bool]) -> bool:
     )
 
 
-def _reading_notes(column: Column, pair: Pair) -> list[str]:
+def _reading_notes(column: Column, pair: Pair, terms: Terms) -> list[str]:
     notes = []
     for side in SIDES:
         aliases = column.aliases.get(side, {})
         if any(aliases.values()):
             notes.append(f"Values of {column.name} that differ only in letter case were compared as the same value.")
         if nulls := [word for word, meaning in aliases.items() if meaning is None]:
-            notes.append(f"In the {side} data, {listed(nulls)} in {column.name} was read as a missing value.")
+            notes.append(f"In the {terms.of(side)} data, {listed(nulls)} in {column.name} was read as a missing value.")
         compared_as_number = column.kind == "number" and not column.left_out and not column.as_date
         if compared_as_number and side in pair and (words := int(words_among_numbers(pair[side]).sum())):
             notes.append(
-                f"In the {side} data, cells of {column.name} that are not numbers count as missing: {words:,}."
+                f"In the {terms.of(side)} data, cells of {column.name} that are no numbers were compared as "
+                f"words: {words:,}."
             )
     return notes
 
 
-def _label_coverage(target: Column | None, frames: dict[Side, pd.DataFrame]) -> tuple[dict[str, bool], list[str]]:
+def _label_coverage(
+    target: Column | None, frames: dict[Side, pd.DataFrame], terms: Terms
+) -> tuple[dict[str, bool], list[str]]:
     """Labels often arrive late, so their absence is no drift."""
     if target is None or target.left_out:
         return {}, []
     before, now = (frames[side][target.names[side]].notna().mean() if side in target.names else 0.0 for side in SIDES)
     if not before or not now:
-        return {}, [f"The {'current' if before else 'reference'} data has no labels in {target.name} yet."]
+        return {}, [f"The {terms.current if before else terms.reference} data has no labels in {target.name} yet."]
     if abs(now - before) > 0.02:
         return {"labelled": True}, [
-            f"{now:.0%} of the current rows have a label in {target.name}, against {before:.0%} before."
+            f"{now:.0%} of the {terms.current} rows have a label in {target.name}, against {before:.0%} before."
         ]
     return {"labelled": True, "fully_labelled": True}, []

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, stored_type
+from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, ignored_among, stored_type
 from dsdiff_ops.stats.draws import drawn
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -67,7 +68,7 @@ def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
             pq.write_table(table, file, write_page_checksum=True, use_dictionary=repeating)
     # The manifest comes last, so a snapshot that has one is whole. Its date tells `prune` when it was last taken.
     schema = {name: stored_type(frame[name]) for name in frame.columns}
-    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts")}
+    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts", "ignored")}
     folder.write_record("manifest.json", dataset.model_dump() | {"schema": schema, "reading": reading} | more)
 
 
@@ -104,12 +105,14 @@ def read_snapshot(home: Folder, dataset: Dataset) -> pd.DataFrame:
     return frame.set_axis(pd.Index(table[_POSITION].to_numpy()), copy=False)
 
 
-def as_source(home: Folder, digests: list[str]) -> Loaded:
+def as_source(home: Folder, digests: list[str], ignore: Collection[str] = ()) -> Loaded:
     """Snapshots, given latest first, as one table in time order. Those with other columns than the latest stay out."""
     manifests = {digest: manifest_of(home, digest) for digest in digests}
     reading, columns = (manifests[digests[0]][key] for key in ("reading", "schema"))
-    alike = [digest for digest in reversed(manifests) if {*manifests[digest]["schema"]} == {*columns}]
-    frame, sampled = _joined(home, [dataset_of(manifests[digest]) for digest in alike])
+    ignored = {name for one in manifests.values() for name in ignored_among(one["schema"], ignore, "The reference")}
+    alike = [digest for digest in reversed(manifests) if {*manifests[digest]["schema"]} ^ {*columns} <= ignored]
+    frame, sampled = _joined(home, [dataset_of(manifests[digest]) for digest in alike], [*ignored])
+    reading["ignored"] = sorted({*reading.get("ignored", ()), *ignored})
     left_out = len(manifests) - len(alike)
     notes = [f"{left_out} of its windows had other columns, and were left out."] * bool(left_out)
     reading["parts"] = list(dict.fromkeys(part for digest in alike for part in media_parts(home, digest)))
@@ -117,15 +120,15 @@ def as_source(home: Folder, digests: list[str]) -> Loaded:
     return Loaded(frame, notes=notes, sampled=sampled, **reading)
 
 
-def _joined(home: Folder, datasets: list[Dataset]) -> tuple[pd.DataFrame, Dataset | None]:
+def _joined(home: Folder, datasets: list[Dataset], ignored: list[str]) -> tuple[pd.DataFrame, Dataset | None]:
     """Where some are samples, each gives the same part of its rows, so that none weighs more than it should."""
     if len(datasets) == 1:
-        return read_snapshot(home, datasets[0]), datasets[0] if datasets[0].sampled else None
+        return read_snapshot(home, datasets[0]).drop(columns=ignored), datasets[0] if datasets[0].sampled else None
     rows, sizes = sum(one.rows for one in datasets), [one.sampled for one in datasets if one.sampled]
     part = min(max(sizes, default=rows) / rows, *((one.sampled or one.rows) / one.rows for one in datasets))
     pieces = {}
     for one in datasets:
-        frame = read_snapshot(home, one)
+        frame = read_snapshot(home, one).drop(columns=ignored, errors="ignore")
         pieces[one.digest] = Loaded(frame.iloc[drawn(np.arange(len(frame)), round(part * one.rows), 0)], True)
     frame = join(pieces).frame.reset_index(drop=True)
     sampled = Dataset(rows=rows, digest=digest_of(list(pieces), part), source="earlier snapshots", sampled=len(frame))

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from copy import copy
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.conform import conform, to_clock
+from dsdiff_ops.data.conform import as_in_source, conform, to_clock
 from dsdiff_ops.data.profile import is_plain, spellings
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.data.sampling import copy_of, profile_of
 from dsdiff_ops.data.snapshots import media_parts, read_snapshot
-from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Schema, Side
+from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Predicate, Schema, Side, Value, matches
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Contents
@@ -44,6 +44,13 @@ class Window:
         self.dataset, self.is_sampled = dataset, dataset.sampled is not None
         self._home, self._schema = home, schema
         self._conformed: dict[str, pd.Series] = {}
+        self._properties = pd.DataFrame()
+
+    def with_properties(self, properties: pd.DataFrame) -> "Window":
+        """With these as columns too. Samples are drawn from the rows that were measured, and rules on them counted."""
+        described = copy(self)
+        described._stored, described._properties = self._stored, properties
+        return described
 
     @cached_property
     def _stored(self) -> pd.DataFrame:
@@ -71,6 +78,8 @@ class Window:
 
     def column(self, name: str) -> pd.Series:
         """Of all held rows."""
+        if name in self._properties:
+            return self._properties[name].reindex(self._stored.index)
         if name not in self._conformed:
             self._conformed[name] = self._conform(self._stored, name)
         return self._conformed[name]
@@ -87,6 +96,8 @@ class Window:
 
     def _draw(self, limit: int, seed: int) -> np.ndarray:
         """A table in memory draws from the rows that would be sampled of its Parquet, and so gives the same result."""
+        if self._properties.shape[1]:
+            return drawn(self._properties.index.to_numpy(), limit, seed)
         size = sample_size(self._stored.shape[1])
         return drawn(self.held if self.is_sampled or limit > size else kept_positions(self.rows, size), limit, seed)
 
@@ -105,40 +116,55 @@ class Window:
         """One column's values as they arrived, for the content that a modality reads itself."""
         return self._stored[name].iloc[self.places(positions)]
 
-    def ids(self, positions: Sequence[int]) -> list[str]:
+    def ids(self, positions: Sequence[int]) -> list[Value | str]:
         """What labels these rows for a reader: the id column, where there is one."""
         name = self._schema.id
-        return [str(cells[0] or "") for cells in self.shown([name], positions)] if name else [""] * len(positions)
+        return (
+            ["" if cell.raw is None else cell for (cell,) in self.shown([name], positions)]
+            if name
+            else [""] * len(positions)
+        )
 
-    def _matching(self, where: Sequence[Condition]) -> np.ndarray:
-        return matches(self._frame(condition.column for condition in where), where)
+    def source_cells(self, test: Condition, frame: pd.DataFrame | None = None) -> pd.Series:
+        """What a condition is held against: the source's own values, of the held rows or of these."""
+        column = self._schema.columns.get(test.column)
+        if column is None or column.kind != "number":
+            return self.column(test.column) if frame is None else self._conform(frame, test.column)
+        frame = self._stored if frame is None else frame
+        stored = frame[test.column] if test.column in frame else pd.Series(np.nan, index=frame.index)
+        return as_in_source(stored, column, test, self._schema.date_formats.get(self.side)).set_axis(frame.index)
 
-    def share(self, where: Sequence[Condition]) -> float:
-        return float(self._matching(where).mean())
+    def matching(self, where: Predicate, frame: pd.DataFrame | None = None) -> np.ndarray:
+        """A mask of the held rows, or of these."""
+        masks = (matches(self.source_cells(test, frame).to_frame(test.column), [test]) for test in where)
+        return reduce(np.logical_and, masks, np.ones(len(self._stored if frame is None else frame), dtype=bool))
 
-    def count(self, where: Sequence[Condition]) -> int:
+    def share(self, where: Predicate) -> float:
+        measured = any(test.column in self._properties for test in where)
+        return float(self.matching(where)[self.places(self._properties.index) if measured else ...].mean())
+
+    def count(self, where: Predicate) -> int:
         return round(self.share(where) * self.rows)
 
-    def positions(self, where: Sequence[Condition]) -> np.ndarray:
-        return self.held[self._matching(where)]
+    def positions(self, where: Predicate) -> np.ndarray:
+        return self.held[self.matching(where)]
 
     def stored_rows(self, positions: Positions) -> pd.DataFrame:
         return self._stored.iloc[self.places(positions)]
 
-    def all_rows(self, where: Sequence[Condition] = ()) -> pd.DataFrame | None:
+    def all_rows(self, where: Predicate = ()) -> pd.DataFrame | None:
         """Every matching row as it arrived, also outside the sample. None if the snapshot has only the sample."""
         if not self.is_sampled:
             return self.stored_rows(self.positions(where)) if where else self._stored
-        if (copy := copy_of(self._home, self.dataset)) is None:
+        if (files := copy_of(self._home, self.dataset)) is None:
             return None
         pieces = {}
-        with closing(copy):
-            for frame in map(self._renamed, copy.frames()):
-                tested = pd.DataFrame({test.column: self._conform(frame, test.column) for test in where}, frame.index)
-                pieces[str(frame.index[0])] = Loaded(frame[matches(tested, where)], True)
+        with closing(files):
+            for frame in map(self._renamed, files.frames()):
+                pieces[str(frame.index[0])] = Loaded(frame[self.matching(where, frame)], True)
         return join(pieces).frame.set_axis(np.concatenate([piece.frame.index for piece in pieces.values()]))
 
-    def examples(self, where: Sequence[Condition]) -> list[int]:
+    def examples(self, where: Predicate) -> list[int]:
         """Positions of rows that match, spread evenly through the input."""
         found = self.positions(where)
         return found[:: max(1, len(found) // EXAMPLE_ROWS)][:EXAMPLE_ROWS].tolist()
@@ -186,10 +212,13 @@ class Window:
             folder.write_record(record, {"rows": backend.distinct_rows([spellings(backend)[name] for name in own])})
         return (folder.read_record(record) or {}).get("rows")
 
-    def shown(self, names: Sequence[str], positions: Sequence[int]) -> list[list[Any]]:
+    def shown(self, names: Sequence[str], positions: Sequence[int]) -> list[list[Value]]:
         """Cells as they arrived, as short JSON values for a reader."""
         rows = self.stored_rows(list(positions)).reindex(columns=names).astype(object)
-        return [[_shown(cell) for cell in row] for row in rows.itertuples(index=False)]
+        return [
+            [Value.of(name, _shown(cell), "cell") for name, cell in zip(names, row, strict=True)]
+            for row in rows.itertuples(index=False)
+        ]
 
 
 def _counted(cells: pd.Series) -> pd.Series:

@@ -1,48 +1,32 @@
-"""The contract of an engine: settings as fields, the products that it needs, and one method."""
+"""The contract of an engine: settings as fields, a role, the products that it needs, and one method."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from dsdiff_ops.model import Result
+from dsdiff_ops.model import Result, Schema
 from dsdiff_ops.products.base import Context, Step
 
-_FEWEST_CHECKED_ROWS = 20
+# decides: its findings set the verdict, and its finding nothing can mean `no_drift`.
+# guards: its findings set the verdict, and so does its failure, but it cannot vouch for the data alone.
+# stands_in: it decides where no engine that does was chosen.
+Role = Literal["decides", "guards", "stands_in", "describes"]
 
 
 class Engine(Step):
     question: ClassVar[str] = ""  # what it answers, in plain words; the heading of its part of the report
+    role: ClassVar[Role] = "describes"
+    marks_values: ClassVar[bool] = False  # its evidence and notes hold no cell outside a `Value`
+    policy: ClassVar[str | None] = None  # the only one that may run it
 
     @abstractmethod
     def explain(self, context: Context) -> Result:
         """Raise `NotApplicableError` where the data gives the engine nothing to do."""
 
     @property
-    def guards_verdict(self) -> bool:
-        """Whether `no_drift` would be a false claim had this engine not finished."""
+    def needs_all_rows(self) -> bool:
+        """Of the current side. A database's are then copied, and not sampled."""
         return False
 
-
-class GateCheck(Engine):
-    """An engine that only a gate runs, and always does."""
-
-    @abstractmethod
-    def check(self, context: Context) -> Result: ...
-
-    def explain(self, context: Context) -> Result:
-        rules = context.rules
-        real, synthetic = (table.rows for table in context.tables.values())
-        if min(real, synthetic) < _FEWEST_CHECKED_ROWS:
-            return Result(rows_needed=rules.min_rows)
-        result = self.check(context)
-        findings = [
-            finding.model_copy(update={"decides": False, "detail": finding.detail | {"warning": True}})
-            if finding.kind in rules.warn
-            else finding
-            for finding in result.findings
-        ]
-        needed = rules.min_rows if min(real, synthetic) < rules.min_rows else None
-        return result.model_copy(update={"findings": findings, "rows_needed": needed})
-
-    @property
-    def guards_verdict(self) -> bool:
-        return True
+    def repeat_keys(self, schema: Schema) -> list[list[str]]:
+        """The sets of columns whose distinct rows it wants counted in a large source."""
+        return []

@@ -5,11 +5,14 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.model.payload import ENGINE_ENTRY_POINTS
 from dsdiff_ops.products.base import Step
 
-ENTRY_POINT_GROUP = "dsdiff_ops.engines"
 # In the order of the report.
 BUILT_IN = {
+    "fidelity": "dsdiff_ops.synthetic.fidelity:Fidelity",
+    "novelty": "dsdiff_ops.synthetic.novelty:Novelty",
+    "utility": "dsdiff_ops.synthetic.utility:Utility",
     "segments": "dsdiff_ops.engines.segments:Segments",
     "attributes": "dsdiff_ops.engines.attributes:Attributes",
     "influence": "dsdiff_ops.engines.influence:Influence",
@@ -20,28 +23,17 @@ BUILT_IN = {
     "checks": "dsdiff_ops.engines.checks:Checks",
     "columns": "dsdiff_ops.engines.columns:Columns",
 }
-GATE_CHECKS = {
-    "fidelity": "dsdiff_ops.synthetic.fidelity:Fidelity",
-    "novelty": "dsdiff_ops.synthetic.novelty:Novelty",
-    "utility": "dsdiff_ops.synthetic.utility:Utility",
-}
-DESCRIBE_A_GATE = ("neighbourhoods", "map", "summary", "attributes")
-
-
-@cache
-def gate_checks() -> dict[str, type[Engine]]:
-    return {name: EntryPoint(name, target, ENTRY_POINT_GROUP).load() for name, target in GATE_CHECKS.items()}
 
 
 @cache
 def engine_classes() -> dict[str, type[Engine]]:
-    ours = [EntryPoint(name, target, ENTRY_POINT_GROUP) for name, target in BUILT_IN.items()]
-    theirs = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in BUILT_IN]
+    ours = [EntryPoint(name, target, ENGINE_ENTRY_POINTS) for name, target in BUILT_IN.items()]
+    theirs = [point for point in entry_points(group=ENGINE_ENTRY_POINTS) if point.name not in BUILT_IN]
     return {point.name: point.load() for point in ours + theirs}
 
 
 def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -> dict[str, type[Step]]:
-    """The given engines (by default those of an audit) and their products, each after everything that it needs."""
+    """The given engines (by default all) and their products, each after everything that it needs."""
     chosen = set(engine_classes() if engines is None else engines)
     ordered: dict[str, type[Step]] = {}
 
@@ -50,11 +42,7 @@ def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -
             add(needed)
         ordered.setdefault(step.name, step)
 
-    for name, engine in (gate_checks() | engine_classes()).items():
+    for name, engine in engine_classes().items():
         if name in chosen:
             add(engine)
     return ordered
-
-
-def every_step() -> dict[str, type[Step]]:
-    return step_classes([*GATE_CHECKS, *engine_classes()])

@@ -1,7 +1,7 @@
 """The two base classes: results that serialise as strict JSON, and settings that refuse unknown keys."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
@@ -12,14 +12,14 @@ SIDES: tuple[Side, Side] = ("reference", "current")
 FROM_JSON = "from JSON"  # a validation context for records that are plain already
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, sequences: Any = list | tuple) -> Any:
     """Turn NumPy values into Python's own, and what JSON cannot hold (NaN, infinity) into None."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return {key: plain(item, sequences) for key, item in value.items()}
+    if isinstance(value, sequences):
+        return [plain(item, sequences) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -30,6 +30,10 @@ class Data(BaseModel):
     @classmethod
     def _plain_values(cls, fields: Any, info: ValidationInfo) -> Any:
         return fields if info.context == FROM_JSON else plain(fields)
+
+    def but(self, **fields: Any) -> Self:
+        """A copy with these fields replaced."""
+        return self.model_copy(update=plain(fields, list))
 
 
 class Settings(BaseModel):

@@ -52,7 +52,7 @@ class Toleration(Settings):
 
 class Cluster(Settings):
     image: str = Field(min_length=1)
-    steps: list[str] = Field(default=["embeddings", "summary"], min_length=1)
+    steps: list[str] | None = Field(None, min_length=1)  # by default those that gain from a GPU
     namespace: str | None = None
     gpus: int = Field(1, ge=0)
     cpu: str | None = None

@@ -1,6 +1,7 @@
 """The few shapes in which engines hand over evidence. The report draws shapes and knows no engine.
 
-A series or group named "reference" or "current" always gets that side's colour.
+A series or group named "reference" or "current" always gets that side's colour. A label or a cell that
+comes from the data is a `Value`.
 """
 
 from typing import Annotated, Any, Literal
@@ -8,11 +9,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from dsdiff_ops.model.base import Data, Side
+from dsdiff_ops.model.values import Profile, Value
 
 
 class Shape(Data):
     title: str
     caption: str = ""
+    plots: list[str] = Field(default_factory=list)  # the columns whose values its axes show
 
 
 class Grid(Shape):
@@ -20,13 +23,14 @@ class Grid(Shape):
 
     shape: Literal["table"] = "table"
     columns: list[str]
-    rows: list[list[Any]]
+    rows: list[list[Annotated[Value | Profile | Any, Field(union_mode="left_to_right")]]]
+    sources: list[tuple[Side, int]] = Field(default_factory=list)  # in a table of real rows, where each is from
     marked: list[tuple[int, int]] = Field(default_factory=list)  # (row, column) of the cells to highlight
 
 
 class Bars(Shape):
     shape: Literal["bars"] = "bars"
-    labels: list[str]
+    labels: list[str | Value]
     series: dict[str, list[float | None]]
     intervals: dict[str, list[tuple[float | None, float | None]]] = Field(default_factory=dict)
     axis: str = ""
@@ -63,7 +67,7 @@ class Exhibit(Data):
 
     side: Side
     row: int
-    label: str = ""
+    label: str | Value = ""
     image: str | None = None  # a data: URI; a thumbnail, or the curve of a signal or a clip
     audio: str | None = None  # a data: URI
     text: str | None = None

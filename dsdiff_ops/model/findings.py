@@ -1,22 +1,16 @@
-"""What an engine returns. A finding is structured values; the report words it."""
+"""What an engine returns. A finding is structured values; its payload words it, after masking."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_serializer, model_validator
 
 from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
+from dsdiff_ops.model.payload import Payload, Severity, payload_class
+from dsdiff_ops.model.predicate import Condition
+from dsdiff_ops.model.wording import moved
 
 EXAMPLE_ROWS = 20
-Severity = Literal["low", "medium", "high"]
-
-
-class Condition(Data):
-    """One test on a column, in the user's names and units. A missing value matches only `missing`."""
-
-    column: str
-    op: Literal["<=", ">", "in", "not in", "missing", "present"]
-    value: Any = None
 
 
 class Moment(Data):
@@ -32,8 +26,10 @@ def _no_rows() -> dict[Side, list[int]]:
 
 
 class Finding(Data):
+    """Give it a `payload`, or else a `kind` with free-form `text` and `detail`."""
+
     engine: str = ""
-    kind: str
+    kind: str = ""
     text: str = ""
     columns: list[str] = Field(default_factory=list)
     where: list[Condition] = Field(default_factory=list)
@@ -42,8 +38,9 @@ class Finding(Data):
     p_value: float | None = None
     rows: dict[Side, list[int]] = Field(default_factory=_no_rows)
     status: Literal["new", "recurring", "resolved"] = "new"
-    decides: bool = False  # whether it sets the verdict, or only describes
+    decides: bool = False  # whether it sets the verdict; unless it is given, the engine's role says
     detail: dict[str, Any] = Field(default_factory=dict)
+    payload: Payload = Payload()
     picture: Evidence | None = None
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
     severity: Severity | None = None  # of one that decides
@@ -53,6 +50,34 @@ class Finding(Data):
     first_seen: str | None = None
     timeline: list[Moment] = Field(default_factory=list)
     review: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _typed(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(payload := fields.get("payload"), dict):
+            payload = payload_class(payload.get("tag", "")).model_validate(payload)
+        return fields if payload is None else {"kind": payload.kind} | fields | {"payload": payload}
+
+    @field_serializer("payload")
+    def _tagged(self, payload: Payload) -> dict[str, Any]:
+        return {"tag": payload.tag} | payload.model_dump(mode="json", exclude_unset=True)
+
+    def saying(self, **fields: Any) -> Self:
+        """With these fields of its payload replaced."""
+        return self.but(payload=self.payload.but(**fields))
+
+    def means(self, other: "Finding") -> bool:
+        """Whether the two are one finding, seen in two runs."""
+        same_sort = self.payload.identity(self) == other.payload.identity(other)
+        return same_sort and self.payload.resembles(self, other)
+
+    @property
+    def change(self) -> float:
+        return (self.current or 0.0) - (self.reference or 0.0)
+
+    @property
+    def moved(self) -> str:
+        return moved(self.reference, self.current)
 
 
 class Result(Data):

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.model.base import Data, Settings
 from dsdiff_ops.model.findings import Finding
+from dsdiff_ops.model.redact import Redact
 from dsdiff_ops.model.source import Source
 
 UNNAMED = "adhoc"
@@ -89,10 +90,11 @@ class DynamicReference(Settings):
 
 
 class Observation(Data):
-    """A finding that set a verdict. `finding` has its values, and stays in the store; `text` may be published."""
+    """A finding that set a verdict. `finding` has its values and stays in the store; see `report.past`."""
 
     finding: Finding
     text: str = ""
+    masked: Finding | None = None  # as it was published, where something was withheld
     continues: Finding | None = None  # an earlier finding that has the same rows under another rule
 
 
@@ -120,6 +122,7 @@ class Entry(Data):
     digest: str | None = None
     reference: str | None = None  # the monitor's own reference, which an accepted snapshot replaces
     past: DynamicReference | None = None
+    redact: Redact | None = None  # what the run withheld
     sightings: list[Observation] = Field(default_factory=list)
     retests: list[Retest] = Field(default_factory=list)
 

@@ -10,7 +10,8 @@ from dsdiff_ops.model.evidence import Evidence
 from dsdiff_ops.model.findings import Finding
 
 Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
-_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late")
+TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive", "pass": "Passed", "fail": "Failed"}
+_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late", "gathering")
 
 
 class Dataset(Data):
@@ -51,6 +52,7 @@ class Report(Data):
     run_uri: str = ""
     is_gate: bool = False
     late: bool = False  # it could not finish because the current data is absent or empty
+    gathering: bool = False  # the monitor has no reference yet, and only recorded this data
     page: str = Field("", exclude=True)
 
     @property
@@ -60,22 +62,22 @@ class Report(Data):
     @property
     def warnings(self) -> list[Finding]:
         """A gate's failures of the kinds that are set to warn only."""
-        return [finding for finding in self.findings if finding.detail.get("warning")]
+        return [finding for finding in self.findings if finding.payload.warning]
 
     @property
     def aside(self) -> list[Finding]:
         """Describing findings that passed a test of their own. They join the summary, but never beside `no_drift`."""
-        tested = [one for one in self.findings if not one.decides and one.detail.get("beyond_chance")]
+        tested = [one for one in self.findings if not one.decides and one.payload.beyond_chance]
         return [] if self.verdict == "no_drift" or self.is_gate else tested[:1]
 
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
-        others = [one for one in self.findings if not one.decides and not one.detail.get("warning")]
-        return [one for one in others if one.detail.get("illustrates") == illustrates]
+        others = [one for one in self.findings if not one.decides and not one.payload.warning]
+        return [one for one in others if one.payload.illustrates == illustrates]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        drawings = {"__all__": {"picture", "examples"}}
+        drawings = {"__all__": {"picture", "examples", "payload"}}
         left_out: dict[str, Any] = dict.fromkeys(_NOT_IN_JSON, True)
         left_out |= dict.fromkeys(("findings", "resolved", "still_open"), drawings)
         return self.model_dump(mode="json", exclude=left_out)

@@ -124,14 +124,18 @@ class Source(ReadOptions):
 
     @property
     def secrets(self) -> list[str]:
-        return [value for key, value in self.address_and_options[1].items() if re.search("pass|token|secret", key)]
+        options = [
+            *self.address_and_options[1].items(),
+            *re.findall(r";([^;=]+)=([^;]+)", self.uri),
+        ]  # as Spark has them
+        return [value for key, value in options if re.search("(?i)pass|token|secret|auth|key", key)]
 
     @property
     def origin(self) -> str:
         """Safe to store and to show. A query goes by its hash, as it can quote the data."""
         if not self.is_live:
             return without_secrets(self.uri)
-        parts = [self.address_and_options[0] or f"connection {self.connection}"]
+        parts = [without_secrets(self.address_and_options[0]) or f"connection {self.connection}"]
         parts += [f"{key} {value}" for key in ("table", "path") if (value := getattr(self, key))]
         parts += [f"query {hashlib.sha256(self.query.encode()).hexdigest()[:8]}"] if self.query else []
         return without_secrets(", ".join(parts))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from dsdiff_ops.model import Decision, Entry, Finding, Interval, Observation
-from dsdiff_ops.monitor.meaning import same_meaning
 from dsdiff_ops.store.folder import digest_of
 
 _REMEMBERED_FORMS = 3
@@ -38,7 +37,7 @@ class Incident:
 
     def means(self, finding: Finding | None) -> bool:
         forms = self.seen[: -_REMEMBERED_FORMS - 1 : -1] + self.seen[:1]
-        return finding is not None and any(same_meaning(sighting.finding, finding) for _, sighting in forms)
+        return finding is not None and any(sighting.finding.means(finding) for _, sighting in forms)
 
     def spans(self, interval: Interval) -> bool:
         return self.first.interval.order <= interval.order and (
@@ -47,7 +46,7 @@ class Incident:
 
     def was(self, finding: Finding) -> bool:
         """Like `means`, for any form that it ever had."""
-        return any(same_meaning(sighting.finding, finding) for _, sighting in reversed(self.seen))
+        return any(sighting.finding.means(finding) for _, sighting in reversed(self.seen))
 
     def decisions(self, standing: Sequence[Decision]) -> list[Decision]:
         """An acknowledgement is of this incident. A mute also covers the finding's return."""
@@ -63,7 +62,8 @@ class Incident:
 
 def _id_of(entry: Entry, sighting: Observation) -> str:
     finding = sighting.finding
-    return digest_of(entry.interval.order, finding.kind, finding.columns, finding.where)[:6]
+    where = [f"column={test.column!r} op={test.op!r} value={test.value!r}" for test in finding.where]
+    return digest_of(entry.interval.order, finding.kind, finding.columns, where)[:6]
 
 
 def incident_of(sighting: Observation, incidents: Iterable[Incident]) -> Incident | None:

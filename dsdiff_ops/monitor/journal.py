@@ -1,17 +1,17 @@
 """A monitor's records. Each is a file of its own, so that runs at the same time need no lock, on any store."""
 
-import json
+import operator
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeVar
 
-from dsdiff_ops.errors import InputError, suggestion, without_secrets
-from dsdiff_ops.model import Data, Decision, Entry, Interval
+from dsdiff_ops.errors import DsdiffError, InputError, suggestion, without_secrets
+from dsdiff_ops.model import Data, Decision, Entry, Interval, Redact
 from dsdiff_ops.model.base import FROM_JSON
-from dsdiff_ops.store.folder import FORMAT_VERSION, Folder
+from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import monitor_folder
 
 Record = TypeVar("Record", bound=Data)
@@ -52,6 +52,13 @@ class Journal:
         raise InputError(
             f"No run{f' {name!r}' if name else ''} of this monitor has read its data. See `dsdiff history`."
         )
+
+    def redaction(self, *more: Entry) -> Redact | None:
+        """What the monitor withholds now. A run that failed can only add to it, as it may not have seen the columns."""
+        latest = sorted([*self.entries, *more], key=lambda entry: entry.at)
+        start = max((place for place, entry in enumerate(latest) if not entry.trouble), default=0)
+        known = [entry.redact for entry in latest[start:] if entry.redact is not None]
+        return reduce(operator.or_, known) if known else None
 
     def before(self, interval: Interval) -> list[Entry]:
         return [entry for entry in self.entries if entry.interval.order < interval.order]
@@ -98,11 +105,8 @@ class Journal:
     def records(self, name: str, kind: type[Record]) -> Iterator[Record]:
         for file, content in (self.folder / name).read_all().items():
             try:
-                record = json.loads(content)
-                if record.pop("format_version") > FORMAT_VERSION:
-                    raise ValueError("a newer format")
-                yield kind.model_validate(record, context=FROM_JSON)
-            except (ValueError, KeyError):
+                yield kind.model_validate(self.folder.record_in(file, content), context=FROM_JSON)
+            except (ValueError, KeyError, DsdiffError):
                 self.unread.append(f"{name}/{file}")
 
 

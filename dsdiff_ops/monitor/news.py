@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal, get_args
 
-from dsdiff_ops.config import Channel
-from dsdiff_ops.model import Data, Decision, Entry, Finding, Interval, Severity
+from dsdiff_ops.model import Channel, Data, Decision, Entry, Finding, Interval, Severity
 from dsdiff_ops.monitor.incidents import Incident, replay
-from dsdiff_ops.monitor.meaning import severity, size
 
 Event = Literal["new", "worse", "reminder", "resolved", "passed"]
 _WORSE = 2.0
@@ -69,7 +67,7 @@ def news_for(
     own: Entry,
     standing: Sequence[Decision],
     deliveries: Sequence[Delivery],
-    is_gate: bool,
+    remembers: bool,
     now: datetime,
 ) -> News:
     given = {key for delivery in deliveries for key in delivery.runs}
@@ -77,7 +75,7 @@ def news_for(
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
     earlier = [one for one in entries if one.interval.order < own.interval.order]
     if outcome_of(own) == "inconclusive" and earlier and outcome_of(earlier[-1]) == "inconclusive":
-        runs = [one for one in runs if one is not own or is_gate]  # it was said when it began
+        runs = [one for one in runs if one is not own or not remembers]  # it was said when it began
     items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
     items.sort(key=lambda item: get_args(Event).index(item.event))
     last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
@@ -98,7 +96,7 @@ def _items(
         if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
             continue
         told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
-        worst = max(levels.index(severity(sighting.finding)) for _, sighting in incident.seen)
+        worst = max(levels.index(sighting.finding.payload.severity(sighting.finding)) for _, sighting in incident.seen)
         if not told or told[-1][1].event in ("resolved", "passed"):
             if worst >= levels.index(channel.severity) and not (told and incident.resolved):
                 yield Item("passed" if incident.resolved else "new", incident)
@@ -111,8 +109,8 @@ def _items(
 
 
 def _is_worse(finding: Finding, told: list[Finding]) -> bool:
-    known = max(map(size, told), default=0.0)
-    return size(finding) >= max(_WORSE * known, known + _LEAST_WORSENING) and known > 0
+    known = max((one.payload.size(one) for one in told), default=0.0)
+    return finding.payload.size(finding) >= max(_WORSE * known, known + _LEAST_WORSENING) and known > 0
 
 
 def _is_due(channel: Channel, decisions: list[Decision], last_told: datetime, now: datetime) -> bool:

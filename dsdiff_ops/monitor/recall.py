@@ -1,16 +1,21 @@
 """Give a report its past: each finding's status and timeline, what is resolved, and what people decided."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from dsdiff_ops.model import Decision, Entry, Finding, Moment, Report
+from dsdiff_ops.model import Decision, Entry, Finding, Moment, Observation, Report
 from dsdiff_ops.monitor.incidents import Incident, incident_of, open_in, replay
 
 _TIMELINE_RUNS = 45
 
 
-def with_history(report: Report, entries: Sequence[Entry], standing: Sequence[Decision]) -> Report:
-    """`entries` ends with the report's own."""
+def with_history(
+    report: Report,
+    entries: Sequence[Entry],
+    standing: Sequence[Decision],
+    shown: Callable[[Entry, Observation], Finding],
+) -> Report:
+    """`entries` ends with the report's own. `shown` gives an earlier finding as it may be published."""
     entry, incidents = entries[-1], replay(entries)
     active = open_in(entry, incidents)
 
@@ -31,8 +36,10 @@ def with_history(report: Report, entries: Sequence[Entry], standing: Sequence[De
     deciding = [recalled(finding, incident) for finding, incident in zip(report.deciding, own, strict=True)]
     update = {
         "findings": deciding + [finding for finding in report.findings if not finding.decides],
-        "resolved": [recalled(one.last.finding, one, status="resolved") for one in incidents if one.resolved is entry],
-        "still_open": [recalled(one.last.finding, one) for one in active if one not in own],
+        "resolved": [
+            recalled(shown(*one.seen[-1]), one, status="resolved") for one in incidents if one.resolved is entry
+        ],
+        "still_open": [recalled(shown(*one.seen[-1]), one) for one in active if one not in own],
     }
     return report.model_copy(update=update)
 

@@ -5,19 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.model import SIDES, Condition, Finding, Observation, Report, Retest
 from dsdiff_ops.monitor.incidents import Incident, incident_of
-from dsdiff_ops.monitor.meaning import change
 from dsdiff_ops.products.base import Context
 
-_SAMPLE_ROWS = 5_000
 _SAME_ROWS = 0.5
-_GROUPS = ("cluster", "region", "topic")
 _LIKE_SIZE = 1.5
-_Z = 2.33
+_Z = 2.33  # one-sided, at 1%
 _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small to see a finding again
-_NOT_BY_SHARE = ("outcome", "schema", "suite")
 
 
 @dataclass(frozen=True)
@@ -26,6 +21,7 @@ class Comparison:
     report: Report
     open: list[Incident]
     conclusive: bool  # whether finding nothing means anything
+    deciders: list[str]
     whole: bool  # whether every product was there
 
     def sighting(self, finding: Finding) -> Observation:
@@ -39,22 +35,26 @@ class Comparison:
     def _retells(self, finding: Finding, incident: Incident) -> bool:
         """One change in texts or media can be a rule on their properties one day, and a cluster of them the next."""
         old = incident.last.finding
-        if old.kind == finding.kind or not {old.kind, finding.kind} & {*_GROUPS} or change(old) * change(finding) <= 0:
+        if (
+            old.kind == finding.kind
+            or not (old.payload.is_cluster or finding.payload.is_cluster)
+            or old.change * finding.change <= 0
+        ):
             return False
         if not all(map(self._is_of_content, (old, finding))) or any(map(incident.means, self.report.deciding)):
             return False
         if not old.where:  # a cluster cannot be found again in other data, so its size is all that there is to go by
-            return 1 / _LIKE_SIZE < change(finding) / change(old) < _LIKE_SIZE
-        side = SIDES[change(finding) > 0]
-        examples = self.context.tables[side].take({test.column for test in old.where}, finding.rows[side])
-        return bool(matches(examples, old.where).sum() > _SAME_ROWS * len(examples))
+            return 1 / _LIKE_SIZE < finding.change / old.change < _LIKE_SIZE
+        side = SIDES[finding.change > 0]
+        inside = np.isin(finding.rows[side], self.context.tables[side].positions(old.where))
+        return bool(inside.sum() > _SAME_ROWS * len(inside))
 
     def _is_of_content(self, finding: Finding) -> bool:
         if not finding.where:
-            return finding.kind in _GROUPS
+            return finding.payload.is_cluster
         columns = self.context.schema.columns
         return (
-            finding.kind != "outcome"
+            finding.payload.retested_by == "share"
             and self._can_count(finding)
             and all(columns[test.column].property_of for test in finding.where)
         )
@@ -65,17 +65,19 @@ class Comparison:
         def is_countable(test: Condition) -> bool:
             if (column := schema.columns.get(test.column)) is None or len(column.names) < 2 or column.kind == "skip":
                 return False
+            fits = column.kind == "number" and (column.as_date or not isinstance(test.value, str))
             has_values = not column.left_out or column.kind in ("id", "text")
-            return (test.value is None or has_values) and (test.op not in ("<=", ">") or column.kind == "number")
+            return (test.value is None or has_values) and (test.op not in ("<=", ">") or fits)
 
         return bool(finding.where) and all(map(is_countable, finding.where))
 
     def _same_rows(self, a: Finding, b: Finding) -> bool:
-        same_sort = all((a.kind == kind) == (b.kind == kind) for kind in ("outcome", "missing"))
-        if not (same_sort and self._can_count(a) and self._can_count(b) and change(a) * change(b) > 0):
+        same_sort = (a.payload.retested_by, a.payload.about_cells) == (b.payload.retested_by, b.payload.about_cells)
+        if not (same_sort and self._can_count(a) and self._can_count(b) and a.change * b.change > 0):
             return False
-        frames = self.context.samples({test.column for test in a.where + b.where}, _SAMPLE_ROWS)
-        first, second = (np.concatenate([matches(frame, one.where) for frame in frames]) for one in (a, b))
+        first, second = (
+            np.concatenate([table.matching(one.where) for table in self.context.tables.values()]) for one in (a, b)
+        )
         return bool((first & second).sum() > _SAME_ROWS * (first | second).sum())
 
     def retests(self, sightings: list[Observation]) -> list[Retest]:
@@ -88,40 +90,40 @@ class Comparison:
 
     def _retest(self, incident: Incident) -> Retest | None:
         finding = incident.last.finding
-        if finding.where and finding.kind not in _NOT_BY_SHARE:
+        if finding.where and finding.payload.retested_by == "share":
             return self._recount(finding) if self._can_count(finding) else None
         return Retest(finding=finding, holds=False) if self._was_sought(incident) else None
 
     def _recount(self, finding: Finding) -> Retest | None:
         """It is gone if under half of the change is left, and that is clearly less than there was."""
         before, after = (self.context.tables[side].share(finding.where) for side in SIDES)
-        was, sign = abs(change(finding)), math.copysign(1, change(finding))
-        if ordinary := finding.detail.get("ordinary_range"):  # with `time`, only what exceeds it counts
+        was, sign = abs(finding.change), math.copysign(1, finding.change)
+        if ordinary := finding.payload.ordinary_shares():  # with `time`, only what exceeds it counts
             allowance = min(max(sign * (edge - (finding.reference or 0)) for edge in ordinary), 0.9 * was)
             before, was = before + sign * max(allowance, 0), was - max(allowance, 0)
         left = sign * (after - before)
         rows = [len(table.held) for table in self.context.tables.values()]
         spread = [min(max(share, 1 / count), 1 - 1 / count) for share, count in zip((before, after), rows, strict=True)]
         error = math.sqrt(sum(share * (1 - share) / count for share, count in zip(spread, rows, strict=True)))
-        if left < was / 2 and sign * (after - before) + _Z * error < abs(change(finding)):
+        if left < was / 2 and sign * (after - before) + _Z * error < abs(finding.change):
             return Retest(finding=finding, holds=False, share=after)
         return Retest(finding=finding, holds=True, share=after) if left > _Z * error else None
 
     def _was_sought(self, incident: Incident) -> bool:
         """Whether the engine that found it looked as hard this time, and had room to say so."""
         finding, schema = incident.last.finding, self.context.schema
-        if finding.kind in ("schema", "row_count"):
+        if finding.payload.retested_by == "silence":
             return all(name not in schema.columns or schema.columns[name].kind != "skip" for name in finding.columns)
         state, engine = self.report.engines.get(finding.engine), self.context.steps.get(finding.engine)
         if state is None or state.status != "ok" or engine is None:
             return False
-        if finding.kind == "suite":
-            return bool(getattr(engine, "guards_verdict", False))
+        if getattr(engine, "role", None) == "guards" or finding.engine not in self.deciders:
+            return finding.engine in self.deciders
         said = sum(one.engine == finding.engine for one in self.report.deciding)
         return (
             said < getattr(engine, "max_findings", math.inf)
             and self.whole
             and all(name in schema.compared or name in (*schema.contents, schema.target) for name in finding.columns)
-            and (finding.kind != "outcome" or schema.labelled)
+            and (finding.payload.retested_by == "share" or schema.target is None or schema.labelled)
             and self.context.tables["current"].rows * _FEWER_ROWS >= (incident.seen[-1][0].rows or 0)
         )

@@ -2,10 +2,12 @@
 
 import math
 from statistics import median
+from typing import Any
 
 from dsdiff_ops.model import Finding, Interval
 from dsdiff_ops.monitor.incidents import Incident
 from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.payloads import RowCount
 
 _FEWEST_RUNS = 5
 _MOST_RUNS = 60
@@ -16,7 +18,7 @@ _CHANCE = 4  # standard deviations of a count
 
 def row_count_finding(rows: int, journal: Journal, interval: Interval, still_open: list[Incident]) -> Finding | None:
     """The usual range leaves out the runs of an open finding, and from ten runs on, its one highest and one lowest."""
-    counting = [incident for incident in still_open if incident.last.finding.kind == "row_count"]
+    counting = [incident for incident in still_open if isinstance(incident.last.finding.payload, RowCount)]
     odd = {entry.interval.order for incident in counting for entry, _ in incident.seen}
     entries = [entry for entry in journal.before(interval) if entry.rows and not entry.trouble]
     if accepted := journal.accepted(interval):
@@ -35,6 +37,6 @@ def row_count_finding(rows: int, journal: Journal, interval: Interval, still_ope
         <= max(high * _MARGIN, high + _CHANCE * math.sqrt(high))
     ):
         return None
-    detail = {"rows": rows, "usual": median(counts), "range": [low, high], "runs": len(counts)}
-    detail["change"] = "shrank" if rows < low else "grew"
-    return Finding(engine="history", kind="row_count", decides=True, detail=detail)
+    change: Any = "shrank" if rows < low else "grew"
+    payload = RowCount(rows=rows, usual=median(counts), range=(low, high), runs=len(counts), change=change)
+    return Finding(engine="history", payload=payload, decides=True)

@@ -6,9 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
-from dsdiff_ops.model import SIDES, GateRules, Modality, Schema, Settings, Side
+import numpy as np
+
+from dsdiff_ops.model import SIDES, Modality, Predicate, Schema, Settings, Side, Terms
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -27,6 +29,12 @@ class Step(Settings, ABC):
     wants: ClassVar[tuple[type[Product], ...]] = ()  # built first, but the step runs without them too
     extra: ClassVar[tuple[str, str] | None] = None  # the extra that it needs, and a module of that extra
     modalities: ClassVar[tuple[Modality, ...]] = get_args(Modality)  # on other data it is skipped
+    uses_gpu: ClassVar[bool] = False  # where there is a cluster, it runs in a pod
+    starts_first: ClassVar[bool] = False  # it takes longest, so steps that run side by side begin with it
+
+    def idle(self, schema: Schema) -> str | None:
+        """Why it has nothing to do, where its settings and the columns show that."""
+        return None
 
     def with_files_read(self, folder: Path) -> Self:
         """Replace settings that name a file by its content, so that any worker can run the step."""
@@ -36,7 +44,7 @@ class Step(Settings, ABC):
 class Product(Step):
     sides: ClassVar[tuple[Side, ...]] = SIDES  # a product of the reference alone is built once for all audits
     version: ClassVar[int] = 1  # raise it when `build` changes, so that older entries are not reused
-    on_holdout: ClassVar[bool] = False  # whether a gate also needs it with the holdout as the current side
+    on_holdout: ClassVar[bool] = False  # whether it is also needed with a holdout as the current side
 
     @abstractmethod
     def build(self, context: Context) -> Bundle: ...
@@ -50,13 +58,22 @@ class Context:
     tables: Mapping[Side, Window]
     steps: Mapping[str, Step]
     home: Folder
-    gate: GateRules | None = None
-    holdout: Context | None = None  # the same, with a gate's holdout as the current side
+    rules: Any = None  # the settings of the policy, where it has some
+    terms: Terms = Terms()
+    holdout: Context | None = None  # the same, with a holdout as the current side
 
-    @property
-    def rules(self) -> GateRules:
-        assert self.gate is not None
-        return self.gate
+    def counted(self, where: Predicate) -> dict[str, Any]:
+        """A finding's `where`, shares and `rows`, true of the source, from a rule on the engines' samples."""
+        from dsdiff_ops.data.grounding import grounded
+
+        where = [grounded(test, self.schema, self.tables) for test in where]
+        shares = {str(side): table.share(where) for side, table in self.tables.items()}
+        return {"where": where, "rows": {side: table.examples(where) for side, table in self.tables.items()}} | shares
+
+    def matching(self, where: Predicate, frames: Iterable[pd.DataFrame]) -> list[np.ndarray]:
+        """Per side, which rows of its sample a finding's rule holds."""
+        pairs = zip(self.tables.values(), frames, strict=True)
+        return [table.matching(where)[table.places(frame.index)] for table, frame in pairs]
 
     def samples(self, names: Iterable[str], limit: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """At most `limit` rows of the reference and of the current side; see `Window.sample`."""
@@ -67,7 +84,9 @@ class Context:
     def sampling_notes(self, limit: int) -> list[str]:
         tables = self.tables.items()
         large = {
-            f"{table.rows:,} {side}": table.dataset.sampled or limit for side, table in tables if table.rows > limit
+            f"{table.rows:,} {self.terms.of(side)}": table.dataset.sampled or limit
+            for side, table in tables
+            if table.rows > limit
         }
         seen = min([limit, *large.values()])
         return [f"It looked at a random {seen:,} of the {' and '.join(large)} rows."] if large else []

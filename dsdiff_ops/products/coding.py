@@ -88,8 +88,8 @@ def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.ran
             axes.append(number_axis(values[column], current))
             codes[:, column] = axes[-1].code(values[column])
         else:
-            codes[:, column], levels[column], size = _code_categories([frame[name] for frame in frames])
-            axes.append(category_axis(size))
+            codes[:, column], levels[column], axis = _code_categories([frame[name] for frame in frames])
+            axes.append(axis)
     half = split_in_halves(unit, current, random)
     target = len(searched) if schema.fully_labelled else None
     sample = Sample(
@@ -98,7 +98,7 @@ def code_frames(frames: Frames, schema: Schema, unit: np.ndarray, random: np.ran
     return Coding(names, levels, sample)
 
 
-def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], int]:
+def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], Axis]:
     """The commonest levels first. A level counts by its share on the side where it is commoner."""
     shares: dict[Any, float] = {}
     for side in sides:
@@ -113,4 +113,4 @@ def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], int
     size = max(1, len(levels) + (len(ranked) > len(levels)))
     known = np.concatenate([side.cat.set_categories(levels).cat.codes for side in sides])
     missing = np.concatenate([side.isna() for side in sides])
-    return np.where(missing, size, np.where(known < 0, len(levels), known)), levels, size
+    return np.where(missing, size, np.where(known < 0, len(levels), known)), levels, category_axis(size, len(ranked))

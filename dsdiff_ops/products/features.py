@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.registry import CONTENT
 from dsdiff_ops.products.content.views import described
@@ -26,9 +25,9 @@ _LEAST_VARIANCE = 0.05  # keeps a rare flag from outweighing every other column
 
 
 class Features(Product):
-    name: ClassVar[str] = "features"
-    sides: ClassVar[tuple[Side, ...]] = ("reference",)
-    wants: ClassVar[tuple[type[Product], ...]] = CONTENT
+    name = "features"
+    sides = ("reference",)
+    wants = CONTENT
 
     sample_rows: int = Field(20_000, ge=100)
     categories: int = Field(20, ge=1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.model import SIDES, Bars, Curve, Points, Scatter
+from dsdiff_ops.model import SIDES, Bars, Curve, Points, Scatter, Terms, Value
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.stats.thresholds import roundest
 
@@ -21,7 +21,8 @@ def distribution(pair: Pair, title: str) -> Bars:
         return _ranges(pair, title)
     shares = category_shares(pair)
     shown = sorted(shares, key=lambda level: -round(abs(shares[level][1] - shares[level][0]), 9))[:_MOST_CATEGORIES]
-    return _bars(title, list(map(str, shown)), np.array([shares[level] for level in shown]).T, str(pair[0].name))
+    labels = [Value.of(pair[0].name, level, label=str(level)) for level in shown]
+    return _bars(title, labels, np.array([shares[level] for level in shown]).T, str(pair[0].name))
 
 
 def category_shares(pair: Pair) -> dict[Any, list[float]]:
@@ -47,10 +48,11 @@ def _ranges(pair: Pair, title: str) -> Bars:
         f"over {cuts[-1]:,.10g}",
     ]
     counts = np.array([np.bincount(np.searchsorted(cuts, side), minlength=len(labels)) for side in sides])
-    return _bars(title, labels, counts / [[max(len(side), 1)] for side in pair], str(pair[0].name))
+    ranges = [Value.of(pair[0].name, label, "figure") for label in labels]
+    return _bars(title, ranges, counts / [[max(len(side), 1)] for side in pair], str(pair[0].name))
 
 
-def _bars(title: str, labels: list[str], shares: np.ndarray, column: str) -> Bars:
+def _bars(title: str, labels: list[Value], shares: np.ndarray, column: str) -> Bars:
     series = dict(zip(SIDES, shares, strict=True))
     return Bars(title=title, labels=labels, series=series, axis=f"share of rows, by {column}", percent=True)
 
@@ -63,10 +65,17 @@ def relation(frames: Frames, first: str, second: str) -> Scatter | None:
         points = frame[[first, second]].iloc[:: len(frame) // _MOST_POINTS + 1]
         points = points[np.isfinite(points).all(axis=1)]
         groups[side] = Points(x=points[second], y=points[first])
-    return Scatter(title="The two columns against each other", groups=groups, x_axis=second, y_axis=first, panels=True)
+    return Scatter(
+        title="The two columns against each other",
+        groups=groups,
+        x_axis=second,
+        y_axis=first,
+        panels=True,
+        plots=[first, second],
+    )
 
 
-def scores(values: np.ndarray, current: np.ndarray) -> Curve:
+def scores(values: np.ndarray, current: np.ndarray, terms: Terms) -> Curve:
     low, high = np.quantile(values, [0.005, 0.995])
     edges = np.linspace(low - 1e-6, high + 1e-6, 21)
     shares = [
@@ -76,7 +85,7 @@ def scores(values: np.ndarray, current: np.ndarray) -> Curve:
         title="How a classifier scores rows that it has not seen",
         x=(edges[1:] + edges[:-1]) / 2,
         series=dict(zip(SIDES, shares, strict=True)),
-        x_axis="score: higher is more like the current data",
+        x_axis=f"score: higher is more like the {terms.current} data",
         y_axis="share of rows",
         percent=True,
     )

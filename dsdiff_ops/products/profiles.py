@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from dsdiff_ops.model import Typical, Value
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def typical(values: pd.Series) -> dict[str, Any]:
-    """What most of these cells hold: the median and quartiles of numbers, or the commonest category and its share."""
-    name = {"column": values.name}
+def typical(values: pd.Series) -> Typical:
+    name = str(values.name)
     if values.isna().mean() > 0.5 or values.empty:
-        return name | {"missing": values.isna().mean()}
+        return Typical(column=name, missing=values.isna().mean())
     if values.dtype == float:
-        low, median, high = np.quantile(values.dropna(), [0.25, 0.5, 0.75], method="nearest")
-        return name | {"median": median, "low": low, "high": high}
+        low, median, high = Value.each(
+            name, np.quantile(values.dropna(), [0.25, 0.5, 0.75], method="nearest"), "figure"
+        )
+        return Typical(column=name, median=median, low=low, high=high)
     counts = values.value_counts(sort=False)
-    return name | {"value": counts.idxmax(), "share": counts.max() / len(values)}
+    return Typical(column=name, value=Value.of(name, counts.idxmax()), share=counts.max() / len(values))
 
 
 def leading(weights: dict[str, float], most: int = 3, floor: float = 0.15) -> list[str]:

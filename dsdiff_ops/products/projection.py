@@ -1,7 +1,6 @@
 """One PaCMAP projection of both sides and the prototypes together, so that places on it can be compared."""
 
 import logging
-from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -18,9 +17,9 @@ _FEWEST_ROWS = 50
 
 
 class Projection(Product):
-    name: ClassVar[str] = "projection"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features, Prototypes)
-    extra: ClassVar[tuple[str, str] | None] = ("map", "pacmap")
+    name = "projection"
+    needs = (Features, Prototypes)
+    extra = ("map", "pacmap")
 
     sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from dsdiff_ops.errors import InputError, NotApplicableError, listed
-from dsdiff_ops.model import Schema, Side, Source
+from dsdiff_ops.model import Schema, Source
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.features import Features
@@ -29,9 +29,9 @@ _NETWORK_STEPS = 300
 
 
 class Prototypes(Product):
-    name: ClassVar[str] = "prototypes"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features,)
-    sides: ClassVar[tuple[Side, ...]] = ("reference",)
+    name = "prototypes"
+    needs = (Features,)
+    sides = ("reference",)
 
     method: Literal["kmeans", "grid", "rows", "network"] = "kmeans"
     count: int | None = Field(None, ge=1, le=_MOST_PROTOTYPES)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dsdiff_ops.config import Channel
+from dsdiff_ops.config import policy_of
 from dsdiff_ops.errors import DsdiffError, InputError
-from dsdiff_ops.model import UNNAMED, Entry, Interval, Report
+from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
 from dsdiff_ops.monitor.news import Delivery, News, news_for, run_key
 from dsdiff_ops.publish.messages import Alert, compose
 from dsdiff_ops.publish.tracking import logged_link
@@ -33,13 +33,14 @@ def send_alerts(
     run, now = Run(run_uri), datetime.now(UTC)
     report, own = _outcome(run, monitor, now)
     journal, sent, errors = run.journal(report.monitor), 0, []
+    remembers, redact = policy_of(report.is_gate).remembers, journal.redaction(own)
     for number, channel in enumerate(channels, 1):
         address = channel.connection, channel.env, channel.url and channel.url.get_secret_value()
         folder = f"deliveries/{digest_of(*address, channel.severity, channel.when)}"
         deliveries = list(journal.records(folder, Delivery))
-        if not (news := news_for(channel, journal.entries, own, journal.standing, deliveries, report.is_gate, now)):
+        if not (news := news_for(channel, journal.entries, own, journal.standing, deliveries, remembers, now)):
             continue
-        alert = compose(report, logged_link(run), news)
+        alert = compose(report, logged_link(run), news, redact)
         try:
             deliver(alert, sender_for(channel, number, read_connection), _tone(report, news), number)
         except DsdiffError as error:

@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from dsdiff_ops.model import Gallery, Grid, Report
-from dsdiff_ops.report.render import cell_text
+from dsdiff_ops.model import Gallery, Grid, Profile, Report
 from dsdiff_ops.runner import Run
 
 
@@ -21,7 +20,7 @@ def write_artifacts(run: Run, report: Report, root: Path) -> list[str]:
             stem = f"{engine}/{number}-{re.sub(r'[^a-z0-9]+', '-', shape.title.lower()).strip('-')[:50]}"
             (root / engine).mkdir(exist_ok=True)
             if isinstance(shape, Grid):
-                rows = [[cell_text(cell) if isinstance(cell, dict) else cell for cell in row] for row in shape.rows]
+                rows = [[str(cell) if isinstance(cell, Profile) else cell for cell in row] for row in shape.rows]
                 (root / f"{stem}.json").write_text(json.dumps({"columns": shape.columns, "data": rows}))
                 tables.append(f"{stem}.json")
             elif not isinstance(shape, Gallery):  # galleries are in report.html

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from dsdiff_ops.errors import without_secrets
-from dsdiff_ops.model import UNNAMED, Entry, Report
+from dsdiff_ops.model import UNNAMED, Entry, Redact, Report
+from dsdiff_ops.model.wording import name, printable
 from dsdiff_ops.monitor.news import Item, News
+from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import title
-from dsdiff_ops.report.wording.phrases import name, printable
 
 LONGEST_ALERT = 990  # title and body together
 _MOST_FINDINGS = 5
@@ -30,8 +31,8 @@ def _cut(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: max(room - 1, 0)]}…"
 
 
-def compose(report: Report, link: str | None, news: News | None = None) -> Alert:
-    kind, lead, said = _contents(report, news)
+def compose(report: Report, link: str | None, news: News | None = None, redact: Redact | None = None) -> Alert:
+    kind, lead, said = _contents(report, news, redact)
     heading = f"{kind}: {_inert(name(report.monitor))}"
     footer = _cut(link or f"Not in MLflow. The report is at {without_secrets(report.run_uri)}/report.html", 400)
     room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
@@ -52,21 +53,21 @@ def compose(report: Report, link: str | None, news: News | None = None) -> Alert
     return Alert(heading, "\n".join([*lines, footer]))
 
 
-def _contents(report: Report, news: News | None) -> tuple[str, str, list[str]]:
+def _contents(report: Report, news: News | None, redact: Redact | None) -> tuple[str, str, list[str]]:
     """The kind of alert, its opening, and its numbered lines."""
     if news is None or not (news.items or news.backfilled):
         return title(report), report.lead, [finding.text for finding in report.deciding]
-    said = [_line(item, report.monitor != UNNAMED) for item in news.items]
+    said = [_line(item, report.monitor != UNNAMED, redact) for item in news.items]
     if news.backfilled:
         said += [f"{entry.interval.label}: {entry.lead}" for entry in news.runs if entry.trouble]
         return "Backfill", _backfill(news.backfilled), said
     return title(report) if report.error and not report.deciding else _HEADINGS[news.items[0].event], report.lead, said
 
 
-def _line(item: Item, is_tracked: bool) -> str:
-    incident = item.incident
+def _line(item: Item, is_tracked: bool, redact: Redact | None) -> str:
+    incident, text = item.incident, republished(*item.incident.seen[-1], redact).text
     if not is_tracked:
-        return incident.last.text
+        return text
     first, end = incident.first.interval.label, incident.resolved and incident.resolved.interval.label
     opening = {
         "new": "New" if len(incident.seen) == 1 else f"Open since {first}",
@@ -75,7 +76,7 @@ def _line(item: Item, is_tracked: bool) -> str:
         "resolved": f"Resolved, first seen {first}",
         "passed": f"Came on {first} and went on {end}",
     }[item.event]
-    return f"{opening} ({incident.id}): {incident.last.text}"
+    return f"{opening} ({incident.id}): {text}"
 
 
 def _backfill(entries: list[Entry]) -> str:

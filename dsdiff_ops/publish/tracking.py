@@ -10,13 +10,14 @@ import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from dsdiff_ops import __version__
-from dsdiff_ops.config import ROLES, Tracking
+from dsdiff_ops.config import ROLES, Tracking, policy_of
 from dsdiff_ops.errors import DsdiffError, describe, without_secrets
-from dsdiff_ops.model import Decision, Failure, Report
+from dsdiff_ops.model import Decision, Report
 from dsdiff_ops.publish.artifacts import write_artifacts
+from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
@@ -93,11 +94,13 @@ def _log(run: Run, report: Report, experiment: str, tags: Mapping[str, str]) -> 
 
 def _review(run: Run, report: Report) -> list[str]:
     """What people decided about this run, the latest first."""
-    decisions = [one for one in run.journal(report.monitor).decisions if one.run == run.identity]
+    journal = run.journal(report.monitor)
+    decisions = [one for one in journal.decisions if one.run == run.identity]
     undone = {one.undoes: one for one in decisions}
 
     def line(decision: Decision) -> str:
-        about = f" The finding: {decision.sighting.text}" if decision.sighting else ""
+        seen = decision.sighting and republished(run.entry(), decision.sighting, journal.redaction())
+        about = f" The finding: {seen.text}" if seen else ""
         undoing = undone.get(decision.id)
         return f"{decision}." + (f" Undone by {undoing.who} on {undoing.at:%Y-%m-%d}." if undoing else "") + about
 
@@ -146,13 +149,7 @@ def metric_key(key: str) -> str:
 def _metrics(report: Report) -> dict[str, float]:
     metrics = {metric_key(key): figure for key, figure in report.metrics.items()}
     metrics |= {f"rows/{side}": dataset.rows for side, dataset in report.datasets.items()}
-    if report.is_gate:  # every kind each time, so that generator versions line up
-        kinds = [finding.kind for finding in report.deciding + report.warnings]
-        metrics |= {f"gate/{kind}": kinds.count(kind) for kind in get_args(Failure) if not report.error}
-        metrics["gate/passed"] = float(report.verdict == "pass")
-    elif report.verdict != "inconclusive":
-        metrics |= {"audit/drift": float(report.verdict == "drift"), "audit/findings": len(report.deciding)}
-    return metrics
+    return metrics | policy_of(report.is_gate).metrics(report)
 
 
 def _params(run: Run) -> dict[str, str]:
@@ -164,9 +161,7 @@ def _params(run: Run) -> dict[str, str]:
         params["ignore"] = ",".join(ignored)
     params |= {f"{side}.digest": dataset.digest for side, dataset in plan.datasets.items()}
     params |= {f"{step}.{key}": value for step, settings in plan.settings.items() for key, value in settings.items()}
-    if plan.gate:
-        params |= {"gate.preset": plan.gate.preset, "synthetic.source": plan.datasets["current"].source}
-        params |= {f"gate.limit.{key}": value for key, value in plan.gate.tolerances}
+    params |= plan.policy.params(plan.gate, plan.datasets)
     # Lists and mappings, such as a suite, can hold the very values that are to be withheld.
     shown = {key: value for key, value in params.items() if not (plan.redact and isinstance(value, list | dict))}
     return {key: without_secrets(str(value))[:_LONGEST_PARAM] for key, value in shown.items()}
@@ -177,6 +172,7 @@ def _inputs(run: Run, report: Report) -> list[Any]:
 
     from dsdiff_ops.data.snapshots import stored_at
 
+    is_kept = (run.home / "snapshots").has(report.datasets["current"].digest)
     kinds = {"number": "double", "category": "string"}
     columns = [{"type": kinds[kind], "name": name, "required": False} for name, kind in report.compared.items()]
     return [
@@ -185,7 +181,9 @@ def _inputs(run: Run, report: Report) -> list[Any]:
                 name=side,
                 digest=dataset.digest,
                 source_type="local" if run.home.is_local else run.home.uri.partition(":")[0],
-                source=json.dumps({"uri": without_secrets(stored_at(run.home, dataset))}),
+                source=json.dumps(
+                    {"uri": without_secrets(stored_at(run.home, dataset)) if is_kept else dataset.source}
+                ),
                 schema=json.dumps({"mlflow_colspec": columns[:200]}),
                 profile=json.dumps({"num_rows": dataset.rows, "source": dataset.source}),
             ),

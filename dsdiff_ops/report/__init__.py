@@ -1,1 +1,1 @@
-"""The verdict, the ranking, and one Report rendered to HTML, Markdown and JSON."""
+"""One Report: ranked, masked, worded, and rendered to HTML, Markdown and JSON."""

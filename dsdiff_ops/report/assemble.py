@@ -1,49 +1,32 @@
 """Build the Report from what the engines left: its verdict and its ranked findings, not yet worded or masked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from dsdiff_ops.model import Dataset, Finding, Report, Schema, Side
-from dsdiff_ops.monitor.meaning import severity
-from dsdiff_ops.report.ranking import ranked, with_cases_placed
-from dsdiff_ops.report.verdict import Outcome, decide, is_gate, judge_of, unfinished
-from dsdiff_ops.report.wording.phrases import printable
-
-if TYPE_CHECKING:
-    from dsdiff_ops.data.window import Window
+from dsdiff_ops.model import Dataset, Finding, Report
+from dsdiff_ops.model.wording import printable
+from dsdiff_ops.policy import Outcome, Outcomes, Policy
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.stats.deduplicate import distinct
 
 
 def assemble(
-    *,
-    monitor: str,
-    run_uri: str,
-    datasets: dict[str, Dataset],
-    schema: Schema,
-    breaks: list[Finding],
-    notes: list[str],
-    outcomes: Mapping[str, Outcome],
-    tables: Mapping[Side, Window],
+    context: Context, policy: Policy, datasets: dict[str, Dataset], breaks: list[Finding], outcomes: Outcomes
 ) -> Report:
-    findings = [
-        finding.model_copy(update={"severity": severity(finding)}) if finding.decides else finding
-        for finding in with_cases_placed(ranked(breaks, outcomes), tables)
-    ]
-    verdict, lead = decide(findings, outcomes, datasets)
-    deciders = [one for engine, one in outcomes.items() if one.guards_verdict or engine == judge_of(outcomes)]
+    schema, ranked = context.schema, _ranked(breaks, outcomes, policy)
+    findings = [one.payload.placed(one, ranked, context.tables) for one in ranked]
+    verdict, lead = policy.decide(findings, outcomes, datasets)
     left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
     return Report(
-        monitor=monitor,
-        run_uri=run_uri,
-        is_gate=is_gate(outcomes),
+        monitor=context.monitor,
         verdict=verdict,
         lead=lead,
-        caveat=printable(" ".join(one.result.caveat for one in deciders if one.result.caveat)),
+        caveat=printable(
+            " ".join(filter(None, (outcomes[name].result.caveat for name in dict.fromkeys(policy.deciders(outcomes)))))
+        ),
         summary="",
-        error=unfinished(outcomes),
+        error=policy.failure(outcomes),
         datasets=datasets,
-        findings=findings,
+        findings=[one.but(severity=one.payload.severity(one)) if one.decides else one for one in findings],
         metrics={
             f"{engine}/{key}": figure
             for engine, outcome in outcomes.items()
@@ -53,10 +36,22 @@ def assemble(
         engines={engine: outcome.status for engine, outcome in outcomes.items()},
         compared={column.name: column.kind for column in schema.columns.values() if not column.left_out},
         left_out={column: reason for column, reason in left_out.items() if column not in schema.contents},
-        notes=notes + _notes_of(outcomes),
+        notes=_notes_of(outcomes),
         questions={engine: outcome.question for engine, outcome in outcomes.items()},
         evidence={engine: outcome.result.evidence for engine, outcome in outcomes.items()},
     )
+
+
+def _ranked(breaks: list[Finding], outcomes: Outcomes, policy: Policy) -> list[Finding]:
+    """Schema breaks, the findings of the engines that guard, of those that judge, and of those that only describe."""
+    deciders = policy.deciders(outcomes)
+    findings = breaks + [
+        finding.but(engine=engine, decides=finding.decides and engine in deciders)
+        for engine in dict.fromkeys([*deciders, *outcomes])
+        for finding in outcomes[engine].result.findings
+    ]
+    findings.sort(key=lambda one: (not one.decides, not one.payload.warning, one.payload.precedence))
+    return distinct(findings, lambda one, earlier: one.payload.restates(one, earlier))
 
 
 def _notes_of(outcomes: Mapping[str, Outcome]) -> list[str]:
@@ -68,14 +63,6 @@ def _notes_of(outcomes: Mapping[str, Outcome]) -> list[str]:
     return [f"{', '.join(engines)}: {note}" for note, engines in makers.items()]
 
 
-def failure_report(monitor: str, run_uri: str, reason: str, late: bool = False, is_gate: bool = False) -> Report:
-    return Report(
-        monitor=monitor,
-        run_uri=run_uri,
-        verdict="inconclusive",
-        lead=reason,
-        summary=f"The {'gate' if is_gate else 'audit'} could not finish. {reason}",
-        error=reason,
-        late=late,
-        is_gate=is_gate,
-    )
+def failure_report(monitor: str, run_uri: str, reason: str, what: str = "audit") -> Report:
+    summary = f"The {what} could not finish. {reason}"
+    return Report(monitor=monitor, run_uri=run_uri, verdict="inconclusive", lead=reason, summary=summary, error=reason)

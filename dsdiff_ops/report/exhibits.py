@@ -23,27 +23,29 @@ EXHIBITORS: dict[Modality, Callable[[Finding, Window, str], list[Exhibit]]] = {
 
 def gallery_of(finding: Finding, schema: Schema, tables: Mapping[Side, Window]) -> Gallery | None:
     """None where a table of rows shows the finding better."""
-    column = schema.column or content_of(finding, schema)
-    is_about_cells = finding.kind in ("missing", "schema", "suite") or (
+    column = schema.column or content_of(finding.columns, schema)
+    is_about_cells = finding.payload.about_cells or (
         schema.modality == "table" and any(name in schema.compared for name in finding.columns)
     )
     if column is None or is_about_cells or schema.modality not in EXHIBITORS:
         return None
-    sides = SIDES if (finding.current or 0) < (finding.reference or 0) else SIDES[::-1]
+    sides = SIDES if finding.change < 0 else SIDES[::-1]
     exhibits = [one for side in sides for one in EXHIBITORS[schema.modality](finding, tables[side], column)]
     return Gallery(title="Examples", exhibits=exhibits) if exhibits else None
 
 
-def content_of(finding: Finding, schema: Schema) -> str | None:
-    """The content column that a finding is about, by itself or through one of its properties."""
-    unknown = [name for name in finding.columns if name not in schema.columns]
-    for column in schema.contents:
-        if column in finding.columns or any(name.startswith(f"{column} (") for name in unknown):
-            return column
-    return schema.column if unknown and finding.kind != "schema" else None
+def content_of(names: list[str], schema: Schema) -> str | None:
+    """The content column that these are, or are properties of."""
+    unknown = [name for name in names if name not in schema.columns]
+    own = (
+        column
+        for column in schema.contents
+        if column in names or any(name.startswith(f"{column} (") for name in unknown)
+    )
+    return next(own, schema.column if unknown else None)
 
 
 def columns_of(finding: Finding, schema: Schema) -> list[str]:
     """A finding about a property also names the user's own column."""
-    column = content_of(finding, schema)
+    column = None if finding.payload.about_cells else content_of(finding.columns, schema)
     return finding.columns if column is None or column in finding.columns else [*finding.columns, column]

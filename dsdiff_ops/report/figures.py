@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dsdiff_ops.model import Bars, Curve, Points, Scatter
-from dsdiff_ops.report.wording.phrases import name, number, percent
+from dsdiff_ops.model.wording import name, number, percent
 
 # From Okabe and Ito's colour-blind-safe palette. The page's style sheet uses the same two.
 SIDE_COLOURS = {"reference": "#0072B2", "current": "#E69F00", "real": "#0072B2", "synthetic": "#E69F00"}

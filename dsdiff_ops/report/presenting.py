@@ -2,48 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
-from dsdiff_ops.model import SIDES, Bars, Finding, Grid, Report, Schema, Side
+from dsdiff_ops.model import (
+    SIDES,
+    TITLES,
+    WITHHELD,
+    Bars,
+    Entry,
+    Evidence,
+    Finding,
+    Grid,
+    Observation,
+    Redact,
+    Report,
+    Schema,
+    Terms,
+)
+from dsdiff_ops.model.wording import joined, name
+from dsdiff_ops.policy import Policy
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.exhibits import columns_of, gallery_of
-from dsdiff_ops.report.gate_terms import in_gate_terms
 from dsdiff_ops.report.redaction import Mask
-from dsdiff_ops.report.verdict import TITLES
-from dsdiff_ops.report.wording import sentence
-from dsdiff_ops.report.wording.phrases import joined, name
-
-if TYPE_CHECKING:
-    from dsdiff_ops.data.window import Window
 
 _IN_SUMMARY = 3
 _SHOWN_ROWS = 5
 _SHOWN_COLUMNS = 8
 
 
-def present(report: Report, schema: Schema, tables: Mapping[Side, Window], mask: Mask | None) -> Report:
-    def illustrated(finding: Finding) -> Finding:
-        update = {
-            "picture": finding.picture or (_two_shares(finding) if finding.decides else None),
-            "examples": finding.examples or gallery_of(finding, schema, tables) or _examples(finding, schema, tables),
-        }
-        return finding.model_copy(update=update)
+def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Report:
+    schema, tables = context.schema, context.tables
 
-    def worded(finding: Finding) -> Finding | None:
-        named = finding.model_copy(update={"columns": columns_of(finding, schema)})
-        if (shown := mask.finding(named) if mask else named) is None:
+    def shown(shape: Evidence | None) -> Any:
+        shape = shape and mask.evidence(shape)
+        if shape is None:
             return None
-        return shown.model_copy(update={"text": sentence(shown.model_copy(update={"columns": finding.columns}))})
+        named = {part: getattr(shape, part) for part in ("series", "intervals", "groups") if hasattr(shape, part)}
+        return shape.model_copy(
+            update={part: {policy.terms.of(key): one for key, one in own.items()} for part, own in named.items()}
+        )
 
-    lists = {
-        "findings": map(illustrated, report.findings),
-        "resolved": report.resolved,
-        "still_open": report.still_open,
-    }
-    report = report.model_copy(update={key: [*filter(None, map(worded, found))] for key, found in lists.items()})
-    report = mask.rest_of(report) if mask else report
-    report = in_gate_terms(report) if report.is_gate else report
-    return report.model_copy(update={"summary": _summary(report, schema)})
+    def published(finding: Finding) -> Iterator[Finding]:
+        masked = mask.finding(finding)
+        if masked is finding or finding.decides or finding.payload.warning or not finding.payload.tag:
+            picture = shown(finding.picture) or shown(_two_shares(finding))
+            examples = shown(finding.examples or gallery_of(finding, schema, tables) or _examples(finding, context))
+            said = policy.published(worded(masked, policy.terms))
+            yield said.but(picture=picture, examples=examples, columns=columns_of(finding, schema))
+
+    report = report.but(
+        findings=[said for finding in report.findings for said in published(finding)],
+        evidence={engine: [*filter(None, map(shown, shapes))] for engine, shapes in report.evidence.items()},
+        notes=[mask.redact.message(note, schema.columns) for note in report.notes],
+    )
+    return report.but(summary=_summary(report, schema))
+
+
+def worded(masked: Finding, terms: Terms) -> Finding:
+    payload = masked.payload
+    text = masked.text or payload.sentence(masked, terms)
+    text += " Its own text is withheld." * (not payload.tag and masked.detail == {"withheld": True})
+    where = [test.but(value=WITHHELD) if test.value == [WITHHELD] else test for test in masked.where]
+    return masked.but(text=text, where=where, detail=payload.detail(masked) | masked.detail)
+
+
+def republished(entry: Entry, seen: Observation, now: Redact | None) -> Finding:
+    """An earlier finding, without what was withheld then, and without what is withheld now."""
+    finding, then = seen.masked or seen.finding, entry.redact
+    if now is None:
+        return worded(finding, Terms()).but(text=seen.text)
+    if then is None:  # format 1 did not record it
+        now |= Redact(columns=finding.columns * ("withheld" in seen.text), min_rows=0)
+    elif now.min_rows <= then.min_rows:  # what was rare then is masked already
+        now = now.model_copy(update={"min_rows": 0})
+    masked = Mask(now).finding(finding)
+    return worded(masked, Terms()).but(text=seen.text) if masked == finding else worded(masked, Terms())
 
 
 def _summary(report: Report, schema: Schema) -> str:
@@ -68,23 +102,23 @@ def _summary(report: Report, schema: Schema) -> str:
 
 
 def _two_shares(finding: Finding) -> Bars | None:
-    if finding.reference is None or finding.current is None:
+    if not finding.decides or finding.reference is None or finding.current is None:
         return None
     series = {"reference": [finding.reference], "current": [finding.current]}
     return Bars(title="Share of such rows", labels=[""], series=series, axis="share of rows", percent=True)
 
 
-def _examples(finding: Finding, schema: Schema, tables: Mapping[Side, Window]) -> Grid | None:
+def _examples(finding: Finding, context: Context) -> Grid | None:
+    schema = context.schema
     own = [column for column in finding.columns if column in schema.columns]
     first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
     others = [column.name for column in schema.columns.values() if column.kind != "skip"]
     columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), 12))]
-    rows: list[list[Any]] = []
-    for side in SIDES[::-1]:
-        positions = finding.rows[side][:_SHOWN_ROWS]
-        if positions:
-            rows += [
-                [side, at, *cells] for at, cells in zip(positions, tables[side].shown(columns, positions), strict=True)
-            ]
+    sources = [(side, at) for side in SIDES[::-1] for at in finding.rows[side][:_SHOWN_ROWS]]
+    rows = [[context.terms.of(side), at, *context.tables[side].shown(columns, [at])[0]] for side, at in sources]
     marked = [(row, 2 + place) for row in range(len(rows)) for place, column in enumerate(columns) if column in own]
-    return Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked) if rows else None
+    return (
+        Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked, sources=sources)
+        if rows
+        else None
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dsdiff_ops.model import Exhibit, Finding
+from dsdiff_ops.model import Exhibit, Finding, Value
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.window import Window
@@ -37,9 +37,8 @@ def _span(finding: Finding, text: str, column: str) -> tuple[int, int] | None:
     from dsdiff_ops.stats.text.counted import span_of_attribute
     from dsdiff_ops.stats.text.tokens import span_of_words, words
 
-    detail = finding.detail
-    phrases = [detail["phrase"]] if "phrase" in detail else detail.get("phrases", [])
+    marks = finding.payload.highlights()
     attributes = [name.removeprefix(f"{column} (").removesuffix(")") for name in finding.columns]
-    spans = [span_of_words(text, words(phrase)) for phrase in phrases]
-    spans += [span_of_attribute(text, name) for name in (detail.get("attribute", ""), *attributes)]
+    spans = [span_of_words(text, words(mark.raw)) for mark in marks if isinstance(mark, Value)]
+    spans += [span_of_attribute(text, name) for name in (*marks, *attributes) if isinstance(name, str)]
     return next(filter(None, spans), None)

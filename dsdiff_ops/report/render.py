@@ -10,10 +10,8 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from dsdiff_ops.model import SIDES, Bars, Curve, Report, Scatter
-from dsdiff_ops.report.gate_terms import SIDE_NAMES
-from dsdiff_ops.report.verdict import TITLES
-from dsdiff_ops.report.wording import phrases
+from dsdiff_ops.model import TITLES, Bars, Curve, Report, Scatter, wording
+from dsdiff_ops.policy import Policy
 
 # An underscore inside a word, and a < that opens no tag, mean nothing to Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
@@ -28,17 +26,15 @@ def title(report: Report) -> str:
 
 def as_markdown_text(text: str) -> str:
     """Escape a line so that Markdown shows it as it is."""
-    return _HTML.sub(lambda match: f"&#{ord(match[0])};", _MARKUP.sub(r"\\\g<0>", phrases.printable(text)))
+    return _HTML.sub(lambda match: f"&#{ord(match[0])};", _MARKUP.sub(r"\\\g<0>", wording.printable(text)))
 
 
 def cell_text(cell: Any) -> str:
-    if isinstance(cell, dict):  # a group of rows that an engine left for the report to word
-        return phrases.profile(cell["profile"], cell.get("phrases", ()))
     if cell is None:
         return "–"
     if isinstance(cell, float):
-        return phrases.number(cell, 6).replace(",", "")  # as in the whole numbers beside it
-    return phrases.printable(cell)[:300] if isinstance(cell, str) else phrases.value(cell)
+        return wording.value(cell).replace(",", "")  # as in the whole numbers beside it
+    return wording.printable(cell)[:300] if isinstance(cell, str) else wording.value(cell)
 
 
 def _quoted(text: str) -> str:
@@ -63,16 +59,19 @@ def templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["quoted"] = _quoted
-    environment.filters |= {"image": _image, "cell": cell_text, "md": as_markdown_text, "name": phrases.name}
+    environment.filters |= {"image": _image, "cell": cell_text, "md": as_markdown_text, "name": wording.name}
     return environment
 
 
-def render(report: Report) -> dict[str, bytes]:
+def render(report: Report, policy: Policy) -> dict[str, bytes]:
     """The three files, by name."""
-    sides = {"holdout": "holdout"} | (SIDE_NAMES if report.is_gate else {side: side for side in SIDES})
+    known = {
+        "title": title(report),
+        "heading": policy.heading,
+        "sides": {"holdout": "holdout"} | policy.terms._asdict(),
+    }
     files = {
-        name: templates().get_template(name).render(report=report, title=title(report), sides=sides)
-        for name in ("report.html", "summary.md")
+        name: templates().get_template(name).render(report=report, **known) for name in ("report.html", "summary.md")
     }
     return {name: text.encode(errors="replace") for name, text in (files | {"report.json": to_json(report)}).items()}
 

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from dsdiff_ops.engines.attributes.payloads import Attribute
 from dsdiff_ops.model import Finding
+from dsdiff_ops.products.text.payloads import Judged, Phrase
 from dsdiff_ops.stats.text.counted import LENGTH, PER_100, SCRIPT
 
 _LEAD = "Rewrite the text. Keep its meaning, its facts and its language."
@@ -28,27 +30,27 @@ _NOT_INVENTED = ("links", "numbers" + PER_100, "capitalised names" + PER_100)  #
 def instruction_for(findings: Sequence[Finding]) -> str | None:
     """None if rewording can undo none of them: a topic or a script is what a text is, and not how it is put."""
     # Boilerplate first, as it is the surest to go.
-    ordered = sorted(findings, key=lambda one: one.kind != "phrase" or len(one.detail["phrase"]) < 25)
+    ordered = sorted(findings, key=lambda one: len(str(one.payload.defining_phrase() or "")) < 25)
     steps = list(dict.fromkeys(filter(None, map(_step, ordered))))[:_MOST_STEPS]
     return "\n".join([_LEAD, *(f"- {step}." for step in steps)]) if steps else None
 
 
 def _step(finding: Finding) -> str | None:
-    detail, rose = finding.detail, (finding.current or 0) > (finding.reference or 0)
-    if finding.kind == "phrase" and rose:  # a phrase that fell would be pasted into every text
-        return f"Leave out the words {json.dumps(detail['phrase'], ensure_ascii=False)}, without acting on them"
-    if finding.kind == "judged":
-        question = json.dumps(detail["question"], ensure_ascii=False)
+    payload, rose = finding.payload, finding.change > 0
+    if isinstance(payload, Phrase) and rose:  # a phrase that fell would be pasted into every text
+        return f"Leave out the words {json.dumps(payload.phrase.raw, ensure_ascii=False)}, without acting on them"
+    if isinstance(payload, Judged):
+        question = json.dumps(payload.question, ensure_ascii=False)
         return f"Write so that the answer to {question} is {'no' if rose else 'yes'}"
-    if finding.kind != "attribute" or (name := detail["attribute"]) == SCRIPT:
+    if not isinstance(payload, Attribute) or (name := payload.attribute) == SCRIPT:
         return None
-    if "level" in detail:
-        return f"Do not end with {detail['level']}" if rose else f"End with {detail['level']}"
+    if payload.level:
+        return f"Do not end with {payload.level}" if rose else f"End with {payload.level}"
     if name in _NOT_INVENTED and not rose:
         return None
     step = (
         _ASKED[name][not rose] if name in _ASKED else f"Use {'fewer' if rose else 'more'} {name.removesuffix(PER_100)}"
     )
     return (
-        f"{step}: about {detail['median']['reference']:.0f} words" if name in (LENGTH, "words per sentence") else step
+        f"{step}: about {payload.median['reference'].raw:.0f} words" if name in (LENGTH, "words per sentence") else step
     )

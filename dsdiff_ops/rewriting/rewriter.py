@@ -41,7 +41,7 @@ def rewrite(
     model: str | None = None,
     url: str | None = None,
     instruction: str | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     read: Mapping[str, Any] | None = None,
     config: str | os.PathLike[str] | None = None,
@@ -60,9 +60,11 @@ def rewrite(
     """
     steps = {step: dict(values) for step, values in (settings or {}).items()}
     steps = merged(steps, {"judge": _given(model=model, url=url)})
-    fields = _given(modality="text", column=column, seed=seed or None, settings=steps)
+    fields = _given(modality="text", column=column, seed=seed, settings=steps)
     monitor = make_monitor(fields) if config is None else load_monitor(Path(config), fields)
-    monitor = monitor.model_copy(update={"engines": [Attributes.name], "gate": None, "holdout": None})
+    # The file that is written keeps every column, so none may be dropped.
+    kept = {"ignore": [], "kinds": monitor.kinds | dict.fromkeys(monitor.ignore, "skip")}
+    monitor = monitor.model_copy(update={"engines": [Attributes.name], "gate": None, "holdout": None} | kept)
     if not monitor.settings["judge"].get("model"):
         raise InputError("Rewriting needs a language model. Set `model` to one on Hugging Face, or `model` and `url`.")
     out = os.fspath(out)
@@ -75,7 +77,7 @@ def rewrite(
                 "them anyway, give an `instruction`."
             )
         plan = run.plan()
-        is_secret = plan.redact is not None and plan.columns.column in plan.redact.columns  # it quotes the texts
+        is_secret = plan.columns.column in plan.redact.columns  # it quotes the texts
         shown = WITHHELD if is_secret else instruction
         log.info("The instruction:\n%s", shown)
         return _rewritten(run.context(plan), instruction, out).model_copy(update={"instruction": shown})

@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dsdiff_ops.config import Monitor
+from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import DsdiffError, describe
 from dsdiff_ops.model import DynamicReference, Finding, Side
+from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.report.verdict import Outcome
 from dsdiff_ops.runner.reading import Locate
 from dsdiff_ops.runner.run import Plan, Run
 
@@ -31,7 +32,7 @@ def reopening(monitor: Monitor, locate: Locate) -> Reopen:
         own = getattr(monitor, side)
         if isinstance(own, DynamicReference) and (own := own.start) is None:
             return None
-        return connect(*locate(side, own), f"The {side} source")
+        return connect(*locate(side, own), f"The {side} source", monitor.ignore)
 
     return reopen
 
@@ -51,8 +52,11 @@ def _all_rows(context: Context, table: Window, reopen: Reopen | None) -> Iterato
 def count_distinct_rows(run: Run, plan: Plan, reopen: Reopen) -> None:
     """A sample parts most copies from their originals, so a double load is looked for in all rows."""
     context = run.context(plan)
-    for table in context.tables.values() if "segments" in plan.engines else ():
-        identities = plan.columns.row_identities if table.is_sampled else []
+    wanted = [
+        names for step in context.steps.values() if isinstance(step, Engine) for names in step.repeat_keys(plan.columns)
+    ]
+    for table in context.tables.values():
+        identities = wanted if table.is_sampled else []
         if unknown := [names for names in identities if table.distinct_rows(names) is None]:
             with _all_rows(context, table, reopen) as backend:
                 for names in unknown:
@@ -83,7 +87,11 @@ def counted_on_all_rows(
         if left := shares.count(None):
             notes.append(f"{note} The shares of {left} of the findings are estimates from those, as {why}.")
         else:
-            notes.append(f"{note} The shares of the findings' rules are counted on all rows." if shares else note)
+            notes.append(
+                f"{note} The shares of the findings' rules are counted on all rows; medians and outcomes are not."
+                if shares
+                else note
+            )
     return {
         name: replace(outcome, result=outcome.result.model_copy(update={"findings": findings[name]}))
         for name, outcome in outcomes.items()

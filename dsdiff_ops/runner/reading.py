@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
+from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import UNNAMED, DynamicReference, Interval, Source
 from dsdiff_ops.monitor.references import choose
 from dsdiff_ops.monitor.registry import training_data
 from dsdiff_ops.runner.run import Reference, Run
 from dsdiff_ops.store.buckets import using_store
+from dsdiff_ops.store.home import create
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,11 +33,12 @@ class LateDataError(SourceAbsentError):
 
 
 def own_source(monitor: Monitor, role: Role, source: Source | None) -> Source:
+    side = monitor.policy.terms.of(role)
     if source is None:
-        raise InputError(f"No {role} source was given. Pass one, or set `{role}` in the monitor file.")
+        raise InputError(f"No {side} source was given. Pass one, or set `{side}` in the monitor file.")
     if source.needs_airflow:
         raise InputError(
-            f"The monitor's {role} source has a template or a connection, which only Airflow can fill in. "
+            f"The monitor's {side} source has a template or a connection, which only Airflow can fill in. "
             "Pass the source itself."
         )
     return source.within(monitor.folder)
@@ -51,8 +54,12 @@ class Reading:
     origins: dict[Role, str] = field(default_factory=dict)
     date_formats: dict[Role, str | None] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        create(self.run.home)
+
     def read(self, role: Role, configured: Source | None) -> None:
         from dsdiff_ops.data.content import read_side
+        from dsdiff_ops.sources.backends.live import is_live
         from dsdiff_ops.sources.media.reading import MediaReader
         from dsdiff_ops.sources.reading import origin
 
@@ -65,20 +72,25 @@ class Reading:
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
         media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
-        uri = source.uri if isinstance(source, Source) else ""
+        uri, side = source.uri if isinstance(source, Source) else "", self.monitor.policy.terms.of(role)
+        engines = [step for step in self.monitor.steps().values() if isinstance(step, Engine)]
+        is_copied = role == "current" and is_live(source) and any(engine.needs_all_rows for engine in engines)
+        sampler = None if is_copied else self._sampler()
         try:
-            with using_store(uri, login, f"The {role} source ({self.origins[role]})"):
-                self.loaded[role] = read_side(source, role, login, modality, media, self._sampler())
+            with using_store(uri, login, f"The {side} source ({self.origins[role]})"):
+                self.loaded[role] = read_side(source, side, login, modality, media, sampler, self.monitor.ignore)
         except SourceAbsentError as error:
             raise (LateDataError(*error.args) if role == "current" else error) from None
 
     def _sampler(self) -> Sampler | None:
-        """A gate looks for copies among all rows, and a rewriting needs every text."""
+        """A rewriting needs every text."""
         from dsdiff_ops.data.sampling import Sampler
 
         asked = [int(values.get("sample_rows", 0)) for values in self.monitor.settings.values()]
         return (
-            None if self.monitor.gate or self.monitor.modality == "text" else Sampler(self.run.home, max([0, *asked]))
+            None
+            if not self.monitor.policy.samples or self.monitor.modality == "text"
+            else Sampler(self.run.home, max([0, *asked]))
         )
 
     def read_sides(self, interval: Interval | None) -> tuple[Reference, Interval]:
@@ -115,7 +127,10 @@ class Reading:
     def _read_snapshots(self, digests: list[str], words: str) -> None:
         from dsdiff_ops.data.snapshots import as_source
 
-        self.loaded["reference"], self.origins["reference"] = as_source(self.run.home, digests), words
+        self.loaded["reference"], self.origins["reference"] = (
+            as_source(self.run.home, digests, self.monitor.ignore),
+            words,
+        )
         self.date_formats["reference"] = self.date_formats["current"]
 
     def _interval(self) -> Interval:
@@ -124,7 +139,9 @@ class Reading:
         from dsdiff_ops.sources.types import clean_name, match_names
 
         frame, monitor = self.loaded["current"].frame, self.monitor
-        wanted = [clean_name(monitor.time)] if monitor.time and monitor.name != UNNAMED and not monitor.gate else []
+        wanted = (
+            [clean_name(monitor.time)] if monitor.time and monitor.name != UNNAMED and monitor.policy.remembers else []
+        )
         for name in match_names(wanted, frame.columns).values():
             if len(clock := to_clock(frame[name], name, self.date_formats["current"]).dropna()):
                 return Interval.of(clock.min(), clock.max())

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from dsdiff_ops.config import build_steps
+from dsdiff_ops.config import build_steps, policy_of
 from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
 from dsdiff_ops.model import (
+    NO_REDACTION,
     SIDES,
     UNNAMED,
     Data,
@@ -16,7 +17,6 @@ from dsdiff_ops.model import (
     DynamicReference,
     Entry,
     Finding,
-    GateRules,
     Redact,
     Report,
     Result,
@@ -26,9 +26,11 @@ from dsdiff_ops.model import (
     Trigger,
 )
 from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context, Step
 from dsdiff_ops.store.folder import Folder, digest_of
-from dsdiff_ops.store.home import default_home, home_of, run_folder
+from dsdiff_ops.store.home import create, default_home, home_of, run_folder
+from dsdiff_ops.synthetic.rules import GateRules
 
 
 class Reference(Data):
@@ -46,6 +48,7 @@ class RunStart(Data):
     is_gate: bool = False
     failure: str | None = None
     late: bool = False
+    redact: Redact | None = None
 
 
 class Plan(Data):
@@ -62,13 +65,14 @@ class Plan(Data):
     notes: list[str]
     gate: GateRules | None = None
     holdout_columns: Schema | None = None
-    redact: Redact | None = None
+    redact: Redact = NO_REDACTION
     occasion: Trigger = Trigger()
     reference: Reference = Reference()
+    fingerprint: str = ""  # the digest of the rest, as it was stored
 
     @property
-    def fingerprint(self) -> str:
-        return digest_of(self.model_dump(mode="json"))
+    def policy(self) -> Policy:
+        return policy_of(self.gate is not None)
 
     def steps(self) -> dict[str, Step]:
         return build_steps(self.engines, self.settings)
@@ -79,6 +83,7 @@ class StepRecord(Data):
     state: StepStatus
     retryable: bool = True
     result: Result = Result()
+    marks_values: bool = False
 
 
 def run_uri_for(monitor: str, run_id: str | None = None) -> str:
@@ -102,6 +107,7 @@ class Run:
 
     def begin(self, beginning: RunStart) -> None:
         """Withdraw what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
+        create(self.home)
         self.beginning()  # refuses the folder of a later release, before anything in it is touched
         for name in ("plan.json", "outcome.json"):
             self.folder.remove(name)
@@ -116,7 +122,8 @@ class Run:
         return Journal(self.folder) if monitor == UNNAMED else Journal.of(self.home, monitor)
 
     def save_plan(self, plan: Plan) -> None:
-        self.folder.write_record("plan.json", plan.model_dump(mode="json"))
+        record = plan.model_dump(mode="json")
+        self.folder.write_record("plan.json", record | {"fingerprint": digest_of(record)})
 
     def find_plan(self) -> Plan | None:
         record = self.folder.read_record("plan.json")
@@ -146,7 +153,7 @@ class Run:
         self.folder.write_record("outcome.json", outcome)
 
     def report(self) -> Report:
-        return Report.model_validate(self._outcome()["report"])
+        return Report.model_validate(self._outcome()["report"] | {"run_uri": self.folder.uri})
 
     def entry(self) -> Entry:
         return Entry.model_validate(self._outcome()["entry"])
@@ -155,6 +162,14 @@ class Run:
         if (record := self.folder.read_record("outcome.json")) is None:
             raise DsdiffError(f"The run {self.identity} has no report. Run its `finish` step.")
         return record
+
+    def take_report_of(self, other: "Run") -> None:
+        """With what publishing needs, and without the steps' records, which hold example rows."""
+        create(self.home)
+        for path in other.folder.fs.find(other.folder.path):
+            folder, _, name = path.removeprefix(other.folder.path).rpartition("/")
+            if folder != "/steps" or name.endswith(".log"):
+                Folder.at(self.folder.uri + folder).write(name, other.folder.fs.cat_file(path))
 
     def context(self, plan: Plan) -> Context:
         return _context(self.home, plan.model_dump_json())
@@ -171,7 +186,7 @@ def _context(home: Folder, saved_plan: str) -> Context:
 
     plan = Plan.model_validate_json(saved_plan)
     tables = {side: Window(home, plan.datasets[side], plan.columns, side) for side in SIDES}
-    context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate)
+    context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate, plan.policy.terms)
     if (schema := plan.holdout_columns) is None:
         return context
     held: dict[Side, Window] = {

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes
-from dsdiff_ops.errors import InputError, NotApplicableError, describe, missing_extra, suggestion, without_secrets
-from dsdiff_ops.model import Result, StepStatus
+from dsdiff_ops.errors import InputError, NotApplicableError, missing_extra, suggestion, without_secrets
+from dsdiff_ops.model import WITHHELD, Result, StepStatus
 from dsdiff_ops.products.base import Product, Step
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
 
@@ -29,16 +29,27 @@ def run_step(run_uri: str, name: str) -> StepRecord:
         try:
             result, state = _execute(run, plan, steps[name]), StepStatus(status="ok")
         except NotApplicableError as reason:
-            state = StepStatus(status="skipped", reason=str(reason))
+            state = StepStatus(status="skipped", reason=_reason(reason, plan, steps[name]))
         except Exception as error:
-            state, retryable = StepStatus(status="failed", reason=describe(error)), not isinstance(error, InputError)
+            state, retryable = (
+                StepStatus(status="failed", reason=_reason(error, plan, steps[name])),
+                not isinstance(error, InputError),
+            )
             trace = without_secrets(traceback.format_exc())
             (run.folder / "steps").write(f"{name}.log", trace.encode(errors="replace"))
-            log.debug("%s failed\n%s", name, trace)
+            log.debug("%s failed\n%s", name, "" if plan.redact else trace)
+    marks_values = getattr(steps[name], "marks_values", True)
     timed = state.model_copy(update={"seconds": round(time.perf_counter() - started, 2)})
-    record = StepRecord(plan=plan.fingerprint, state=timed, retryable=retryable, result=result)
+    record = StepRecord(
+        plan=plan.fingerprint, state=timed, retryable=retryable, result=result, marks_values=marks_values
+    )
     run.save_step(name, record)
     return record
+
+
+def _reason(error: Exception, plan: Plan, step: Step) -> str:
+    is_trusted = not plan.redact or getattr(step, "marks_values", True)
+    return plan.redact.error(error, plan.columns.columns) if is_trusted else f"{type(error).__name__}: {WITHHELD}"
 
 
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
@@ -47,13 +58,15 @@ def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
         return StepStatus(status="skipped", reason="the monitor has no reference yet")
     if plan.columns.modality not in step.modalities:
         return StepStatus(status="skipped", reason=f"it is not for {plan.columns.modality} data")
+    if reason := step.idle(plan.columns):
+        return StepStatus(status="skipped", reason=reason)
     for needed in step.needs:
         if (record := run.step(needed.name, plan)) and record.state.status != "ok":
             return StepStatus(status=record.state.status, reason=record.state.reason)
         if record is None and (state := blocked(run, plan, plan.steps()[needed.name])):
             return state
     if step.extra and not find_spec(step.extra[1]):
-        asked_for = step.name in step_classes(plan.asked_for, wanted=False)
+        asked_for = step.name in (*plan.asked_for, *step_classes(plan.asked_for, wanted=False))
         return StepStatus(status="failed" if asked_for else "skipped", reason=missing_extra("it", step.extra[0]))
     return None
 
@@ -73,4 +86,8 @@ def _execute(run: Run, plan: Plan, step: Step) -> Result:
             context.holdout.product(type(step))
         return Result()
     assert isinstance(step, Engine)
-    return Result.model_validate(step.explain(context))
+    result = Result.model_validate(step.explain(context))
+    decide = step.role != "describes"
+    return result.but(
+        findings=[one if "decides" in one.model_fields_set else one.but(decides=decide) for one in result.findings]
+    )

@@ -17,7 +17,6 @@ _MOST_WORKERS = 4
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
 _MOST_CELLS = 10_000_000  # each worker holds both sides
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
-_LONGEST = ("cases",)
 _WORKER = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the tables that steps share for a leak
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # with one pool, what a step frees serves the next
@@ -74,7 +73,7 @@ def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[
     order = TopologicalSorter({name: [one.name for one in step.needs + step.wants] for name, step in steps.items()})
     order.prepare()
     # The longest step starts first, and then the products, for which engines wait.
-    rank = {name: (name not in _LONGEST, name in plan.engines, place) for place, name in enumerate(steps)}
+    rank = {name: (not steps[name].starts_first, name in plan.engines, place) for place, name in enumerate(steps)}
     idle, busy, ready = [new_worker() for _ in range(workers)], dict[Future[Any], tuple[str, Any]](), list[str]()
     try:
         while order.is_active():

@@ -16,4 +16,5 @@ class Loaded:
     index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
     parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests
+    ignored: list[str] = field(default_factory=list)  # the source has them, but they are never stored
     sampled: Dataset | None = None  # the snapshot that the frame is a sample of; its index then holds positions

@@ -5,26 +5,28 @@ import lzma
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import fsspec
+import narwhals as nw
 import pandas as pd
 import pyarrow as pa
+from pyarrow.dataset import Dataset
 
-from dsdiff_ops.data.sampling import Sampler
 from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, describe, listed, without_secrets
 from dsdiff_ops.model import Source
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.copying import Part, check_alike
-from dsdiff_ops.sources.backends.live import connect, library_of
+from dsdiff_ops.sources.backends.live import connect, is_live
 from dsdiff_ops.sources.formats import READERS, SUFFIXES, from_arrow
 from dsdiff_ops.sources.limits import check_size
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import add_partition_columns, join
-from dsdiff_ops.sources.types import from_frame
+from dsdiff_ops.sources.types import clean_name, from_frame, without
 from dsdiff_ops.store.buckets import is_passing
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
@@ -46,13 +48,30 @@ class _File(NamedTuple):
     folders: str  # between the source's root and the file
 
 
+class Sampler(Protocol):
+    """Makes the snapshot of a source that is too large to hold."""
+
+    def size(self, columns: int) -> int: ...
+    def copying(self, fs: Any, parts: list[Part], label: str, ignore: Collection[str]) -> Any: ...
+    def sampled(self, backend: Backend, source: str) -> Loaded: ...
+
+
 def origin(source: Source | pd.DataFrame) -> str:
     return source.origin if isinstance(source, Source) else "DataFrame"
 
 
 def is_frame(source: Any) -> bool:
     """A table of pandas, Polars, Arrow, Ibis or Spark, and no column of one."""
-    return bool(library_of(source)) and (isinstance(source, pd.DataFrame) or hasattr(type(source), "schema"))
+    return (
+        is_live(source)
+        or nw.dependencies.is_into_dataframe(source)
+        or nw.dependencies.is_polars_lazyframe(source)
+        or _is_arrow(source)
+    )
+
+
+def _is_arrow(source: Any) -> bool:
+    return isinstance(source, pa.RecordBatch | pa.RecordBatchReader | Dataset)
 
 
 def read_source(
@@ -60,26 +79,27 @@ def read_source(
     side: str,
     credentials: Mapping[str, Any] | None = None,
     sampler: Sampler | None = None,
+    ignore: Collection[str] = (),
 ) -> Loaded:
     """With a sampler, a large source is snapshotted at once, and only a sample of it is returned."""
     label = f"The {side} source ({origin(source)})"
-    if backend := connect(source, credentials or {}, label):
+    if backend := connect(source, credentials or {}, label, ignore):
         loaded = _read_live(backend, label, origin(source), sampler)
     elif isinstance(source, Source):
-        loaded = _read_files(source, side, credentials or {}, sampler)
+        loaded = _read_files(source, side, credentials or {}, sampler, ignore)
     elif isinstance(source, pd.DataFrame):
         loaded = from_frame(source, label)
     else:
         loaded = from_arrow(_as_arrow(source), label)
     if loaded.frame.empty:
         raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
-    return loaded
+    return without(loaded, ignore, label)
 
 
 def _as_arrow(frame: Any) -> pa.Table:
-    if library_of(frame) == "polars":
-        return frame.lazy().collect().to_arrow()
-    return frame.to_table() if hasattr(frame, "to_table") else pa.table(frame)
+    if _is_arrow(frame):
+        return frame.to_table() if isinstance(frame, Dataset) else pa.table(frame)
+    return nw.from_native(frame).lazy().collect().to_arrow()
 
 
 def _read_live(backend: Backend, label: str, source: str, sampler: Sampler | None) -> Loaded:
@@ -88,7 +108,7 @@ def _read_live(backend: Backend, label: str, source: str, sampler: Sampler | Non
         if sampler and backend.rows > sampler.size(len(backend.schema)):
             return sampler.sampled(backend, source)
         check_size(label, backend.rows, len(backend.schema))
-        return backend.sample(backend.rows)
+        return replace(backend.sample(backend.rows), ignored=[*map(clean_name, backend.ignored)])
 
 
 def file_system(source: Source, credentials: Mapping[str, Any], label: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -99,7 +119,9 @@ def file_system(source: Source, credentials: Mapping[str, Any], label: str) -> t
     return fs, root.rstrip("/")
 
 
-def _read_files(source: Source, side: str, credentials: Mapping[str, Any], sampler: Sampler | None) -> Loaded:
+def _read_files(
+    source: Source, side: str, credentials: Mapping[str, Any], sampler: Sampler | None, ignore: Collection[str]
+) -> Loaded:
     label = f"The {side} source ({origin(source)})"
     fs, root = file_system(source, credentials, label)
     paths, strays = _list_files(fs, root, source, label)
@@ -114,7 +136,7 @@ def _read_files(source: Source, side: str, credentials: Mapping[str, Any], sampl
     with ExitStack() as undo:
         with _unchanging(fs, lambda: _list_files(fs, root, source, label)[0], label):
             parts = _parquet_parts(fs, files, source)
-            copy = undo.enter_context(sampler.copying(fs, parts, label)) if sampler and parts else None
+            copy = undo.enter_context(sampler.copying(fs, parts, label, ignore)) if sampler and parts else None
             if copy is None:
                 loaded = join(_read_parts(fs, files, source, label))
         if sampler and copy:

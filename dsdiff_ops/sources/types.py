@@ -4,7 +4,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,24 @@ def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]
         if name not in pairs and name.casefold() in folded and claims[name.casefold()] == 2:
             pairs[name] = folded[name.casefold()]
     return pairs
+
+
+def ignored_among(names: Iterable[str], ignore: Collection[str], label: str) -> list[str]:
+    """In the source's own spelling."""
+    spelled = {clean_name(name): name for name in names}
+    ignored = [spelled[name] for name in match_names(map(clean_name, ignore), spelled).values()]
+    if ignored and len(ignored) == len(spelled):
+        raise InputError(f"{label} has no column left to compare: all are ignored.")
+    return ignored
+
+
+def without(loaded: Loaded, ignore: Collection[str], label: str) -> Loaded:
+    ignored = ignored_among(loaded.frame.columns, ignore, label)
+    return (
+        replace(loaded, frame=loaded.frame.drop(columns=ignored), ignored=[*loaded.ignored, *ignored])
+        if ignored
+        else loaded
+    )
 
 
 def check_names(label: str, names: list[str]) -> None:

@@ -1,70 +1,27 @@
-"""Groups of examples that no rule on columns defines, such as clusters: how they are tested, and said once."""
+"""Groups of examples that no rule on columns defines, such as clusters: what they tell, and which to say."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import xlogy
 
-from dsdiff_ops.stats.subgroups.discovery import event_p_value
-from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.model import Payload
+from dsdiff_ops.stats.subgroups.bins import SAME_ROWS
 
 _CLEAR = 9.0  # a squared z
 _LEFT_OVER = 0.3
-_SAME_ROWS = 0.6
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The rows on which a group is confirmed. What is chosen by looking at sides must be tested on the other half.
-
-    A source of groups gives each of its tests a `share` of its budget, and the shares must add up to 1 at most.
-    """
-
-    sample: Sample
-    limits: Limits
-    budget: float  # a share of alpha
-
-    @classmethod
-    def of(cls, current: np.ndarray, half: np.ndarray, limits: Limits, budget: float = 1.0) -> Self:
-        """For independent rows."""
-        rows = len(current)
-        return cls(
-            Sample(np.zeros((rows, 0)), [], {}, current, half, np.arange(rows), np.ones(rows), ()), limits, budget
-        )
-
-    @property
-    def current(self) -> np.ndarray:
-        return self.sample.current
-
-    @property
-    def half(self) -> np.ndarray:
-        return self.sample.half
-
-    def part(self, share: float) -> Self:
-        return replace(self, budget=self.budget * share)
-
-    def shares(self, inside: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return np.bincount(self.current, inside & among, 2) / np.maximum(np.bincount(self.current, among, 2), 1)
-
-    def confirm(self, inside: np.ndarray, among: np.ndarray, rose: bool, share: float) -> float | None:
-        """The adjusted p-value, if on the rows `among` the group's share moved that way, clearly and by enough."""
-        if not self.limits.sizeable(*self.shares(inside, among)):
-            return None
-        p_value = event_p_value(self.sample, inside, among, bool(rose)) / (self.budget * share)
-        return max(p_value, 1e-300) if p_value <= self.limits.alpha else None
 
 
 @dataclass(frozen=True)
 class Group:
-    """Its arrays have one entry per row of the trial."""
+    """Its arrays have one entry per row of the confirmer."""
 
     kind: str
     inside: np.ndarray
     known: np.ndarray  # the rows that were looked at
     p_value: float
     score: np.ndarray | None = None  # higher for a better example
-    detail: dict[str, Any] = field(default_factory=dict)
+    payload: Payload = field(default_factory=Payload)
     weight: float = 1.0  # how well it reads: among accounts of one cause, the most weight times information is said
     literal: bool = False  # a fact of its own, such as a quoted sentence, even where a broad change goes with it
 
@@ -102,12 +59,14 @@ def gain(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 def stratified_z(event: np.ndarray, current: np.ndarray, strata: np.ndarray) -> float:
     """Cochran, Mantel and Haenszel's z for an event being commoner on the current side, within the strata."""
-    rows, events, now, both = (
-        np.bincount(strata, one) for one in (np.ones(len(event)), event, current, event & current)
-    )
-    rows = np.maximum(rows, 1)
-    variance = np.sum(events * (rows - events) * now * (rows - now) / (rows**2 * np.maximum(rows - 1, 1)))
-    return float(np.sum(both - events * now / rows) / np.sqrt(variance)) if variance else 0.0
+    from statsmodels.stats.contingency_tables import StratifiedTable
+
+    counts = np.bincount(4 * strata + 2 * current + event, minlength=4 * strata.max() + 4).reshape(-1, 2, 2)
+    if not len(counts := counts[counts.sum(axis=1).all(axis=1) & counts.sum(axis=2).all(axis=1)]):
+        return 0.0
+    with np.errstate(divide="ignore"):
+        table = StratifiedTable(counts.T.astype(float))
+        return float(np.sign(table.oddsratio_pooled - 1) * np.sqrt(table.test_null_odds().statistic))
 
 
 def overlap(a: Group, b: Group) -> tuple[float, float]:
@@ -144,8 +103,8 @@ def said_once(groups: list[Group], current: np.ndarray, settled: int = 0) -> dic
 def _same_rows(group: Group, other: Group) -> bool:
     parts = overlap(group, other)
     if group.literal:
-        return other.literal and other.kind == group.kind and min(parts) > _SAME_ROWS
-    return (max if group.score is not None and other.score is not None else min)(parts) > _SAME_ROWS
+        return other.literal and other.kind == group.kind and min(parts) > SAME_ROWS
+    return (max if group.score is not None and other.score is not None else min)(parts) > SAME_ROWS
 
 
 def _accounted_for(group: Group, others: list[Group], current: np.ndarray) -> bool:

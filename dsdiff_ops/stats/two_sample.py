@@ -3,21 +3,20 @@
 import numpy as np
 from scipy import stats
 
-_Z95 = 1.959964
-
 
 def share_interval(count: float, rows: float) -> tuple[float, float]:
     """Wilson's 95% interval for a share."""
-    centre = (count + _Z95**2 / 2) / (rows + _Z95**2)
-    half = _Z95 * np.sqrt(count * (rows - count) / rows + _Z95**2 / 4) / (rows + _Z95**2)
-    return max(0.0, float(centre - half)), min(1.0, float(centre + half))
+    from statsmodels.stats.proportion import proportion_confint
+
+    return tuple(np.clip(proportion_confint(count, rows, method="wilson"), 0, 1).tolist())
 
 
 def share_difference_interval(count_a: int, rows_a: int, count_b: int, rows_b: int) -> tuple[float, float]:
-    """Newcombe's 95% interval for a difference of shares, built from the two Wilson intervals."""
-    a, b = count_a / rows_a, count_b / rows_b
-    (low_a, high_a), (low_b, high_b) = share_interval(count_a, rows_a), share_interval(count_b, rows_b)
-    return a - b - float(np.hypot(a - low_a, high_b - b)), a - b + float(np.hypot(high_a - a, b - low_b))
+    """Newcombe's 95% interval for a difference of shares."""
+    from statsmodels.stats.proportion import confint_proportions_2indep
+
+    low, high = confint_proportions_2indep(count_a, rows_a, count_b, rows_b, method="newcomb")
+    return float(low), float(high)
 
 
 def share_rose_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float:

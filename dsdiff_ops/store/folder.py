@@ -14,8 +14,9 @@ import fsspec
 
 from dsdiff_ops.errors import DsdiffError, InputError, missing_extra, without_secrets
 from dsdiff_ops.store.buckets import is_s3, using_store
+from dsdiff_ops.store.migrations import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def digest_of(*parts: Any) -> str:
@@ -133,12 +134,15 @@ class Folder:
         self.write(name, json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False).encode())
 
     def read_record(self, name: str) -> dict[str, Any] | None:
-        if not self.has(name):
-            return None
-        record: dict[str, Any] = json.loads(self.read(name))
+        return self.record_in(name, self.read(name)) if self.has(name) else None
+
+    def record_in(self, name: str, content: bytes) -> dict[str, Any]:
+        record: dict[str, Any] = json.loads(content)
         if (version := record.pop("format_version")) > FORMAT_VERSION:
             raise DsdiffError(
                 f"{without_secrets(self.uri)}/{name} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade dsdiff_ops."
             )
-        return record
+        if version == 1 and name == "plan.json":  # its steps' records name it by the digest of what was stored
+            record["fingerprint"] = digest_of(record)
+        return from_format_1(record) if version == 1 else record

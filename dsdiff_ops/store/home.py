@@ -27,3 +27,11 @@ def product_folder(home: Folder, name: str, key: str) -> Folder:
 
 def monitor_folder(home: Folder, monitor: str) -> Folder:
     return home / "history" / safe_name(monitor)
+
+
+def create(home: Folder) -> None:
+    """It will hold copies of the data. One that exists is left as its owner set it up."""
+    if home.is_local and not os.path.exists(home.path):
+        os.makedirs(home.path, mode=0o700, exist_ok=True)
+        home.write(".gitignore", b"*\n")
+    home.check_writable("DSDIFF_HOME")

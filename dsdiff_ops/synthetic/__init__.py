@@ -1,1 +1,1 @@
-"""Measures of how far synthetic rows are from real ones, and the limits that real data sets for them."""
+"""The gate: its checks, the limits that real data sets for them, its policy and its words."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -27,9 +27,9 @@ FEWEST_YARDSTICK_ROWS = 1_000
 
 
 class Closeness(Product):
-    name: ClassVar[str] = "closeness"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features,)
-    on_holdout: ClassVar[bool] = True
+    name = "closeness"
+    needs = (Features,)
+    on_holdout = True
 
     sample_rows: int = Field(10_000, ge=100)
     real_rows: int = Field(_MOST_REAL_ROWS, ge=100)

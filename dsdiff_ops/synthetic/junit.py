@@ -3,8 +3,9 @@
 from typing import get_args
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dsdiff_ops.model import Failure, Report
-from dsdiff_ops.report.wording.phrases import printable
+from dsdiff_ops.model import Report
+from dsdiff_ops.model.wording import printable
+from dsdiff_ops.synthetic.rules import Failure
 
 _CHECKED_BY = {"collapsed": "novelty", "memorised": "novelty", "utility": "utility", "suite": "checks"}
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import hypergeom
 
-from dsdiff_ops.model import Failure, Finding
+from dsdiff_ops.model import Finding
 from dsdiff_ops.stats.two_sample import share_rose_p_value
+from dsdiff_ops.synthetic.failure import OverLimit
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Measured:
     def severity(self) -> float:
         return self.value / max(self.limit, 1e-9)
 
-    def finding(self, kind: Failure, check: str, detail: dict[str, Any] | None = None, **fields: Any) -> Finding:
-        figures = {"check": check, "value": self.value, "limit": self.limit, "yardstick": self.yardstick}
-        return Finding(kind=kind, decides=True, p_value=self.p_value, detail=figures | (detail or {}), **fields)
+    def finding(self, kind: type[OverLimit], own: dict[str, Any] | None = None, **fields: Any) -> Finding:
+        """`own` are the further fields of its payload."""
+        payload = kind(value=self.value, limit=self.limit, yardstick=self.yardstick, **own or {})
+        return Finding(payload=payload, p_value=self.p_value, **fields)
 
 
 def excess_share(synthetic: np.ndarray, real: np.ndarray, tolerance: float, level: float, tests: int = 1) -> Measured:

@@ -1,24 +1,23 @@
 """Which readable properties of the texts differ? Section 3.6 and Appendix E of the paper."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Modality, Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.model import Result
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.text.embeddings import TextEmbeddings
 from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.properties import TextProperties
 
 
 class Attributes(Engine):
-    name: ClassVar[str] = "attributes"
-    question: ClassVar[str] = "Which readable properties of the texts differ?"
-    modalities: ClassVar[tuple[Modality, ...]] = ("text", "table")
-    needs: ClassVar[tuple[type[Product], ...]] = (TextProperties,)
-    wants: ClassVar[tuple[type[Product], ...]] = (TextEmbeddings, Judge)
+    name = "attributes"
+    marks_values = True
+    question = "Which readable properties of the texts differ?"
+    modalities = ("text", "table")
+    needs = (TextProperties,)
+    wants = (TextEmbeddings, Judge)
 
     alpha: float = Field(0.01, gt=0, lt=1)
     min_change: float = Field(0.02, ge=0, le=1)
@@ -32,5 +31,5 @@ class Attributes(Engine):
         from dsdiff_ops.engines.attributes.result import run
         from dsdiff_ops.stats.subgroups.sample import Limits
 
-        limits = Limits(self.alpha, self.min_change, self.min_ratio, 0.0, 0.5, 1, self.max_findings)
+        limits = Limits(self.alpha, self.min_change, self.min_ratio, max_findings=self.max_findings)
         return run(context, limits, self.sample_rows)

@@ -1,18 +1,19 @@
 """The attributes of each text column as findings, a table of shares, and the sparse model's accuracy."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dsdiff_ops.engines.attributes.listing import Attribute, list_attributes
+from dsdiff_ops.engines.attributes.listing import Listed, list_attributes
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Evidence, Finding, Grid, Result
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Bars, Evidence, Finding, Grid, Result, Value
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.content.views import content_notes, property_name
+from dsdiff_ops.products.content.views import content_notes
 from dsdiff_ops.products.text.judge import Judge
 from dsdiff_ops.products.text.reading import texts_of
 from dsdiff_ops.products.text.study import TextSample
-from dsdiff_ops.stats.groups import Trial, information, stratified_z
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.groups import information, stratified_z
 from dsdiff_ops.stats.subgroups.sample import Limits
 from dsdiff_ops.stats.text.classifier import Classifier, balanced_accuracy
 from dsdiff_ops.stats.text.counted import LENGTH
@@ -33,20 +34,21 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
     metrics: dict[str, float | None] = {}
     notes = context.sampling_notes(sample_rows) + content_notes(context)
     for study in studies:
-        trial = Trial.of(study.current, study.folds(2, context.seed) == 1, limits, 1 / len(studies))
-        trial = replace(trial, sample=replace(trial.sample, unit=study.unit))
-        listed = list_attributes(context, study, trial)
+        confirmer = Confirmer.of(study.current, study.folds(2, context.seed) == 1, limits, study.unit).part(
+            1 / len(studies)
+        )
+        listed = list_attributes(context, study, confirmer)
         listed.sort(key=lambda one: -information(*one.group.shares(study.current)))
         # The report cuts a long table short, and the user's own questions must not be what it loses.
         listed.sort(key=lambda one: (not one.differs, not one.differs and one.source == "counted"))
-        findings += [_finding(context, study, one) for one in _worth_saying(study, listed, limits.max_findings)]
+        findings += [_finding(study, one) for one in _worth_saying(study, listed, limits.max_findings)]
         place = f" in {study.column}" if context.schema.modality == "table" else ""
         evidence += [_share_bars(study, listed, place), _table(context, study, listed, place)]
         if classifier := study.classifier(context.seed):
             accuracy = balanced_accuracy(study.current, classifier.said_current)
             metrics["accuracy"] = max(accuracy, metrics.get("accuracy") or 0)
             metrics |= {f"accuracy/{study.column}": accuracy} if len(columns) > 1 else {}
-            evidence.append(_weights(study, classifier, accuracy, place))
+            evidence.append(_weights(context, study, classifier, accuracy, place))
         if study.answers:
             known, asked = _answered(context, study)
             metrics["judged"] = known + (metrics.get("judged") or 0)
@@ -58,9 +60,9 @@ def run(context: Context, limits: Limits, sample_rows: int) -> Result:
     return Result(findings=findings, metrics=metrics, evidence=evidence, notes=notes)
 
 
-def _worth_saying(study: TextSample, listed: list[Attribute], most: int) -> list[Attribute]:
+def _worth_saying(study: TextSample, listed: list[Listed], most: int) -> list[Listed]:
     """The user's own questions and quoted boilerplate always; of the others the strongest, and each attribute once."""
-    first = {one.group.detail.get("attribute", one.label): one for one in reversed(listed) if one.differs}
+    first = {one.name: one for one in reversed(listed) if one.differs}
     differing = [one for one in listed if any(one is other for other in first.values())]
     differing = [one for one in differing if one.source != "counted" or not _follows(study, one, differing)]
     return [
@@ -68,7 +70,7 @@ def _worth_saying(study: TextSample, listed: list[Attribute], most: int) -> list
     ]
 
 
-def _follows(study: TextSample, attribute: Attribute, differing: list[Attribute]) -> bool:
+def _follows(study: TextSample, attribute: Listed, differing: list[Listed]) -> bool:
     """Whether a counted attribute moved only because of boilerplate, a topic or the texts' length."""
     causes = [
         one.group
@@ -78,9 +80,7 @@ def _follows(study: TextSample, attribute: Attribute, differing: list[Attribute]
     strata = np.unique(
         np.column_stack([0 * study.current, *(one.inside for one in causes)]), axis=0, return_inverse=True
     )[1].ravel()
-    if attribute.group.detail["attribute"] != LENGTH and any(
-        one.group.detail.get("attribute") == LENGTH for one in differing
-    ):
+    if attribute.name != LENGTH and any(one.name == LENGTH for one in differing):
         lengths = study.counted[LENGTH]
         strata = strata * _LENGTH_STRATA + np.searchsorted(
             np.quantile(lengths, np.arange(1, _LENGTH_STRATA) / _LENGTH_STRATA), lengths
@@ -94,25 +94,22 @@ def _answered(context: Context, study: TextSample) -> tuple[int, int]:
     return int(sum(np.isfinite(answer).sum() for answer in study.answers.values())), int(asked) * len(study.answers)
 
 
-def _finding(context: Context, study: TextSample, attribute: Attribute) -> Finding:
+def _finding(study: TextSample, attribute: Listed) -> Finding:
     group = attribute.group
     before, after = group.shares(study.current)
     inside = np.flatnonzero(group.inside & group.known)
     best = inside if group.score is None else inside[np.argsort(-group.score[inside], kind="stable")]
-    detail = group.detail | {"modality": context.schema.modality}
-    detail["interval"] = dict(zip(SIDES, _intervals(study, attribute), strict=True))
-    if "attribute" in detail:
-        detail["property"] = property_name(context.schema, study.column, detail["attribute"])
+    payload = group.payload.but(interval=dict(zip(SIDES, _intervals(study, attribute), strict=True)))
     rows = {side: found[:EXAMPLE_ROWS] for side, found in study.positions(best).items()}
-    return Finding(kind=group.kind, columns=[study.column], reference=before, current=after, rows=rows, detail=detail)
+    return Finding(payload=payload, columns=[study.column], reference=before, current=after, rows=rows)
 
 
-def _intervals(study: TextSample, attribute: Attribute) -> list[tuple[float, float] | tuple[None, None]]:
+def _intervals(study: TextSample, attribute: Listed) -> list[tuple[float, float] | tuple[None, None]]:
     counts = zip(*attribute.group.counts(study.current), strict=True)
     return [share_interval(count, rows) if rows else (None, None) for count, rows in counts]
 
 
-def _share_bars(study: TextSample, listed: list[Attribute], place: str) -> Bars:
+def _share_bars(study: TextSample, listed: list[Listed], place: str) -> Bars:
     shown = [one for one in listed if all(one.group.counts(study.current)[1])][:_SHOWN]
     return Bars(
         title=f"The attributes that differ most{place}",
@@ -125,14 +122,14 @@ def _share_bars(study: TextSample, listed: list[Attribute], place: str) -> Bars:
     )
 
 
-def _table(context: Context, study: TextSample, listed: list[Attribute], place: str) -> Grid:
+def _table(context: Context, study: TextSample, listed: list[Listed], place: str) -> Grid:
     def cell(count: float, rows: float) -> str:
         if not rows:
             return "unknown"
         low, high = share_interval(count, rows)
         return f"{count / rows:.1%} ({low:.1%} to {high:.1%})"
 
-    rows: list[list[str | None]] = [
+    rows: list[list[Any]] = [
         [one.label, one.source, *map(cell, *one.group.counts(study.current)), "yes" if one.differs else "not confirmed"]
         for one in listed
     ]
@@ -153,15 +150,18 @@ def _table(context: Context, study: TextSample, listed: list[Attribute], place: 
     return Grid(
         title=f"Every attribute{place}",
         caption="The share of texts, with a 95% interval. The last column allows for the number of attributes.",
-        columns=["attribute", "source", *SIDES, "differs"],
+        columns=["attribute", "source", *context.terms, "differs"],
         rows=rows,
     )
 
 
-def _weights(study: TextSample, classifier: Classifier, accuracy: float, place: str) -> Grid:
-    def label(name: str, source: str) -> str:
-        given = "{} (model-labelled)" if name in study.answers else "{}"
-        return {"phrase": "holds “{}”", "list": "rate of words such as {}"}.get(source, given).format(name)
+def _weights(context: Context, study: TextSample, classifier: Classifier, accuracy: float, place: str) -> Grid:
+    def label(name: str, source: str) -> str | Value:
+        if form := {"phrase": "holds “{}”", "list": "rate of words such as {}"}.get(source):
+            return Value.of(
+                study.column, [name] if source == "phrase" else name.split(", "), "phrase", form.format(name)
+            )
+        return name + " (model-labelled)" * (name in study.answers)
 
     weights = classifier.weights()[:_SHOWN]
     return Grid(
@@ -171,6 +171,8 @@ def _weights(study: TextSample, classifier: Classifier, accuracy: float, place: 
             "its heaviest weights, per standard deviation, each with the others held fixed."
         ),
         columns=["attribute", "points to", "weight"],
-        rows=[[label(name, source), SIDES[int(weight > 0)], round(weight, 2)] for name, source, weight in weights]
+        rows=[
+            [label(name, source), context.terms[int(weight > 0)], round(weight, 2)] for name, source, weight in weights
+        ]
         or [["no attribute has any weight", None, None]],
     )

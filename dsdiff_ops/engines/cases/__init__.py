@@ -1,21 +1,21 @@
 """Which real rows show the change? Cases from a forest that tells the reference from the current rows."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Modality, Result
+from dsdiff_ops.model import Result
 from dsdiff_ops.products.base import Context
 
 _FEWEST_ROWS = 20
 
 
 class Cases(Engine):
-    name: ClassVar[str] = "cases"
-    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
-    question: ClassVar[str] = "Which real rows show the change?"
+    name = "cases"
+    starts_first = True
+    marks_values = True
+    modalities = ("table",)
+    question = "Which real rows show the change?"
 
     prototypes: int = Field(4, ge=1)
     critics: int = Field(3, ge=0)

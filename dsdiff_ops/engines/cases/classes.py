@@ -34,7 +34,9 @@ def explain_classes(context: Context, sample_rows: int, trees: int, per_class: i
     for side, mask in training.items():
         rows = np.flatnonzero(mask)
         if len(rows) < _FEWEST_ROWS or len(np.unique(y[rows])) < 2:
-            notes.append(f"The {side} side has too few labels, or only one class, for prototypes per class.")
+            notes.append(
+                f"The {context.terms.of(side)} side has too few labels, or only one class, for prototypes per class."
+            )
             continue
         forest = forest_for(X.iloc[rows], _SMALLEST_LEAF, trees, context.seed)
         cases = ForestCases(forest, n_prototypes=per_class, n_critics=0, random_state=context.seed % 2**32)

@@ -24,7 +24,20 @@ def grid(context: Context, title: str, caption: str, rows: Sequence[Shown], firs
     if (hidden := len(columns) - _SHOWN_COLUMNS) > 0:
         columns, caption = columns[:_SHOWN_COLUMNS], f"{caption} {hidden:,} more columns are not shown."
     cells: list[list[Any]] = [
-        [row.side, row.role, row.position, *context.tables[row.side].shown(columns, [row.position])[0]] for row in rows
+        [
+            context.terms.of(row.side),
+            row.role,
+            row.position,
+            *context.tables[row.side].shown(columns, [row.position])[0],
+        ]
+        for row in rows
     ]
     marked = [(line, 3 + at) for line, row in enumerate(rows) for at, name in enumerate(columns) if name in row.marked]
-    return Grid(title=title, caption=caption, columns=["side", "case", "row", *columns], rows=cells, marked=marked)
+    return Grid(
+        title=title,
+        caption=caption,
+        columns=["side", "case", "row", *columns],
+        rows=cells,
+        marked=marked,
+        sources=[(row.side, row.position) for row in rows],
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from dsdiff_ops.engines.cases import payloads
 from dsdiff_ops.engines.cases.forest.casebook import Casebook
 from dsdiff_ops.engines.cases.forest.contrast import Case, Contrast
 from dsdiff_ops.engines.cases.forest.contrast_measures import measured
@@ -87,13 +88,13 @@ class Sides:
         )
         caption = (
             "Marked cells differ from the first row, which is typical of its kind (a prototype). The second is the "
-            f"nearest ordinary {opposite.side} row (its counter-factual). The third shows how much can differ in a row "
+            f"nearest ordinary {self._context.terms.of(opposite.side)} row (its counter-factual). The third shows how "
+            "much can differ in a row "
             "of the same kind (its semi-factual)."
         )
         own, other = (self._context.tables[row.side].shown(columns, [row.position])[0] for row in rows[:2])
         shares = [kind.group[self._book.labels == place].mean() for place in range(len(SIDES))]
         return Finding(
-            kind="case",
             columns=columns,
             reference=shares[0],
             current=shares[1],
@@ -101,16 +102,16 @@ class Sides:
                 prototype.side: self._frame.index[case.members[:EXAMPLE_ROWS]],
                 opposite.side: self._frame.index[case.counterfactuals[:EXAMPLE_ROWS]],
             },
-            detail={
-                "side": prototype.side,
-                "label": label,
-                "prototype": dict(zip(columns, own, strict=True)),
-                "counterfactual": dict(zip(columns, other, strict=True)),
-                "ordinary_if": [self._names[column] for column in case.changes],
-                "semifactual_row": alike.position,
-                "counterfactual_differs_in": opposite.marked,
-                "semifactual_differs_in": alike.marked,
-            },
+            payload=payloads.Case(
+                side=prototype.side,
+                label=label,
+                prototype=dict(zip(columns, own, strict=True)),
+                counterfactual=dict(zip(columns, other, strict=True)),
+                ordinary_if=[self._names[column] for column in case.changes],
+                semifactual_row=alike.position,
+                counterfactual_differs_in=opposite.marked,
+                semifactual_differs_in=alike.marked,
+            ),
             examples=grid(self._context, f"A typical row and its two contrasts ({label})", caption, rows, columns),
         )
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import logging
-import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import InputError, describe, missing_extra
-from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Finding, Grid, Result, Source
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.engines.base import Engine, Role
+from dsdiff_ops.engines.checks.payloads import Learned, Suite
+from dsdiff_ops.errors import DsdiffError, InputError, describe, listed, missing_extra
+from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Finding, Grid, Result, Source, Value
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.registry import PROPERTIES
 from dsdiff_ops.products.content.views import described
 
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Expectation = dict[str, Any]  # as Great Expectations saves it: type, kwargs and perhaps severity
-_NEEDS_ALL_ROWS = re.compile("row_count|_sum_to|unique_value|distinct_values_to_(contain|equal)|_(min|max)_to")
 _NOT_ARGUMENTS = ("column", "batch_id", "result_format")
 
 
 class Checks(Engine):
-    name: ClassVar[str] = "checks"
-    question: ClassVar[str] = "Is the data sound?"
-    extra: ClassVar[tuple[str, str] | None] = ("checks", "great_expectations")
-    wants: ClassVar[tuple[type[Product], ...]] = PROPERTIES
+    name = "checks"
+    marks_values = True
+    question = "Is the data sound?"
+    extra = ("checks", "great_expectations")
+    wants = PROPERTIES
 
     suite: str | dict[str, Any] | None = None
     tolerance: float = Field(0.01, ge=0, lt=1)
@@ -40,7 +40,11 @@ class Checks(Engine):
     max_columns: int = Field(100, ge=1)
 
     @property
-    def guards_verdict(self) -> bool:
+    def role(self) -> Role:  # type: ignore[override]
+        return "describes" if self.suite is None else "guards"
+
+    @property
+    def needs_all_rows(self) -> bool:
         return self.suite is not None
 
     def with_files_read(self, folder: Path) -> Self:
@@ -65,16 +69,17 @@ class Checks(Engine):
         return self.model_copy(update={"suite": {"expectations": expectations}})
 
     def explain(self, context: Context) -> Result:
-        context = context if self.guards_verdict else described(context)
-        current, notes, caveat = context.tables["current"], [], None
+        context = context if self.suite else described(context)
+        current, notes = context.tables["current"], []
         if isinstance(self.suite, dict):
             frame, expectations = current.all_rows(), self.suite["expectations"]
             if frame is None:
-                frame = current.stored_rows(current.held)
-                expectations = [one for one in expectations if not _NEEDS_ALL_ROWS.search(one["type"])]
-                left_out = len(self.suite["expectations"]) - len(expectations)
-                caveat = f"Your suite ran on a random {len(frame):,} of the current rows."
-                caveat += f" {left_out} of its expectations need all rows, and were not run." * bool(left_out)
+                raise DsdiffError("Only a sample of the rows was kept, and a suite needs all. Run `prepare` again.")
+            unread = {name for name, column in context.schema.columns.items() if not column.names}
+            if named := sorted({name for one in expectations for name in _columns(one["kwargs"])} & unread):
+                raise InputError(
+                    f"The suite checks {listed(named)}, which `ignore` keeps from being read. Use the kind skip."
+                )
         else:
             names = context.schema.compared[: self.max_columns]
             reference, frame = context.samples(names, self.sample_rows)
@@ -92,9 +97,9 @@ class Checks(Engine):
         findings = [self._finding(context, outcome) for outcome in outcomes if not outcome["success"]]
         findings.sort(key=lambda finding: -(finding.current or 1))
         table = Grid(
-            title="Your expectations" if self.guards_verdict else "Expectations learned from the reference",
+            title="Your expectations" if self.suite else "Expectations learned from the reference",
             caption="A failure here sets the verdict."
-            if self.guards_verdict
+            if self.suite
             else "The ranges, values and completeness of the reference. They describe, and never set the verdict.",
             columns=["column", "expectation", "outcome", "unexpected rows"],
             rows=[
@@ -107,7 +112,7 @@ class Checks(Engine):
             ],
         )
         metrics = {"expectations": len(outcomes), "failed": len(findings)}
-        return Result(findings=findings, metrics=metrics, evidence=[table], notes=notes, caveat=caveat)
+        return Result(findings=findings, metrics=metrics, evidence=[table], notes=notes)
 
     def _learn(self, values: pd.Series, current_rows: int) -> list[Expectation]:
         # A small sample has not seen the whole range, and on a small current side one row is a large share.
@@ -125,25 +130,34 @@ class Checks(Engine):
     def _finding(self, context: Context, outcome: dict[str, Any]) -> Finding:
         expectation, result = outcome["expectation_config"], outcome["result"]
         arguments = expectation["kwargs"]
-        named = [arguments.get(key) for key in ("column", "column_A", "column_B")] + arguments.get("column_list", [])
+        columns = _columns(arguments)
         errors = [info for info in outcome["exception_info"].values() if isinstance(info, dict)]
-        where = [] if self.guards_verdict else _breaking(arguments)
+        where, column = [] if self.suite else _breaking(arguments), next(iter(columns), "")
         unexpected, checked = result.get("unexpected_count"), result.get("element_count")
+        # A learned range is two cells of the reference, and a message or an observation can be any cell of any column.
+        given = {
+            key: Value.each(column, one)
+            if isinstance(one, list)
+            else Value.of(column, one, "figure" if self.suite else "cell")
+            for key, one in arguments.items()
+            if key not in _NOT_ARGUMENTS
+        }
+        observed, error = str(result.get("observed_value", "")), errors[0]["exception_message"] if errors else ""
+        quoted = {
+            key: Value.of(column if len(columns) == 1 else "", text[:200], "cell") if text else None
+            for key, text in (("observed", observed), ("error", error))
+        }
+        payload = (Suite if self.suite else Learned)(expectation=_label(outcome)[1], arguments=given, **quoted)
+        rows = {"reference": [], "current": result.get("partial_unexpected_index_list", [])}
+        counted = context.counted(where) if where else {"current": unexpected and unexpected / checked, "rows": rows}
         return Finding(
-            kind="suite" if self.guards_verdict else "expectation",
-            columns=[name for name in named if name is not None],
-            where=where,
-            reference=context.tables["reference"].share(where) if where else None,
-            current=context.tables["current"].share(where) if where else unexpected and unexpected / checked,
-            rows={"reference": [], "current": result.get("partial_unexpected_index_list", [])},
-            decides=self.guards_verdict and expectation.get("severity", "critical") == "critical",
-            detail={
-                "expectation": _label(outcome)[1],
-                "arguments": {key: value for key, value in arguments.items() if key not in _NOT_ARGUMENTS},
-                "observed": str(result["observed_value"])[:200] if "observed_value" in result else None,
-                "error": errors[0]["exception_message"][:200] if errors else None,
-            },
+            payload=payload, columns=columns, decides=expectation.get("severity", "critical") == "critical", **counted
         )
+
+
+def _columns(arguments: dict[str, Any]) -> list[str]:
+    named = [arguments.get(key) for key in ("column", "column_A", "column_B")] + arguments.get("column_list", [])
+    return [name for name in named if name is not None]
 
 
 def _breaking(arguments: dict[str, Any]) -> list[Condition]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.engines.columns.payloads import MovedColumn
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Condition, Finding, Grid, Modality, Result
+from dsdiff_ops.model import Condition, Finding, Grid, Result
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.stats.thresholds import best_threshold
@@ -23,10 +24,11 @@ _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 2_000
 
 
 class Columns(Engine):
-    name: ClassVar[str] = "columns"
-    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
-    question: ClassVar[str] = "Which columns moved, taken one at a time?"
-    extra: ClassVar[tuple[str, str] | None] = ("columns", "evidently")
+    name = "columns"
+    marks_values = True
+    modalities = ("table",)
+    question = "Which columns moved, taken one at a time?"
+    extra = ("columns", "evidently")
 
     sample_rows: int = Field(20_000, ge=100)
     categories: int = Field(30, ge=2)
@@ -46,7 +48,7 @@ class Columns(Engine):
             for name, test in tests.items()
             if test["moved"]
         ]
-        findings.sort(key=lambda finding: -abs((finding.current or 0) - (finding.reference or 0)))
+        findings.sort(key=lambda finding: -abs(finding.change))
         table = Grid(
             title="Drift by column",
             caption=(
@@ -55,7 +57,13 @@ class Columns(Engine):
             ),
             columns=["column", "moved", "score", "threshold", "test"],
             rows=[
-                [name, "yes" if test["moved"] else "no", test["score"], test["threshold"], test["method"]]
+                [
+                    name,
+                    "yes" if test["moved"] else "no",
+                    float(f"{test['score']:.4g}"),
+                    test["threshold"],
+                    test["method"],
+                ]
                 for name, test in sorted(tests.items(), key=lambda item: not item[1]["moved"])
             ],
         )
@@ -120,12 +128,4 @@ def _widest_gap(reference: pd.Series, current: pd.Series) -> list[Condition]:
 
 
 def _finding(context: Context, name: str, where: list[Condition], test: dict[str, Any]) -> Finding:
-    return Finding(
-        kind="column",
-        columns=[name],
-        where=where,
-        reference=context.tables["reference"].share(where),
-        current=context.tables["current"].share(where),
-        rows={side: table.examples(where) for side, table in context.tables.items()},
-        detail={key: test[key] for key in ("method", "score", "threshold")},
-    )
+    return Finding(payload=MovedColumn(**test), columns=[name], **context.counted(where) if where else {})

@@ -1,6 +1,6 @@
 """The engine's settings, and the order of its work."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,8 +8,8 @@ from pydantic import Field
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.influence import evidence, findings
 from dsdiff_ops.engines.influence.attribution import Attribution
-from dsdiff_ops.model import SIDES, Condition, Modality, Result, Side
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.model import SIDES, Condition, Result, Side
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.importances.product import FittedImportances, Importances
 from dsdiff_ops.products.importances.rashomon import TreeFarmsError
@@ -22,11 +22,12 @@ _ROWS_FOR_TRIES = 12_000  # a try costs a refit, so larger tables get fewer
 
 
 class Influence(Engine):
-    name: ClassVar[str] = "influence"
-    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
-    question: ClassVar[str] = "Do different columns predict the target now, and which rows cause that?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features, Importances)
-    wants: ClassVar[tuple[type[Product], ...]] = (Projection,)
+    name = "influence"
+    marks_values = True
+    modalities = ("table",)
+    question = "Do different columns predict the target now, and which rows cause that?"
+    needs = (Features, Importances)
+    wants = (Projection,)
 
     side: Side = "current"
     rows: int | None = Field(None, ge=1)
@@ -116,5 +117,7 @@ def _unlabelled_notes(context: Context) -> list[str]:
             count += table.count([Condition(column=target, op=">", value=largest)])
             count += table.count([Condition(column=target, op="<=", value=-largest)])
         if count:
-            notes.append(f"Rows of the {side} data that have no label in {target} were left out: {count:,}.")
+            notes.append(
+                f"Rows of the {context.terms.of(side)} data that have no label in {target} were left out: {count:,}."
+            )
     return notes

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dsdiff_ops.engines.influence.attribution import Attribution, Removal
 from dsdiff_ops.engines.influence.scores import rank_stability
-from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter
+from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter, Value
 from dsdiff_ops.products.importances.product import FittedImportances
 from dsdiff_ops.products.projection import Projection, places_on_map
 
@@ -38,7 +39,7 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
     if removal is not None:
         series[f"{attribution.side} without the {len(removal.chosen):,} rows"] = removal.after
 
-    def bars(title: str, caption: str, labels: list[str], lengths: dict[str, np.ndarray]) -> Bars:
+    def bars(title: str, caption: str, labels: Sequence[str | Value], lengths: dict[str, np.ndarray]) -> Bars:
         order = np.argsort(-np.abs(lengths["current"] - lengths["reference"]).round(9), kind="stable")
         return Bars(
             title=title,
@@ -66,10 +67,8 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
     ]
 
 
-def _label(test: Condition) -> str:
-    if test.op == "<=":
-        return f"{test.column} <= {test.value:.12g}"
-    return f"{test.column} is {test.value[0] if test.op == 'in' else test.op}"
+def _label(test: Condition) -> Value:
+    return Value.of(test.column, test.value, "figure" if test.op == "<=" else "value", str(test))
 
 
 def profile(attribution: Attribution, removal: Removal, first: list[str]) -> list[Evidence]:
@@ -85,16 +84,26 @@ def profile(attribution: Attribution, removal: Removal, first: list[str]) -> lis
     for name in names:
         columns = [group[name] for group in groups]
         if context.schema.is_number(name):
-            rows.append([name, *map(_mean_and_error, columns)])
+            rows.append([name, *Value.each(name, map(_mean_and_error, columns), "figure")])
         else:
             counts = columns[-1].value_counts(sort=False).sort_values(ascending=False, kind="stable")
             for level in counts.index[: _MOST_CLASSES if name == target else 1]:
-                rows.append([f"{name} is {level}", *(_count_and_share(cells.isin([level])) for cells in columns)])
+                rows.append(
+                    [
+                        Value.of(name, level, label=f"{name} is {level}"),
+                        *(_count_and_share(cells.isin([level])) for cells in columns),
+                    ]
+                )
         if columns[-1].isna().any():
             rows.append([f"{name} is missing", *(_count_and_share(cells.isna()) for cells in columns)])
     caption = "Numbers are means with their standard errors; categories are counts of labelled rows."
     return [
-        Grid(title="The influential rows beside both sides", caption=caption, columns=["", *SIDES, _BLAMED], rows=rows)
+        Grid(
+            title="The influential rows beside both sides",
+            caption=caption,
+            columns=["", *context.terms, _BLAMED],
+            rows=rows,
+        )
     ]
 
 
@@ -186,4 +195,5 @@ def row_table(attribution: Attribution, removal: Removal) -> Grid:
         caption=f"Rows of the {attribution.side} data by input position, from 0, best first. The top score is 1.",
         columns=["row", "score", *names],
         rows=[[at, score, *row] for at, score, row in zip(positions, scores, cells, strict=True)],
+        sources=[(attribution.side, at) for at in positions],
     )

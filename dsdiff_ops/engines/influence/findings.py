@@ -9,6 +9,7 @@ import numpy as np
 
 from dsdiff_ops.engines.influence.attribution import Attribution, Removal
 from dsdiff_ops.engines.influence.leaks import determination
+from dsdiff_ops.engines.influence.payloads import ImportanceGap, InfluentialRows, Leak
 from dsdiff_ops.engines.influence.short_rule import short_rule
 from dsdiff_ops.model import SIDES, Condition, Finding, Side
 from dsdiff_ops.products.base import Context
@@ -77,29 +78,26 @@ def comparison(
     }
 
 
-def without_rows(detail: dict[str, Any], same: bool) -> Finding:
-    columns = [] if same or len(detail["flat"]) == 2 else [change["column"] for change in detail["changes"]]
-    return Finding(kind="importances", columns=columns, detail=detail | {"same": same})
+def without_rows(shared: dict[str, Any], same: bool) -> Finding:
+    gap = ImportanceGap(**shared, same=same)
+    return Finding(payload=gap, columns=[] if same or len(gap.flat) == 2 else [one.column for one in gap.changes])
 
 
-def influential_rows(attribution: Attribution, detail: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
-    tables, (where, matching) = attribution.context.tables, _describe(attribution, removal.chosen)
+def influential_rows(attribution: Attribution, shared: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
+    where, matching = _describe(attribution, removal.chosen)
     lowest = attribution.scores[removal.chosen[-1]]
+    payload = InfluentialRows(
+        **shared,
+        count=len(removal.chosen),
+        matching=matching,
+        alignment=removal.alignment,
+        alignment_random=at_random.alignment,
+        unlisted_ties=np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
+    )
+    columns = list(dict.fromkeys([test.column for test in where] or [one.column for one in payload.changes]))
+    rows = {attribution.side: attribution.trimmed.rows[removal.chosen], attribution.other: []}
     return Finding(
-        kind="influential_rows",
-        columns=list(dict.fromkeys([test.column for test in where] or [one["column"] for one in detail["changes"]])),
-        where=where,
-        reference=tables["reference"].share(where) if where else None,
-        current=tables["current"].share(where) if where else None,
-        rows={attribution.side: attribution.trimmed.rows[removal.chosen], attribution.other: []},
-        detail=detail
-        | {
-            "count": len(removal.chosen),
-            "matching": matching,
-            "alignment": removal.alignment,
-            "alignment_random": at_random.alignment,
-            "unlisted_ties": np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
-        },
+        payload=payload, columns=columns, **(attribution.context.counted(where) if where else {}) | {"rows": rows}
     )
 
 
@@ -147,7 +145,7 @@ def leaks(context: Context, importances: FittedImportances) -> list[Finding]:
             values = cells if context.schema.is_number(name) else cells.cat.codes
             strengths[name][side] = determination(values.to_numpy(), numbers, context.seed)
     return [
-        Finding(kind="leak", columns=[name], detail={"target": context.schema.target, "sides": sides, "strength": both})
+        Finding(payload=Leak(target=context.schema.target, sides=sides, strength=both), columns=[name])
         for name, both in strengths.items()
         if (sides := [side for side in SIDES if both[side] >= _GIVES_AWAY])
     ]

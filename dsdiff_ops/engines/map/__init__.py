@@ -1,28 +1,29 @@
 """What do both sides look like? Section 3.4.5 of "What is Different Between These Datasets?"."""
 
-from typing import ClassVar
-
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.model import SIDES, Points, Result, Scatter
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.projection import Projection
 
 
 class Map(Engine):
-    name: ClassVar[str] = "map"
-    question: ClassVar[str] = "What do both sides look like?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Projection,)
+    name = "map"
+    marks_values = True
+    question = "What do both sides look like?"
+    needs = (Projection,)
 
     def explain(self, context: Context) -> Result:
         places = {name: array.astype(float).round(2) for name, array in context.product(Projection).arrays.items()}
-        x, y = places["prototypes"].T
+        (x, y), terms = places["prototypes"].T, context.terms
         picture = Scatter(
             title="Both sides on one map",
             caption=(
                 "Each dot is a row, and similar rows lie close together. Look for regions that are crowded on one side "
-                "and bare on the other. P1, P2 and so on mark the prototypes, the typical rows of the reference. "
-                f"One PaCMAP projection of {len(places['reference']):,} reference and {len(places['current']):,} "
-                "current rows; its axes have no units."
+                "and bare on the other. P1, P2 and so on mark the prototypes, typical rows of the "
+                f"{terms.reference} data. "
+                f"One PaCMAP projection of {len(places['reference']):,} {terms.reference} and "
+                f"{len(places['current']):,} "
+                f"{terms.current} rows; its axes have no units."
             ),
             groups={side: Points(x=places[side][:, 0], y=places[side][:, 1]) for side in SIDES},
             marks=Points(x=x, y=y, labels=[f"P{number}" for number in range(1, len(x) + 1)]),

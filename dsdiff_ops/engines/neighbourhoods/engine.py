@@ -3,26 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.neighbourhoods.partial import PartialPrototypes
-from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Bars, Curve, Evidence, Finding, Gallery, Grid, Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.engines.neighbourhoods.payloads import NeighbourhoodDistance, NeighbourhoodShare
+from dsdiff_ops.model import (
+    EXAMPLE_ROWS,
+    MEDIA,
+    SIDES,
+    Bars,
+    Curve,
+    Evidence,
+    Finding,
+    Gallery,
+    Grid,
+    Profile,
+    Result,
+    Terms,
+    Typical,
+    Value,
+)
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import group_name
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.media.exhibits import exhibit
 from dsdiff_ops.products.profiles import leading, typical
 from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
 from dsdiff_ops.products.representation import Representation
+from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dsdiff_ops.stats.confirmer import Confirmer
     from dsdiff_ops.stats.neighbourhoods import Comparison
 
 
@@ -31,10 +49,10 @@ class Neighbourhood:
     label: str
     comparison: Comparison
     members: tuple[pd.DataFrame, pd.DataFrame]  # per side, the rows nearest to the prototype first
-    profile: list[dict[str, Any]]  # the columns that set its rows apart
+    profile: list[Typical]  # the columns that set its rows apart
     moved: list[str]  # the columns in which its rows' distance changed most
     cosine: bool = False
-    name: dict[str, Any] = field(default_factory=dict)  # what a modality says of its examples
+    phrases: list[Value] = field(default_factory=list)
 
     @property
     def mean_distances(self) -> list[float | None]:
@@ -42,9 +60,11 @@ class Neighbourhood:
 
 
 class Neighbourhoods(Engine):
-    name: ClassVar[str] = "neighbourhoods"
-    question: ClassVar[str] = "Which kinds of row became commoner, rarer or less typical?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features, Prototypes)
+    name = "neighbourhoods"
+    role = "stands_in"
+    marks_values = True
+    question = "Which kinds of row became commoner, rarer or less typical?"
+    needs = (Features, Prototypes)
 
     alpha: float = Field(0.005, gt=0, lt=1)
     min_change: float = Field(0.02, ge=0, le=1)
@@ -58,9 +78,14 @@ class Neighbourhoods(Engine):
         reference, current = (places.sample(side, places.space.sample_rows) for side in SIDES)
         held_out = reference.drop(index=prototypes.arrays["fitted"])
         found = _neighbourhoods(context, places, prototypes, held_out, current)
-        tests = 2 * len(found)
-        findings = [finding for one in found for finding in self._findings(one, tests)]
-        findings = _said_once(sorted(findings, key=lambda finding: -finding.detail["size"]))
+        from dsdiff_ops.stats.confirmer import Confirmer
+        from dsdiff_ops.stats.subgroups.sample import Limits
+
+        sides = np.repeat([False, True], [len(held_out), len(current)])
+        confirmer = Confirmer.of(sides, np.ones_like(sides), Limits(self.alpha)).part(1 / (2 * len(found)))
+        findings = _said_once(
+            [_finding(context, one, *change) for one in found for change in self._changes(one, confirmer)]
+        )
         metrics: dict[str, float | None] = {
             "prototypes": len(found),
             "moved_share": sum(abs(one.comparison.nspd) for one in found) / 2,
@@ -70,15 +95,18 @@ class Neighbourhoods(Engine):
         is_table = context.schema.modality == "table"
         partial = self.partial.explain(context, prototypes.arrays["centres"]) if is_table else Result()
         evidence: list[Evidence] = [
-            _share_bars(found, len(held_out), len(current)),
+            _share_bars(context.terms, found, len(held_out), len(current)),
             _distance_bars(found),
-            _table(found),
+            _table(context.terms, found),
             *partial.evidence,
         ]
         if context.schema.modality in MEDIA:
             evidence.insert(0, _gallery(context, found))
         if rows := prototypes.values.get("rows"):
-            cells = [[one.label, *row.values()] for one, row in zip(found, rows, strict=True)]
+            cells = [
+                [one.label, *(Value.of(name, cell, "cell") for name, cell in row.items())]
+                for one, row in zip(found, rows, strict=True)
+            ]
             evidence.append(Grid(title="The prototypes", columns=["prototype", *rows[0]], rows=cells))
         if "curve" in prototypes.arrays:
             evidence.append(_count_curve(prototypes.arrays["curve"], len(found)))
@@ -90,35 +118,37 @@ class Neighbourhoods(Engine):
             rows_needed=self.min_rows if min(len(reference), len(current)) < self.min_rows else None,
         )
 
-    def _findings(self, one: Neighbourhood, tests: int) -> list[Finding]:
-        figures, findings = one.comparison, []
+    def _changes(self, one: Neighbourhood, confirmer: Confirmer) -> list[tuple[bool, float, float]]:
+        """Whether each is of the distance and not of the share, its p-value, and its size."""
+        figures, findings = one.comparison, list[tuple[bool, float, float]]()
         smaller, larger = sorted(figures.shares)
         sizeable = larger - smaller >= self.min_change and larger >= self.min_ratio * smaller
-        if sizeable and figures.nspd_p_value * tests <= self.alpha:
-            findings.append(_finding(one, "neighbourhood_share", figures.nspd_p_value * tests, larger - smaller))
+        if sizeable and (p_value := confirmer.adjusted(figures.nspd_p_value)):
+            findings.append((False, p_value, larger - smaller))
         before, after = one.mean_distances
         # A neighbourhood that has doubled is described by its new rows, and its share says all there is to say.
         is_same_kind = figures.shares[1] <= 2 * figures.shares[0] or not findings
         if before is not None and after is not None and figures.shares[1] >= self.min_change and is_same_kind:
             # Rows that all sit on their prototype would make any step from it a large relative change.
             change = abs(after - before) / max(before, 0.05 if one.cosine else 0.5)
-            if change >= self.min_distance_change and figures.nsdd_p_value * tests <= self.alpha:
-                size = figures.shares[1] * min(change, 1.0)
-                findings.append(_finding(one, "neighbourhood_distance", figures.nsdd_p_value * tests, size))
+            if change >= self.min_distance_change and (p_value := confirmer.adjusted(figures.nsdd_p_value)):
+                findings.append((True, p_value, figures.shares[1] * min(change, 1.0)))
         return findings
 
 
 def _said_once(findings: list[Finding]) -> list[Finding]:
     """One shifted column takes rows away from every prototype. The largest neighbourhood speaks for the others."""
-    kept: dict[Any, Finding] = {}
-    for place, finding in enumerate(findings):
-        shifts = frozenset(
-            (entry["current"]["column"], entry["current"].get("median", 0) > entry["reference"].get("median", 0))
-            for entry in finding.detail.get("moved", ())
-        )
-        if (first := kept.setdefault(shifts or place, finding)) is not finding:
-            first.detail.setdefault("also_at", []).append(finding.detail["prototype"])
-    return list(kept.values())
+
+    def shifts(finding: Any) -> object:
+        return getattr(finding.payload, "shifts", None)
+
+    ranked: list[Any] = findings
+    ranked.sort(key=lambda one: -one.payload.effect_size)
+    groups = deduplicate(ranked, lambda one, first: shifts(one) and shifts(one) == shifts(first))
+    return [
+        first.saying(also_at=[one.payload.prototype for one in others]) if others else first
+        for first, *others in groups
+    ]
 
 
 def _neighbourhoods(
@@ -166,34 +196,23 @@ def _neighbourhoods(
     return found
 
 
-def _finding(one: Neighbourhood, kind: str, p_value: float, size: float) -> Finding:
+def _finding(context: Context, one: Neighbourhood, by_distance: bool, p_value: float, size: float) -> Finding:
     figures, (before, after) = one.comparison, one.members
-    detail = {
-        "prototype": one.label,
-        "profile": one.profile,
-        "size": size,
-        "nspd": figures.nspd,
-        "nspd_interval": figures.nspd_interval,
-        "nsdd": figures.nsdd,
-        "nsdd_interval": figures.nsdd_interval,
-        "distance": dict(zip(SIDES, one.mean_distances, strict=True)),
-    } | one.name
-    picture = None
-    if kind == "neighbourhood_distance":
-        detail["moved"] = [{"reference": typical(before[name]), "current": typical(after[name])} for name in one.moved]
-        picture = _distance_bars([one])
-        if (figures.nsdd or 0) < 0:
-            after = after.iloc[::-1]  # the rows that strayed farthest show the change best
+    fields = {key: getattr(figures, key) for key in ("nspd", "nspd_interval", "nsdd", "nsdd_interval")}
+    fields |= {"prototype": one.label, "profile": one.profile, "phrases": one.phrases, "effect_size": size}
+    fields |= {"distance": dict(zip(SIDES, one.mean_distances, strict=True)), "modality": context.schema.modality}
+    moved = one.moved if by_distance else []
+    typicals = [{"reference": typical(before[name]), "current": typical(after[name])} for name in moved]
+    if by_distance and (figures.nsdd or 0) < 0:
+        after = after.iloc[::-1]  # the rows that strayed farthest show the change best
     return Finding(
-        kind=kind,
-        columns=list(dict.fromkeys((one.moved if picture else []) + [entry["column"] for entry in one.profile])),
+        payload=NeighbourhoodDistance(**fields, moved=typicals) if by_distance else NeighbourhoodShare(**fields),
+        columns=list(dict.fromkeys(moved + [entry.column for entry in one.profile])),
         reference=figures.shares[0],
         current=figures.shares[1],
         p_value=p_value,
         rows={"reference": before.index[:EXAMPLE_ROWS], "current": after.index[:EXAMPLE_ROWS]},
-        decides=True,
-        detail=detail,
-        picture=picture,
+        picture=_distance_bars([one]) if by_distance else None,
     )
 
 
@@ -203,17 +222,18 @@ def _gallery(context: Context, found: list[Neighbourhood]) -> Gallery:
         label = "{}, {:.0%} → {:.0%}".format(one.label, *one.comparison.shares)
         nearest = [(side, rows.index[0]) for side, rows in zip(SIDES, one.members, strict=True) if len(rows)]
         exhibits += [exhibit(context.tables[side], row, label) for side, row in nearest[:1]]
-    caption = "Under each: the share of the reference, then of the current data, that is closest to it."
+    caption = "Under each: the share of the {}, then of the {} data, that is closest to it.".format(*context.terms)
     return Gallery(title="The example nearest to each prototype", caption=caption, exhibits=exhibits)
 
 
-def _share_bars(found: list[Neighbourhood], *rows: int) -> Bars:
+def _share_bars(terms: Terms, found: list[Neighbourhood], *rows: int) -> Bars:
     from dsdiff_ops.stats.two_sample import share_interval
 
     return Bars(
         title="Share of rows near each prototype",
         caption=(
-            "A prototype is a typical row of the reference, and every row belongs to the nearest one. The gap between "
+            f"A prototype is a typical {terms.reference} row, and every row belongs to the nearest one. "
+            "The gap between "
             "two bars is the neighbouring sample proportion difference (NSPD). Lines are 95% intervals."
         ),
         labels=[one.label for one in found],
@@ -245,11 +265,11 @@ def _distance_bars(found: list[Neighbourhood]) -> Bars:
             ]
             for place, side in enumerate(SIDES)
         },
-        axis="mean cosine distance" if found[0].cosine else "mean distance, in the reference's standard deviations",
+        axis="mean cosine distance" if found[0].cosine else "mean distance, in standard deviations",
     )
 
 
-def _table(found: list[Neighbourhood]) -> Grid:
+def _table(terms: Terms, found: list[Neighbourhood]) -> Grid:
     def figure(value: float | None, interval: tuple[float, float] | None, style: str) -> str | None:
         if value is None:
             return None
@@ -257,12 +277,12 @@ def _table(found: list[Neighbourhood]) -> Grid:
 
     return Grid(
         title="The neighbourhoods",
-        caption="NSPD and NSDD are the reference's figure minus the current's, with 95% intervals.",
+        caption=f"NSPD and NSDD are the {terms.reference} figure minus the {terms.current} one, with 95% intervals.",
         columns=["prototype", "its rows", "NSPD", "NSDD"],
         rows=[
             [
                 one.label,
-                {"profile": one.profile} | one.name,
+                Profile(profile=one.profile, phrases=one.phrases),
                 figure(one.comparison.nspd, one.comparison.nspd_interval, "+.1%"),
                 figure(one.comparison.nsdd, one.comparison.nsdd_interval, "+.2f"),
             ]

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.engines.neighbourhoods.surroundings import surroundings
-from dsdiff_ops.errors import NotApplicableError, describe
-from dsdiff_ops.model import Bars, Grid, Result, Settings
+from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.model import Bars, Grid, Profile, Result, Settings
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.products.importances.product import FittedImportances, Importances
@@ -41,10 +41,13 @@ class PartialPrototypes(Settings):
             basis = f"vary little among the rows near it and matter for the target there, by {model}"
         table = Grid(
             title="Each prototype by its best columns",
-            caption=f"A partial prototype: the columns that {basis}, with the values of those reference rows.",
+            caption=(
+                f"A partial prototype: the columns that {basis}, with the values of those "
+                f"{context.terms.reference} rows."
+            ),
             columns=["prototype", "its best columns"],
             rows=[
-                [f"P{number}", {"profile": [typical(one.near[name]) for name in names]}]
+                [f"P{number}", Profile(profile=[typical(one.near[name]) for name in names])]
                 for number, (one, names) in enumerate(zip(found, chosen, strict=True), 1)
             ],
         )
@@ -62,7 +65,10 @@ class PartialPrototypes(Settings):
             return settings.fitted(context), []
         except Exception as error:  # this engine can set the verdict, which must not hang on how a prototype is shown
             cause = "as" if isinstance(error, NotApplicableError) else "as importances failed with"
-            return None, [f"The prototypes' best columns were chosen by their values alone, {cause} {describe(error)}."]
+            return None, [
+                f"The prototypes' best columns were chosen by their values alone, {cause} "
+                f"{error if cause == 'as' else type(error).__name__}."
+            ]
 
 
 def _faithfulness(

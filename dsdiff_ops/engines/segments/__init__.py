@@ -1,19 +1,19 @@
 """Is there a real difference, in which rows, and how much of it is explained? This engine sets the verdict."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.model import Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.model import Result, Schema
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.registry import CONTENT, FOR_GROUPS
 
 
 class Segments(Engine):
-    name: ClassVar[str] = "segments"
-    question: ClassVar[str] = "How much of the difference do the findings explain?"
-    wants: ClassVar[tuple[type[Product], ...]] = CONTENT + FOR_GROUPS
+    name = "segments"
+    role = "decides"
+    marks_values = True
+    question = "How much of the difference do the findings explain?"
+    wants = CONTENT + FOR_GROUPS
 
     alpha: float = Field(0.01, gt=0, lt=1)
     min_change: float = Field(0.005, ge=0, le=1)
@@ -26,11 +26,12 @@ class Segments(Engine):
     sample_rows: int = Field(50_000, ge=100)
 
     def explain(self, context: Context) -> Result:
-        from threadpoolctl import threadpool_limits
 
         from dsdiff_ops.engines.segments.procedure import run
         from dsdiff_ops.stats.subgroups.sample import Limits
 
         sizes = self.model_dump(exclude={"min_rows", "sample_rows"})
-        with threadpool_limits(1, "blas"):  # the two halves run side by side
-            return run(context, Limits(**sizes), self.min_rows, self.sample_rows)
+        return run(context, Limits(**sizes), self.min_rows, self.sample_rows)
+
+    def repeat_keys(self, schema: Schema) -> list[list[str]]:
+        return schema.row_identities

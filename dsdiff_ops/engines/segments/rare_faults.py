@@ -5,29 +5,33 @@ from scipy.stats import hypergeom
 
 from dsdiff_ops.data.profile import FEW_NUMBERS, MOST_COUNTED_VALUES
 from dsdiff_ops.data.window import Tally
-from dsdiff_ops.engines.segments.rules.causes import BUDGET
-from dsdiff_ops.model import SIDES, Condition, Finding
+from dsdiff_ops.engines.segments.budget import TABLE
+from dsdiff_ops.engines.segments.rules.payloads import Missing, NewCategory
+from dsdiff_ops.model import SIDES, Condition, Finding, Payload
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames, watched_for_gaps
-from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.stats.two_sample import share_rose_p_value
 
 _SURE_ROWS = 200  # a fault in more rows of the sample than this is the search's to find
 
 
 def find_rare_faults(
-    context: Context, frames: Frames, said: list[Finding], limits: Limits, design_effect: float, is_timed: bool
+    context: Context, frames: Frames, said: list[Finding], confirmer: Confirmer, is_timed: bool
 ) -> list[Finding]:
     """Nothing is chosen before it is tested: each p-value is multiplied by the number of columns and of values."""
-    schema, tables = context.schema, [context.tables[side] for side in SIDES]
+    limits, schema, tables = confirmer.limits, context.schema, [context.tables[side] for side in SIDES]
     unseen = max(table.rows / len(frame) for table, frame in zip(tables, frames, strict=True))
     largest = _SURE_ROWS / min(map(len, frames))
     if unseen == 1 or limits.min_change >= largest:
         return []
-    clump = design_effect * (unseen if schema.group else 1)  # a group has that many more rows outside the sample
+    clump = confirmer.sample.design_effect * (
+        unseen if schema.group else 1
+    )  # a group has that many more rows outside the sample
     names, findings = schema.compared + watched_for_gaps(schema), list[Finding]()
     for name in names:
-        earlier = [one for one in said if name in (*one.columns, *one.detail.get("moved_along", ()))]
+        earlier = [one for one in said if name in (*one.columns, *one.payload.moved_along)]
         is_coded = name in schema.compared and (
             not schema.is_number(name) or (not earlier and frames[0][name].nunique() <= FEW_NUMBERS)
         )
@@ -35,12 +39,16 @@ def find_rare_faults(
         found = [] if name == schema.target else [_gaps(name, before, after, clump, is_timed or bool(earlier))]
         for finding in filter(None, [*found, _new_values(name, before, after, clump, earlier)]):
             shares = np.array([finding.reference, finding.current])
-            p_value = (finding.p_value or 0) * 2 * len(names) / BUDGET["rare"]
+            p_value = confirmer.adjusted(finding.p_value or 0, TABLE["rare"] / (2 * len(names)))
             is_news = not any(one.kind == finding.kind == "missing" for one in earlier)
-            if is_news and p_value <= limits.alpha and limits.sizeable(*shares) and np.ptp(shares) < 2 * largest:
+            if is_news and p_value and limits.sizeable(*shares) and np.ptp(shares) < 2 * largest:
                 rows = {table.side: table.examples(finding.where) for table in tables}
                 findings.append(finding.model_copy(update={"p_value": p_value, "rows": rows}))
-    return _said_once(findings)
+    # A failed join empties several columns in the same rows.
+    groups = deduplicate(
+        findings, lambda one, first: (one.kind, one.current, one.rows) == (first.kind, first.current, first.rows)
+    )
+    return [first.saying(moved_along=[one.columns[0] for one in others]) for first, *others in groups]
 
 
 def _gaps(name: str, before: Tally, after: Tally, clump: float, varies: bool) -> Finding | None:
@@ -50,7 +58,7 @@ def _gaps(name: str, before: Tally, after: Tally, clump: float, varies: bool) ->
     counts = (int(count / clump) for count in (before.missing, before.rows, after.missing, after.rows))
     where = [Condition(column=name, op="missing")]
     return _finding(
-        "missing", where, before.missing / before.rows, after.missing / after.rows, share_rose_p_value(*counts)
+        Missing(), where, before.missing / before.rows, after.missing / after.rows, share_rose_p_value(*counts)
     )
 
 
@@ -67,19 +75,9 @@ def _new_values(name: str, before: Tally, after: Tally, clump: float, earlier: l
         return None
     values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in sure.index.tolist()]
     where = [Condition(column=name, op="in", value=values)]
-    return _finding("new_category", where, 0.0, sure.sum() / after.rows, float(chances.min()))
+    return _finding(NewCategory(), where, 0.0, sure.sum() / after.rows, float(chances.min()))
 
 
-def _finding(kind: str, where: list[Condition], before: float, after: float, p_value: float) -> Finding:
+def _finding(payload: Payload, where: list[Condition], before: float, after: float, p_value: float) -> Finding:
     figures = {"reference": before, "current": after, "p_value": p_value}
-    return Finding(kind=kind, columns=[where[0].column], where=where, decides=True, **figures)
-
-
-def _said_once(findings: list[Finding]) -> list[Finding]:
-    """A failed join empties several columns in the same rows."""
-    first: dict[object, Finding] = {}
-    for finding in findings:
-        key = (finding.kind, finding.current, *finding.rows["current"])
-        if first.setdefault(key, finding) is not finding:
-            first[key].detail.setdefault("moved_along", []).extend(finding.columns)
-    return list(first.values())
+    return Finding(payload=payload, columns=[where[0].column], where=where, **figures)

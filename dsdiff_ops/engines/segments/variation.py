@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import chi2
 
-from dsdiff_ops.stats.subgroups.bins import Rule, Term, far_limits, matching
-from dsdiff_ops.stats.subgroups.discovery import FINAL_PENALTY
+from dsdiff_ops.stats.subgroups.bins import Rule, Term, far_limits
+from dsdiff_ops.stats.subgroups.discovery import PENALTY
 from dsdiff_ops.stats.subgroups.objectives import ScoreChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample, table_gain
 from dsdiff_ops.stats.subgroups.search import Search
@@ -27,7 +27,10 @@ class TimeWindows:
 
     @property
     def margin(self) -> float:
-        """The most extreme of a few windows understates what is ordinary more than that of many does."""
+        """The most extreme of a few windows understates what is ordinary more than that of many does.
+
+        Its two figures were fitted by hand on the periods of `benchmarks.segments time`, and have no derivation.
+        """
         return 1.15 + 2.5 / np.sqrt(self.count)
 
     def _counts(self, sample: Sample, cells: np.ndarray) -> np.ndarray:
@@ -166,14 +169,12 @@ class TimeWindows:
             rows = inside.copy()
             rows[others[:: max(1, len(others) // (8 * inside.sum()))]] = True
             as_current = replace(sample, current=inside)
-            search = Search(
-                as_current, rows, ScoreChange.of(as_current, score, limits), limits.conditions, FINAL_PENALTY
-            )
+            search = Search(as_current, rows, ScoreChange.of(as_current, score, limits), limits.conditions, PENALTY)
             gains.append(max((abs(search.gain(rule)) for rule in search.best_rules()), default=0.0) / inside.sum())
         return max(gains)
 
-    def share_range(self, sample: Sample, rule: Rule) -> tuple[float, float]:
-        counts = self._counts(sample, matching(sample.codes, rule) + 1)[:, 1:]
+    def share_range(self, sample: Sample, inside: np.ndarray) -> tuple[float, float]:
+        counts = self._counts(sample, inside + 1)[:, 1:]
         shares = 1 - counts[:, 0] / counts.sum(axis=1).clip(1e-9)
         return float(shares.min()), float(shares.max())
 

@@ -1,20 +1,19 @@
 """Which examples sum up each side? Section 3.5 of "What is Different Between These Datasets?"."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.model import MEDIA, Modality, Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.model import MEDIA, Result
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
 
 
 class Summary(Engine):
-    name: ClassVar[str] = "summary"
-    question: ClassVar[str] = "Which examples sum up each side?"
-    needs: ClassVar[tuple[type[Product], ...]] = (MediaEmbeddings,)
-    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+    name = "summary"
+    marks_values = uses_gpu = True
+    question = "Which examples sum up each side?"
+    needs = (MediaEmbeddings,)
+    modalities = MEDIA
 
     prototypes: int | None = Field(None, ge=1, le=200)  # per side
     most: int = Field(16, ge=2, le=200)

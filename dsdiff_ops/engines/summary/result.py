@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 
 from dsdiff_ops.engines.summary.coverage import aucc, coverage_curve
 from dsdiff_ops.engines.summary.fitting import Summarised
+from dsdiff_ops.engines.summary.payloads import Network, Prototype
 from dsdiff_ops.model import SIDES, Curve, Finding, Gallery, Points, Result, Scatter
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
@@ -40,22 +41,22 @@ def describe(context: Context, found: Summarised) -> Result:
         "prototypes": len(findings),
     }
     if found.repeats:
-        metrics["stability"] = float(np.mean([finding.detail["stability"] for finding in findings]))
+        metrics["stability"] = float(np.mean([_own(finding).stability or 0 for finding in findings]))
     verdict = f"On {found.held_out.sum():,} held-out examples, its balanced accuracy is {accuracy:.0%}, and chance 50%."
     if told_apart:
         verdict = f"The network tells the sides apart. {verdict}"
     else:
         verdict = f"The network cannot tell the sides apart: most examples could be from either. {verdict}"
-    ordered = [sorted((one for one in findings if one.detail["side"] == side), key=_rank) for side in SIDES]
+    ordered = [sorted((one for one in findings if _own(one).side == side), key=_rank) for side in SIDES]
     ranked = [one for pair in zip_longest(*ordered[::-1]) for one in pair if one]
-    ranked[0].detail["network"] = {"accuracy": accuracy, "tells_apart": bool(told_apart)}
+    ranked[0] = ranked[0].saying(network=Network(accuracy=accuracy, tells_apart=told_apart))
     return Result(
         findings=ranked,
         metrics=metrics,
         evidence=[
             *(_gallery(context, own, verdict) for own in ordered),
             _coverage(similarity, by_chance, metrics),
-            _map(found, latent, similarity, [finding.detail["prototype"] for finding in findings], context.seed),
+            _map(found, latent, similarity, [_own(finding).prototype for finding in findings], context.seed),
         ],
         notes=[verdict] * (not told_apart) + context.sampling_notes(_embeddings(context).sample_rows),
     )
@@ -67,8 +68,13 @@ def _embeddings(context: Context) -> MediaEmbeddings:
     return product
 
 
+def _own(finding: Finding) -> Prototype:
+    assert isinstance(finding.payload, Prototype)
+    return finding.payload
+
+
 def _rank(finding: Finding) -> int:
-    return int(finding.detail["prototype"][1:])
+    return int(_own(finding).prototype[1:])
 
 
 def _accuracy(found: Summarised) -> tuple[float, bool]:
@@ -97,7 +103,7 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
         likeness = latent @ network.prototypes[number]
         others = np.setdiff1d(np.flatnonzero(found.sides == own), [example])
         shown = [example, *others[np.argsort(-likeness[others].max(axis=1), kind="stable")[:_NEIGHBOURS]]]
-        detail: dict[str, Any] = {
+        fields: dict[str, Any] = {
             "side": side,
             "prototype": f"{side[0].upper()}{[one for one in order if is_own[one]].index(number) + 1}",
             "modality": context.schema.modality,
@@ -105,19 +111,18 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
         if latent.shape[1] > 1:
             segments = [network.segments[number], *likeness[shown[1:]].argmax(axis=1)]
             lengths = [_length(context, own, found.rows[at]) for at in shown]
-            detail["segments"] = [_part(*pair, latent.shape[1]) for pair in zip(segments, lengths, strict=True)]
+            fields["segments"] = [_part(*pair, latent.shape[1]) for pair in zip(segments, lengths, strict=True)]
         if found.repeats:
             home = np.flatnonzero(is_own)[similarity[:, is_own].argmax(axis=1)]
             came_back = [((home[again] == number) & (found.sides[again] == own)).any() for again in found.repeats]
-            detail["stability"] = float(np.mean(came_back))
+            fields["stability"] = float(np.mean(came_back))
         findings.append(
             Finding(
-                kind="prototype",
+                payload=Prototype(**fields),
                 columns=context.schema.contents,
                 reference=shares[0, number],
                 current=shares[1, number],
                 rows={"reference": [], "current": []} | {side: found.rows[shown]},
-                detail=detail,
             )
         )
     return findings
@@ -134,19 +139,23 @@ def _part(segment: int, length: float, segments: int) -> Part:
 
 
 def _gallery(context: Context, findings: list[Finding], verdict: str) -> Gallery:
-    side, is_cut = findings[0].detail["side"], "segments" in findings[0].detail
+    side, is_cut = _own(findings[0]).side, bool(_own(findings[0]).segments)
     exhibits = [
         exhibit(
             context.tables[side],
             one.rows[side][0],
-            f"{one.detail['prototype']}, {one.reference:.0%} → {one.current:.0%}",
-            one.detail["segments"][0] if is_cut else None,
+            f"{_own(one).prototype}, {one.reference:.0%} → {one.current:.0%}",
+            _own(one).segments[0] if is_cut else None,
         )
         for one in findings
     ]
-    guide = "Under each: the share of the held-out reference, then of the current data, that is closest to it."
+    guide = "Under each: the share of the held-out {}, then of the {} data, that is closest to it.".format(
+        *context.terms
+    )
     guide += " The prototype is the marked part." * is_cut
-    return Gallery(title=f"Prototypes of the {side} data", caption=f"{guide} {verdict}", exhibits=exhibits)
+    return Gallery(
+        title=f"Prototypes of the {context.terms.of(side)} data", caption=f"{guide} {verdict}", exhibits=exhibits
+    )
 
 
 def _coverage(similarity: np.ndarray, by_chance: list[np.ndarray], metrics: dict[str, float | None]) -> Curve:

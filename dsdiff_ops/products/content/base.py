@@ -11,15 +11,17 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import SIDES, Side
+from dsdiff_ops.model import SIDES, Schema, Side, Value
 from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.content.payloads import Cluster, ContentGroup
 from dsdiff_ops.products.parts import cached_part, side_key
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.stats.groups import Group, Trial
+    from dsdiff_ops.stats.confirmer import Confirmer
+    from dsdiff_ops.stats.groups import Group
 
 Rows = Mapping[Side, np.ndarray]  # input positions
 
@@ -61,7 +63,7 @@ class _PerSide(Product):
 class Properties(_PerSide):
     """Readable numbers and categories of each example. Each must depend on that example alone."""
 
-    group_kind: ClassVar[str] = "cluster"  # the kind of a finding about a cluster of embeddings
+    cluster: ClassVar[type[ContentGroup]] = Cluster  # the payload of a finding about a cluster of embeddings
 
     sample_rows: int = Field(20_000, ge=100)
 
@@ -69,17 +71,18 @@ class Properties(_PerSide):
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
         """The same properties on both sides. An example that is absent or unreadable has all of them missing."""
 
-    def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
-        """The modality's own findings. The trial's rows are `rows`, the reference's first; see `Trial`."""
+    def find_groups(self, context: Context, column: str, rows: Rows, confirmer: Confirmer) -> list[Group]:
+        """The modality's own findings. The confirmer's rows are `rows`, the reference's first."""
         return []
 
-    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
-        """Entries for the `detail` of a finding about a cluster or a neighbourhood, which say what it holds."""
-        return {}
+    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> list[Value]:
+        """Phrases that say what a cluster or a neighbourhood holds."""
+        return []
+
+    def idle(self, schema: Schema) -> str | None:
+        return None if schema.contents else "no column holds free text"
 
     def build(self, context: Context) -> Bundle:
-        if not context.schema.contents:
-            raise NotApplicableError("no column holds free text")
         notes = [
             note
             for column in context.schema.contents

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Column, Schema, Side
+from dsdiff_ops.model import SIDES, Column, Schema, Side, Value
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Embedded, Embeddings, Properties, Rows
 from dsdiff_ops.products.content.registry import EMBEDDINGS, PROPERTIES
@@ -49,8 +49,6 @@ def described(context: Context) -> Context:
         return context
     import pandas as pd
 
-    from dsdiff_ops.data.described import DescribedWindow
-
     schema, columns = context.schema, dict(context.schema.columns)
     frames: dict[Side, list[pd.DataFrame]] = {side: [] for side in SIDES}
     for column in schema.contents:
@@ -60,18 +58,22 @@ def described(context: Context) -> Context:
         for name, values in frames["reference"][-1].items():
             kind: Any = "number" if values.dtype == float else "category"
             columns[name] = Column(name=name, kind=kind, names=dict.fromkeys(SIDES, name), property_of=column)
-    tables = {side: DescribedWindow(context.tables[side], pd.concat(frames[side], axis=1)) for side in SIDES}
+    tables = {side: context.tables[side].with_properties(pd.concat(frames[side], axis=1)) for side in SIDES}
     return replace(context, schema=schema.model_copy(update={"columns": columns}), tables=tables)
 
 
 def content_notes(context: Context) -> list[str]:
     if (product := properties_of(context)) is None:
         return []
-    large = [f"{table.rows:,} {side}" for side, table in context.tables.items() if table.rows > product.sample_rows]
+    large = [
+        f"{table.rows:,} {context.terms.of(side)}"
+        for side, table in context.tables.items()
+        if table.rows > product.sample_rows
+    ]
     sampled = f"Properties were measured on a random {product.sample_rows:,} of the {' and '.join(large)} rows."
     return [sampled] * bool(large) + context.product(type(product)).values["notes"]
 
 
-def group_name(context: Context, inside: Rows, outside: Rows) -> dict[str, Any]:
+def group_name(context: Context, inside: Rows, outside: Rows) -> list[Value]:
     product, column = properties_of(context), context.schema.column
-    return product.name_group(context, column, inside, outside) if product and column is not None else {}
+    return product.name_group(context, column, inside, outside) if product and column is not None else []

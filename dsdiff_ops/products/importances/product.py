@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError, listed, missing_extra
-from dsdiff_ops.model import SIDES, UNNAMED, Condition, Modality, Side
+from dsdiff_ops.model import SIDES, UNNAMED, Condition, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.importances.fitting import (
     Examples,
@@ -118,8 +118,8 @@ class FittedImportances:
 
 
 class Importances(Product):
-    name: ClassVar[str] = "importances"
-    modalities: ClassVar[tuple[Modality, ...]] = ("table",)
+    name = "importances"
+    modalities = ("table",)
 
     model: Literal["rashomon", "cart"] = "rashomon"
     explainer: Literal["shap", "leaves"] = "shap"

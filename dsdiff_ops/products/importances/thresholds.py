@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dsdiff_ops.data.rules import matches
-from dsdiff_ops.model import SIDES, Condition, Side
+from dsdiff_ops.model import SIDES, Condition, Side, matches
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.importances.guessing import guess_splits
 from dsdiff_ops.products.importances.labels import as_numbers, thinned

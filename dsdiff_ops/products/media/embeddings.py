@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.model import MEDIA, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.content.base import Embeddings, drawn_rows
@@ -28,9 +28,10 @@ _TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
 
 
 class MediaEmbeddings(Embeddings):
-    name: ClassVar[str] = "embeddings"
-    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
-    extra: ClassVar[tuple[str, str] | None] = ("media", "torch")
+    name = "embeddings"
+    uses_gpu = True
+    modalities = MEDIA
+    extra = ("media", "torch")
 
     model: str | None = None
     stamp: str = ""  # another stamp means other weights under the same name

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dsdiff_ops.model import Exhibit, Finding
+from dsdiff_ops.model import Exhibit, Finding, Value
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.window import Window
@@ -17,19 +17,23 @@ _SHOWN = {"image": 7, "audio": 4, "signal": 4}  # a line of each
 _THUMBNAIL = 96
 _WIDTH, _HEIGHT = 184, 64
 _PLAYED_SECONDS = 6
-_LABEL_LENGTH = 28
 
 Part = tuple[float, float]  # a stretch of a clip or a signal: in seconds, or in points
 
 
 def media_exhibits(finding: Finding, table: Window, column: str) -> list[Exhibit]:
     rows = [row for row in finding.rows[table.side] if table.media.readable[row]][: _SHOWN[table.media.modality]]
-    parts = dict(zip(finding.rows[table.side], finding.detail.get("segments", ()), strict=False))
-    labels = [name if len(name) <= _LABEL_LENGTH else f"…{name[1 - _LABEL_LENGTH :]}" for name in table.ids(rows)]
-    return [exhibit(table, row, label, parts.get(row)) for row, label in zip(rows, labels, strict=True)]
+    parts = dict(
+        zip(
+            finding.rows[table.side],
+            (one for one in finding.payload.highlights() if isinstance(one, tuple)),
+            strict=False,
+        )
+    )
+    return [exhibit(table, row, label, parts.get(row)) for row, label in zip(rows, table.ids(rows), strict=True)]
 
 
-def exhibit(table: Window, row: int, label: str, marked: Part | None = None) -> Exhibit:
+def exhibit(table: Window, row: int, label: str | Value, marked: Part | None = None) -> Exhibit:
     example, modality = table.media.decoded(row), table.media.modality
     if modality == "image":
         return Exhibit(side=table.side, row=row, label=label, image=_thumbnail(example))

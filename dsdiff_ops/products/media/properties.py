@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.model import MEDIA, Modality, Side
+from dsdiff_ops.model import MEDIA, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
 
 if TYPE_CHECKING:
-    from dsdiff_ops.stats.groups import Group, Trial
+    from dsdiff_ops.stats.confirmer import Confirmer
+    from dsdiff_ops.stats.groups import Group
 
 POCKETS_SHARE = 0.6  # of the modality's own share of alpha; the tails of its properties get the rest
 # These say how an example was saved, and not what it holds.
@@ -20,20 +21,17 @@ FORMAT = ("width", "height", "channels", "bit depth", "sample rate", "length")
 
 
 class MediaProperties(Properties):
-    name: ClassVar[str] = "properties"
-    modalities: ClassVar[tuple[Modality, ...]] = MEDIA
+    name = "properties"
+    modalities = MEDIA
 
     sample_rows: int = Field(10_000, ge=100)
 
-    def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
+    def find_groups(self, context: Context, column: str, rows: Rows, confirmer: Confirmer) -> list[Group]:
         from dsdiff_ops.products.content.views import vectors_of
         from dsdiff_ops.stats.embeddings.pockets import changed_pockets
 
         found = vectors_of(context, rows)
-        return changed_pockets(*found, trial.part(POCKETS_SHARE), context.seed) if found else []
-
-    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
-        return {"modality": context.schema.modality}
+        return changed_pockets(*found, confirmer.part(POCKETS_SHARE), context.seed) if found else []
 
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
         media = context.tables[side].media

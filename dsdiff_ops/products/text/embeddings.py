@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Modality, Side
+from dsdiff_ops.model import Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Embeddings
 from dsdiff_ops.products.text.local import anchored, load
@@ -19,9 +18,9 @@ _CHARACTERS_PER_TOKEN = 20  # more than any tokenizer takes, so the rest need no
 
 
 class TextEmbeddings(Embeddings):
-    name: ClassVar[str] = "text_embeddings"
-    modalities: ClassVar[tuple[Modality, ...]] = ("text",)
-    extra: ClassVar[tuple[str, str] | None] = ("text", "transformers")
+    name = "text_embeddings"
+    modalities = ("text",)
+    extra = ("text", "transformers")
 
     model: str | None = "sentence-transformers/all-MiniLM-L6-v2"
     max_tokens: int = Field(128, ge=8)
@@ -30,9 +29,11 @@ class TextEmbeddings(Embeddings):
     def with_files_read(self, folder: Path) -> Self:
         return self.model_copy(update={"model": anchored(self.model, folder)})
 
+    def idle(self, schema: Schema) -> str | None:
+        return None if self.model else "no embedding model is set"
+
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
-        if self.model is None:
-            raise NotApplicableError("no embedding model is set")
+        assert self.model is not None
         longest = self.max_tokens * _CHARACTERS_PER_TOKEN
         texts = [(text or "")[:longest] for text in texts_of(context, side, column, rows, 2 * longest)]
         return embed_texts(texts, self.model, self.max_tokens)

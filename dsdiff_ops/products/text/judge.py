@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 from urllib.parse import urlsplit
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from dsdiff_ops.errors import InputError, NotApplicableError, missing_extra
-from dsdiff_ops.model import SIDES, Modality, Side
+from dsdiff_ops.errors import DsdiffError, InputError, missing_extra
+from dsdiff_ops.model import SIDES, Schema, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.base import Rows, drawn_rows
 from dsdiff_ops.products.text import prompts
@@ -27,8 +27,8 @@ from dsdiff_ops.store.home import product_folder
 class Judge(Product):
     """Its answers live in a cache of their own, by text, question and model. So those of a failed run count too."""
 
-    name: ClassVar[str] = "judge"
-    modalities: ClassVar[tuple[Modality, ...]] = ("text", "table")
+    name = "judge"
+    modalities = ("text", "table")
 
     model: str | None = None
     url: str | None = None
@@ -90,13 +90,20 @@ class Judge(Product):
         limits = self.batch, self.requests_per_minute, self.retries, self.timeout
         return Endpoint(self.url, self.model, self.api_key_env, *limits)
 
+    def idle(self, schema: Schema) -> str | None:
+        return "no judge is configured" if not self.is_on else None if schema.contents else "no column holds free text"
+
     def build(self, context: Context) -> Bundle:
-        if not self.is_on or not context.schema.contents:
-            raise NotApplicableError("no column holds free text" if self.is_on else "no judge is configured")
         for column in context.schema.contents:
             sides = [texts_of(context, side, column, self.rows(context, side), None) for side in SIDES]
             # In turn, so that a judge that goes down has answered for both sides.
-            self.ask(context.home, [text for text in chain(*zip_longest(*sides)) if text])
+            self.ask(context.home, texts := [text for text in chain(*zip_longest(*sides)) if text])
+            for question, answers in self.answers(context.home, texts).items():
+                if (unread := np.isnan(answers).sum()) > len(texts) / 2:
+                    raise DsdiffError(
+                        f"{unread} of the judge's {len(texts)} replies to “{question}” were no yes or no. "
+                        "Try another model."
+                    )
         return Bundle()
 
     def rows(self, context: Context, side: Side) -> np.ndarray:

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.model import SIDES, Modality, Side
+from dsdiff_ops.model import SIDES, Side, Value
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
 from dsdiff_ops.products.text.judge import Judge
+from dsdiff_ops.products.text.payloads import Judged, Phrase, Topic
 from dsdiff_ops.products.text.reading import texts_of
 
 if TYPE_CHECKING:
-    from dsdiff_ops.stats.groups import Group, Trial
+    from dsdiff_ops.stats.confirmer import Confirmer
+    from dsdiff_ops.stats.groups import Group
 
 _JUDGED_SHARE = 0.3  # of the budget, where there is a judge
 _MOST_NAMING_ROWS = 600
 
 
 class TextProperties(Properties):
-    name: ClassVar[str] = "text_properties"
-    modalities: ClassVar[tuple[Modality, ...]] = ("text", "table")
-    group_kind: ClassVar[str] = "topic"
+    name = "text_properties"
+    modalities = ("text", "table")
+    cluster = Topic
 
     max_characters: int = Field(10_000, ge=100)
 
@@ -37,35 +41,50 @@ class TextProperties(Properties):
         table = context.tables[side]
         lengths, notes = as_text(table.cells(column, table.held)).str.len(), []
         if empty := int(lengths.isna().sum()):
-            notes.append(f"Empty or null texts in the {side} data's {column}: {empty:,} of {len(lengths):,}.")
+            notes.append(
+                f"Empty or null texts in the {context.terms.of(side)} data's {column}: {empty:,} of {len(lengths):,}."
+            )
         if long := int((lengths > self.max_characters).sum()):
             notes.append(
-                f"Texts over {self.max_characters:,} characters in the {side} data's {column}: {long:,}. Each was cut "
+                f"Texts over {self.max_characters:,} characters in the {context.terms.of(side)} data's {column}: "
+                f"{long:,}. Each was cut "
                 f"to its first and last {self.max_characters // 2:,}."
             )
         return Measured(count_attributes(self.texts(context, column, {side: rows})), notes)
 
-    def find_groups(self, context: Context, column: str, rows: Rows, trial: Trial) -> list[Group]:
-        from dsdiff_ops.stats.groups import Group
-        from dsdiff_ops.stats.text.phrases import changed_phrases
-
-        judge = Judge.of(context)
-        answers, groups = judge.known_answers(context, column, rows), []
+    def find_groups(self, context: Context, column: str, rows: Rows, confirmer: Confirmer) -> list[Group]:
         # The questions were fixed in advance, so all answered texts can test them.
-        for question, answer in answers.items():
-            yes, known = answer == 1, ~np.isnan(answer)
-            before, after = trial.shares(yes, known)
-            if p_value := trial.confirm(yes, known, after > before, _JUDGED_SHARE / (2 * len(answers))):
-                detail = {"question": question, "model": judge.model}
-                groups.append(Group("judged", yes, known, p_value, detail=detail, literal=True))
-        rest = trial.part(1 - _JUDGED_SHARE * bool(answers))
-        return groups + changed_phrases(self.texts(context, column, rows), rest, context.seed)
+        judged = judged_groups(context, Judge.of(context).known_answers(context, column, rows))
+        tested = ((one, confirmer.confirm(one.inside, _JUDGED_SHARE / len(judged), one.known)) for one in judged)
+        groups = [replace(group, p_value=p_value) for group, p_value in tested if p_value]
+        rest = confirmer.part(1 - _JUDGED_SHARE * bool(judged))
+        return groups + phrase_groups(context, column, self.texts(context, column, rows), rest)
 
-    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> dict[str, Any]:
+    def name_group(self, context: Context, column: str, inside: Rows, outside: Rows) -> list[Value]:
         from dsdiff_ops.stats.text.phrases import own_phrases
 
         def some(rows: Rows) -> list[str]:
             spread = {side: rows[side][:: len(rows[side]) // _MOST_NAMING_ROWS + 1] for side in SIDES if side in rows}
             return [text for text in self.texts(context, column, spread) if text]
 
-        return {"phrases": own_phrases(some(inside), some(outside))}
+        return Value.each(column, own_phrases(some(inside), some(outside)), "phrase")
+
+
+def judged_groups(context: Context, answers: dict[str, np.ndarray]) -> list[Group]:
+    from dsdiff_ops.stats.groups import Group
+
+    known = {"model": Judge.of(context).model, "modality": context.schema.modality}
+    return [
+        Group("judged", answer == 1, ~np.isnan(answer), 1.0, payload=Judged(question=question, **known), literal=True)
+        for question, answer in answers.items()
+    ]
+
+
+def phrase_groups(context: Context, column: str, texts: Sequence[str | None], confirmer: Confirmer) -> list[Group]:
+    from dsdiff_ops.stats.text.phrases import changed_phrases
+
+    modality = context.schema.modality
+    return [
+        replace(one, payload=Phrase(phrase=Value.of(column, one.quote, "phrase"), place=one.place, modality=modality))
+        for one in changed_phrases(texts, confirmer, context.seed)
+    ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dsdiff_ops.model import Condition, Stored
+from dsdiff_ops.model import Predicate, Stored
 from dsdiff_ops.sources.loaded import Loaded
 
 SPACES = " \t\r\n\u00a0"
@@ -17,6 +17,7 @@ class Backend(ABC):
 
     rows: int
     schema: pa.Schema
+    ignored: Sequence[str] = ()  # the source has them, but they are in no query
 
     @abstractmethod
     def digest(self) -> str:
@@ -27,7 +28,7 @@ class Backend(ABC):
         """About `size` random rows, or all if there are no more. The frame's index holds their rising positions."""
 
     @abstractmethod
-    def counts(self, rules: Sequence[Sequence[Condition]]) -> list[int]:
+    def counts(self, rules: Sequence[Predicate]) -> list[int]:
         """The rows that match each rule, in one pass."""
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Look over a source's Parquet files, and copy large ones into a snapshot byte for byte."""
+"""Look over a source's Parquet files, and copy large ones into a snapshot: byte for byte, or without some columns."""
 
 import hashlib
 import shutil
@@ -13,7 +13,7 @@ from dsdiff_ops.model import Stored
 from dsdiff_ops.sources.backends.base import family
 from dsdiff_ops.sources.backends.parquet import part_name
 from dsdiff_ops.sources.parts import other_columns
-from dsdiff_ops.sources.types import SAVED_INDEX, check_names, clean_name
+from dsdiff_ops.sources.types import SAVED_INDEX, check_names, clean_name, ignored_among
 from dsdiff_ops.store.folder import Folder, digest_of
 
 _AT_ONCE = 4
@@ -66,7 +66,7 @@ def check_alike(parts: list[Part]) -> None:
                 )
 
 
-def digest_of_files(fs: fsspec.AbstractFileSystem, parts: list[Part]) -> str:
+def digest_of_files(fs: fsspec.AbstractFileSystem, parts: list[Part], ignored: list[str]) -> str:
     """An object store's own checksum saves a download."""
 
     def checksum(part: Part) -> str:
@@ -77,13 +77,21 @@ def digest_of_files(fs: fsspec.AbstractFileSystem, parts: list[Part]) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return digest_of([part.folders for part in parts], list(pool.map(checksum, parts)))
+        return digest_of([part.folders for part in parts], list(pool.map(checksum, parts)), *sorted(ignored))
 
 
-def copy_files(fs: fsspec.AbstractFileSystem, parts: list[Part], folder: Folder) -> None:
+def copy_files(fs: fsspec.AbstractFileSystem, parts: list[Part], folder: Folder, ignored: list[str]) -> None:
     def copy(place: int) -> None:
         with fs.open(parts[place].path, "rb") as source, folder.writing(part_name(place)) as target:
-            shutil.copyfileobj(source, target, 1 << 23)
+            if not ignored:
+                shutil.copyfileobj(source, target, 1 << 23)
+                return
+            parquet = pq.ParquetFile(source)
+            dropped = ignored_among(parquet.schema_arrow.names, ignored, parts[place].label)
+            kept = [name for name in parquet.schema_arrow.names if name not in dropped]
+            with pq.ParquetWriter(target, parquet.schema_arrow.empty_table().select(kept).schema) as writer:
+                for batch in parquet.iter_batches(columns=kept):
+                    writer.write_batch(batch)
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(copy, range(len(parts))))

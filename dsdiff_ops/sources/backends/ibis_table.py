@@ -1,24 +1,22 @@
 """A table in a database or in Spark, counted and sampled there by Ibis expressions."""
 
 import json
-import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
-from functools import reduce
 from typing import Any
 
 import ibis
 import pyarrow as pa
 
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import Condition
+from dsdiff_ops.model import Predicate
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.dialects import as_text, dialect_of
 from dsdiff_ops.sources.backends.failures import Failures
 from dsdiff_ops.sources.formats import from_arrow
 from dsdiff_ops.sources.limits import check_size
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import NESTED, check_names, clean_name
+from dsdiff_ops.sources.types import NESTED, check_names, clean_name, ignored_among
 from dsdiff_ops.store.folder import digest_of
 
 _LOTS = 2**40
@@ -29,16 +27,19 @@ _BETWEEN, _GAP = "\x1f", "\x1e"
 class IbisTable(Backend):
     """`names` are those of the table's columns, which go by their place from here on."""
 
-    def __init__(self, table: Any, names: list[str], failures: Failures) -> None:
+    def __init__(self, table: Any, names: list[str], failures: Failures, ignore: Collection[str] = ()) -> None:
         check_size(failures.label, 0, len(names))
         check_names(failures.label, [*map(clean_name, names)])
         self.opened, self._failures, self._dialect = ExitStack(), failures, dialect_of(ibis.get_backend(table))
-        self._places = {name: f"c{place}" for place, name in enumerate(names)}
-        own = {name: table[column] for name, column in zip(names, table.columns, strict=True)}
+        self.ignored = ignored_among(names, ignore, failures.label)
+        own = {
+            name: table[column] for name, column in zip(names, table.columns, strict=True) if name not in self.ignored
+        }
+        self._places = {name: f"c{place}" for place, name in enumerate(own)}
         self._nested = [name for name, column in own.items() if _is_nested(column.type())]
         self._table = table.select(**{self._places[name]: self._plain(column) for name, column in own.items()})
         self.schema = pa.schema([(name, self._arrow_type(name, column.type())) for name, column in own.items()])
-        hashed = self._table.select(hash=self._row_hash(names))
+        hashed = self._table.select(hash=self._row_hash(list(own)))
         ((rows, total),) = self._run(hashed.aggregate(rows=hashed.count(), total=self._dialect.total(hashed.hash)))
         self.rows = int(rows)
         self._digest = digest_of(sorted((field.name, str(field.type)) for field in self.schema), self.rows, total)
@@ -104,16 +105,11 @@ class IbisTable(Backend):
             return self._dialect.trimmed(column).nullif("")
         return self._dialect.without_nan(column) if column.type().is_floating() else column
 
-    def _test(self, test: Condition) -> Any:
-        value = self._value(test.column)
-        if test.op in ("missing", "present"):
-            return value.isnull() if test.op == "missing" else value.notnull()
-        compare = {"<=": value.__le__, ">": value.__gt__, "in": value.isin, "not in": value.notin}
-        return compare[test.op](test.value)
-
-    def counts(self, rules: Sequence[Sequence[Condition]]) -> list[int]:
+    def counts(self, rules: Sequence[Predicate]) -> list[int]:
         with self._failures.worded():
-            tests = [reduce(operator.and_, map(self._test, rule)) if rule else None for rule in rules]
+            tests = [
+                ibis.and_(*(one.holds(self._value(one.column)) for one in rule)) if rule else None for rule in rules
+            ]
             sums = {f"n{place}": self._table.count(where=test) for place, test in enumerate(tests)}
             return [int(count) for count in self._run(self._table.aggregate(**sums))[0]]
 

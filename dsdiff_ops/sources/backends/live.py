@@ -1,9 +1,11 @@
 """Sources that a database or a cluster holds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Any
+
+from narwhals.dependencies import is_ibis_table, is_pyspark_connect_dataframe, is_pyspark_dataframe
 
 from dsdiff_ops.errors import InputError, missing_extra
 from dsdiff_ops.model import Source
@@ -11,22 +13,20 @@ from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.failures import Failures
 
 
-def library_of(source: Any) -> str:
-    """Tells a frame's kind without importing a library that may not be installed."""
-    known = {one.__module__.partition(".")[0] for one in type(source).__mro__}
-    return next((name for name in ("ibis", "pyspark", "polars", "pandas", "pyarrow") if name in known), "")
+def _is_spark_frame(source: Any) -> bool:
+    return is_pyspark_dataframe(source) or is_pyspark_connect_dataframe(source)
 
 
 def is_live(source: Any) -> bool:
-    return source.is_live if isinstance(source, Source) else library_of(source) in ("ibis", "pyspark")
+    return source.is_live if isinstance(source, Source) else is_ibis_table(source) or _is_spark_frame(source)
 
 
-def connect(source: Any, credentials: Mapping[str, Any], label: str) -> Backend | None:
+def connect(source: Any, credentials: Mapping[str, Any], label: str, ignore: Collection[str] = ()) -> Backend | None:
     """None for files, and for frames in memory."""
     if not is_live(source):
         return None
     is_named = isinstance(source, Source)
-    is_spark = source.is_spark if is_named else library_of(source) == "pyspark"
+    is_spark = source.is_spark if is_named else _is_spark_frame(source)
     if is_named and not (source.table or source.query or source.path):
         raise InputError(f"{label} names no table. Set `table` or `query`{' or `path`' * is_spark}.")
     if not all(map(find_spec, ["ibis", *["pyspark"] * is_spark])):
@@ -41,8 +41,11 @@ def connect(source: Any, credentials: Mapping[str, Any], label: str) -> Backend 
         if is_spark:
             table, names = open_spark(source, opened, label)
         else:
-            table = open_database(source, credentials, opened, label) if is_named else source.as_table()
-            names = list(table.columns)
-        backend = IbisTable(table, names, failures)
+            table = table, names = (
+                open_database(source, credentials, opened, label, ignore)
+                if is_named
+                else (source, list(source.columns))
+            )
+        backend = IbisTable(table, names, failures, ignore)
         backend.opened = opened.pop_all()
         return backend

@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dsdiff_ops.errors import DsdiffError, describe
-from dsdiff_ops.model import Condition
-from dsdiff_ops.sources.backends.base import SPACES, Backend, family
+from dsdiff_ops.model import Predicate
+from dsdiff_ops.sources.backends.base import Backend, family
 from dsdiff_ops.sources.formats import from_arrow
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import add_partition_columns, join
+from dsdiff_ops.sources.sql import Cells, sql_of
 from dsdiff_ops.stats.draws import kept_positions
 from dsdiff_ops.stats.threads import usable_cores
 from dsdiff_ops.store.folder import Folder
@@ -106,48 +107,39 @@ class ParquetCopy(Backend):
         database.register("partitions", self._partitions.rename_columns(names))
         return database
 
-    def _fetch(self, query: str, values: list[Any]) -> list[tuple[Any, ...]]:
+    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
         import duckdb
 
         try:
-            return self._database.execute(query, values).fetchall()
+            return self._database.execute(query, [[glob.escape(path) for path in self._paths]]).fetchall()
         except duckdb.Error as error:
             raise DsdiffError(f"{self._label} could not be counted ({describe(error)}).") from None
 
-    def _query(self, what: str, values: Sequence[Any] = (), rest: str = "") -> tuple[str, list[Any]]:
-        """Columns go by their place and values are parameters, so nothing of the user's becomes SQL."""
+    def _query(self, what: str) -> str:
+        """Columns go by their place."""
         places = ", ".join(f"c{place}" for place in range(len(self._in_files)))
         table = f"read_parquet(?, union_by_name = true, hive_partitioning = false, filename = '{_FILE}') t({places})"
         table += f' JOIN partitions USING ("{_FILE}")' * (len(self.schema) > len(self._in_files))
-        paths = [glob.escape(path) for path in self._paths]
-        return f"SELECT {what} FROM {table} {rest}", [*values, paths]
+        return f"SELECT {what} FROM {table}"
 
-    def _value(self, column: str) -> str:
-        name, kind = f"c{self.schema.get_field_index(column)}", self.schema.field(column).type
-        if family(kind) == "text":
-            return f"nullif(trim({name}, '{SPACES}'), '')"
-        return f"nullif({name}, 'NaN')" if pa.types.is_floating(kind) else name
+    def _cells(self, column: str) -> Cells:
+        cells, kind = Cells.of(f"c{self.schema.get_field_index(column)}"), self.schema.field(column).type
+        return cells.text() if family(kind) == "text" else cells.fractions() if pa.types.is_floating(kind) else cells
 
-    def _clause(self, test: Condition) -> str:
-        value = self._value(test.column)
-        if test.op in ("missing", "present"):
-            return f"{value} IS {'NOT ' * (test.op == 'present')}NULL"
-        return f"{value} {test.op} ?" if test.op in ("<=", ">") else f"{'NOT ' * (test.op != 'in')}({value} IN ?)"
-
-    def counts(self, rules: Sequence[Sequence[Condition]]) -> list[int]:
-        sums = ", ".join(f"count(CASE WHEN {' AND '.join(map(self._clause, rule))} THEN 1 END)" for rule in rules)
-        values = [test.value for rule in rules for test in rule if test.value is not None]
-        return list(self._fetch(*self._query(sums, values))[0])
+    def counts(self, rules: Sequence[Predicate]) -> list[int]:
+        tests = (sql_of(rule, lambda test: self._cells(test.column), "duckdb") for rule in rules)
+        return list(self._fetch(self._query(", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)))[0])
 
     def value_counts(self, column: str, most: int) -> list[tuple[Any, int]]:
         # Grouped before they are tidied, which then happens once for each value.
-        grouped, values = self._query(f"c{self.schema.get_field_index(column)}, count(*) AS n", (), "GROUP BY 1")
-        tidied = f"SELECT {self._value(column)} AS value, sum(n) FROM ({grouped}) WHERE value IS NOT NULL GROUP BY 1"
-        return self._fetch(f"{tidied} ORDER BY 2 DESC, 1 LIMIT {most:d}", values)
+        grouped = self._query(f"c{self.schema.get_field_index(column)}, count(*) AS n") + " GROUP BY 1"
+        value = self._cells(column).sql.sql("duckdb")
+        tidied = f"SELECT {value} AS value, sum(n) FROM ({grouped}) WHERE value IS NOT NULL GROUP BY 1"
+        return self._fetch(f"{tidied} ORDER BY 2 DESC, 1 LIMIT {most:d}")
 
     def distinct_rows(self, columns: Sequence[str]) -> int:
         places = ", ".join(f"c{self.schema.get_field_index(column)}" for column in columns)
-        return int(self._fetch(*self._query(f"count(DISTINCT hash({places}))"))[0][0])
+        return int(self._fetch(self._query(f"count(DISTINCT hash({places}))"))[0][0])
 
     def close(self) -> None:
         if database := vars(self).pop("_database", None):

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dsdiff_ops.errors import InputError, listed, suggestion, without_secrets
-from dsdiff_ops.model import Modality, Side, Source
+from dsdiff_ops.model import Modality, Side, Source, Terms
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Stored, store
 from dsdiff_ops.sources.media.files import list_media
@@ -116,15 +116,15 @@ class MediaReader:
         return stored, notes
 
 
-def aligned(reference: Loaded, current: Loaded) -> dict[Side, Loaded]:
+def aligned(reference: Loaded, current: Loaded, terms: Terms) -> dict[Side, Loaded]:
     """Both sides with one name for their media."""
     (ours, name), (theirs, own) = (side.content or ("table", "") for side in (reference, current))
     if ours not in SUFFIXES and theirs not in SUFFIXES:
         return {"reference": reference, "current": current}
     if ours != theirs:
         raise InputError(
-            f"The reference holds {ours} data, and the current source {theirs} data. Give two sources of one kind, or "
-            "set `column` to the column of media."
+            f"The {terms.reference} source holds {ours} data, and the {terms.current} source {theirs} data. Give two "
+            "sources of one kind, or set `column` to the column of media."
         )
     current = replace(current, frame=current.frame.rename(columns={own: name}), content=reference.content)
     # Files have no columns of their own, so against files a table's other columns are no change of schema.

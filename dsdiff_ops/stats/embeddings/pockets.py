@@ -7,8 +7,9 @@ neighbours. The graph of neighbours is made without looking at sides, so shuffli
 import numpy as np
 from scipy import sparse
 
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.regions import best_edge, spread
-from dsdiff_ops.stats.groups import Group, Trial
+from dsdiff_ops.stats.groups import Group
 
 _NEIGHBOURS = (10, 20)
 _PURITY, _IN_POCKETS = 0.97, 0.05  # the alternative: this share of rows has neighbours nearly all of one side
@@ -69,22 +70,21 @@ def pocket_p_value(vectors: np.ndarray, marked: np.ndarray, level: float, random
     return as_large / (_SHUFFLES + 1)
 
 
-def changed_pockets(vectors: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> list[Group]:
-    """`vectors` has a row for each row of the trial that is `known`."""
-    current, random = trial.current[known], np.random.default_rng(seed)
+def changed_pockets(vectors: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed: int) -> list[Group]:
+    """`vectors` has a row for each row of the confirmer that is `known`."""
+    current, random = confirmer.current[known], np.random.default_rng(seed)
     # Copies, and the rows of a group, are a pocket by nature, so one of each is tested.
     tested = random.permutation(len(vectors))
-    for keys in (trial.sample.unit[known], np.unique(vectors, axis=0, return_inverse=True)[1].ravel()):
+    for keys in (confirmer.sample.unit[known], np.unique(vectors, axis=0, return_inverse=True)[1].ravel()):
         tested = tested[np.sort(np.unique(keys[tested], return_index=True)[1])]
     if len(tested) < _FEWEST_ROWS or len({*current[tested]}) < 2:
         return []
     for rose, share in _SHARES.items():
-        budget = trial.budget * share
-        p_value = pocket_p_value(vectors[tested], current[tested] == rose, trial.limits.alpha * budget, random) / budget
-        if p_value <= trial.limits.alpha:
+        found = pocket_p_value(vectors[tested], current[tested] == rose, confirmer.level * share, random)
+        if p_value := confirmer.adjusted(found, share):
             score = leaning(vectors, current) * (1 if rose else -1)
             inside = spread(best_edge(score, current, rose), known)
-            if trial.limits.sizeable(*trial.shares(inside, known)):
+            if confirmer.limits.sizeable(*confirmer.shares(inside, known)):
                 # One side's pockets push the other side's rows together, so the second test would only echo the first.
                 return [Group("region", inside, known, p_value, spread(score, known), weight=0.6)]
     return []

@@ -1,11 +1,14 @@
 """Find the regions of an embedding space whose share of the rows changed."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.deduplicate import distinct
 from dsdiff_ops.stats.embeddings.scan import dense_balls, level_of_each
-from dsdiff_ops.stats.groups import Group, Trial, gain
+from dsdiff_ops.stats.groups import Group, gain
 
 _CLUSTER_COUNTS = (3, 6, 12, 24, 48)
 _ROWS_PER_CLUSTER = 15
@@ -14,21 +17,22 @@ _TAILS = (0.025, 0.06, 0.15, 0.5)
 _DIMENSIONS = 64
 _MOST_FITTED_ROWS = 2_000
 _MOST_CLUSTERS = 12
-_FOLDS = 5
 _CLUSTERS_SHARE = 0.6
 _WITH_SCAN = 0.9, 0.9  # the share of clusters, and the part of it that the scan gets
 _SCAN_DIMENSIONS = 40
 
 
-def changed_regions(vectors: np.ndarray, known: np.ndarray, trial: Trial, seed: int, scan: bool = False) -> list[Group]:
-    """`vectors` has a row for each row of the trial that is `known`. `scan` suits data with many small groups."""
-    if np.bincount(trial.current[known], minlength=2).min() < 2 * _FOLDS:
+def changed_regions(
+    vectors: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed: int, scan: bool = False
+) -> list[Group]:
+    """`vectors` has a row for each row of the confirmer that is `known`. `scan` suits data with many small groups."""
+    if np.bincount(confirmer.current[known], minlength=2).min() < 10:
         return []
     # What all examples share says nothing, and would make every cosine nearly 1.
     points = _unit(vectors - vectors.mean(axis=0)).astype(np.float32)
     share, scanned = _WITH_SCAN if scan else (_CLUSTERS_SHARE, 0.0)
-    clusters = _clusters(points, known, trial.part(share), seed, scanned)
-    return clusters + _learned(points, known, trial.part(1 - share), seed)
+    clusters = _clusters(points, known, confirmer.part(share), seed, scanned)
+    return clusters + _learned(points, known, confirmer.part(1 - share), seed)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -46,12 +50,12 @@ def _top(scores: np.ndarray, count: float) -> np.ndarray:
     return scores >= np.sort(scores)[-int(np.clip(count, 1, len(scores)))]
 
 
-def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int, scanned: float) -> list[Group]:
+def _clusters(points: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed: int, scanned: float) -> list[Group]:
     """The clusters are made without looking at sides, so all rows can test them."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
 
-    current = trial.current[known]
+    current = confirmer.current[known]
     order = np.random.default_rng(seed).permutation(len(points))
     counts = [count for count in _CLUSTER_COUNTS if count * _ROWS_PER_CLUSTER <= len(points)]
     confirmed = []
@@ -68,40 +72,23 @@ def _clusters(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int, sc
             nearness = (points @ _unit(points[cell].mean(axis=0))).round(5)
             candidates += [(one, share) for one in (cell, *(_top(nearness, size * cell.sum()) for size in _BALLS))]
     if scanned:
-        random, level = np.random.default_rng(seed), trial.limits.alpha * trial.budget
+        random, level = np.random.default_rng(seed), confirmer.level
         balls = dense_balls(_unit(reduced[:, :_SCAN_DIMENSIONS]), random)
         share = level_of_each(balls, current, level * scanned, random) / level
         candidates += [(ball, share) for ball in balls]
     for inside, share in candidates:
         change = float(gain(np.bincount(current, inside, 2), np.bincount(current)))
-        if abs(change) > 3 and (p_value := trial.confirm(spread(inside, known), known, change > 0, share)):
+        if abs(change) > 3 and (p_value := confirmer.confirm(spread(inside, known), share, known, change > 0)):
             confirmed.append((abs(change), change > 0, p_value, inside))
     groups: list[Group] = []
     taken = np.zeros((2, len(points)), dtype=bool)
     for _, rose, p_value, inside in sorted(confirmed, key=lambda one: -one[0]):
         if taken[int(rose)][inside].mean() < 0.3 and len(groups) < _MOST_CLUSTERS:
-            sharp, score = _sharpened(points, current, inside, rose)
-            taken[int(rose)] |= inside | sharp
-            groups.append(Group("cluster", spread(sharp, known), known, p_value, spread(score, known)))
+            taken[int(rose)] |= inside
+            members = inside & (current == rose)
+            score = (points @ _unit(points[members].sum(axis=0))).round(5)
+            groups.append(Group("cluster", spread(inside, known), known, p_value, spread(score, known)))
     return groups
-
-
-def _sharpened(
-    points: np.ndarray, current: np.ndarray, tested: np.ndarray, rose: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Centre a confirmed cluster on the side that has more of it, and place its edge again."""
-    inside = tested
-    for _ in range(2):
-        members = inside & (current == rose)
-        total = points[members].sum(axis=0)
-        # A row is left out of the centre that it is measured by, or each member would draw the centre to itself.
-        score = np.einsum("ij,ij->i", points, _unit(total - points * members[:, None])).round(5)
-        ball = best_edge(score, current, rose)
-        changes = [abs(gain(np.bincount(current, one, 2), np.bincount(current))) for one in (ball, inside)]
-        if changes[0] <= changes[1] or (ball & tested).sum() <= 0.5 * min(ball.sum(), tested.sum()):
-            break
-        inside = ball
-    return inside, score
 
 
 def best_edge(score: np.ndarray, current: np.ndarray, rose: bool) -> np.ndarray:
@@ -111,43 +98,32 @@ def best_edge(score: np.ndarray, current: np.ndarray, rose: bool) -> np.ndarray:
     return score >= score[order][ends[np.argmax(gain(counts, np.bincount(current)) * (1 if rose else -1))]]
 
 
-def _learned(points: np.ndarray, known: np.ndarray, trial: Trial, seed: int) -> list[Group]:
-    """For a change that runs through many clusters: what a model of one half takes to be typical of a side."""
-    current, half, random = trial.current[known], trial.half[known], np.random.default_rng(seed)
-    p_values: dict[bool, list[float]] = {True: [], False: []}
+def _learned(points: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed: int) -> list[Group]:
+    """For a change that runs through many clusters: what a model of one half takes to be typical of a side.
+
+    Each half is scored by the other's model. A group is known only on the half on which it was confirmed.
+    """
+    current, half, random = confirmer.current[known], confirmer.half[known], np.random.default_rng(seed)
+    groups = []
     for fitted in (half, ~half):
         if len({*current[fitted]}) < 2 or fitted.all():
             return []
-        scores = _scores(points, current, fitted, random)
-        for rose, tail in ((rose, tail) for rose in p_values for tail in _TAILS):
-            inside = spread(_top(scores if rose else -scores, tail * len(scores)), ~fitted)
-            share = 1 / (4 * len(_TAILS))
-            if p_value := trial.confirm(spread(inside, known), spread(~fitted, known), rose, share):
-                p_values[rose].append(p_value)
-    if not any(p_values.values()):
-        return []
-    unit = trial.sample.unit[known]
-    fold, scores = random.permutation(unit.max() + 1)[unit] % _FOLDS, np.zeros(len(points))
-    for held_out in (fold == number for number in np.unique(fold)):
-        scores[held_out] = _scores(points, current, ~held_out, random)
-    groups = []
-    for rose, found in p_values.items():
-        if found:
+        scores, tested = _scores(points, current, fitted, random), spread(~fitted, known)
+        for rose, tail in product((True, False), _TAILS):
             score = scores if rose else -scores
-            inside = spread(best_edge(score, current, rose), known)
-            groups.append(Group("region", inside, known, min(found), spread(score, known), weight=0.6))
-    return groups
+            inside = spread(_top(score, tail * len(score)), tested)
+            if p_value := confirmer.confirm(inside, 1 / (4 * len(_TAILS)), tested, rose):
+                groups.append(Group("region", inside, tested, p_value, spread(score, tested), weight=0.6))
+    ranked = sorted(groups, key=lambda group: group.p_value)
+    return distinct(ranked, lambda group, better: group.rose(confirmer.current) == better.rose(confirmer.current))
 
 
 def _scores(points: np.ndarray, current: np.ndarray, fitted: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Kernel ridge regression of the side, for the rows that it was not fitted on."""
-    from scipy.linalg import solve
+    from sklearn.kernel_ridge import KernelRidge
 
     rows = random.permutation(np.flatnonzero(fitted))[:_MOST_FITTED_ROWS]
-
-    def kernel(others: np.ndarray) -> np.ndarray:
-        return np.exp(2 * (others @ points[rows].T - 1))
-
-    labels = current[rows] - current[rows].mean()
-    weights = solve(kernel(points[rows]).astype(float) + 3 * np.eye(len(rows)), labels, assume_a="pos")
-    return (kernel(points[~fitted]) @ weights).round(5)
+    model = KernelRidge(alpha=3, kernel="rbf", gamma=1).fit(
+        points[rows].astype(float), current[rows] - current[rows].mean()
+    )
+    return model.predict(points[~fitted].astype(float)).round(5)

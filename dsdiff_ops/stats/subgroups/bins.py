@@ -9,6 +9,7 @@ import numpy as np
 
 from dsdiff_ops.stats.thresholds import roundest
 
+SAME_ROWS = 0.6  # two groups that overlap this much are one to a reader
 _FINE_BINS = 64
 _MOST_COARSE_LEVELS = 45
 _STUCK_SHARE = 0.05
@@ -33,6 +34,7 @@ class Axis:
     size: int
     cuts: np.ndarray | None  # for numbers: code i holds cuts[i - 1] < x <= cuts[i]
     coarse: np.ndarray  # per code, its place in a handful of wider bins
+    levels: int = 0  # for categories: how many there are, with the rare ones that share a code
 
     @property
     def missing(self) -> int:
@@ -105,10 +107,10 @@ def _cuts_around(distinct: np.ndarray, low: float, high: float) -> list[float]:
     return [roundest(distinct[at - 1], distinct[at]) for at in (first, after) if 0 < at < len(distinct)]
 
 
-def category_axis(levels: int) -> Axis:
+def category_axis(levels: int, with_rare: int = 0) -> Axis:
     """The levels come commonest first."""
     coarse = np.arange(levels).clip(max=_MOST_COARSE_LEVELS)
-    return Axis(levels + 1, None, np.append(coarse, coarse[-1] + 1))
+    return Axis(levels + 1, None, np.append(coarse, coarse[-1] + 1), with_rare)
 
 
 def matching(codes: np.ndarray, rule: Rule) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Is there a difference at all? A held-out boosted classifier, which also measures how much is left to explain."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
 
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.boosting import cross_predict
-from dsdiff_ops.stats.subgroups.discovery import event_p_value
-from dsdiff_ops.stats.subgroups.sample import Sample
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
 _ROUNDS = 60
 _CUT_QUANTILES = (0.5, 0.9)
@@ -33,14 +34,11 @@ def fit_domain_classifier(sample: Sample, columns: list[int]) -> DomainClassifie
     # A model that overfits or underfits is judged at its best temperature, not blamed for its confidence.
     information = max(float(balanced @ np.log(2 * expit(signed * heat))) for heat in (0, 0.25, 0.5, 0.75, 1, 1.3, 1.7))
     p_value = min(
-        event_p_value(sample, scores > np.quantile(scores[rows], quantile), rows, rose=True)
+        Confirmer(sample, Limits(1.0)).p_value(scores > np.quantile(scores[rows], quantile), rows, rose=True)
         for rows in (sample.half, ~sample.half)
         for quantile in _CUT_QUANTILES
         if rows.any()
     )
-    return DomainClassifier(_auc(replace(sample, weights=balanced), scores), information, 4 * p_value, scores)
-
-
-def _auc(sample: Sample, scores: np.ndarray) -> float:
-    before, after = sample.counts(np.unique(scores, return_inverse=True)[1])
-    return float(after @ (np.cumsum(before) - before / 2) / (before.sum() * after.sum()))
+    return DomainClassifier(
+        float(roc_auc_score(sample.current, scores, sample_weight=balanced)), information, 4 * p_value, scores
+    )

@@ -14,16 +14,16 @@ class Limits:
     """What a change must reach to count."""
 
     alpha: float
-    min_change: float  # in share of all rows
-    min_ratio: float  # between the odds on the two sides
-    min_outcome_change: float  # in standard deviations of the outcome's unexplained part
-    min_auc: float
-    conditions: int
-    max_findings: int
+    min_change: float = 0.0  # in share of all rows
+    min_ratio: float = 1.0  # between the odds on the two sides
+    min_outcome_change: float = 0.0  # in standard deviations of the outcome's unexplained part
+    min_auc: float = 0.5
+    conditions: int = 3
+    max_findings: int = 10
 
-    def sizeable(self, before: np.ndarray, after: np.ndarray, slack: float = 1.0) -> np.ndarray:
+    def sizeable(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         low, high = np.minimum(before, after), np.maximum(before, after)
-        return (high - low >= slack * self.min_change) & (high * (1 - low) >= self.min_ratio * low * (1 - high))
+        return (high - low >= self.min_change) & (high * (1 - low) >= self.min_ratio * low * (1 - high))
 
 
 @dataclass(frozen=True)

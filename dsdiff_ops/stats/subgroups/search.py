@@ -1,13 +1,14 @@
 """Find the rules with the most gain: every pair of coarse conditions, a beam of triples, then fine adjustment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
 
-from dsdiff_ops.stats.subgroups.bins import Rule, Term, jaccard, matching, term_of
+from dsdiff_ops.stats.deduplicate import distinct
+from dsdiff_ops.stats.subgroups.bins import SAME_ROWS, Rule, Term, jaccard, matching, term_of
 from dsdiff_ops.stats.subgroups.objectives import Objective, ShareChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
@@ -33,21 +34,19 @@ class Search:
         # Not cached_property, whose lock in Python 3.11 would make all searches wait for one another.
         self._fine, self._coarse_rules = cache(self._fine_tables), cache(self._best_coarse_rules)
 
-    def best_rules(self, seeds: Iterable[Rule] = ()) -> list[Rule]:
+    def best_rules(self) -> list[Rule]:
         """Rules that differ from one another, best first."""
         if not self._columns or not len(self._codes):
             return []
         starts = self._distinct([self._extend(()), *self._coarse_rules()], _MOST_POLISHED)
-        return self._distinct([self.polish(rule) for rule in [*starts, *seeds]], 2 * _MOST_POLISHED)
+        return self._distinct([self.polish(rule) for rule in starts], 2 * _MOST_POLISHED)
 
     def candidates(self) -> list[Rule]:
-        """The best rule, then the best short ones: on few rows, long rules that fit noise crowd out true pairs."""
-        if not (best := self.best_rules()):
-            return []
-        pairs = self._distinct([rule for rule in self._coarse_rules() if len(rule) == 2], 3)
-        pairs = self._distinct([self.polish(rule, 2) for rule in pairs], 3)
-        ordered = [best[0], *pairs[:1], self._extend(()), *best[1:2], *pairs[1:], *best[2:]]
-        return list(dict.fromkeys(ordered))
+        """Best first. A long rule faces a stricter test, so the best short ones are among them too."""
+        best = self.best_rules()
+        pairs = [rule for rule in self._coarse_rules() if len(rule) == 2] if best else []
+        short = [self.polish(rule, 2) for rule in self._distinct(pairs, 3)] + [self._extend(()) for _ in best[:1]]
+        return sorted(filter(self.gain, dict.fromkeys(best + short)), key=self.score, reverse=True)
 
     def score(self, rule: Rule) -> float:
         gain = abs(self.gain(rule))
@@ -77,12 +76,9 @@ class Search:
         return 0 if axis.ordered else max(0, min(len(term.bins), axis.missing - len(term.bins)) - 1)
 
     def _distinct(self, rules: Sequence[Rule], most: int) -> list[Rule]:
-        kept: dict[Rule, np.ndarray] = {}
-        for rule in sorted(dict.fromkeys(rules), key=self.score, reverse=True):
-            rows = matching(self._codes, rule)
-            if self.gain(rule) and len(kept) < most and all(jaccard(rows, other) < 0.6 for other in kept.values()):
-                kept[rule] = rows
-        return list(kept)
+        ranked = sorted(filter(self.gain, dict.fromkeys(rules)), key=self.score, reverse=True)
+        rows = cache(partial(matching, self._codes))
+        return distinct(ranked, lambda rule, better: jaccard(rows(rule), rows(better)) >= SAME_ROWS, most)
 
     def _screen(self, columns: Sequence[int]) -> list[int]:
         """On a very wide table, keep the columns that differ most by themselves."""

@@ -1,16 +1,20 @@
 """Find the words, phrases and boilerplate whose share of the texts changed, and name a group by its phrases."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from dsdiff_ops.stats.groups import Group, Trial, gain
-from dsdiff_ops.stats.subgroups.bins import jaccard
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.deduplicate import distinct
+from dsdiff_ops.stats.groups import Group, gain
+from dsdiff_ops.stats.subgroups.bins import SAME_ROWS, jaccard
 from dsdiff_ops.stats.text.corpus import END, Corpus, Grams
 from dsdiff_ops.stats.text.tokens import SPACELESS
 
 BOILERPLATE_WORDS = 6
-_BOILERPLATE_SHARE = 0.3  # of the budget
+_BOILERPLATE, _SEARCHED, _LENGTHENED = 0.3, 0.67, 0.03  # shares of the budget
 _FEWEST_COPIES = 8
 _MOST_BOILERPLATE = 300
 _CANDIDATES = 15
@@ -21,28 +25,46 @@ _LONGEST = 120
 _MOST_CHARACTERS = 20_000_000
 
 
-def changed_phrases(texts: Sequence[str | None], trial: Trial, seed: int) -> list[Group]:
-    """`texts` has an entry for each row of the trial."""
+@dataclass(frozen=True)
+class PhraseGroup(Group):
+    words: tuple[str, ...] = ()
+    quote: str = ""  # as it was written
+    place: str | None = None  # start or end, where it nearly always stands there
+
+
+def changed_phrases(texts: Sequence[str | None], confirmer: Confirmer, seed: int) -> list[PhraseGroup]:
+    """`texts` has an entry for each row of the confirmer."""
     order = np.random.default_rng(seed).permutation(len(texts))
     sizes = np.array([len(text or "") for text in texts])
     known = (sizes > 0) & (np.cumsum(sizes[order])[np.argsort(order)] <= _MOST_CHARACTERS)
-    if np.bincount(trial.current[known], minlength=2).min() < 2:
+    if np.bincount(confirmer.current[known], minlength=2).min() < 2:
         return []
     corpus = Corpus([text if text and read else "" for text, read in zip(texts, known, strict=True)])
-    grams = corpus.grams(BOILERPLATE_WORDS, max(4, min(np.bincount(trial.current[known])) // 400))
+    grams = corpus.grams(BOILERPLATE_WORDS, max(4, min(np.bincount(confirmer.current[known])) // 400))
     confirmed = [
-        *_boilerplate(grams, known, trial.part(_BOILERPLATE_SHARE)),
-        *_searched(corpus, grams, known, trial.part(1 - _BOILERPLATE_SHARE)),
+        *_boilerplate(grams, known, confirmer.part(_BOILERPLATE)),
+        *_searched(corpus, grams, known, confirmer.part(_SEARCHED)),
     ]
-    groups: list[Group] = []
+    groups: list[PhraseGroup] = []
+    any_run = _LENGTHENED / (len(corpus.tokens) * _LONGEST)
     for p_value, gram in sorted(confirmed):
-        words = " ".join(corpus.words_at(grams.start[gram], grams.length[gram]))
-        if not any(words in one.detail["key"] and jaccard(grams.texts_with(gram), one.inside) > 0.5 for one in groups):
-            groups.append(_group(corpus, grams, gram, known, trial.current, p_value))
-    return _merged([one for one in groups if not any(_is_case_of(one, other, trial.current) for other in groups)])
+        words, tested = " ".join(corpus.words_at(grams.start[gram], grams.length[gram])), grams.texts_with(gram)
+        if any(words in " ".join(one.words) and jaccard(tested, one.inside) > 0.5 for one in groups):
+            continue
+        # A longer phrase in fewer texts is another claim, and needs a test of its own.
+        group = _lengthened(corpus, grams, gram, known, confirmer.current, least_kept=0.5)
+        own = p_value if np.array_equal(group.inside, tested) else confirmer.confirm(group.inside, any_run, known)
+        group = group if own else _lengthened(corpus, grams, gram, known, confirmer.current, least_kept=None)
+        groups.append(replace(group, p_value=own or p_value))
+    groups = [one for one in groups if not any(_is_case_of(one, other, confirmer.current) for other in groups)]
+    # Of phrases that share words and mostly mark the same texts, the longest speaks for the others.
+    groups.sort(key=lambda group: -len(" ".join(group.words)))
+    return distinct(
+        groups, lambda one, longer: {*one.words} & {*longer.words} and jaccard(one.inside, longer.inside) > 0.5
+    )
 
 
-def _boilerplate(grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tuple[float, int]]:
+def _boilerplate(grams: Grams, known: np.ndarray, confirmer: Confirmer) -> Iterator[tuple[float, int]]:
     """Long repeated runs are listed without looking at sides, so all rows can test them."""
     copies = np.diff(grams.held.indptr)
     runs = np.flatnonzero((grams.length == BOILERPLATE_WORDS) & (copies >= _FEWEST_COPIES))
@@ -51,21 +73,21 @@ def _boilerplate(grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tupl
         by_texts.setdefault(np.packbits(grams.texts_with(gram)).tobytes(), gram)
         if len(by_texts) == _MOST_BOILERPLATE:
             break
-    gains = gain(grams.counts_by_side(known, trial.current), np.bincount(trial.current[known]))
+    gains = gain(grams.counts_by_side(known, confirmer.current), np.bincount(confirmer.current[known]))
     strongest = sorted(by_texts.values(), key=lambda gram: -abs(gains[gram]))
     for gram in _unlike(grams, [gram for gram in strongest if abs(gains[gram]) >= _LEAST_GAIN], known):
-        if p_value := trial.confirm(grams.texts_with(gram), known, gains[gram] > 0, 1 / (2 * len(by_texts))):
+        if p_value := confirmer.confirm(grams.texts_with(gram), 1 / len(by_texts), known):
             yield p_value, gram
 
 
-def _searched(corpus: Corpus, grams: Grams, known: np.ndarray, trial: Trial) -> Iterator[tuple[float, int]]:
+def _searched(corpus: Corpus, grams: Grams, known: np.ndarray, confirmer: Confirmer) -> Iterator[tuple[float, int]]:
     shares = 1 / np.arange(1, _CANDIDATES + 1)
-    for half in (trial.half, ~trial.half):
-        gains = _beyond_length(corpus, grams, known & half, trial.current)
+    for half in (confirmer.half, ~confirmer.half):
+        gains = _beyond_length(corpus, grams, known & half, confirmer.current)
         best = np.argsort(-np.abs(gains), kind="stable")[:_LOOKED_AT]
         candidates = _unlike(grams, best[np.abs(gains[best]) >= _LEAST_GAIN].tolist(), known & half)
         for gram, share in zip(candidates, shares / shares.sum() / 2, strict=False):
-            if p_value := trial.confirm(grams.texts_with(gram), known & ~half, gains[gram] > 0, share):
+            if p_value := confirmer.confirm(grams.texts_with(gram), share, known & ~half, gains[gram] > 0):
                 yield p_value, gram
 
 
@@ -88,16 +110,14 @@ def _beyond_length(corpus: Corpus, grams: Grams, rows: np.ndarray, current: np.n
 
 def _unlike(grams: Grams, ranked: list[int], rows: np.ndarray) -> list[int]:
     """The best few, without those that mark the same texts as a better one."""
-    kept: dict[int, np.ndarray] = {}
-    for gram in ranked:
-        inside = grams.texts_with(gram) & rows
-        if len(kept) < _CANDIDATES and all(jaccard(inside, other) < 0.6 for other in kept.values()):
-            kept[gram] = inside
-    return list(kept)
+    inside = cache(lambda gram: grams.texts_with(gram) & rows)
+    return distinct(ranked, lambda gram, better: jaccard(inside(gram), inside(better)) >= SAME_ROWS, _CANDIDATES)
 
 
-def _group(corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: np.ndarray, p_value: float) -> Group:
-    """Lengthen a confirmed phrase word by word, for as long as that keeps nearly all of its evidence."""
+def _lengthened(
+    corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: np.ndarray, least_kept: float | None
+) -> PhraseGroup:
+    """Add word after word while that keeps nearly all of its evidence; without `least_kept`, all of its texts."""
     places, length = corpus.occurrences(grams.start[gram], grams.length[gram]), int(grams.length[gram])
 
     def evidence(at: np.ndarray) -> float:
@@ -111,7 +131,8 @@ def _group(corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: 
             options, counts = np.unique(beside[current[corpus.text[places]] == rose], return_counts=True)
             longer = places[beside == options[counts.argmax()]] - leftwards
             kept = (corpus.texts_at(longer) & (current == rose)).sum() / (tested & (current == rose)).sum()
-            if options[counts.argmax()] == END or evidence(longer) / best < 0.85 or kept <= 0.5:
+            fits = kept > least_kept if least_kept else np.array_equal(corpus.texts_at(longer), tested)
+            if options[counts.argmax()] == END or evidence(longer) / best < 0.85 or not fits:
                 break
             places, length, best = longer, length + 1, max(best, evidence(longer), key=abs)
     own = places[current[corpus.text[places]] == rose]
@@ -119,35 +140,26 @@ def _group(corpus: Corpus, grams: Grams, gram: int, known: np.ndarray, current: 
     ends = {"end": corpus.tokens[own + length], "start": corpus.tokens[own - 1]}
     place = next((name for name, beside in ends.items() if np.mean(beside == END) >= 0.9), None)
     size = sum(0.5 if SPACELESS.match(word) else 1 for word in words)
-    return Group(
+    return PhraseGroup(
         "phrase",
         corpus.texts_at(places),
         known,
-        p_value,
-        detail={"phrase": quote, "place": place, "key": " ".join(words)},
+        1.0,
+        words=tuple(words),
+        quote=quote,
+        place=place,
         weight=1.3 + size / 1000 if size >= BOILERPLATE_WORDS else 1.1 if size >= 3 else 0.7,
         literal=size >= BOILERPLATE_WORDS,
     )
 
 
-def _is_case_of(group: Group, other: Group, current: np.ndarray) -> bool:
+def _is_case_of(group: PhraseGroup, other: PhraseGroup, current: np.ndarray) -> bool:
     """A common sentence also makes each word that happens to come before it into a longer and rarer phrase."""
-    words = group.detail["key"].split()
-    shared = np.isin(words, other.detail["key"].split()).mean()
+    shared = np.isin(group.words, other.words).mean()
     if not other.literal or shared < 0.5 or other.inside[group.inside].mean() < 0.9:
         return False
     own, theirs = (float(gain(*one.counts(current))) for one in (group, other))
     return own * theirs > 0 and abs(theirs) > abs(own) and jaccard(group.inside, other.inside) <= 0.5
-
-
-def _merged(groups: list[Group]) -> list[Group]:
-    """Of phrases that share words and mostly mark the same texts, the longest speaks for the others."""
-    kept: list[tuple[set[str], Group]] = []
-    for group in sorted(groups, key=lambda group: -len(group.detail["key"])):
-        words = set(group.detail.pop("key").split())
-        if not any(words & others and jaccard(group.inside, other.inside) > 0.5 for others, other in kept):
-            kept.append((words, group))
-    return [group for _, group in kept]
 
 
 def own_phrases(inside: Sequence[str], outside: Sequence[str], most: int = 4) -> list[str]:

@@ -1,19 +1,17 @@
 """Do the synthetic rows look like the real ones? A gate's checks of columns, relations and kinds of row."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
-from dsdiff_ops.engines.base import GateCheck
 from dsdiff_ops.model import Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.synthetic.check import GateCheck
 from dsdiff_ops.synthetic.closeness import Closeness
 
 
 class Fidelity(GateCheck):
-    name: ClassVar[str] = "fidelity"
-    question: ClassVar[str] = "Do the synthetic rows look real?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Closeness,)
+    name = "fidelity"
+    question = "Do the synthetic rows look real?"
+    needs = (Closeness,)
 
     sample_rows: int = Field(50_000, ge=100)
 

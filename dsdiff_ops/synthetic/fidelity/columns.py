@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.model import Bars, Condition, Finding
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.coding import watched_for_gaps
 from dsdiff_ops.stats.thresholds import best_threshold
+from dsdiff_ops.synthetic.failure import OverLimit
 from dsdiff_ops.synthetic.fidelity.marginals import compare_counts, decimals
+from dsdiff_ops.synthetic.fidelity.payloads import Distribution, FewerGaps, MoreGaps, NewValues, OutOfRange, Precision
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
@@ -48,22 +49,13 @@ class ColumnCheck:
         natural = 0.0 if self.holdout is None else max(0.0, np.mean(flagged(self.holdout)) - real.mean())
         return excess_share(np.asarray(flagged(self.synthetic)), real, tolerance + natural, self._level, tests=2)
 
-    def _finding(self, check: str, measured: Measured, where: list[Condition], **detail: Any) -> Finding:
-        masks = [matches(side.to_frame(), where) for side in (self.real, self.synthetic)]
-        return measured.finding(
-            "marginal",
-            check,
-            detail,
-            columns=[self.name],
-            where=where,
-            rows=self.samples.rows(*masks),
-            **self.samples.shares(where),
-        )
+    def _finding(self, kind: type[OverLimit], measured: Measured, where: list[Condition]) -> Finding:
+        return measured.finding(kind, columns=[self.name], **self.samples.counted(where))
 
     def gaps(self) -> Iterator[Finding]:
-        for op, flagged in (("missing", pd.isna), ("present", pd.notna)):
+        for kind, flagged in ((MoreGaps, pd.isna), (FewerGaps, pd.notna)):
             if (measured := self._excess(flagged)).fails:
-                yield self._finding(op, measured, [Condition(column=self.name, op="missing")])
+                yield self._finding(kind, measured, [Condition(column=self.name, op="missing")])
 
     def strays(self) -> Iterator[Finding]:
         """Values beyond the real range, or categories that no real row has."""
@@ -77,7 +69,7 @@ class ColumnCheck:
                 values = self.synthetic[new].astype(object).value_counts().index.tolist()
                 where = [Condition(column=self.name, op="in", value=values)]
                 few = len(values) <= max(len(seen), 5)
-                yield self._finding("new_values", measured, where if few else [self._not_in(seen)])
+                yield self._finding(NewValues, measured, where if few else [self._not_in(seen)])
             return
         low, high = self.real.min(), self.real.max()
         if (measured := self._excess(lambda side: (side < low) | (side > high))).fails:
@@ -85,7 +77,7 @@ class ColumnCheck:
             strays = self.synthetic[self.synthetic < low if below else self.synthetic > high].to_numpy()
             cut = best_threshold(np.array([low if below else high]), strays, tolerance=0)
             beyond = Condition(column=self.name, op="<=" if below else ">", value=high if cut is None else cut)
-            yield self._finding("range", measured, [beyond])
+            yield self._finding(OutOfRange, measured, [beyond])
 
     def _new(self, side: pd.Series) -> np.ndarray:
         return (side.notna() & ~side.isin(self.real.dropna().unique().tolist())).to_numpy()
@@ -110,8 +102,7 @@ class ColumnCheck:
         if (measured := self._excess(flagged)).fails:
             masks = flagged(self.real), flagged(self.synthetic)
             yield measured.finding(
-                "marginal",
-                "precision",
+                Precision,
                 {"decimals": dict(zip(("reference", "current"), usual, strict=True))},
                 columns=[self.name],
                 reference=masks[0].mean(),
@@ -147,7 +138,12 @@ class ColumnCheck:
             low = (self.synthetic.dropna() <= cut).mean() > (self.real.dropna() <= cut).mean()
             where = Condition(column=self.name, op="<=" if low else ">", value=cut)
         picture = pictures.distribution(pair, "The column in both sets")
-        return self._finding("distribution", measured, [where]).model_copy(update={"picture": picture})
+        return self._finding(Distribution, measured, [where]).model_copy(update={"picture": picture})
+
+
+def _over(finding: Finding) -> OverLimit:
+    assert isinstance(finding.payload, OverLimit)
+    return finding.payload
 
 
 def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
@@ -162,12 +158,12 @@ def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
         distances[name] = measured = check.distribution()
         strays = list(check.strays())
         # Strays that make up the whole distance are the better account of it.
-        if measured.fails and not any(one.detail["value"] > 0.7 * measured.value for one in strays):
+        if measured.fails and not any(_over(one).value > 0.7 * measured.value for one in strays):
             findings.append(check.misplaced(measured))
-            strays = [one for one in strays if one.detail["check"] != "range"]
+            strays = [one for one in strays if not isinstance(one.payload, OutOfRange)]
         findings += strays + ([] if is_property else list(check.gaps()))
         findings += check.precision() if schema.is_number(name) and not is_property else ()
-    findings.sort(key=lambda finding: finding.detail["limit"] - finding.detail["value"])
+    findings.sort(key=lambda finding: _over(finding).limit - _over(finding).value)
     worst = sorted(distances, key=lambda name: -distances[name].severity)[:_CHARTED]
     chart = Bars(
         title="The columns nearest to their limits",

@@ -2,24 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from dsdiff_ops.data.rules import matches
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, matches
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.coding import Coding, code_frames
 from dsdiff_ops.products.content.views import embeddings_of, group_name
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.regions import changed_regions
-from dsdiff_ops.stats.groups import Trial
 from dsdiff_ops.stats.subgroups.bins import columns_of, matching
 from dsdiff_ops.stats.subgroups.classifier import fit_domain_classifier
-from dsdiff_ops.stats.subgroups.discovery import best_confirmed, share_test
+from dsdiff_ops.stats.subgroups.discovery import best_confirmed
 from dsdiff_ops.stats.subgroups.objectives import ShareChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.subgroups.search import locate
 from dsdiff_ops.synthetic.fidelity.columns import ColumnCheck
+from dsdiff_ops.synthetic.fidelity.payloads import (
+    Distribution,
+    FarRows,
+    InventedCluster,
+    InventedRows,
+    MissingCluster,
+    MissingRows,
+    Precision,
+    Separable,
+)
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
@@ -46,7 +54,7 @@ class Modes:
         allowed = self.samples.rules.tolerances
         size = allowed.invented_mode if invented else allowed.smallest_mode * allowed.missing_mode
         ratio = _UNREAL_RATIO if invented else 1 / max(1 - allowed.missing_mode, 1e-6)
-        return Limits(2 * self.samples.rules.level, size, ratio, 0.0, 0.5, 3, _MOST_PER_KIND)
+        return Limits(2 * self.samples.rules.level, size, ratio)
 
     def told_from(self, marginal: list[Finding]) -> tuple[list[Finding], list[Finding], list[Finding]]:
         """The marginal findings that no missing kind of row accounts for, the missing kinds, and the invented."""
@@ -60,7 +68,7 @@ class Modes:
         return [one for one in marginal if not gone or self._outlives(one, gone)], missing, invented
 
     def _outlives(self, marginal: Finding, rules: list[list[Condition]]) -> bool:
-        if marginal.detail["check"] != "distribution":
+        if not isinstance(marginal.payload, Distribution):
             return True
         frames = self.samples.real, self.samples.synthetic
         kept = [~np.any([matches(frame, where) for where in rules], axis=0) for frame in frames]
@@ -73,32 +81,27 @@ class Modes:
             if found == _MOST_PER_KIND or not sample.columns or np.bincount(sample.current, sample.weights).min() < 20:
                 return
             objective = ShareChange.of(sample, limits, rises_only=True)
-            if (best := best_confirmed(sample, objective, share_test(sample, limits), limits, 1.0)) is None:
+            if (best := best_confirmed(Confirmer(sample, limits), None, objective)) is None:
                 return
             where = self.coding.where(best.rule)
             if column := self._column_at_fault(where, marginal, invented):
                 sample = sample.without(self.coding.names.index(column))
                 continue
             sample = replace(sample, weights=sample.weights * ~matching(sample.codes, best.rule))
-            shares = self.samples.shares(where)
+            counted = self.samples.counted(where)
             held = matches(self.samples.yardstick, where).mean()
-            measured = self._measured(shares["reference"], shares["current"], held, best.p_value / 2, invented)
+            measured = self._measured(counted["reference"], counted["current"], held, best.p_value / 2, invented)
             if measured.fails:
                 found += 1
-                yield measured.finding(
-                    "invented_mode" if invented else "missing_mode",
-                    "rule",
-                    columns=[self.coding.names[column] for column in columns_of(best.rule)],
-                    where=where,
-                    rows=self.samples.rows(matches(self.samples.real, where), matches(self.samples.synthetic, where)),
-                    **shares,
-                )
+                columns = [self.coding.names[column] for column in columns_of(best.rule)]
+                own = {"of_a_label": len(columns) > 1 and self.samples.context.schema.target in columns}
+                yield measured.finding(InventedRows if invented else MissingRows, own, columns=columns, **counted)
 
     def _column_at_fault(self, where: list[Condition], marginal: list[Finding], invented: bool) -> str | None:
         """A rule on one number is that column's fault if the column is off elsewhere too, as when it is shifted."""
         if len({test.column for test in where}) > 1 or not self.samples.described.schema.is_number(where[0].column):
             return None
-        own = [one for one in marginal if one.columns == [where[0].column] and one.detail["check"] != "precision"]
+        own = [one for one in marginal if one.columns == [where[0].column] and not isinstance(one.payload, Precision)]
         return where[0].column if any(invented or self._outlives(one, [where]) for one in own) else None
 
     def _measured(self, real: float, synthetic: float, held: float, p_value: float, invented: bool) -> Measured:
@@ -118,25 +121,28 @@ class Modes:
         rows = np.concatenate([embedded[side].rows for side in SIDES])
         current = np.repeat([False, True], [len(embedded[side].rows) for side in SIDES])
         limits = replace(self._limits(invented=False), alpha=self.samples.rules.level)
-        trial = Trial.of(current, self.samples.random.random(len(rows)) < 0.5, limits)
+        confirmer = Confirmer.of(current, self.samples.random.random(len(rows)) < 0.5, limits)
         held = context.holdout and embeddings_of(context.holdout)
         said = np.zeros(len(rows), dtype=bool)
-        for group in changed_regions(vectors, np.ones(len(rows), dtype=bool), trial, context.seed):
+        for group in changed_regions(vectors, np.ones(len(rows), dtype=bool), confirmer, context.seed):
             (before, after), invented = group.shares(current), group.rose(current)
             # A holdout example belongs where its nearest neighbour does.
-            usual = group.inside[(held["current"].vectors @ vectors.T).argmax(axis=1)].mean() if held else before
+            usual = (
+                group.inside[group.known][(held["current"].vectors @ vectors[group.known].T).argmax(axis=1)].mean()
+                if held
+                else before
+            )
             measured = self._measured(before, after, usual, group.p_value, invented)
             if measured.fails and said[group.inside].mean() < 0.5 and group.score is not None:
                 said |= group.inside
                 order = np.argsort(-group.score, kind="stable")
                 inside, outside = (
                     {side: rows[order][(chosen & (current == place))[order]] for place, side in enumerate(SIDES)}
-                    for chosen in (group.inside, ~group.inside)
+                    for chosen in (group.inside, group.known & ~group.inside)
                 )
                 yield measured.finding(
-                    "invented_mode" if invented else "missing_mode",
-                    "cluster",
-                    group_name(context, inside, outside) | {"modality": context.schema.modality},
+                    InventedCluster if invented else MissingCluster,
+                    {"phrases": group_name(context, inside, outside), "modality": context.schema.modality},
                     columns=context.schema.contents,
                     reference=before,
                     current=after,
@@ -160,10 +166,9 @@ class Modes:
         real = np.zeros(len(samples.real), dtype=bool)
         looked_at = np.concatenate([real, samples.synthetic.index.isin(distances.rows)])
         rule = locate(self.sample, looked_at, np.concatenate([real, rows]), self._limits(invented=True))
-        place: Any = [condition.model_dump() for condition in self.coding.where(rule)] if rule else None
+        place = samples.counted(self.coding.where(rule))["where"] if rule else None
         yield measured.finding(
-            "invented_mode",
-            "far",
+            FarRows,
             {"concentrated_in": place},
             reference=measured.yardstick,
             current=measured.value,
@@ -182,5 +187,5 @@ class Modes:
             return found.auc, []
         real, synthetic = np.split(found.scores, [len(samples.real)])
         rows = samples.rows(real <= np.quantile(real, 0.05), synthetic >= np.quantile(synthetic, 0.95))
-        picture = pictures.scores(found.scores, self.sample.current)
-        return found.auc, [measured.finding("dependence", "classifier", rows=rows, picture=picture)]
+        picture = pictures.scores(found.scores, self.sample.current, samples.context.terms)
+        return found.auc, [measured.finding(Separable, rows=rows, picture=picture)]

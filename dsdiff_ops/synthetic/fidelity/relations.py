@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.model import Finding
+from dsdiff_ops.model import Finding, Value
 from dsdiff_ops.products import pictures
 from dsdiff_ops.synthetic.fidelity.correlations import Correlations, lost_overall, pair_limits, rank_scores
 from dsdiff_ops.synthetic.fidelity.dates import dated
 from dsdiff_ops.synthetic.fidelity.invariants import Invariant, find_invariants
+from dsdiff_ops.synthetic.fidelity.payloads import BrokenLookup, BrokenOrder, BrokenSum, ChangedPair, LostRelations
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
@@ -20,6 +21,7 @@ _MOST_FOLDED = 200
 _FEWEST_ROWS = 15
 _MOST_FINDINGS = 3
 _MOST_LOST = 0.5
+_BROKEN = {"order": BrokenOrder, "sum": BrokenSum, "lookup": BrokenLookup}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ class _Features:
                 forms.append(({"form": "number"}, [side.fillna(side.median()).fillna(0) for side in sides]))
             else:
                 levels = sides[0].value_counts().index[: _MOST_LEVELS if sides[0].nunique() > 2 else 1]
-                forms += [({"form": "is", "value": one}, [side.isin([one]) for side in sides]) for one in levels]
+                forms += [
+                    ({"form": "is", "value": Value.of(name, one)}, [side.isin([one]) for side in sides])
+                    for one in levels
+                ]
             for form, values in forms:
                 if all(_varies(side) for side in values[:2]):
                     described.append({"column": name} | form)
@@ -68,7 +73,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     limits, natural = pair_limits(real, synthetic, held[0] if held else None, rules.tolerances.dependence, level)
     change = np.abs(synthetic.values - real.values) * pairs
 
-    def finding(a: int, b: int, measured: Measured, check: str, others: list[str]) -> Finding:
+    def finding(a: int, b: int, measured: Measured, kind: type[ChangedPair], others: list[str]) -> Finding:
         first, second = features.described[a], features.described[b]
         lean = np.sign(real.values[a, b] - synthetic.values[a, b])
         masks = [np.zeros(len(frame), dtype=bool) for frame in (samples.real, samples.synthetic)]
@@ -76,8 +81,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
             mask[rows[np.argsort(-sign * scores[:, a] * scores[:, b])[: max(20, len(rows) // 100)]]] = True
         correlation = {"reference": real.values[a, b], "current": synthetic.values[a, b]}
         return measured.finding(
-            "dependence",
-            check,
+            kind,
             {"between": [first, second], "correlation": correlation, "relations": others},
             columns=[first["column"], second["column"]],
             rows=samples.rows(*masks),
@@ -91,7 +95,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
         a, b = (int(at) for at in np.unravel_index((excess * own[:, None]).argmax(), excess.shape))
         partners = np.argsort(-excess[own].max(axis=0), kind="stable")[: np.count_nonzero(excess[own].max(axis=0))]
         others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
-        findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), "pair", others))
+        findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), ChangedPair, others))
         excess[own], excess[:, own] = 0, 0
     lost = lost_overall(
         features.scores[0], features.scores[1], features.scores[2] if held else None, pairs, rules.level
@@ -99,7 +103,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     if lost and (lost := replace(lost, limit=max(lost.limit, _MOST_LOST, 2 * rules.tolerances.dependence))).fails:
         a, b = (int(at) for at in np.unravel_index((change * np.abs(real.values)).argmax(), change.shape))
         if len(findings) != 1:  # no single column is at fault
-            findings = [finding(a, b, lost, "overall", [])]
+            findings = [finding(a, b, lost, LostRelations, [])]
     return findings, float(change.max())
 
 
@@ -121,7 +125,7 @@ def broken_rules(samples: Samples) -> list[Finding]:
     return findings
 
 
-def _broken(samples: Samples, rules: list[Invariant], columns: int, detail: dict[str, Any]) -> list[Finding]:
+def _broken(samples: Samples, rules: list[Invariant], columns: int, own: dict[str, Any]) -> list[Finding]:
     findings: list[Finding] = []
     said = np.zeros(len(samples.synthetic), dtype=bool)
     broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
@@ -138,9 +142,8 @@ def _broken(samples: Samples, rules: list[Invariant], columns: int, detail: dict
             said |= rows
             findings.append(
                 measured.finding(
-                    "invented_mode",
-                    rule.form,
-                    detail,
+                    _BROKEN[rule.form],
+                    own,
                     columns=list(rule.columns),
                     reference=0.0,
                     current=rows.mean(),

@@ -1,17 +1,17 @@
 """The rows that the checks share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, GateRules, Side
+from dsdiff_ops.model import EXAMPLE_ROWS, Predicate, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import watched_for_gaps
 from dsdiff_ops.products.content.views import described
 from dsdiff_ops.synthetic.closeness import Closeness, Distances
+from dsdiff_ops.synthetic.rules import GateRules
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,6 @@ class Samples:
         order = np.argsort(~np.isin(found, self.distances.original), kind="stable")
         return {"reference": self.real.index[real][:EXAMPLE_ROWS], "current": found[order][:EXAMPLE_ROWS]}
 
-    def shares(self, where: Sequence[Condition]) -> dict[str, Any]:
-        return {str(side): self.described.tables[side].share(where) for side in SIDES}
+    def counted(self, where: Predicate) -> dict[str, Any]:
+        counted = self.described.counted(where)
+        return counted | {"rows": self.rows(*self.described.matching(counted["where"], (self.real, self.synthetic)))}

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.engines.base import GateCheck
-from dsdiff_ops.model import EXAMPLE_ROWS, Curve, Finding, GateRules, Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.model import EXAMPLE_ROWS, Curve, Finding, Result
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.representation import Representation
+from dsdiff_ops.synthetic.check import GateCheck
 from dsdiff_ops.synthetic.closeness import FEWEST_YARDSTICK_ROWS, Closeness, Distances
+from dsdiff_ops.synthetic.novelty.payloads import CopiedTexts, Copies, Crowding, NearCopies, Repeats
 from dsdiff_ops.synthetic.points import points
+from dsdiff_ops.synthetic.rules import GateRules
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,9 +28,9 @@ _NO_HOLDOUT = (
 
 
 class Novelty(GateCheck):
-    name: ClassVar[str] = "novelty"
-    question: ClassVar[str] = "Are the synthetic rows new and varied?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Closeness,)
+    name = "novelty"
+    question = "Are the synthetic rows new and varied?"
+    needs = (Closeness,)
 
     variety_rows: int = Field(4_000, ge=100)
 
@@ -41,8 +43,7 @@ class Novelty(GateCheck):
         measured, copied = memorisation(synthetic, real, rules.tolerances.memorised, rules.level)
         closest = np.flatnonzero(copied)[np.argsort(synthetic.first[copied], kind="stable")][:EXAMPLE_ROWS]
         memorised = measured.finding(
-            "memorised",
-            "copies" if synthetic.copies(0)[copied].sum() > 0.9 * copied.sum() else "near_copies",
+            Copies if synthetic.copies(0)[copied].sum() > 0.9 * copied.sum() else NearCopies,
             reference=measured.yardstick,
             current=measured.value,
             rows={"reference": synthetic.nearest[closest], "current": distances.rows[closest]},
@@ -73,8 +74,8 @@ class Novelty(GateCheck):
         chance = 3.5 * np.sqrt(fewest.singles + synthetic.singles + 1) / fewest.distinct
         spacing = min(one.spacing for one in real)
         checks = {
-            "repeats": Measured(1 - synthetic.distinct / fewest.distinct, max(tolerance, chance), 0.0),
-            "crowding": Measured(
+            Repeats: Measured(1 - synthetic.distinct / fewest.distinct, max(tolerance, chance), 0.0),
+            Crowding: Measured(
                 1 - synthetic.spacing / spacing if spacing and fewest.singles > size / 2 else 0.0,
                 max(1 - (1 - tolerance) ** 2, 6 / np.sqrt(size)),
                 0.0,
@@ -82,7 +83,7 @@ class Novelty(GateCheck):
         }
         counts = {"rows": size, "distinct": {"reference": fewest.distinct, "current": synthetic.distinct}}
         rows = {"reference": [], "current": samples[0].rows[chosen[0]][synthetic.crowded[:EXAMPLE_ROWS]]}
-        failed = [one.finding("collapsed", check, counts, rows=rows) for check, one in checks.items() if one.fails]
+        failed = [one.finding(check, counts, rows=rows) for check, one in checks.items() if one.fails]
         return {"variety_lost": max(one.value for one in checks.values())}, failed[:1]
 
 
@@ -102,8 +103,7 @@ def _copied_texts(context: Context) -> Iterator[Finding]:
         if measured.fails:
             rows = {"reference": found.nearest[copied], "current": synthetic.index.to_numpy()[copied]}
             yield measured.finding(
-                "memorised",
-                "copied_texts",
+                CopiedTexts,
                 columns=[name],
                 reference=measured.yardstick,
                 current=measured.value,

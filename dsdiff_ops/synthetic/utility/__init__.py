@@ -1,20 +1,19 @@
 """Does a model learn the same from the synthetic rows? A gate's `utility` check."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
-from dsdiff_ops.engines.base import GateCheck
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Result
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import Features
+from dsdiff_ops.synthetic.check import GateCheck
 
 
 class Utility(GateCheck):
-    name: ClassVar[str] = "utility"
-    question: ClassVar[str] = "Does a model learn the same from them?"
-    needs: ClassVar[tuple[type[Product], ...]] = (Features,)
+    name = "utility"
+    always_applies = False  # it needs a target
+    question = "Does a model learn the same from them?"
+    needs = (Features,)
 
     sample_rows: int = Field(20_000, ge=100)
 

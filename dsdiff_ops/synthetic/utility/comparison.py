@@ -11,6 +11,7 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.representation import Representation
 from dsdiff_ops.synthetic.limits import Measured
 from dsdiff_ops.synthetic.points import points
+from dsdiff_ops.synthetic.utility.payloads import LostSkill, MovedReliance
 from dsdiff_ops.synthetic.utility.skill import Model, agreement, errors, signal_is_weaker, skill_lost
 
 _FOLDS = 4
@@ -58,8 +59,8 @@ def _labelled(context: Context, side: Side, limit: int, real: pd.Series, kept: n
 
 
 def compare_models(context: Context, limit: int) -> Result:
-    target, rules, places = context.schema.target, context.gate, Representation.of(context)
-    assert target is not None and rules is not None
+    target, rules, places = context.schema.target, context.rules, Representation.of(context)
+    assert target is not None
     names = np.array(list(places.space.columns), dtype=object)[places.space.owners]
     kept = slice(None) if places.cosine else names != target
     labels = context.tables["reference"].sample([target], limit, context.seed)[target].dropna()
@@ -95,7 +96,7 @@ def compare_models(context: Context, limit: int) -> Result:
         lost = replace(lost, limit=rules.tolerances.utility)
     surprise = np.abs(expected - synthetic.labels).sum(axis=1)
     rows = {"reference": [], "current": synthetic.rows[np.argsort(-surprise, kind="stable")[:EXAMPLE_ROWS]]}
-    worse = [lost.finding("utility", "skill", {"skill": skill}, columns=[target], rows=rows)] * lost.fails
+    worse = [lost.finding(LostSkill, {"skill": skill}, columns=[target], rows=rows)] * lost.fails
     metrics["skill_lost"] = lost.value
     if places.cosine:  # the dimensions of an embedding have no names to rely on
         return Result(findings=worse, metrics=metrics)
@@ -122,4 +123,4 @@ def _reliance(
         percent=True,
     )
     named = [*target, str(columns[more]), str(columns[less])]
-    return [measured.finding("utility", "reliance", columns=named, rows=rows, picture=chart)] * measured.fails, chart
+    return [measured.finding(MovedReliance, columns=named, rows=rows, picture=chart)] * measured.fails, chart

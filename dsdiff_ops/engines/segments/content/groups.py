@@ -2,34 +2,31 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments.budget import OWN_GROUPS, REGIONS
+from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
+from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
+from dsdiff_ops.engines.segments.rules.payloads import Scale, Shift
 from dsdiff_ops.engines.segments.rules.repairs import reweight
 from dsdiff_ops.engines.segments.variation import TimeWindows
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side, Typical, Value
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
+from dsdiff_ops.products.content.payloads import Region
 from dsdiff_ops.products.content.views import group_name, properties_of, vectors_of
 from dsdiff_ops.products.profiles import typical
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.regions import changed_regions
-from dsdiff_ops.stats.groups import Group, Trial, overlap, said_once
-from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.groups import Group, overlap, said_once
+from dsdiff_ops.stats.subgroups.bins import SAME_ROWS
+from dsdiff_ops.stats.subgroups.sample import Sample
 
-# Shares of alpha. What is left goes to the rules and the other tests of a table.
-OWN_GROUPS = 0.25
-_REGIONS = 0.3
-_TOPIC_WEIGHT = 1.25
-_SAME_TEXTS = 0.6
+_TOPIC_WEIGHT = 1.25  # see `Group.weight`; set by hand on the cases of `benchmarks.text`
+
 _APART = 0.8  # in standard deviations: a property that differs by less does not describe a group
-
-
-def table_share(schema: Schema) -> float:
-    """The share of alpha for the tests that a plain table has too."""
-    return 1 - OWN_GROUPS * bool(schema.contents) - _REGIONS * (schema.modality != "table")
 
 
 def with_gaps_filled(frames: Frames, schema: Schema, random: np.random.Generator) -> Frames:
@@ -55,11 +52,18 @@ def with_gaps_filled(frames: Frames, schema: Schema, random: np.random.Generator
 @dataclass(frozen=True)
 class ContentSearch:
     context: Context  # without the properties as columns
-    schema: Schema  # with them
+    described: Context  # with them
     frames: Frames
-    sample: Sample
-    limits: Limits
+    confirmer: Confirmer
     windows: TimeWindows | None
+
+    @property
+    def schema(self) -> Schema:
+        return self.described.schema
+
+    @property
+    def sample(self) -> Sample:
+        return self.confirmer.sample
 
     def _rows(self, chosen: np.ndarray) -> dict[Side, np.ndarray]:
         parts = np.split(chosen, [len(self.frames[0])])
@@ -72,18 +76,16 @@ class ContentSearch:
         rows = self._rows(np.ones(len(self.sample.current), dtype=bool))
         for column in columns if product else ():
             assert product is not None
-            trial = Trial(self.sample, self.limits, OWN_GROUPS / len(columns))
-            found += [(column, group) for group in product.find_groups(self.context, column, rows, trial)]
+            confirmer = self.confirmer.part(OWN_GROUPS / len(columns))
+            found += [(column, group) for group in product.find_groups(self.context, column, rows, confirmer)]
         if embedded := vectors_of(self.context, rows):
-            is_text, trial = self.schema.modality == "text", Trial(self.sample, self.limits, _REGIONS)
-            regions = changed_regions(*embedded, trial, self.context.seed, scan=is_text)
+            is_text, confirmer = self.schema.modality == "text", self.confirmer.part(REGIONS)
+            regions = changed_regions(*embedded, confirmer, self.context.seed, scan=is_text)
             if is_text:  # a topic reads better than a rule on the style that goes with it
                 regions = [replace(one, weight=_TOPIC_WEIGHT) if one.kind == "cluster" else one for one in regions]
                 # In short texts an added sentence moves the embeddings too, and its quote is the better account.
                 quoted = [group for _, group in found if group.kind == "phrase" and group.literal]
-                regions = [
-                    one for one in regions if not any(min(overlap(one, other)) > _SAME_TEXTS for other in quoted)
-                ]
+                regions = [one for one in regions if not any(min(overlap(one, other)) > SAME_ROWS for other in quoted)]
             found += [(columns[0], group) for group in regions]
         return [(column, group) for column, group in found if not self._is_ordinary(group)]
 
@@ -111,10 +113,10 @@ class ContentSearch:
     def merged(self, findings: list[Finding], scores: np.ndarray) -> tuple[list[Finding], list[Group]]:
         """The rules' findings and the groups' in one order, each cause once; and the groups that are said."""
         current, everywhere = self.sample.current, np.ones(len(self.sample.current), dtype=bool)
-        rules = [one for one in findings if one.where and one.kind != "outcome"]
+        rules = [one for one in findings if one.where and not isinstance(one.payload, OutcomeChange)]
         found = self.groups
         groups = [
-            Group("rule", np.concatenate([matches(frame, one.where) for frame in self.frames]), everywhere, 0.0)
+            Group("rule", np.concatenate(self.described.matching(one.where, self.frames)), everywhere, 0.0)
             for one in rules
         ]
         # A column of the user's own, or a gap, is a fact whatever goes with it.
@@ -132,30 +134,31 @@ class ContentSearch:
                 finding = rules[place]
             else:
                 best = self._best(group, scores if group.rose(current) else -scores)
-                kind = (
-                    "shift" if rules[place].kind == "scale" else rules[place].kind
-                )  # a property has no unit to mix up
-                finding = rules[place].model_copy(update={"rows": best, "kind": kind})
-                finding.detail["modality"] = self.schema.modality
+                finding = rules[place].but(rows=best).saying(modality=self.schema.modality)
+                if isinstance(finding.payload, Scale):  # a property has no unit to mix up
+                    fields = {key: part for key, part in finding.payload if key in finding.payload.model_fields_set}
+                    finding = finding.but(kind=Shift.kind, payload=Shift(**fields))
             along = [column for other in others if other < len(rules) for column in rules[other].columns]
-            along = [*finding.detail.get("moved_along", ()), *(one for one in along if one not in finding.columns)]
-            finding.detail["moved_along"] = list(dict.fromkeys(along))
-            if medians := self._medians([*finding.columns, *along]):
-                finding.detail["medians"] = medians
+            along = [*finding.payload.moved_along, *(one for one in along if one not in finding.columns)]
+            finding = finding.saying(
+                moved_along=list(dict.fromkeys(along)), medians=self._medians([*finding.columns, *along])
+            )
             is_cluster = (
                 groups[other].kind == "cluster" and min(overlap(group, groups[other])) > 0.4 for other in others
             )
             if not group.literal and group.score is None and any(is_cluster):
-                finding.detail.update(self._name(group))
+                finding = finding.saying(phrases=self._name(group))
             merged.append(finding)
-        first = [one for one in findings if one.kind == "duplicates"]
+        first = [one for one in findings if isinstance(one.payload, Duplicates)]
         last = [one for one in findings if not any(one is other for other in first + rules)]
-        kept = first + merged[: self.limits.max_findings] + last
-        return kept, [groups[place] for place in list(said)[: self.limits.max_findings] if place >= len(rules)]
+        kept = first + merged[: self.confirmer.limits.max_findings] + last
+        return kept, [
+            groups[place] for place in list(said)[: self.confirmer.limits.max_findings] if place >= len(rules)
+        ]
 
-    def _medians(self, names: list[str]) -> dict[str, list[float]]:
+    def _medians(self, names: list[str]) -> dict[str, list[Value]]:
         numbers = [name for name in names if self.schema.columns[name].property_of and self.schema.is_number(name)]
-        return {name: [float(frame[name].median()) for frame in self.frames] for name in numbers}
+        return {name: Value.each(name, (frame[name].median() for frame in self.frames), "figure") for name in numbers}
 
     def _on_properties(self, finding: Finding) -> bool:
         return all(self.schema.columns[condition.column].property_of for condition in finding.where)
@@ -169,30 +172,29 @@ class ContentSearch:
             for place, (side, rows) in enumerate(self._rows(inside).items())
         }
 
-    def _name(self, group: Group) -> dict[str, Any]:
+    def _name(self, group: Group) -> list[Value]:
         fuller = self.sample.current == group.rose(self.sample.current)
         inside, outside = group.known & group.inside & fuller, group.known & ~group.inside
         return group_name(self.context, self._rows(inside), self._rows(outside))
 
     def _finding(self, column: str, group: Group) -> Finding:
-        product, kind, detail = properties_of(self.context), group.kind, dict(group.detail)
-        assert product is not None
-        if kind in ("cluster", "region"):
-            detail |= {"profile": self._profile(column, group)} | self._name(group)
-            kind = product.group_kind if kind == "cluster" else kind
+        product, payload = properties_of(self.context), group.payload
+        if product and group.kind in ("cluster", "region"):
+            kind = product.cluster if group.kind == "cluster" else Region
+            payload = kind(
+                modality=self.schema.modality, profile=self._profile(column, group), phrases=self._name(group)
+            )
         before, after = group.shares(self.sample.current)
         return Finding(
-            kind=kind,
+            payload=payload,
             columns=[column],
             reference=before,
             current=after,
             p_value=group.p_value,
             rows=self._best(group, group.score),
-            decides=True,
-            detail=detail | {"modality": self.schema.modality},
         )
 
-    def _profile(self, column: str, group: Group) -> list[dict[str, Any]]:
+    def _profile(self, column: str, group: Group) -> list[Typical]:
         """The properties that set the group's rows apart most."""
         pooled = pd.concat([frame[self.schema.properties(column)] for frame in self.frames], ignore_index=True)
         fuller = self.sample.current == group.rose(self.sample.current)

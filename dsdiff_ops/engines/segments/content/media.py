@@ -9,16 +9,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments.content.payloads import Repeated
 from dsdiff_ops.engines.segments.content.tails import changed_tail
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.engines.segments.content.wording import Along
+from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
+from dsdiff_ops.engines.segments.rules.payloads import Shift
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Value, matches
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.products.content.views import vectors_of
 from dsdiff_ops.products.media.properties import FORMAT, POCKETS_SHARE
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.stats.embeddings.pockets import leaning
-from dsdiff_ops.stats.groups import Trial
 
 
 def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
@@ -43,41 +47,40 @@ class MediaFindings:
         names = self.context.schema.properties(self.context.schema.contents[0])
         return pd.concat([frame[names] for frame in self.frames], ignore_index=True)
 
-    def tail(self, trial: Trial) -> list[Finding]:
+    def tail(self, confirmer: Confirmer) -> list[Finding]:
         """For when nothing else was confirmed."""
-        if (found := changed_tail(self._pooled.to_numpy(), trial.part(1 - POCKETS_SHARE))) is None:
+        if (found := changed_tail(self._pooled.to_numpy(), confirmer.part(1 - POCKETS_SHARE))) is None:
             return []
         name = self._pooled.columns[found.column]
         picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
-        finding = Finding(kind="shift", p_value=found.p_value, decides=True, picture=picture)
+        finding = Finding(payload=Shift(), p_value=found.p_value, picture=picture)
         scores = self._pooled[name].to_numpy() * (1 if found.upper else -1)  # the most extreme first
         test = Condition(column=name, op=">" if found.upper else "<=", value=found.cut)
         finding = replace(self, scores=scores)._with_rule(finding, test)
-        change = "grew" if (finding.current or 0) > (finding.reference or 0) else "shrank"
-        return [finding.model_copy(update={"detail": {"change": change, "moved_along": []}})]
+        return [finding.saying(change="grew" if finding.change > 0 else "shrank")]
 
     def restated(self, findings: list[Finding]) -> list[Finding]:
-        schema, said = self.context.schema, list[Finding]()
-        for finding in findings:
-            named = {test.column for test in finding.where}
-            if named and named <= {*self._pooled} and finding.kind != "outcome":
-                finding = self._by_format(self._rising(finding))
-                if twin := next((one for one in said if self._same_size(one, finding)), None):
-                    twin.detail["moved_along"] = [*finding.columns, *twin.detail["moved_along"]]
-                    self._describe(twin)
-                    continue
-                self._describe(finding)
-            elif named == {schema.column} and finding.where[0].op in ("in", "not in"):
-                finding = self._repeated(finding)
-            elif named != {schema.column}:
-                said.append(finding)
-                continue
-            finding.detail["modality"] = schema.modality
-            said.append(finding)
+        groups = deduplicate(map(self._restated, findings), self._same_size)
+        said = [self._described(first, [name for twin in twins for name in twin.columns]) for first, *twins in groups]
         return [one for one in said if not any(self._is_of_copies(one, other) for other in said)]
 
+    def _on_properties(self, finding: Finding) -> bool:
+        named = {test.column for test in finding.where}
+        return bool(named) and named <= {*self._pooled} and not isinstance(finding.payload, OutcomeChange)
+
+    def _restated(self, finding: Finding) -> Finding:
+        schema = self.context.schema
+        if self._on_properties(finding):
+            finding = self._by_format(self._rising(finding))
+        elif {test.column for test in finding.where} != {schema.column}:
+            return finding
+        elif finding.where[0].op in ("in", "not in"):  # the rule names a digest, which says nothing to a reader
+            copies = self._with_rule(finding, finding.where[0].but(op="in"))
+            return copies.but(kind=Repeated.kind, payload=Repeated(modality=schema.modality), where=[], picture=None)
+        return finding.saying(modality=schema.modality)
+
     def _is_of_copies(self, cluster: Finding, repeated: Finding) -> bool:
-        if repeated.kind != "repeated" or cluster.kind not in ("cluster", "region") or not repeated.rows["current"]:
+        if not isinstance(repeated.payload, Repeated) or not cluster.payload.is_cluster or not repeated.rows["current"]:
             return False
         digests = np.array(self.context.tables["current"].media.digests)
         return bool(np.sum(digests[cluster.rows["current"]] == digests[repeated.rows["current"][0]]) > EXAMPLE_ROWS / 2)
@@ -96,40 +99,34 @@ class MediaFindings:
         is_threshold = len(finding.where) == 1 and test.op in ("<=", ">")
         if not is_threshold or after > before or before + after < 0.9 or self._pooled[test.column].isna().any():
             return finding
-        finding.detail["change"] = "new" if before == 1 else "grew"
+        finding = finding.saying(change="new" if before == 1 else "grew")
         return self._with_rule(finding, test.model_copy(update={"op": ">" if test.op == "<=" else "<="}))
 
     def _by_format(self, finding: Finding) -> Finding:
         """Images that were saved in grey also have no colour, but their one channel is the cause."""
-        inside, along = matches(self._pooled, finding.where), finding.detail.get("moved_along", [])
+        inside, along = matches(self._pooled, finding.where), finding.payload.moved_along
         for name in () if {*finding.columns} & {*FORMAT} else [name for name in along if name in FORMAT]:
             test = Condition(column=name, op="in", value=[int(self._pooled[name][inside].max())])
             if np.array_equal(inside, matches(self._pooled, [test])):
-                detail = {
-                    "change": finding.detail["change"],
-                    "moved_along": [*finding.columns, *(other for other in along if other != name)],
-                }
+                others = [*finding.columns, *(other for other in along if other != name)]
                 picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
-                return self._with_rule(finding, test).model_copy(update={"detail": detail, "picture": picture})
+                return self._with_rule(finding, test).but(picture=picture).saying(moved_along=others, median={})
         return finding
 
     def _same_size(self, one: Finding, other: Finding) -> bool:
-        return {*one.columns, *other.columns} == {"width", "height"} and np.array_equal(
-            matches(self._pooled, one.where), matches(self._pooled, other.where)
+        return (
+            {*one.columns, *other.columns} == {"width", "height"}
+            and all(map(self._on_properties, (one, other)))
+            and np.array_equal(matches(self._pooled, one.where), matches(self._pooled, other.where))
         )
 
-    def _describe(self, finding: Finding) -> None:
-        """What the properties that moved along are like inside the rule, and outside it."""
-        inside = matches(self._pooled, finding.where)
-        finding.detail["along"] = [
-            {"column": name, "median": values[inside].median(), "elsewhere": values[~inside].median()}
-            for name in finding.detail.get("moved_along", ())
-            if name in self._pooled and (values := self._pooled[name]).groupby(inside).median().nunique() == 2
-        ]
-
-    def _repeated(self, finding: Finding) -> Finding:
-        """The rule names a digest, which says nothing to a reader."""
-        test = finding.where[0].model_copy(update={"op": "in"})
-        return self._with_rule(finding, test).model_copy(
-            update={"kind": "repeated", "where": [], "picture": None, "detail": {}}
-        )
+    def _described(self, finding: Finding, twins: list[str]) -> Finding:
+        """With what the properties that moved along are like inside the rule, and outside it."""
+        if not self._on_properties(finding):
+            return finding
+        inside, names, along = matches(self._pooled, finding.where), [*twins, *finding.payload.moved_along], []
+        for name in names:
+            if name in self._pooled and (medians := self._pooled[name].groupby(inside).median()).nunique() == 2:
+                elsewhere, median = Value.each(name, medians, "figure")
+                along.append(Along(column=name, median=median, elsewhere=elsewhere))
+        return finding.saying(moved_along=names, along=along)

@@ -1,13 +1,14 @@
-"""Test the two ends of a few numbers. The cuts are placed without looking at sides, so all rows can test them.
+"""Test the two ends of a few numbers. The cuts are placed without looking at sides, so they are few to pay for.
 
-The search for rules confirms on half of the rows, which is too few for a fault in a tenth of some hundred examples.
+The search pays for many more rules, which is too much for a fault in a tenth of some hundred examples.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dsdiff_ops.stats.groups import Trial, gain
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.groups import gain
 
 _SHARES = np.geomspace(0.015, 0.3, 9)
 
@@ -20,8 +21,8 @@ class Tail:
     p_value: float
 
 
-def changed_tail(values: np.ndarray, trial: Trial) -> Tail | None:
-    """The clearest confirmed one. `values` has a row for each row of the trial, with NaN where it has no value."""
+def changed_tail(values: np.ndarray, confirmer: Confirmer) -> Tail | None:
+    """The clearest confirmed one. `values` has a row for each row of the confirmer, with NaN where it has no value."""
     candidates = [
         (column, upper, cut)
         for column, own in enumerate(values.T)
@@ -32,8 +33,8 @@ def changed_tail(values: np.ndarray, trial: Trial) -> Tail | None:
     for column, upper, cut in candidates:
         known = np.isfinite(values[:, column])
         inside = known & ((values[:, column] > cut) == upper)
-        change = float(gain(np.bincount(trial.current, inside, 2), np.bincount(trial.current, known, 2)))
-        if abs(change) > 3 and (p_value := trial.confirm(inside, known, change > 0, 1 / (2 * len(candidates)))):
+        change = float(gain(np.bincount(confirmer.current, inside, 2), np.bincount(confirmer.current, known, 2)))
+        if abs(change) > 3 and (p_value := confirmer.confirm(inside, 1 / len(candidates), known)):
             confirmed.append(Tail(column, upper, cut, p_value))
     return min(confirmed, key=lambda tail: tail.p_value, default=None)
 

@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
 from dsdiff_ops.data.window import Window
+from dsdiff_ops.engines.segments.budget import TABLE
+from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.duplicates.rates import (
     DISTINCT_BELOW,
     compare_counted_repeats,
     compare_repeats,
     repeats_earlier,
 )
-from dsdiff_ops.engines.segments.rules.causes import BUDGET
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding
+from dsdiff_ops.engines.segments.rules.payloads import Segment
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, matches
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, Frames
-from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.subgroups.bins import columns_of
+from dsdiff_ops.stats.subgroups.discovery import confirm_rule
+from dsdiff_ops.stats.subgroups.sample import Sample
 from dsdiff_ops.stats.subgroups.search import locate
 
 
@@ -31,8 +35,10 @@ class Duplication:
         """Whether equal rows are rare enough in the reference to be taken for copies."""
         return (self.finding.reference or 0) < DISTINCT_BELOW
 
-    def allowed_for(self, context: Context, frames: Frames, coding: Coding, limits: Limits) -> tuple[Finding, Sample]:
-        """The finding, and a sample on which the search is fair: with copies in both halves, any rule is confirmed."""
+    def allowed_for(
+        self, context: Context, frames: Frames, coding: Coding, confirmer: Confirmer
+    ) -> tuple[Finding, Sample]:
+        """The finding, and a sample on which the search is fair: copies taken for independent rows confirm any rule."""
         sample, keys = coding.sample, self.keys[1].loc[frames[1].index].to_numpy()
         rows = np.flatnonzero(sample.current)
         if not self.rows_are_distinct:  # copies cannot be told from rows that are equal by chance, so pair them up
@@ -41,21 +47,18 @@ class Duplication:
         is_copy = repeats_earlier(keys) & ~self._repeats_on(0, keys)
         among, copied = sample.current.copy(), sample.current.copy()
         among[rows], copied[rows] = ~repeats_earlier(keys) & ~self._repeats_on(0, keys), self._repeats_on(1, keys)
-        if (rule := locate(sample, among, copied, limits)) is None:
+        rule = locate(sample, among, copied, confirmer.limits)
+        if rule is None or not (p_value := confirm_rule(confirmer.part(TABLE["rules"]), rule)):
             _, first, original = np.unique(keys, return_index=True, return_inverse=True)
             return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
         # Copies that all lie in one segment are said as that segment's growth.
         where = coding.where(rule)
         weights = 1.0 - np.concatenate([self.keys[0].loc[frames[0].index].duplicated(), repeats_earlier(keys)])
-        update = {
-            "kind": "segment",
-            "columns": list(dict.fromkeys(condition.column for condition in where)),
-            "where": where,
-            "rows": {side: table.examples(where) for side, table in context.tables.items()},
-            "detail": {"change": "grew", "copies": float(is_copy[matches(frames[1], where)].mean())},
-        }
-        shares = {str(side): context.tables[side].share(where) for side in SIDES}
-        return self.finding.model_copy(update=update | shares), replace(sample, weights=weights)
+        payload = Segment(change="grew", copies=is_copy[matches(frames[1], where)].mean())
+        columns = [coding.names[column] for column in columns_of(rule)]
+        return Finding(payload=payload, columns=columns, p_value=p_value, **context.counted(where)), replace(
+            sample, weights=weights
+        )
 
     def _repeats_on(self, side: int, keys: np.ndarray) -> np.ndarray:
         return np.isin(keys, self.keys[side][self.keys[side].duplicated()])
@@ -67,20 +70,19 @@ def _joined(sample: Sample, copies: np.ndarray, originals: np.ndarray) -> Sample
     return replace(sample, unit=unit, half=half)
 
 
-def find_duplicates(context: Context, limits: Limits, random: np.random.Generator) -> Duplication | None:
+def find_duplicates(context: Context, confirmer: Confirmer, random: np.random.Generator) -> Duplication | None:
     identities = context.schema.row_identities
     for names in identities:
-        if _excess_of_repeats(context, names, limits, random) is None:
+        if _excess_of_repeats(context, names, confirmer, random) is None:
             continue
         varied = [name for name in names if not _lost_variety(context, name)]
-        if found := _excess_of_repeats(context, varied, limits, random):
-            found.finding.detail["same_ids"] = names == identities[0]
-            return found
+        if found := _excess_of_repeats(context, varied, confirmer, random):
+            return replace(found, finding=found.finding.saying(same_ids=names == identities[0]))
     return None
 
 
 def _excess_of_repeats(
-    context: Context, names: list[str], limits: Limits, random: np.random.Generator
+    context: Context, names: list[str], confirmer: Confirmer, random: np.random.Generator
 ) -> Duplication | None:
     if not names:
         return None
@@ -92,17 +94,16 @@ def _excess_of_repeats(
         repeats = compare_counted_repeats(before, after, counted, rows)
     else:  # a sample parts copies, so the current side may not be sampled more densely than the reference
         repeats = compare_repeats(before, after, random, most=round(rows[1] * len(before) / rows[0]))
-    p_value = 2 * repeats.p_value / BUDGET["duplicates"]
-    if p_value > limits.alpha or not limits.sizeable(*repeats.rates):
+    p_value = confirmer.adjusted(repeats.p_value, TABLE["duplicates"] / 2)  # with the ids, and without
+    if not p_value or not confirmer.limits.sizeable(*repeats.rates):
         return None
     shares = counted or [repeats_earlier(side).mean() for side in (before, after)]
     finding = Finding(
-        kind="duplicates",
+        payload=Duplicates(),
         reference=shares[0],
         current=shares[1],
         p_value=p_value,
         rows={side: _copies(own) for side, own in zip(SIDES, keys, strict=True)},
-        decides=True,
     )
     return Duplication(finding, keys)
 

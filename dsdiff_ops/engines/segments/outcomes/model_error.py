@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
+from dsdiff_ops.engines.segments.outcomes.wording import ErrorInRows
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import SIDES, Finding, Schema
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.stats.two_sample import mean_difference
 
@@ -55,7 +57,7 @@ class ModelErrors:
         sentence = f"The model's {self.measure} over all rows went from {before:{style}} to {after:{style}}."
         return [sentence] if mean_difference(self.errors[0], self.errors[1])[1] <= alpha else []
 
-    def attribute(self, findings: list[Finding]) -> None:
+    def attributed(self, context: Context, findings: list[Finding]) -> list[Finding]:
         """Give each finding the error in its rows, and its part of the overall change.
 
         With s the rows' share, e their error and b the error of the reference's other rows, they contribute
@@ -63,22 +65,28 @@ class ModelErrors:
         """
         change = self.overall["current"] - self.overall["reference"]
         free = [np.ones(len(frame), dtype=bool) for frame in self.frames]
-        for finding in sorted(findings, key=lambda finding: finding.kind != "outcome"):
-            if not finding.where and finding.kind != "outcome":
+        findings = list(findings)
+        for place, finding in sorted(
+            enumerate(findings), key=lambda one: not isinstance(one[1].payload, OutcomeChange)
+        ):
+            if not finding.where and not isinstance(finding.payload, OutcomeChange):
                 continue
-            inside = [matches(frame, finding.where) for frame in self.frames]
+            inside = context.matching(finding.where, self.frames)
             others = self.errors[0][free[0] & ~inside[0]]
             base = others.mean() if len(others) else self.errors[0].mean()
             before, after = (np.mean((self.errors[side] - base) * (inside[side] & free[side])) for side in (0, 1))
             free = [free[side] & ~inside[side] for side in (0, 1)]
             within = [float(self.errors[side][inside[side]].mean()) if inside[side].any() else None for side in (0, 1)]
-            finding.detail["error"] = {
-                "measure": self.measure,
-                **dict(zip(SIDES, within, strict=True)),
-                "overall_change": change,
-                "contribution": float(after - before),
-                "part_of_change": float(after - before) / change if change else None,
-            }
+            error = ErrorInRows(
+                measure=self.measure,
+                reference=within[0],
+                current=within[1],
+                overall_change=change,
+                contribution=after - before,
+                part_of_change=(after - before) / change if change else None,
+            )
+            findings[place] = finding.saying(error=error)
+        return findings
 
 
 def _misclassified(labels: pd.Series, predictions: pd.Series, classes: list[Any]) -> pd.Series:

@@ -1,19 +1,22 @@
 """Segments in which the same kind of row now has another outcome."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import rankdata
 
+from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import Rule, matching
 from dsdiff_ops.stats.subgroups.boosting import cross_predict
-from dsdiff_ops.stats.subgroups.discovery import FINAL_PENALTY, Confirmed, Test, best_confirmed, event_p_value
+from dsdiff_ops.stats.subgroups.discovery import PENALTY, Confirmed, best_confirmed, rule_weight
 from dsdiff_ops.stats.subgroups.objectives import Evidence, ScoreChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample, table_gain
 from dsdiff_ops.stats.subgroups.search import Search
 
 _MOST_CLASSES_SEARCHED = 3
 _RANGES = 10
+_LEVELS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def _with_true_edges(sample: Sample, model: LabelModel, rule: Rule, limits: Limi
         for _ in range(2):
             changed = _likelihoods(model, matching(sample.codes, start) & sample.current & counted)
             objective = Evidence.of(sample, np.log(changed / usual).clip(-4, 4))
-            search = Search(sample, sample.current, objective, limits.conditions, FINAL_PENALTY)
+            search = Search(sample, sample.current, objective, limits.conditions, PENALTY)
             start = search.polish(start)
         rows = matching(sample.codes, start)
         overlaps = (rows & tested).sum() > 0.5 * min(rows.sum(), tested.sum())
@@ -86,40 +89,34 @@ def _with_true_edges(sample: Sample, model: LabelModel, rule: Rule, limits: Limi
     return max(map(refined, [rule, *filter(None, wider)]))[1]
 
 
-def _score_test(sample: Sample, score: np.ndarray) -> Test:
-    """An exact test needs an event, so the searched half also picks the level of the score to count from."""
-
-    def test(rule: Rule, rose: bool, searched: np.ndarray) -> float:
-        inside = matching(sample.codes, rule) & (sample.weights > 0)
-        levels = np.quantile(score[inside & searched], [0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
-
-        def evidence(level: float) -> float:
-            counts = sample.counts(np.where(inside & searched, score > level, 2), 3)[:, :2]
-            return table_gain(counts) * ((counts[1, 1] * counts[0, 0] > counts[0, 1] * counts[1, 0]) == rose)
-
-        return event_p_value(sample, score > max(levels, key=evidence), inside & ~searched, rose)
-
-    return test
+def confirm_score(confirmer: Confirmer, score: np.ndarray, rule: Rule) -> float | None:
+    """An exact test needs an event: a score above one of a few levels, of which the best is paid for."""
+    sample = confirmer.sample
+    if not (inside := matching(sample.codes, rule) & (sample.weights > 0)).any():
+        return None
+    events = [score > level for level in np.quantile(score[inside], _LEVELS)]
+    event = max(events, key=lambda one: table_gain(sample.counts(np.where(inside, one, 2), 3)[:, :2]))
+    before, after = confirmer.shares(event, inside)
+    p_value = confirmer.p_value(event, inside, bool(after > before))
+    return confirmer.adjusted(p_value, rule_weight(sample, rule) / (2 * len(_LEVELS)))
 
 
-def best_outcome_change(
-    sample: Sample, model: LabelModel, limits: Limits, budget: float
-) -> tuple[Confirmed, np.ndarray] | None:
+def best_outcome_change(confirmer: Confirmer, model: LabelModel) -> tuple[Confirmed, np.ndarray] | None:
     """The strongest confirmed rule, with the score that showed it. An empty rule means all rows."""
-    found = []
+    sample, found = confirmer.sample, []
     for score in model.scores:
-        objective = ScoreChange.of(sample, score, limits)
-        if confirmed := best_confirmed(
-            sample, objective, _score_test(sample, score), limits, budget / len(model.scores)
-        ):
+        objective = ScoreChange.of(sample, score, confirmer.limits)
+        if confirmed := best_confirmed(confirmer, None, objective, partial(confirm_score, confirmer, score)):
             found.append((confirmed, score, objective))
     if not found:
         return None
     confirmed, score, objective = max(found, key=lambda one: one[0].gain)
-    confirmed = replace(confirmed, rule=_with_true_edges(sample, model, confirmed.rule, limits))
-    inside = matching(sample.codes, confirmed.rule)
+    edged = _with_true_edges(sample, model, confirmed.rule, confirmer.limits)
+    inside = matching(sample.codes, edged)
     within, outside = (rows @ objective.stats + 1e-9 for rows in (inside, ~inside))
     changes = [sums[3] / sums[1] - sums[2] / sums[0] for sums in (within, outside)]
-    if abs(objective.gain(outside, within + outside)) > 10 and changes[1] / changes[0] > 0.35:
-        confirmed = replace(confirmed, rule=())  # the other rows moved the same way
+    everywhere = abs(objective.gain(outside, within + outside)) > 10 and changes[1] / changes[0] > 0.35
+    for rule in [(), edged] if everywhere else [edged]:
+        if p_value := confirm_score(confirmer, score, rule):
+            return Confirmed(rule, confirmed.gain, p_value), score
     return confirmed, score

@@ -1,67 +1,53 @@
-"""The whole procedure: find the strongest cause, take it out, and look again."""
+"""Find the strongest cause, take it out, and look again."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dsdiff_ops.engines.segments.outcomes.search import best_outcome_change, fit_labels
+from dsdiff_ops.engines.segments.budget import TABLE
 from dsdiff_ops.engines.segments.rules import repairs
 from dsdiff_ops.engines.segments.rules.diagnosis import CLEAR, Cause, column_cause, diagnose, fault_kind
 from dsdiff_ops.engines.segments.rules.scale import find_scaling
 from dsdiff_ops.engines.segments.variation import TimeWindows
-from dsdiff_ops.stats.subgroups.bins import columns_of, jaccard, matching
-from dsdiff_ops.stats.subgroups.classifier import DomainClassifier, fit_domain_classifier
-from dsdiff_ops.stats.subgroups.discovery import Confirmed, best_confirmed, event_p_value, share_test
-from dsdiff_ops.stats.subgroups.objectives import ShareChange
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.subgroups.bins import Term, columns_of, jaccard, matching
+from dsdiff_ops.stats.subgroups.discovery import Confirmed, best_confirmed, confirm_rule
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
 # Shares of alpha. With `time`, the check for faults takes the classifier's share.
-BUDGET = {
-    "rules": 0.52,
-    "outcomes": 0.22,
-    "labels": 0.06,
-    "classifier": 0.1,
-    "duplicates": 0.049,
-    "unseen": 0.05,
-    "rare": 0.001,
-}
 _MOST_ROUNDS = 20
-_LEAST_INFORMATION = 0.001
 _FAULTS = ("missing", "infinite", "scale")
 
 
-@dataclass(frozen=True)
-class Explanation:
-    causes: list[Cause]  # the one that explains most first
-    before: DomainClassifier
-    after: DomainClassifier  # with the causes taken out
-    ordinary: list[int]  # columns that differ, but no more than they do over time
-    repaired: Sample
-
-    @property
-    def explained_share(self) -> float:
-        if self.before.information < _LEAST_INFORMATION:
-            return 1.0  # too few rows changed for a classifier to see, and so it sees nothing left either
-        return float(np.clip(1 - self.after.information / self.before.information, 0, 1))
-
-
 @dataclass
-class _Inquiry:
-    original: Sample
+class Inquiry:
+    confirmer: Confirmer  # with the rows before any repair
     sample: Sample
-    limits: Limits
     windows: TimeWindows | None
     random: np.random.Generator
     causes: list[Cause] = field(default_factory=list)
     ordinary: list[int] = field(default_factory=list)
 
+    @property
+    def original(self) -> Sample:
+        return self.confirmer.sample
+
+    @property
+    def limits(self) -> Limits:
+        return self.confirmer.limits
+
+    @property
+    def is_full(self) -> bool:
+        """Gaps do not count, as many of them become one finding."""
+        return sum(cause.kind != "missing" for cause in self.causes) >= self.limits.max_findings
+
     def find_faults(self, windows: TimeWindows, calendar: list[int]) -> None:
         """These conditions are fixed in advance, so all rows can test them."""
-        tests = 8 * len(self.sample.columns) + 1
+        faults, tests = self.confirmer.part(TABLE["classifier"]), 8 * len(self.sample.columns) + 1
         for rule in windows.faults(self.sample, calendar):
             rows, column = matching(self.sample.codes, rule), rule[0].column
-            p_value = event_p_value(self.sample, rows, np.ones_like(rows), rose=True) * tests / BUDGET["classifier"]
-            if p_value <= self.limits.alpha and self.limits.sizeable(*self.sample.shares(rule)):
+            is_left = self.limits.sizeable(*self.sample.shares(rule))  # after the repairs of the faults before it
+            if is_left and (p_value := faults.confirm(matching(self.original.codes, rule), 1 / tests, rose=True)):
                 cause = Cause(fault_kind(self.sample, rule), rule, [column])
                 if cause.kind == "shift":  # the current side's other rows show the season better than the reference
                     values, now = self.sample.values[column], self.sample.current
@@ -69,10 +55,10 @@ class _Inquiry:
                     cause.scaling = cause.scaling or find_scaling(values[~now], values[now])
                     cause.kind = "scale" if cause.scaling else "shift"
                 repaired = repairs.match_share(self.sample, column, rule[0].bins, self.random)
-                self._accept(cause, Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired)
+                self._accept(cause, Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired, p_value)
         pairs = windows.broken_pairs(self.sample)
         for pair in pairs:
-            if {*pair} <= {*self.sample.columns} and (found := self._best_rule(replace(self.sample, columns=pair))):
+            if {*pair} <= {*self.sample.columns} and (found := self._best_rule(self.sample, pair)):
                 partners = {column: [a + b - column for a, b in pairs if column in (a, b)] for column in pair}
                 columns = sorted(pair, key=lambda column: -len(partners[column]))
                 cause = Cause("relation", found.rule, columns, relations=partners[columns[0]])
@@ -80,11 +66,7 @@ class _Inquiry:
 
     def find_changes(self) -> None:
         rounds = 0
-        while (
-            rounds < _MOST_ROUNDS
-            and len(self.causes) < self.limits.max_findings
-            and (found := self._best_rule(self.sample))
-        ):
+        while rounds < _MOST_ROUNDS and not self.is_full and (found := self._best_rule(self.sample)):
             if self.windows and self.windows.is_ordinary(self.sample, columns := columns_of(found.rule)):
                 self._set_aside(self.windows, columns)
                 continue
@@ -96,10 +78,29 @@ class _Inquiry:
                 cause, repaired = by_class
             self._accept(cause, found, repaired)
             rounds += 1
+            if not self.windows and cause.kind == "missing" and sum(one.kind == "missing" for one in self.causes) > 3:
+                self._sweep_gaps()
 
-    def _best_rule(self, sample: Sample, budget: float = BUDGET["rules"]) -> Confirmed | None:
-        objective, test = ShareChange.of(sample, self.limits), share_test(sample, self.limits)
-        return best_confirmed(sample, objective, test, self.limits, budget)
+    def _sweep_gaps(self) -> None:
+        """A round for each column would take long, and could run out before the last."""
+        for column in self.sample.columns:
+            rule = (Term(column, (self.sample.axes[column].missing,)),)
+            if p_value := confirm_rule(self._family(self.sample, column), rule):
+                repaired = repairs.match_share(self.sample, column, rule[0].bins, self.random)
+                self._accept(
+                    Cause("missing", rule, [column]), Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired
+                )
+
+    def _family(self, sample: Sample, column: int) -> Confirmer:
+        """The rules on the target have a budget of their own, and count only the rows that have a label."""
+        if column != sample.target:
+            return self.confirmer.on(replace(sample, columns=self.original.columns)).part(TABLE["rules"])
+        labelled = sample.weights * (sample.codes[:, column] != sample.axes[column].missing)
+        return self.confirmer.on(replace(sample, columns=(column,), weights=labelled)).part(TABLE["labels"])
+
+    def _best_rule(self, sample: Sample, columns: tuple[int, ...] | None = None) -> Confirmed | None:
+        columns = sample.columns if columns is None else columns
+        return best_confirmed(self._family(sample, columns[0]), columns) if columns else None
 
     def _set_aside(self, windows: TimeWindows, columns: list[int]) -> None:
         self.ordinary.append(max(columns, key=lambda column: windows.variation(self.sample, [column])[1]))
@@ -109,15 +110,24 @@ class _Inquiry:
         """More rows of one class move every feature that predicts it. The target is then the cause."""
         if (target := self.sample.target) is None or self.sample.column_gain(target) < found.gain:
             return None
-        if (own := self._best_rule(replace(self.sample, columns=(target,)))) is None:
+        if (own := self._best_rule(self.sample, (target,))) is None:
             return None
         cause, repaired = column_cause(self.sample, own.rule, self.limits, self.random)
         return (cause, repaired) if cause.is_broad and repaired.rule_gain(found.rule) < 0.2 * found.gain else None
 
-    def _accept(self, cause: Cause, found: Confirmed, repaired: Sample) -> None:
-        cause.gain, cause.p_value = found.gain, found.p_value
+    def _accept(self, cause: Cause, found: Confirmed, repaired: Sample, p_value: float | None = None) -> None:
+        """The rule that is printed is tested on the rows as they came. If the diagnosis's fails, the search's stays."""
+        family = self._family(self.original, cause.rule[0].column)
+        if not (p_value := p_value or confirm_rule(family, cause.rule)) and (
+            p_value := confirm_rule(self._family(self.original, found.rule[0].column), found.rule)
+        ):
+            columns = columns_of(found.rule)
+            cause = (
+                replace(cause, rule=found.rule) if columns == cause.columns else Cause("segment", found.rule, columns)
+            )
+        cause.gain, cause.p_value = found.gain, p_value or 1.0
         earlier = next((other for other in self.causes if self._repeats(cause, other)), None)
-        is_news = earlier is None and self._is_news(cause)
+        is_news = earlier is None and bool(p_value) and self._is_news(cause)
         self.sample = repaired
         if earlier is None:
             self.causes += [cause] * is_news
@@ -163,77 +173,12 @@ class _Inquiry:
         """The target as one more column. Its faults go before outcomes, which would blame them on some segment."""
         if (target := self.sample.target) is None:
             return
-        labelled = self.sample.weights * (self.sample.codes[:, target] != self.sample.axes[target].missing)
-        alone = replace(self.sample, columns=(target,), weights=labelled)
-        if (found := self._best_rule(alone, BUDGET["labels"] / 2)) is None:
+        alone = self._family(self.sample, target).sample
+        if (found := self._best_rule(self.sample, (target,))) is None:
             return
         cause, repaired = column_cause(alone, found.rule, self.limits, self.random)
         low, high = sorted(alone.shares(cause.rule))
         is_fault = cause.kind in _FAULTS or (cause.kind == "category" and low <= 0.03 * high)
         if is_fault or not (faults_only or (self.windows and self.windows.is_ordinary(self.sample, [target]))):
-            weights = np.where(labelled > 0, repaired.weights, self.sample.weights)
+            weights = np.where(alone.weights > 0, repaired.weights, self.sample.weights)
             self._accept(cause, found, replace(self.sample, codes=repaired.codes, weights=weights))
-
-    def find_outcomes(self, target: int) -> None:
-        sample, missing = self.sample, self.sample.axes[target].missing
-        features = sorted({*sample.columns, *self.ordinary})
-        labelled = (sample.codes[:, target] != missing) * sample.weights
-        if not features or np.bincount(sample.current, labelled, 2).min() < 20:
-            return
-        # With time, a model that has seen a window's other rows would make that window look calmer than a new one.
-        fold = (
-            sample.half if self.windows is None else np.where(sample.current, sample.half, self.windows.window % 2 == 1)
-        )
-        model = fit_labels(sample, features, target, fold)
-        sample = replace(sample, weights=labelled, columns=tuple(features))
-        while (
-            len(self.causes) < self.limits.max_findings and np.bincount(sample.current, sample.weights, 2).min() >= 20
-        ):
-            if (best := best_outcome_change(sample, model, self.limits, BUDGET["outcomes"])) is None:
-                break
-            found, score = best
-            if self.windows:
-                usual = self.windows.usual_outcome_gain(sample, score, self.limits)
-                if found.gain / np.count_nonzero(sample.current * sample.weights) <= self.windows.margin * usual:
-                    model = replace(model, scores=[other for other in model.scores if other is not score])
-                    continue
-            rows = matching(sample.codes, found.rule)
-            earlier = [cause for cause in self.causes if cause.kind == "outcome"]
-            if earlier and not found.rule:  # the other rows changed too
-                earlier[0].rule, earlier[0].columns = (), []
-                earlier[0].gain += found.gain
-            elif earlier and found.gain < 0.15 * earlier[0].gain and {*columns_of(found.rule)} & {*earlier[0].columns}:
-                earlier[0].gain += found.gain  # the edge of the first segment
-            else:
-                self.causes.append(Cause("outcome", found.rule, columns_of(found.rule), found.gain, found.p_value))
-            sample = replace(sample, weights=sample.weights * ~rows)
-            self.sample = self.sample.with_column(target, np.where(rows, missing, self.sample.codes[:, target]))
-
-
-def explain(
-    sample: Sample,
-    target: int | None,
-    windows: TimeWindows | None,
-    limits: Limits,
-    seed: int,
-    start: Sample | None = None,
-) -> Explanation:
-    """`target` is the column with the labels, which may cover only some rows. `start` has known causes taken out."""
-    inquiry = _Inquiry(sample, start or sample, limits, windows, np.random.default_rng(seed))
-    if windows:
-        calendar = windows.calendar_columns(sample)
-        inquiry.find_faults(windows, calendar)
-        for column in calendar:
-            inquiry.ordinary.append(column)
-            inquiry.sample = inquiry.sample.without(column)
-    inquiry.find_changes()
-    if target is not None:
-        inquiry.find_in_labels(faults_only=True)
-        inquiry.find_outcomes(target)
-        if not any(cause.kind == "outcome" or target in cause.columns + cause.moved_along for cause in inquiry.causes):
-            inquiry.find_in_labels(faults_only=False)
-    before = fit_domain_classifier(sample, [column for column in sample.compared if column not in inquiry.ordinary])
-    after = fit_domain_classifier(inquiry.sample, inquiry.sample.compared) if inquiry.causes else before
-    return Explanation(
-        sorted(inquiry.causes, key=lambda cause: -cause.gain), before, after, inquiry.ordinary, inquiry.sample
-    )

@@ -1,6 +1,11 @@
-"""Name the cause behind a confirmed rule, by which repair leaves the least difference."""
+"""Name the cause behind a confirmed rule, by which repair leaves the least difference.
+
+The ratios between gains in this folder only choose how a confirmed change is told, never whether there is one. They
+were set by hand on the planted changes of `benchmarks.segments`.
+"""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -14,7 +19,7 @@ from dsdiff_ops.stats.subgroups.search import Search
 
 Kind = Literal["segment", "shift", "scale", "missing", "infinite", "category", "relation", "outcome"]
 _NOISE = 4.0  # a difference in gain that chance alone brings
-CLEAR = 12.0
+CLEAR = 12.0  # a gain that chance brings about once in a million tries
 
 
 @dataclass
@@ -47,6 +52,10 @@ def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Gener
     gain, strongest = sample.rule_gain(rule), max(columns, key=own.__getitem__)
     blamed = min(recorded, key=recorded.__getitem__, default=None)
     unmoved = sum(map(sample.column_gain, columns))
+    # Faults in several columns also make their combination rarer. Undoing each by itself then leaves nothing.
+    each_undone = reduce(lambda rest, column: _rerecord(rest, own_rules[column], random), recorded, sample)
+    if len(recorded) > 1 and own_rules[strongest] and _difference(each_undone, rule) + _NOISE < left_by_segment / 2:
+        return column_cause(sample, own_rules[strongest], limits, random)
     if left_by_segment > min([unmoved, *recorded.values()]) + _NOISE:
         if blamed is not None and recorded[blamed] <= 0.25 * whole:
             return column_cause(sample, own_rules[blamed], limits, random)

@@ -6,17 +6,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.rules import matches
+from dsdiff_ops.engines.segments.change import Change
+from dsdiff_ops.engines.segments.outcomes.findings import outcome_finding
 from dsdiff_ops.engines.segments.rules.diagnosis import Cause, association
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding
+from dsdiff_ops.engines.segments.rules.payloads import (
+    Infinite,
+    LostCategory,
+    Missing,
+    NewCategory,
+    Relation,
+    Scale,
+    Segment,
+    Shift,
+)
+from dsdiff_ops.model import SIDES, Condition, Evidence, Finding, Side, Value, matches
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, Frames
-from dsdiff_ops.stats.subgroups.bins import matching
-from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.deduplicate import deduplicate
+from dsdiff_ops.stats.subgroups.bins import Term, matching
+from dsdiff_ops.stats.subgroups.discovery import rule_weight, value_weight
 from dsdiff_ops.stats.subgroups.search import locate
 
-_ALMOST_NONE = 0.03  # of the other side's share
+_SAME_AMOUNT = 0.3  # two changes of share that differ by less than this part are one change
+_MOST_APART = 3  # more columns with gaps than this are one finding
 
 
 @dataclass(frozen=True)
@@ -24,112 +38,134 @@ class Describer:
     context: Context
     frames: Frames
     coding: Coding
-    limits: Limits
+    confirmer: Confirmer  # of the rules
 
     def finding(self, cause: Cause) -> Finding:
-        names, tables = self.coding.names, self.context.tables
-        where = self._plainer(self.coding.where(cause.rule), cause)
+        names = self.coding.names
         columns = [names[column] for column in cause.columns]
-        before, after = (tables[side].share(where) for side in SIDES)
-        change = "grew" if after > before else "shrank"
-        if min(before, after) <= min(_ALMOST_NONE * max(before, after), 0.002):
-            change = "new" if after > before else "vanished"
-        fields: dict[str, Any] = {
-            "kind": cause.kind,
-            "columns": columns,
-            "where": where,
-            "reference": before,
-            "current": after,
-            "rows": {side: tables[side].examples(where) for side in SIDES},
-        }
-        detail: dict[str, Any] = {
-            "change": change,
-            "moved_along": [names[column] for column in cause.moved_along],
-            "relations": [names[column] for column in cause.relations],
-        }
-        if cause.kind in ("shift", "scale"):
-            self._number(cause, fields, detail)
-        elif cause.kind == "category":
-            self._category(fields, detail)
-        elif cause.kind == "relation":
+        finding = Finding(columns=columns, p_value=cause.p_value, **self.context.counted(self.coding.where(cause.rule)))
+        finding = self._with_plainer_rule(finding, cause) if len(columns) == 1 and cause.kind != "outcome" else finding
+        change = (
+            ("grew" if finding.reference else "new")
+            if finding.change > 0
+            else "shrank"
+            if finding.current
+            else "vanished"
+        )
+        common = {key: [names[column] for column in getattr(cause, key)] for key in ("moved_along", "relations")}
+        if cause.kind == "outcome":
+            return outcome_finding(self.context, finding).saying(**common)
+        if len(columns) == 1 and (finding.current or 0) > 2 * (finding.reference or 0) and not cause.is_broad:
+            common["concentrated_in"] = self._concentration(cause)
+        payload, picture = self._account(finding, cause, change)
+        return finding.but(kind=payload.kind, payload=payload.but(change=change, **common), picture=picture)
+
+    def _account(self, finding: Finding, cause: Cause, change: str) -> tuple[Change, Evidence | None]:
+        name, test = finding.columns[0], finding.where[0]
+        pair = [frame[name] for frame in self.frames]
+        if cause.kind == "segment":
+            return Segment(), None
+        if cause.kind == "relation":
             strength = association(self.coding.sample, cause.columns[0], cause.relations[0])
-            detail["association"] = dict(zip(SIDES, strength, strict=True))
-            fields["picture"] = pictures.relation(self.frames, columns[0], detail["relations"][0])
-        elif cause.kind == "outcome":
-            self._outcome(fields, detail)
-        if len(columns) == 1 and cause.kind != "outcome" and after > 2 * before and not cause.is_broad:
-            detail["concentrated_in"] = self._concentration(cause)
-        return Finding(**fields, p_value=cause.p_value, decides=True, detail=detail)
+            picture = pictures.relation(self.frames, name, self.coding.names[cause.relations[0]])
+            return Relation(association=dict(zip(SIDES, strength, strict=True))), picture
+        if cause.kind == "missing" or test.op == "missing":
+            filling = self._filling(name) if finding.change < 0 and test.op == "missing" else None
+            return Missing(filled_with=filling and Value.of(name, filling.value[0])), None
+        if cause.kind == "infinite":
+            return Infinite(), None
+        if cause.kind == "category":
+            kind = {"new": NewCategory, "vanished": LostCategory}.get(change if test.op == "in" else "", Shift)
+            new, lost = (self._only_on(side, name) for side in SIDES[::-1])
+            return kind(new=new, lost=lost), pictures.distribution(pair, "The categories that moved most")
+        median = {
+            side: Value.of(name, _median(table.column(name)), "figure") for side, table in self.context.tables.items()
+        }
+        payload = Scale(factor=cause.scaling.factor, scaled_share=cause.scaling.share) if cause.scaling else Shift()
+        if not cause.scaling and test.op == "in" and (finding.current or 0) > 3 * (finding.reference or 0):
+            payload = Shift(value=Value.of(name, test.value[0]))
+        return payload.but(median=median), pictures.distribution(pair, "The column on both sides")
 
-    def _pair(self, name: str) -> pictures.Pair:
-        return [frame[name] for frame in self.frames]
+    def _with_plainer_rule(self, finding: Finding, cause: Cause) -> Finding:
+        """One value in place of its bounds, or the gaps that it filled. The plainer rule must pass its own test."""
+        name, sample = finding.columns[0], self.confirmer.sample
+        if cause.kind == "shift" and (stuck := self._stuck(self.coding.where(cause.rule))):
+            distinct = len({*self.frames[0][name], *self.frames[1][name]})
+            finding = self._tested(finding, stuck, value_weight(sample, distinct))
+        filling = self._filling(name) if finding.where[0].op in ("in", "present") else None
+        if finding.where[0].op == "present" or (filling and finding.where == [filling]):
+            gaps = (Term(cause.columns[0], (sample.axes[cause.columns[0]].missing,)),)
+            finding = self._tested(finding, Condition(column=name, op="missing"), rule_weight(sample, gaps))
+        return finding
 
-    def _number(self, cause: Cause, fields: dict[str, Any], detail: dict[str, Any]) -> None:
-        pair = self._pair(fields["columns"][0])
-        detail["median"] = {side: _median(values) for side, values in zip(SIDES, pair, strict=True)}
-        fields["picture"] = pictures.distribution(pair, "The column on both sides")
-        if cause.scaling:
-            detail |= {"factor": cause.scaling.factor, "scaled_share": cause.scaling.share}
-        elif fields["where"][0].op == "in" and fields["current"] > 3 * fields["reference"]:
-            detail["value"] = fields["where"][0].value[0]
+    def _tested(self, finding: Finding, test: Condition, weight: float) -> Finding:
+        counted = self.context.counted([test])
+        p_value = self.confirmer.confirm(np.concatenate(self.context.matching(counted["where"], self.frames)), weight)
+        return finding.but(p_value=p_value, **counted) if p_value else finding
 
-    def _plainer(self, where: list[Condition], cause: Cause) -> list[Condition]:
-        """Where the rows that a numeric rule gained all hold one value, name the value in place of its bounds."""
-        if cause.kind != "shift" or where[0].op not in ("<=", ">"):
-            return where
+    def _stuck(self, where: list[Condition]) -> Condition | None:
+        """Where the rows that a numeric rule gained all hold one value."""
         before, after = (frame[where[0].column][matches(frame, where)] for frame in self.frames)
-        counts = after.value_counts()
         gained = len(after) - len(before) * len(self.frames[1]) / len(self.frames[0])
         is_only = len(where) == 2 and len({*before, *after}) == 1
-        if not is_only and not (gained > 0.7 * len(after) > 0 and counts.iloc[0] > 0.9 * len(after)):
-            return where
-        value = float((after if len(after) else before).mode().iloc[0])
-        return [Condition(column=where[0].column, op="in", value=[int(value) if value.is_integer() else value])]
+        if is_only or (gained > 0.7 * len(after) > 0 and after.value_counts().iloc[0] > 0.9 * len(after)):
+            return Condition(column=where[0].column, op="in", value=[(after if len(after) else before).mode().iloc[0]])
+        return None
 
-    def _category(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
-        (name,) = fields["columns"]
-        fields["picture"] = pictures.distribution(self._pair(name), "The categories that moved most")
-        shares = pictures.category_shares(self._pair(name))
-        # Common enough that its absence from the other side is no accident.
-        floor = max(self.limits.min_change, 8 / min(map(len, self.frames)))
-        detail["new"] = [level for level, (before, after) in shares.items() if after >= floor and not before]
-        detail["lost"] = [level for level, (before, after) in shares.items() if before >= floor and not after]
-        kinds = {"new": "new_category", "vanished": "lost_category"}
-        fields["kind"] = kinds.get(detail["change"], "shift") if fields["where"][0].op == "in" else "shift"
+    def _filling(self, name: str) -> Condition | None:
+        """The one value that gained what the column's gaps lost."""
+        pair = [frame[name] for frame in self.frames]
+        if (fall := pair[0].isna().mean() - pair[1].isna().mean()) <= 0 or pair[1].isna().all():
+            return None
+        value, (before, after) = max(pictures.category_shares(pair).items(), key=lambda one: one[1][1] - one[1][0])
+        if abs(after - before - fall) >= _SAME_AMOUNT * fall:
+            return None
+        return self.context.counted([Condition(column=name, op="in", value=[value])])["where"][0]
 
-    def _outcome(self, fields: dict[str, Any], detail: dict[str, Any]) -> None:
-        target = self.context.schema.target
-        assert target is not None
-        labels = [frame[target][matches(frame, fields["where"])].dropna() for frame in self.frames]
-        picture = pictures.distribution(labels, "The outcome in these rows")
-        fields["picture"] = picture.model_copy(update={"axis": f"share of these rows, by {target}"})
-        fields["columns"] = fields["columns"] or [target]
-        del detail["change"]
-        if self.context.schema.is_number(target):
-            figures = [side[np.isfinite(side)].mean() for side in labels]
-            ranked = [side.sort_values(ascending=bool(figures[1] < figures[0]), kind="stable") for side in labels]
-            detail |= {"target": target, "mean": dict(zip(SIDES, figures, strict=True))}
-            detail["deviation"] = {side: values.std() for side, values in zip(SIDES, labels, strict=True)}
-        else:
-            rates = pictures.category_shares(labels)
-            label = max(rates, key=lambda level: rates[level][1] - rates[level][0])
-            risen = label
-            if len(rates) == 2 and min(rates[label]) > 0.5:  # people track the rarer of two labels
-                label = next(level for level in rates if level != risen)
-            ranked = [labels[0][labels[0] != risen], labels[1][labels[1] == risen]]
-            detail |= {"target": target, "label": label, "rate": dict(zip(SIDES, rates[label], strict=True))}
-        fields["rows"] = {
-            side: best.index.union(rest.index, sort=False)[:EXAMPLE_ROWS]
-            for side, best, rest in zip(SIDES, ranked, labels, strict=True)
-        }
+    def _only_on(self, side: Side, name: str) -> list[Value]:
+        """The categories that are common enough for their absence from the other side to be no accident."""
+        counts = {one: table.value_counts(name) for one, table in self.context.tables.items()}
+        own = counts.pop(side)
+        floor, (other,) = max(self.confirmer.limits.min_change, 8 / min(map(len, self.frames))), counts.values()
+        known = {*other.index}
+        return Value.each(
+            name, (level for level, count in own.items() if count >= floor * own.sum() and level not in known)
+        )
 
-    def _concentration(self, cause: Cause) -> list[dict[str, Any]] | None:
+    def _concentration(self, cause: Cause) -> Any:
         """A small part of the current data that holds nearly all of the affected rows: where to go and look."""
-        sample = self.coding.sample
-        rule = locate(sample.without(cause.columns[0]), sample.current, matching(sample.codes, cause.rule), self.limits)
-        return [condition.model_dump() for condition in self.coding.where(rule)] if rule else None
+        sample, limits = self.coding.sample, self.confirmer.limits
+        rule = locate(sample.without(cause.columns[0]), sample.current, matching(sample.codes, cause.rule), limits)
+        return rule and self.context.counted(self.coding.where(rule))["where"]
 
 
 def _median(values: pd.Series) -> float | None:
-    finite = values[np.isfinite(values)]
-    return float(np.quantile(finite, 0.5, method="nearest")) if len(finite) else None
+    return float(finite.median()) if len(finite := values[np.isfinite(values)]) else None
+
+
+def with_gaps_grouped(context: Context, findings: list[Finding]) -> list[Finding]:
+    """Every column whose gaps moved is named: beside the one that it moved along with, or in one finding for many."""
+    gaps = [
+        one
+        for one in findings
+        if isinstance(one.payload, Missing) and one.where[0].op == "missing" and not one.payload.filled_with
+    ]
+
+    def together(finding: Finding, first: Finding) -> bool:
+        same_way = [one for one in gaps if one.change * first.change > 0]
+        return finding in same_way and first in same_way and len(same_way) > _MOST_APART
+
+    def shares(name: str) -> dict[Side, float]:
+        return {
+            side: (tally := table.tally(name, False)).missing / tally.rows for side, table in context.tables.items()
+        }
+
+    def grouped(first: Finding, *others: Finding) -> Finding:
+        along = {name: shares(name) for one in (first, *others) for name in one.payload.moved_along}
+        also = {one.columns[0]: shares(one.columns[0]) for one in others}
+        also |= {name: own for name, own in along.items() if (own["current"] - own["reference"]) / first.change > 0.5}
+        also.pop(first.columns[0], None)
+        explains = sum(getattr(one.payload, "explains", 0) or 0 for one in (first, *others))
+        return first.but(columns=[*first.columns, *also]).saying(also_in=also, explains=explains) if also else first
+
+    return [grouped(*group) if group[0] in gaps else group[0] for group in deduplicate(findings, together)]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from dsdiff_ops.model.base import Settings
+from dsdiff_ops.model import Settings
 
 Failure = Literal["marginal", "dependence", "missing_mode", "invented_mode", "collapsed", "memorised", "utility"]
 Preset = Literal["strict", "default", "lenient"]

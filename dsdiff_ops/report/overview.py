@@ -3,8 +3,8 @@
 from dsdiff_ops.model import Data, Severity
 from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.meaning import severity
 from dsdiff_ops.monitor.news import outcome_of
+from dsdiff_ops.report.presenting import republished
 
 
 class PastRun(Data):
@@ -44,8 +44,8 @@ class Overview(Data):
         still_open = [
             OpenFinding(
                 id=incident.id,
-                text=incident.last.text,
-                severity=severity(incident.last.finding),
+                text=republished(*incident.seen[-1], journal.redaction()).text,
+                severity=incident.last.finding.payload.severity(incident.last.finding),
                 first_seen=incident.first.interval.label,
                 review=[str(decision) for decision in incident.decisions(journal.standing)],
             )

@@ -1,0 +1,38 @@
+"""Rules on the properties of images, audio and signals, as people would say them."""
+
+from itertools import groupby
+
+from dsdiff_ops.model import SIDES, Data, Finding, Side, Value
+from dsdiff_ops.model.wording import NOUNS, joined, name, number
+from dsdiff_ops.products.media.properties import FORMAT
+
+
+class Along(Data):
+    """A property that moved along: its median inside the rule, and outside it."""
+
+    column: str
+    median: Value
+    elsewhere: Value
+
+
+def on_media(modality: str, finding: Finding, median: dict[Side, Value], along: list[Along]) -> str:
+    clauses = []
+    for column, tests in groupby(finding.where, lambda test: test.column):
+        ends = (
+            " but ".join(test.claim.removeprefix("is ") for test in tests)
+            .replace("<=", "at most")
+            .replace(">", "above")
+        )
+        clauses.append(f"{'number of ' * (column == 'channels')}{name(column)} is {ends}")
+    text = f"{NOUNS[modality].capitalize()} whose {' and '.join(clauses)} {finding.moved}."
+    # When a tenth of the examples change, the median of all says nothing.
+    for digits in (3, 6, 9, 12) if median and abs(finding.change) > 0.3 else ():
+        if len({*(ends_of := [number(median[side], digits) for side in SIDES])}) == 2:
+            text += " The median went from {} to {}.".format(*ends_of)
+            break
+    traits = [f"{name(one.column)} {number(one.median, 3)} (others {number(one.elsewhere, 3)})" for one in along]
+    text += f" They typically have {joined(traits, most=4)}." if traits else ""
+    return (
+        f"{text} "
+        f"{'Check how they are recorded and saved' if {*finding.columns} & {*FORMAT} else 'Look at the examples'}."
+    )

@@ -1,0 +1,65 @@
+"""Find all causes in a sample, and measure how much of the difference they leave."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsdiff_ops.engines.segments.outcomes.causes import find_outcomes
+from dsdiff_ops.engines.segments.rules.causes import Inquiry
+from dsdiff_ops.engines.segments.rules.diagnosis import Cause
+from dsdiff_ops.engines.segments.variation import TimeWindows
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.subgroups.classifier import DomainClassifier, fit_domain_classifier
+from dsdiff_ops.stats.subgroups.sample import Sample
+
+_LEAST_INFORMATION = 0.001
+
+
+@dataclass(frozen=True)
+class Explanation:
+    causes: list[Cause]  # the one that explains most first
+    before: DomainClassifier
+    after: DomainClassifier  # with the causes taken out
+    ordinary: list[int]  # columns that differ, but no more than they do over time
+    repaired: Sample
+    is_full: bool  # it stopped at `max_findings`
+
+    @property
+    def explained_share(self) -> float:
+        if self.before.information < _LEAST_INFORMATION:
+            return 1.0  # too few rows changed for a classifier to see, and so it sees nothing left either
+        return float(np.clip(1 - self.after.information / self.before.information, 0, 1))
+
+
+def explain(
+    confirmer: Confirmer,
+    target: int | None,
+    windows: TimeWindows | None,
+    seed: int,
+    start: Sample | None = None,
+) -> Explanation:
+    """`target` is the column with the labels, which may cover only some rows. `start` has known causes taken out."""
+    sample = confirmer.sample
+    inquiry = Inquiry(confirmer, start or sample, windows, np.random.default_rng(seed))
+    if windows:
+        calendar = windows.calendar_columns(sample)
+        inquiry.find_faults(windows, calendar)
+        for column in calendar:
+            inquiry.ordinary.append(column)
+            inquiry.sample = inquiry.sample.without(column)
+    inquiry.find_changes()
+    if target is not None:
+        inquiry.find_in_labels(faults_only=True)
+        find_outcomes(inquiry, target)
+        if not any(cause.kind == "outcome" or target in cause.columns + cause.moved_along for cause in inquiry.causes):
+            inquiry.find_in_labels(faults_only=False)
+    before = fit_domain_classifier(sample, [column for column in sample.compared if column not in inquiry.ordinary])
+    after = fit_domain_classifier(inquiry.sample, inquiry.sample.compared) if inquiry.causes else before
+    return Explanation(
+        sorted(inquiry.causes, key=lambda cause: -cause.gain),
+        before,
+        after,
+        inquiry.ordinary,
+        inquiry.sample,
+        inquiry.is_full,
+    )

@@ -1,0 +1,184 @@
+"""The failures of columns, relations and kinds of row."""
+
+from typing import Any, ClassVar, Literal
+
+from dsdiff_ops.model import Condition, Data, Finding, Modality, Side, Value, rule
+from dsdiff_ops.model.wording import NOUNS, name, names, percent, quotes, value, values
+from dsdiff_ops.synthetic.failure import OverLimit, Words, shares
+
+
+class Distribution(OverLimit, kind="marginal", variant="distribution"):
+    precedence, measure = 5, "rows out of place"
+
+    def words(self, finding: Finding) -> Words:
+        column, rows = names(finding.columns), f"rows where {rule(finding.where)}"
+        statement = f"{column} is distributed differently: {rows} are {shares(finding)}"
+        return statement, f"Generate fewer {rows}, or fit {column} more closely"
+
+
+class MoreGaps(OverLimit, kind="marginal", variant="missing"):
+    precedence, measure, about_cells = 5, "missing", True
+
+    def words(self, finding: Finding) -> Words:
+        return (
+            f"{rule(finding.where)} in {shares(finding)}",
+            f"Leave {names(finding.columns)} empty as often as the real data does",
+        )
+
+
+class FewerGaps(MoreGaps, kind="marginal", variant="present"):
+    measure = "filled"
+
+
+class OutOfRange(OverLimit, kind="marginal", variant="range"):
+    precedence, measure = 5, "out of range"
+
+    def words(self, finding: Finding) -> Words:
+        column, rows = names(finding.columns), f"rows where {rule(finding.where)} are {percent(finding.current)}"
+        return f"{column} leaves its real range: {rows}", f"Keep {column} within the real range"
+
+
+class NewValues(OverLimit, kind="marginal", variant="new_values"):
+    precedence, measure = 5, "new values"
+
+    def words(self, finding: Finding) -> Words:
+        column, test = names(finding.columns), finding.where[0]
+        which = f", such as {values(test.value[:3])}," * (test.op == "in")
+        statement = f"{column} has values that no real row has{which} in {percent(finding.current)} of the rows"
+        return statement, f"Draw {column} from the real categories"
+
+
+class Precision(OverLimit, kind="marginal", variant="precision"):
+    precedence, measure = 5, "such values"
+    decimals: dict[Side, int]
+
+    def words(self, finding: Finding) -> Words:
+        column, (real, synthetic) = names(finding.columns), self.decimals.values()
+        step = (
+            f"{real} decimal place{'s' * (real > 1)}"
+            if real > 0
+            else f"multiples of {10**-real:,}"
+            if real
+            else "whole numbers"
+        )
+        if synthetic > real:
+            return f"{column} has more digits than the real values, which keep to {step}", f"Round {column} to {step}"
+        return f"{column} is rounded more coarsely than the real values", f"Keep {column} to {step}"
+
+
+class Feature(Data):
+    column: str
+    form: Literal["number", "missing", "extreme", "is"]
+    value: Value | None = None
+
+    def __str__(self) -> str:
+        column = name(self.column)
+        return {
+            "missing": f"a missing {column}",
+            "extreme": f"an extreme {column}",
+            "is": f"{column} = {value(self.value)}",
+        }.get(self.form, column)
+
+
+class ChangedPair(OverLimit, kind="dependence", variant="pair"):
+    precedence, measure, is_share = 7, "change", False
+    between: list[Feature]
+    correlation: dict[Side, float]
+    relations: list[str]
+
+    def __str__(self) -> str:
+        text = "{} and {} correlate at {:.2f} in the real data and at {:.2f} in the synthetic"
+        return text.format(*self.between, *self.correlation.values())
+
+    def words(self, finding: Finding) -> Words:
+        column, (real, synthetic) = name(finding.columns[0]), self.correlation.values()
+        also = f". Its relations with {names(self.relations, most=3)} are off too" * bool(self.relations)
+        statement = f"A relation of {column} is {'lost' if abs(synthetic) < abs(real) else 'invented'}: {self}{also}"
+        return statement, f"Generate {column} given {names([*finding.columns[1:], *self.relations], most=3)}"
+
+
+class LostRelations(ChangedPair, kind="dependence", variant="overall"):
+    precedence, measure, is_share = 3, "lost", True
+
+    def words(self, finding: Finding) -> Words:
+        statement = f"The relations between the columns are largely lost; for one, {self}"
+        return statement, "Generate the columns jointly, or each given the others"
+
+
+class Separable(OverLimit, kind="dependence", variant="classifier"):
+    precedence, measure, is_share = 7, "AUC", False
+
+    def words(self, finding: Finding) -> Words:
+        statement = "A classifier tells synthetic rows from real ones, though no column or pair of columns explains it"
+        return statement, "Let the generator model three or more columns at once"
+
+
+class MissingRows(OverLimit, kind="missing_mode", variant="rule"):
+    measure = "shortfall"
+    of_a_label: bool = False  # its rule pairs the target with other columns, so it follows from a lost relation
+
+    @property
+    def precedence(self) -> int:  # type: ignore[override]
+        return 8 if self.of_a_label else 4
+
+    def words(self, finding: Finding) -> Words:
+        rows, state = rule(finding.where), "too rare" if finding.current else "absent"
+        return f"Rows where {rows} are {state}: {shares(finding)}", f"Generate more rows where {rows}"
+
+
+class InventedRows(OverLimit, kind="invented_mode", variant="rule"):
+    precedence = 8
+
+    def words(self, finding: Finding) -> Words:
+        rows, state = rule(finding.where), "hardly occur" if finding.reference else "do not occur"
+        return f"Rows where {rows} {state} in reality: {shares(finding)}", f"Reject generated rows where {rows}"
+
+
+class MissingCluster(OverLimit, kind="missing_mode", variant="cluster"):
+    precedence, measure = 4, "shortfall"
+    texts: ClassVar[Words] = "A kind of real {} is lacking: {}", "Generate more {} like the real examples"
+    modality: Modality
+    phrases: list[Value] = []
+
+    def words(self, finding: Finding) -> Words:
+        noun, traits = NOUNS[self.modality], f", with words such as {quotes(self.phrases)}," * bool(self.phrases)
+        return self.texts[0].format(noun + traits, shares(finding)), self.texts[1].format(noun)
+
+    def highlights(self) -> list[Any]:
+        return self.phrases
+
+
+class InventedCluster(MissingCluster, kind="invented_mode", variant="cluster"):
+    precedence, measure = 8, "such rows"
+    texts = "A kind of synthetic {} is unreal: {}", "Reject {} like the synthetic examples"
+
+
+class FarRows(OverLimit, kind="invented_mode", variant="far"):
+    precedence, measure = 8, "far rows"
+    concentrated_in: list[Condition] | None
+
+    def words(self, finding: Finding) -> Words:
+        where = f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""
+        statement = f"{percent(finding.current)} of the synthetic rows are far from any real row{where}"
+        return statement, "Reject generated rows like the examples"
+
+
+class BrokenOrder(OverLimit, kind="invented_mode", variant="order"):
+    precedence = 8
+    texts: ClassVar[Words] = "{0} is never {beyond} {1}", "Generate {1} as {0} plus an amount of zero or more"
+    dates: bool = False
+
+    def words(self, finding: Finding) -> Words:
+        first, *others = map(name, finding.columns)
+        holds, remedy = (
+            text.format(first, " plus ".join(others), beyond="after" if self.dates else "above") for text in self.texts
+        )
+        return f"In the real data {holds}, and {percent(finding.current)} of the synthetic rows break that", remedy
+
+
+class BrokenSum(BrokenOrder, kind="invented_mode", variant="sum"):
+    texts = "{0} is always {1}", "Compute {0} from the other two"
+
+
+class BrokenLookup(BrokenOrder, kind="invented_mode", variant="lookup"):
+    texts = "{0} always determines {1}", "Look up {1} from {0}"
