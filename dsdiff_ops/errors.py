@@ -38,7 +38,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s:@]*(?::[^\s@]*)?@(?:[^/\s@]*@)*")
-_QUERY = re.compile(r"(://[^\s?;]*)[?;][^\s'\"]*=[^\s'\"]*")
+_QUERY = re.compile(r"(://[^\s?;]*)[?;][^\s'\"]*=[^\s'\"]*(?<!,)")
 
 
 def without_secrets(text: str) -> str:

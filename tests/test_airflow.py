@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
-from dsdiff_ops.engines.registry import step_classes
+from dsdiff_ops.config import make_monitor
 from tests.helpers import drifted_pair
 from tests.test_neighbourhoods import men_and_women, shows_fewer_educated_high_earners
 
@@ -54,7 +54,7 @@ def test_adult_from_airflow_to_mlflow_to_an_alert(stack):
     monitor = "reference: ../men.csv\ncurrent: ../women-{{ ds_nodash }}.parquet\ntarget: income\nschedule: '@daily'\n"
     succeeded, tasks, (alert,) = run_dag(stack, "adult", monitor, "2026-03-01")
     assert succeeded, stack.log("adult").read_text()[-3000:]
-    assert set(tasks) == {"prepare", *step_classes(), "finish", "log_to_mlflow", "alert", "gate"}
+    assert set(tasks) == {"prepare", *make_monitor({}).steps(), "finish", "log_to_mlflow", "alert", "gate"}
     (run,) = mlflow_runs(stack, "adult")
     assert run.data.tags.items() >= {"verdict": "drift", "dag_id": "adult"}.items()
     assert run.data.tags["dag_run_id"].startswith("manual__")

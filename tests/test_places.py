@@ -12,13 +12,14 @@ import ibis
 import numpy as np
 import pandas as pd
 import polars as pl
+import psycopg
 import pyarrow as pa
 import pytest
 from mlflow import MlflowClient
 
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
-from dsdiff_ops import InputError
+from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
 from dsdiff_ops.errors import DsdiffError, SourceAbsentError
 from dsdiff_ops.model import Condition, Source
@@ -423,3 +424,49 @@ def test_airflow_binds_the_interval_and_logs_in_through_connections(postgres, pu
     assert report["findings"][0]["current"] == in_segment(PAIR["after"]).mean()
     assert [alert["title"] for alert in receiver.alerts] == ["Drift: orders"]
     assert b"hunter2" not in everything_in(stack.home)
+
+
+@pytest.mark.parametrize("place", ENGINES)
+def test_an_ignored_column_is_in_no_query_and_a_suite_sees_every_row(put, place, sampling, home, monkeypatch):
+    after = PAIR["before"].assign(items=lambda frame: frame["items"].mask(frame.index == 777, -1))
+    sources = [
+        put(place, f"ignoring_{name}", frame.assign(note="zebra7"))
+        for name, frame in (("a", PAIR["before"]), ("b", after))
+    ]
+    queries, run = [], IbisTable._run
+    monkeypatch.setattr(
+        IbisTable, "_run", lambda self, table: queries.append(len(self._table.columns)) or run(self, table)
+    )
+    suite = {
+        "expectations": [{"type": "expect_column_values_to_be_between", "kwargs": {"column": "items", "min_value": 0}}]
+    }
+    report = audit(*sources, engines=["checks"], ignore=["note"], settings={"checks": {"suite": suite}})
+    assert [(one.kind, one.current) for one in report.deciding] == [("suite", 1 / ROWS)]
+    assert ({*queries}, report.left_out) == ({4}, {"note": "ignored"})
+    assert all("note" not in pd.read_parquet(path) for path in home.rglob("*.parquet"))
+
+
+def test_a_role_needs_no_right_to_an_ignored_column(postgres):
+    uri = postgres.load("closed", PAIR["before"].assign(note="zebra7"))
+    address = Source.model_validate(uri).uri
+    with psycopg.connect(address, autocommit=True) as owner:
+        owner.execute("CREATE ROLE reader LOGIN PASSWORD 'made-up'")
+        owner.execute("GRANT SELECT (amount, items, region) ON closed TO reader")
+    limited = {"uri": f"postgresql://reader:made-up@{address.rpartition('@')[2]}", "table": "closed"}
+    assert judge(limited, limited, ignore=["note", ODD_NAME]).verdict == "no_drift"
+    with pytest.raises(DsdiffError, match=r"(?i)permission|may not"):
+        judge(limited, limited)
+
+
+@pytest.mark.parametrize("place", ["postgres", "spark"])
+def test_exported_sql_runs_where_the_rows_are(put, place, request, capsys):
+    report = judge(*(put(place, f"exported_{name}", frame) for name, frame in PAIR.items()))
+    main(["rows", report.run_uri, "1", "--sql", *["--dialect", "spark"] * (place == "spark")])
+    clause, source = capsys.readouterr().out, put(place, "exported_again", PAIR["after"])
+    if place == "spark":
+        assert source.where(clause).count() == in_segment(PAIR["after"]).sum()
+        return
+    with psycopg.connect(Source.model_validate(source).uri) as database:
+        assert database.execute(f"SELECT count(*) FROM exported_again WHERE {clause}").fetchone() == (
+            in_segment(PAIR["after"]).sum(),
+        )

@@ -8,13 +8,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 
 from demo.data import orders
 from dsdiff_ops import InputError, audit, gate
 from dsdiff_ops.cli import main
-from tests.helpers import drifted_pair, judge
+from dsdiff_ops.data.personal import is_personal
+from dsdiff_ops.engines.checks import Checks
+from dsdiff_ops.model import Source
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.report.overview import Overview
+from dsdiff_ops.report.render import templates
+from dsdiff_ops.sources.types import to_stored
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.migrations import from_format_1
+from tests.helpers import Daily, calm_pair, drifted_pair, judge, titles
+from tests.media import QUICK, signals, waves
+from tests.texts import DISCLAIMER, tickets, with_ending
 
 MARKER, NUMBER = "zebra7", 987654
+LEAK = re.compile(rf"{MARKER}|DE89{NUMBER}|(?<![\d.a-f])9(,?876,?54|\.87654)")
 
 
 def published(report, home, *others):
@@ -80,6 +94,164 @@ def test_rare_categories_and_all_rows_can_be_withheld(home):
     report = audit(reference, current, engines=["segments", "checks", "cases"], redact=True)
     assert "channel is store" in report.summary or "age" in report.summary
     assert not re.search(rf"{MARKER}|\b\d-\d{{6}}\b", published(report, home))
+
+
+HIDING = {
+    "columns": {"redact": ["channel", "age", "ticket"]},
+    "looks personal": {},
+    "rare": {"redact": {"min_rows": 700, "columns": ["age", "ticket"]}},
+}
+FAULTS = {
+    "segment": lambda f: f[~((f.age > 50) & (f.region == "north")) | (f.index % 5 == 0)],
+    "stuck": lambda f: f.assign(age=f.age.mask(f.index % 3 == 0, f.age.max())),
+    "new": lambda f: f.assign(channel=f.channel.mask(f.index % 5 == 0, f.channel.max().replace("7", "7x"))),
+    "lost": lambda f: f[f.channel != f.channel.max()],
+    "filled": lambda f: f.assign(ticket=f.ticket.fillna(f.ticket.iloc[1])),
+    "retyped": lambda f: f.assign(age=f.age.astype(object).mask(f.index % 4 == 0, f.channel.max())),
+    "outcome": lambda f: f.assign(returned=f.returned ^ (f.channel == f.channel.max())),
+    "shuffled": lambda f: f.assign(amount=f.amount.to_numpy()[::-1], age=f.age.sort_values().to_numpy()),
+}
+
+
+def marked(rows, seed, hiding):
+    """Every value of three columns holds a marker. Where nothing is set, they are an address, a phone and an IBAN."""
+    frame = orders(rows, seed)
+    frame = frame.assign(channel=frame.channel + MARKER, age=frame.age + NUMBER * 10_000)
+    frame["ticket"] = pd.Series([f"DE89{NUMBER}{seed:04}{row:08}" for row in frame.index]).mask(frame.index % 4 == 0)
+    return frame.assign(channel=frame.channel + "@example.com") if hiding == "looks personal" else frame
+
+
+@pytest.mark.slow
+@settings(max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    faults=st.lists(st.sampled_from(list(FAULTS)), min_size=2, max_size=4, unique=True),
+    hiding=st.sampled_from(list(HIDING)),
+    compare=st.sampled_from([audit, audit, gate]),
+    engine=st.sampled_from(["neighbourhoods", "cases", "checks", "columns", "influence"]),
+    seed=st.integers(0, 99),
+)
+def test_marked_values_reach_no_output(
+    tmp_path_factory, receiver, capsys, caplog, faults, hiding, compare, engine, seed
+):
+    folder, current = tmp_path_factory.mktemp("home"), marked(900, seed + 1, hiding)
+    for fault in sorted(faults, key=lambda fault: fault == "retyped"):
+        current = FAULTS[fault](current)
+    reference, age = marked(900, seed, hiding), "phone" if hiding == "looks personal" else "age"
+    (folder / "m.yaml").write_text(f"alerts: [{{url: '{receiver.url}'}}]")
+    options = {"config": folder / "m.yaml", "target": "returned", "engines": ["segments", engine]} | HIDING[hiding]
+    options["settings"] = {"importances": {"model": "cart", "bootstraps": 3}}
+    with pytest.MonkeyPatch.context() as patch, caplog.at_level("DEBUG", "dsdiff_ops"):
+        patch.setenv("DSDIFF_HOME", str(folder))
+        reports = [
+            compare(
+                *(frame.rename(columns={"age": age}) for frame in (reference, today)),
+                at=day,
+                mlflow=today is current,
+                **options,
+            )
+            for day, today in (("2026-03-01", current), ("2026-03-02", marked(900, seed + 2, hiding)))
+        ]
+        main(["history", "m"])
+    assert reports[0].deciding and "failed" not in {state.status for state in reports[0].engines.values()}
+    page = (
+        templates()
+        .get_template("monitors.html")
+        .render(monitors=[(Overview.of(Journal.of(Folder.at(str(folder)), "m"), 9), None)])
+    )
+    text = "".join(
+        published(report, folder, receiver.alerts, page, caplog.text, capsys.readouterr()) for report in reports
+    )
+    assert not [text[max(found.start() - 99, 0) : found.end() + 20] for found in LEAK.finditer(text)][:3]
+
+
+@pytest.mark.parametrize("modality", ["text", "signal"])
+def test_a_redacted_id_labels_no_example(modality, home):
+    sides = (
+        [pd.DataFrame({"text": texts}) for texts in (tickets(200, 1), with_ending(tickets(200, 2), DISCLAIMER, 0.3))]
+        if modality == "text"
+        else [signals(waves(150, 1)[0]), signals(3 * waves(150, 2)[0])]
+    )
+    sides = [frame.assign(patient_id=[f"{MARKER}-{row}" for row in frame.index]) for frame in sides]
+    options = {"column": modality, "settings": QUICK | {"text_embeddings": {"model": None}}}
+    assert MARKER in published(judge(*sides, **options), home)
+    report = judge(*sides, **options, redact=["patient_id"])
+    assert report.deciding[0].examples.exhibits and not LEAK.search(published(report, home))
+
+
+def test_a_rare_value_stays_withheld_on_the_day_that_it_resolves(tmp_path, home, receiver):
+    daily = Daily(tmp_path, receiver.url)
+    daily.configure(redact={"min_rows": 100})
+    today = orders(800, 1)
+    today.assign(channel=today.channel.mask(today.index < 60, MARKER)).to_parquet(daily.current)
+    first, second = audit(None, None, config=daily.file, at="2026-03-01"), daily.run(2)
+    assert [one.id for one in second.resolved] == [first.findings[0].id]
+    assert not LEAK.search(published(first, home) + published(second, home, receiver.alerts))
+
+
+def test_redaction_that_is_added_later_covers_the_earlier_findings(tmp_path, home, receiver, capsys):
+    daily, today = Daily(tmp_path, receiver.url), orders(800, 1)
+    today.assign(channel=today.channel.mask(today.index < 200, MARKER)).to_parquet(daily.current)
+    assert MARKER in audit(None, None, config=daily.file, at="2026-03-01").summary
+    daily.configure(redact=["channel"])
+    too_few = daily.run(2, rows=30)
+    main(["history", "orders"])
+    resolving = daily.run(3)
+    assert (len(too_few.still_open), titles(receiver)[-1]) == (1, "Resolved")
+    assert not LEAK.search(
+        published(too_few, home, capsys.readouterr()) + published(resolving, home, receiver.alerts[1:])
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "personal"),
+    [
+        ("who", "first.last{}@example.co.uk", True),
+        ("who", "+44 20 7946 {:04}", True),
+        ("who", "(212) 555-{:04}", True),
+        ("who", "GB29 NWBK 6016 1331 92{:02} 19", True),
+        ("mobileNumber", "770090{:04}", True),
+        ("account_no", "AC-0012{:04}", True),
+        ("account_balance", "1500{:04}", False),
+        ("created", "17000{:05}", False),
+        ("day", "2026-03-01 10:00:{:02}", False),
+        ("barcode", "40063813{:05}", False),
+        ("card_type", "visa {}", False),
+        ("change", "+1234567.{:02}", False),
+    ],
+)
+def test_what_looks_personal(name, form, personal):
+    assert is_personal(name, to_stored(pd.Series([form.format(row) for row in range(60)]))) == personal
+
+
+def test_card_numbers_are_known_by_their_check_digit_and_shown_when_asked(home):
+    cards = [4111111111111111, 5555555555554444, 378282246310005, 6011111111111117]
+    reference, current = (
+        frame.assign(paid_with=np.resize(cards[:count], len(frame)))
+        for frame, count in zip(calm_pair(), (3, 4), strict=True)
+    )
+    report = judge(reference, current, kinds={"paid_with": "category"})
+    assert (
+        report.verdict == "drift" and "redact.show" in report.notes[0] and str(cards[3]) not in published(report, home)
+    )
+    for redact in (False, {"show": ["paid_with"]}):
+        assert str(cards[3]) in judge(reference, current, kinds={"paid_with": "category"}, redact=redact).summary
+
+
+def test_an_error_quotes_no_cell(monkeypatch, home, caplog):
+    reference, current = with_markers()
+    with pytest.raises(InputError, match=r"'channel' a number, but it holds \(withheld\)"):
+        judge(reference, current, kinds={"channel": "number"}, redact=["channel"])
+    monkeypatch.setattr(Checks, "explain", lambda *_: int(MARKER))
+    with caplog.at_level("DEBUG", "dsdiff_ops"):
+        report = audit(reference, current, engines=["segments", "checks"], redact=["channel"])
+    assert report.engines["checks"].reason == "ValueError: (withheld)"
+    assert MARKER not in published(report, home, caplog.text)
+
+
+def test_the_token_of_spark_connect_is_no_part_of_a_source():
+    source = Source(uri=f"sc://127.0.0.1:15002/;use_ssl=true;token={MARKER}", table="orders")
+    assert (source.origin, source.secrets) == ("sc://127.0.0.1:15002/, table orders", [MARKER])
+    assert from_format_1({"reference": f"{source.uri}, table orders"}) == {"reference": source.origin}
 
 
 def test_a_misspelled_column_is_refused():

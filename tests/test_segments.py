@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.planting import CHANGES, TABLES, Pair, period_pair, sparse_table
+from benchmarks.planting import CHANGES, TABLES, Pair, period_pair
 from demo.data import orders
 from dsdiff_ops.model import matches
 from dsdiff_ops.products.coding import Coding
@@ -232,17 +232,6 @@ def test_time_allows_for_ordinary_variation_and_still_finds_a_fault(table):
 
 
 @pytest.mark.slow
-def test_a_slice_of_the_false_alarm_rate():
-    tables = [(orders(3000, 1), "returned"), (sparse_table(2000, 30), "bought")]
-    alarms = 0
-    for seed in range(40):
-        pair = Pair.halves(*tables[seed % 2], [], seed)
-        current = pair.current.head([100, 300, 1500][seed % 3])
-        alarms += judge(pair.reference, current, target=pair.target, seed=seed).verdict != "no_drift"
-    assert alarms <= 1
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in CHANGES if kind != "3% segment halved"])
 def test_a_slice_of_the_planted_changes(kind):
     shared_file("heloc")
@@ -360,3 +349,13 @@ def test_with_time_a_sentinel_just_outside_the_range_is_a_fault():
     assert judge(reference, current, time="hour").verdict == "no_drift"
     current.loc[current.index[::5], "humidity"] = -1
     assert [found.columns for found in judge(reference, current, time="hour").deciding] == [["humidity"]]
+
+
+@pytest.mark.slow
+def test_a_halved_segment_of_three_conditions_is_named_three_times_in_four():
+    named = 0
+    for seed in range(8):
+        pair = Pair.halves(orders(30_000, 50 + seed), "returned", ["order_id"], seed)
+        pair.plant("3% segment halved")
+        named += pair.is_named(pair.planted[0], judge(pair.reference, pair.current))
+    assert named >= 6

@@ -1,19 +1,16 @@
 """A rule as a filter for the user's own table, in that side's spelling."""
 
-from functools import partial
-
-import pandas as pd
 from sqlglot import Dialects
 
 from dsdiff_ops.data.conform import is_about_words
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.errors import InputError, suggestion
 from dsdiff_ops.model import Condition, Predicate, Schema, Source
-from dsdiff_ops.model.values import mapped
-from dsdiff_ops.sources.numbers import is_missing_word
+from dsdiff_ops.sources.numbers import is_missing_word, parse_plain
 from dsdiff_ops.sources.sql import Cells, sql_of
 from dsdiff_ops.sources.types import stored_type
 
+_MOST_WORDS = 200
 _DIALECTS = {one.value for one in Dialects} - {""}
 
 
@@ -30,10 +27,16 @@ def sql_filter(where: Predicate, schema: Schema, table: Window, dialect: str | N
         own, stored = Cells.of(column.names.get(table.side, column.name)), table.cells(test.column, table.held)
         kind = stored_type(stored)
         if column.as_date and test.value is not None:
-            return own.parsed("timestamptz") if kind == "text" else own
+            return own.parsed("timestamp") if kind == "text" else own
         if column.kind == "number" and kind == "text":
             blanks = dict.fromkeys(stored[is_missing_word(stored)].unique())
-            return own.text(None).respelled(blanks) if is_about_words(test) else own.parsed("double")
+            words = dict.fromkeys(stored[parse_plain(stored).isna()].value_counts().index[:_MOST_WORDS])
+            # Not every database has a cast that gives NULL for a word.
+            return (
+                own.text(None).respelled(blanks)
+                if is_about_words(test)
+                else own.text(None).respelled(words).parsed("double")
+            )
         if column.as_text or kind == "text" or (kind == "empty" and column.kind != "number"):
             return own.text(None).respelled(column.aliases.get(table.side, {}))
         # A gap among numbers can be a NaN in the source, and a large source can have some outside its sample.
@@ -44,8 +47,4 @@ def sql_filter(where: Predicate, schema: Schema, table: Window, dialect: str | N
             else own
         )
 
-    def dated(test: Condition) -> Condition:
-        is_date = schema.columns[test.column].as_date and test.value is not None
-        return test.but(value=mapped(test.value, str, partial(pd.Timestamp, tz="UTC"))) if is_date else test
-
-    return sql_of([*map(dated, where)], cells, dialect)
+    return sql_of(where, cells, dialect)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlglot import exp
@@ -55,7 +54,7 @@ class Cells:
 def _literal(value: Any) -> Any:
     if isinstance(value, float) and len(text := repr(value)) > 15 and "e" not in text:
         return exp.Literal.number(f"{text}e0")  # as a decimal, it could become the float beside it
-    return exp.cast(exp.convert(str(value)), "timestamptz") if isinstance(value, datetime) else exp.convert(value)
+    return exp.convert(value)
 
 
 def sql_of(where: Predicate, cells: Callable[[Condition], Cells], dialect: str) -> str:

@@ -1,7 +1,7 @@
 """What a search maximises. Each objective turns sums over a rule's rows into a signed gain; positive means "rose"."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,6 +18,10 @@ class Objective(Protocol):
 
     def gain(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """`sums` has one statistic per entry of its first axis; `totals` are the same over all rows searched."""
+
+
+def of_any_size(objective: Any) -> Objective:
+    return replace(objective, limits=Limits(objective.limits.alpha)) if hasattr(objective, "limits") else objective
 
 
 def _side_weights(sample: Sample) -> np.ndarray:

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from dsdiff_ops.stats.deduplicate import distinct
 from dsdiff_ops.stats.subgroups.bins import SAME_ROWS, Rule, Term, jaccard, matching, term_of
-from dsdiff_ops.stats.subgroups.objectives import Objective, ShareChange
+from dsdiff_ops.stats.subgroups.objectives import Objective, ShareChange, of_any_size
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
-_BEAM = 200
+_BEAM = 300
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
 _MOST_COARSE_BINS = 1_000
 _MOST_POLISHED = 5
@@ -152,13 +152,19 @@ class Search:
         flags = flags[useful]
 
         per_bins = self._sums(places, starts[-1])
-        gains = np.abs(self._objective.gain(np.array([flags @ (flags @ table).T for table in per_bins]), self._totals))
-        pairs = _best(np.triu(gains, 1), [(term,) for term in terms], terms, _BEAM)
-        if self._most_terms < 3 or not pairs:
+        sums = np.array([flags @ (flags @ table).T for table in per_bins])
+        pairs, faint = (
+            _best(
+                np.triu(np.abs(objective.gain(sums, self._totals)), 1), [(term,) for term in terms], terms, _BEAM // 2
+            )
+            for objective in (self._objective, of_any_size(self._objective))
+        )
+        # A pair that holds a small segment has changed too little to count by itself.
+        if self._most_terms < 3 or not (beam := list(dict.fromkeys(pairs + faint))):
             return pairs[:20]
-        per_bins = self._sums(places, starts[-1], np.column_stack([matching(self._codes, pair) for pair in pairs]))
+        per_bins = self._sums(places, starts[-1], np.column_stack([matching(self._codes, pair) for pair in beam]))
         gains = np.abs(self._objective.gain(np.array([(flags @ table.T).T for table in per_bins]), self._totals))
-        return pairs[:20] + _best(gains, pairs, terms, 30)
+        return pairs[:20] + _best(gains, beam, terms, 30)
 
     def _sums(self, places: np.ndarray, bins: int, parents: np.ndarray | None = None) -> np.ndarray:
         """Per statistic, its sum in each parent (by default each bin) and bin, as one matrix product."""

@@ -48,7 +48,9 @@ class Duplication:
         among, copied = sample.current.copy(), sample.current.copy()
         among[rows], copied[rows] = ~repeats_earlier(keys) & ~self._repeats_on(0, keys), self._repeats_on(1, keys)
         rule = locate(sample, among, copied, confirmer.limits)
-        if rule is None or not (p_value := confirm_rule(confirmer.part(TABLE["rules"]), rule)):
+        # The rule's own claim is that the copied rows lie inside it.
+        by_copying = confirmer.on(replace(sample, current=copied, weights=among * 1.0)).part(TABLE["duplicates"])
+        if rule is None or not (p_value := confirm_rule(by_copying, rule)):
             _, first, original = np.unique(keys, return_index=True, return_inverse=True)
             return self.finding, _joined(sample, rows[is_copy], rows[first[original]][is_copy])
         # Copies that all lie in one segment are said as that segment's growth.
@@ -56,9 +58,9 @@ class Duplication:
         weights = 1.0 - np.concatenate([self.keys[0].loc[frames[0].index].duplicated(), repeats_earlier(keys)])
         payload = Segment(change="grew", copies=is_copy[matches(frames[1], where)].mean())
         columns = [coding.names[column] for column in columns_of(rule)]
-        return Finding(payload=payload, columns=columns, p_value=p_value, **context.counted(where)), replace(
-            sample, weights=weights
-        )
+        return Finding(
+            payload=payload, columns=columns, p_value=max(p_value, self.finding.p_value or 0), **context.counted(where)
+        ), replace(sample, weights=weights)
 
     def _repeats_on(self, side: int, keys: np.ndarray) -> np.ndarray:
         return np.isin(keys, self.keys[side][self.keys[side].duplicated()])

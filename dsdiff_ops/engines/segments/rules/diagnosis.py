@@ -54,7 +54,8 @@ def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Gener
     unmoved = sum(map(sample.column_gain, columns))
     # Faults in several columns also make their combination rarer. Undoing each by itself then leaves nothing.
     each_undone = reduce(lambda rest, column: _rerecord(rest, own_rules[column], random), recorded, sample)
-    if len(recorded) > 1 and own_rules[strongest] and _difference(each_undone, rule) + _NOISE < left_by_segment / 2:
+    is_undone = _difference(each_undone, rule) < max(left_by_segment / 2 - _NOISE, 0.05 * whole)
+    if len(recorded) > 1 and own_rules[strongest] and is_undone:
         return column_cause(sample, own_rules[strongest], limits, random)
     if left_by_segment > min([unmoved, *recorded.values()]) + _NOISE:
         if blamed is not None and recorded[blamed] <= 0.25 * whole:
