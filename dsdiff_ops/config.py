@@ -32,7 +32,7 @@ class Tracking(Settings):
     ui_url: str | None = None
 
     def without_login(self) -> Self:
-        return self.model_copy(update={"ui_url": self.ui_url and without_secrets(self.ui_url)})
+        return self.but(ui_url=self.ui_url and without_secrets(self.ui_url))
 
 
 class Approval(Settings):

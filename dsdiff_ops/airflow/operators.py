@@ -52,7 +52,7 @@ class AuditOperator(BaseOperator):
         found = context["ti"].get_task_states(dag_id=self.dag_id, task_ids=list(ids.values()), run_ids=[run_id])
         return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
 
-    def occasion(self, context: Any) -> Trigger:
+    def trigger(self, context: Any) -> Trigger:
         """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
         start = context.get("data_interval_start") or context.get("logical_date")
         start = start or (None if self.monitor.time and self.monitor.policy.remembers else context["dag_run"].run_after)
@@ -100,7 +100,7 @@ class AuditOperator(BaseOperator):
         credentials: dict[str, Any] = {}
         if source.connection and source.is_live:
             uri, credentials = connections.database(source.connection)
-            source = source.model_copy(update={"uri": source.uri or uri})
+            source = source.but(uri=source.uri or uri)
         elif source.connection:
             credentials = connections.storage_options(source.connection, source.uri)
         return source.within(self.monitor.folder), credentials
@@ -112,7 +112,7 @@ class PrepareOperator(AuditOperator):
         with connections.mlflow_login(
             self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
         ):
-            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.occasion(context))
+            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.trigger(context))
         self.log.info("The run folder is %s", run_uri)
 
 
@@ -141,7 +141,7 @@ class ClosingOperator(AuditOperator):
 class FinishOperator(ClosingOperator):
     def work(self, run_uri: str, context: Any) -> None:
         reopen = reopening(self.monitor, partial(self._locate, context))
-        self.log.info("%s", finish(run_uri, self.monitor.name, self.occasion(context), reopen).summary)
+        self.log.info("%s", finish(run_uri, self.monitor.name, self.trigger(context), reopen).summary)
 
 
 class LogToMlflowOperator(ClosingOperator):
@@ -162,7 +162,7 @@ class AlertOperator(ClosingOperator):
 
     def work(self, run_uri: str, context: Any) -> None:
         run = Run(run_uri)
-        if self.occasion(context).backfill and not self._ends_the_backfill(run, context):
+        if self.trigger(context).backfill and not self._ends_the_backfill(run, context):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
         with Pending.of(run, self.monitor, "alerts").attempt(run.home):

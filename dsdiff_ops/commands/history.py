@@ -116,11 +116,11 @@ def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
     if (incident := next((one for one in incidents if one.had_id(wanted)), None)) is None:
         still_open = listed(one.id for one in incidents if one.resolved is None) or "none"
         raise InputError(f"{options.monitor} has no finding {wanted!r}. Those that are open: {still_open}.")
-    entry, sighting = incident.seen[-1]
+    entry, observation = incident.seen[-1]
     if options.acknowledge:
-        return decide(home, entry, action="acknowledge", sighting=sighting, **by)
+        return decide(home, entry, action="acknowledge", sighting=observation, **by)
     if not options.until or not options.reason.strip():
         raise InputError("A mute needs an end and a reason. Add --until DATE and --reason TEXT.")
     if (until := as_moment(as_date(options.until, "--until"))) <= datetime.now(UTC):
         raise InputError(f"--until {options.until} is not in the future. Give a later date.")
-    return decide(home, entry, action="mute", sighting=sighting, until=until, **by)
+    return decide(home, entry, action="mute", sighting=observation, until=until, **by)

@@ -45,11 +45,11 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
         run = Run.within(default_home(), entry.run)
     if not run.folder.has("outcome.json"):
         raise InputError(f"The run {run.identity} was pruned, or did not finish. Name another with --run.")
-    findings, sightings = run.report().findings, run.entry().sightings
+    findings, observations = run.report().findings, run.entry().sightings
     for place, finding in enumerate(findings):
         if options.finding == str(place + 1) or finding.id in ids:
             # The report's rule may be redacted; the history's is not.
-            whole = sightings[place].finding if place < len(sightings) else finding
+            whole = observations[place].finding if place < len(observations) else finding
             return run, finding.but(where=whole.where, payload=whole.payload)
     choice = f"Give an id, or a number from 1 to {len(findings)}." if findings else "It found nothing."
     raise InputError(f"The run {run.identity} has no finding {options.finding!r}. {choice}")

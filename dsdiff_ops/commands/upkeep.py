@@ -63,7 +63,7 @@ def _publish(options: argparse.Namespace) -> int:
         one for one in reversed(pending) if one.to == "alerts"
     ]:
         try:
-            print(f"{one.run}: {_settle(one, Run.within(home, one.run), options.config)}")
+            print(f"{one.run}: {_send(one, Run.within(home, one.run), options.config)}")
             one.strike(home)
         except DsdiffError as error:
             print(f"{one.run}: {describe(error)}", file=sys.stderr)
@@ -73,7 +73,7 @@ def _publish(options: argparse.Namespace) -> int:
     return UNFINISHED if failures else RAN
 
 
-def _settle(pending: Pending, run: Run, config: str | None) -> str:
+def _send(pending: Pending, run: Run, config: str | None) -> str:
     from dsdiff_ops.config import load_monitor
     from dsdiff_ops.publish.alerts import send_alerts
     from dsdiff_ops.publish.tracking import log_to_mlflow

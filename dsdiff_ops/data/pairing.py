@@ -11,7 +11,7 @@ from dsdiff_ops.stats.two_sample import share_rose_p_value
 
 Pair = dict[Side, pd.Series]
 _NULL_WORDS = {"na", "n/a", "nan", "null", "<na>", "\\n", "#n/a"}
-_BEYOND_CHANCE = 1e-4
+_BEYOND_CHANCE = 1e-4  # outside any engine's alpha, and so a hundredth of the default one
 
 
 def words_among_numbers(values: pd.Series) -> pd.Series:

@@ -75,7 +75,7 @@ class Sampler:
             loaded = Loaded(read_snapshot(self.home, dataset), True, index_columns=known["reading"]["index_columns"])
         else:
             loaded = backend.sample(size)
-            dataset = dataset.model_copy(update={"sampled": len(loaded.frame)})
+            dataset = dataset.but(sampled=len(loaded.frame))
         loaded.ignored = [*map(clean_name, backend.ignored)]
         more = {
             "samples": samples | {str(size): dataset.sampled},

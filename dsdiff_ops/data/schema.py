@@ -42,7 +42,7 @@ class ResolvedSchema:
     personal: list[str]  # the columns that look like e-mail addresses, or phone, card or account numbers
 
 
-def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
+def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
     frames = {side: loaded.frame for side, loaded in sides.items()}
     labels = {side: f"the {options.terms.of(side)} source ({label})" for side, label in labels.items()}
     # A snapshot from the history lacks what was ignored in its time.
@@ -71,13 +71,13 @@ def settle(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOp
             columns[name] = Column(name=name, kind="skip", left_out="ignored", names={})
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
-        column = _settle_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
+        column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
         if options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)
         if name in shared and (change := type_change(name, column.kind, pair, typed)):
             breaks.append(change)
             if not column.left_out and not _comparable(column, pair, typed):
-                column = column.model_copy(update={"left_out": "its type changed"})
+                column = column.but(left_out="its type changed")
         elif name not in shared and name not in (roles.get("target"), *sides["reference"].index_columns):
             breaks.append(SchemaBreak(change="removed").of(name))
         before, after = (sides[side].units.get(names.get(side, "")) for side in SIDES)
@@ -134,7 +134,7 @@ def _check_roles(roles: dict[str, str], shared: dict[str, str], ignored: set[str
         raise InputError(f"The prediction column {roles['prediction']!r} needs a target to be judged by. Set `target`.")
 
 
-def _settle_column(
+def _resolve_column(
     name: str,
     names: dict[Side, str],
     pair: Pair,
@@ -170,11 +170,9 @@ def _settle_column(
         name=name, kind=kind, left_out=left_out, names=names, as_text=as_text, as_date=is_date and kind == "number"
     )
     if as_text and len(pair) == 2:
-        return column.model_copy(update={"aliases": value_aliases(pair, typed)})
+        return column.but(aliases=value_aliases(pair, typed))
     if kind == "number":
-        return column.model_copy(
-            update={"spread": _spread(to_floats(values, column, options.date_formats["reference"]))}
-        )
+        return column.but(spread=_spread(to_floats(values, column, options.date_formats["reference"])))
     return column
 
 

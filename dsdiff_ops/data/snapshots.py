@@ -43,7 +43,7 @@ def content_digest(frame: pd.DataFrame) -> str:
 
 def take_snapshot(home: Folder, loaded: Loaded, source: str) -> Dataset:
     if loaded.sampled and snapshot_folder(home, loaded.sampled.digest).has("manifest.json"):
-        return loaded.sampled.model_copy(update={"source": source})
+        return loaded.sampled.but(source=source)
     dataset = loaded.sampled or Dataset(rows=len(loaded.frame), digest=content_digest(loaded.frame), source=source)
     store(home, dataset, loaded)
     return dataset

@@ -23,7 +23,13 @@ def plain(value: Any, sequences: Any = list | tuple) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-class Data(BaseModel):
+class Frozen(BaseModel):
+    def but(self, **fields: Any) -> Self:
+        """A copy with these fields replaced."""
+        return self.model_copy(update=plain(fields, list))
+
+
+class Data(Frozen):
     model_config = ConfigDict(frozen=True)
 
     @model_validator(mode="before")
@@ -31,12 +37,8 @@ class Data(BaseModel):
     def _plain_values(cls, fields: Any, info: ValidationInfo) -> Any:
         return fields if info.context == FROM_JSON else plain(fields)
 
-    def but(self, **fields: Any) -> Self:
-        """A copy with these fields replaced."""
-        return self.model_copy(update=plain(fields, list))
 
-
-class Settings(BaseModel):
+class Settings(Frozen):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")

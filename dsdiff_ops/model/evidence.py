@@ -15,7 +15,7 @@ from dsdiff_ops.model.values import Profile, Value
 class Shape(Data):
     title: str
     caption: str = ""
-    plots: list[str] = Field(default_factory=list)  # the columns whose values its axes show
+    plots: list[str] = []  # the columns whose values its axes show
 
 
 class Grid(Shape):
@@ -24,15 +24,15 @@ class Grid(Shape):
     shape: Literal["table"] = "table"
     columns: list[str]
     rows: list[list[Annotated[Value | Profile | Any, Field(union_mode="left_to_right")]]]
-    sources: list[tuple[Side, int]] = Field(default_factory=list)  # in a table of real rows, where each is from
-    marked: list[tuple[int, int]] = Field(default_factory=list)  # (row, column) of the cells to highlight
+    sources: list[tuple[Side, int]] = []  # in a table of real rows, where each is from
+    marked: list[tuple[int, int]] = []  # (row, column) of the cells to highlight
 
 
 class Bars(Shape):
     shape: Literal["bars"] = "bars"
     labels: list[str | Value]
     series: dict[str, list[float | None]]
-    intervals: dict[str, list[tuple[float | None, float | None]]] = Field(default_factory=dict)
+    intervals: dict[str, list[tuple[float | None, float | None]]] = {}
     axis: str = ""
     percent: bool = False
 
@@ -50,7 +50,7 @@ class Curve(Shape):
 class Points(Data):
     x: list[float]
     y: list[float]
-    labels: list[str] = Field(default_factory=list)
+    labels: list[str] = []
 
 
 class Scatter(Shape):

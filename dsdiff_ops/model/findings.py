@@ -31,15 +31,15 @@ class Finding(Data):
     engine: str = ""
     kind: str = ""
     text: str = ""
-    columns: list[str] = Field(default_factory=list)
-    where: list[Condition] = Field(default_factory=list)
+    columns: list[str] = []
+    where: list[Condition] = []
     reference: float | None = None
     current: float | None = None
     p_value: float | None = None
     rows: dict[Side, list[int]] = Field(default_factory=_no_rows)
     status: Literal["new", "recurring", "resolved"] = "new"
     decides: bool = False  # whether it sets the verdict; unless it is given, the engine's role says
-    detail: dict[str, Any] = Field(default_factory=dict)
+    detail: dict[str, Any] = {}
     payload: Payload = Payload()
     picture: Evidence | None = None
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
@@ -48,8 +48,8 @@ class Finding(Data):
     # From a named monitor's history.
     id: str | None = None
     first_seen: str | None = None
-    timeline: list[Moment] = Field(default_factory=list)
-    review: list[str] = Field(default_factory=list)
+    timeline: list[Moment] = []
+    review: list[str] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -81,10 +81,10 @@ class Finding(Data):
 
 
 class Result(Data):
-    findings: list[Finding] = Field(default_factory=list)  # most important first
-    metrics: dict[str, float | None] = Field(default_factory=dict)  # the runner adds the engine's name to each key
-    evidence: list[Evidence] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)
+    findings: list[Finding] = []  # most important first
+    metrics: dict[str, float | None] = {}  # the runner adds the engine's name to each key
+    evidence: list[Evidence] = []
+    notes: list[str] = []
     rows_needed: int | None = None  # set when a side has too few rows for finding nothing to mean anything
     groups_needed: int | None = None  # the same, for groups of rows
     smallest_change: float | None = None  # the share of rows that a change must touch to be seen

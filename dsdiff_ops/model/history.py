@@ -123,8 +123,8 @@ class Entry(Data):
     reference: str | None = None  # the monitor's own reference, which an accepted snapshot replaces
     past: DynamicReference | None = None
     redact: Redact | None = None  # what the run withheld
-    sightings: list[Observation] = Field(default_factory=list)
-    retests: list[Retest] = Field(default_factory=list)
+    sightings: list[Observation] = []
+    retests: list[Retest] = []
 
 
 class Decision(Data):

@@ -33,22 +33,22 @@ class Report(Data):
     verdict: Verdict
     summary: str
     error: str | None = None  # why the audit could not finish, if it could not
-    datasets: dict[str, Dataset] = Field(default_factory=dict)  # the two sides, and a gate's holdout
+    datasets: dict[str, Dataset] = {}  # the two sides, and a gate's holdout
     reference: str = ""  # which reference it used, in words
-    findings: list[Finding] = Field(default_factory=list)
-    resolved: list[Finding] = Field(default_factory=list)
-    still_open: list[Finding] = Field(default_factory=list)  # earlier findings, neither reported nor resolved now
-    metrics: dict[str, float] = Field(default_factory=dict)
-    engines: dict[str, StepStatus] = Field(default_factory=dict)
-    compared: dict[str, str] = Field(default_factory=dict)  # column: kind
-    left_out: dict[str, str] = Field(default_factory=dict)  # column: reason
-    notes: list[str] = Field(default_factory=list)
+    findings: list[Finding] = []
+    resolved: list[Finding] = []
+    still_open: list[Finding] = []  # earlier findings, neither reported nor resolved now
+    metrics: dict[str, float] = {}
+    engines: dict[str, StepStatus] = {}
+    compared: dict[str, str] = {}  # column: kind
+    left_out: dict[str, str] = {}  # column: reason
+    notes: list[str] = []
 
     # For the page and for MLflow; report.json leaves them out.
     lead: str = ""  # the summary's opening, without the findings
     caveat: str = ""
-    questions: dict[str, str] = Field(default_factory=dict)
-    evidence: dict[str, list[Evidence]] = Field(default_factory=dict)
+    questions: dict[str, str] = {}
+    evidence: dict[str, list[Evidence]] = {}
     run_uri: str = ""
     is_gate: bool = False
     late: bool = False  # it could not finish because the current data is absent or empty

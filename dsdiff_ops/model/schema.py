@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from dsdiff_ops.model.base import Data, Side
 
 Stored = Literal["number", "boolean", "text", "timestamp", "nested", "bytes", "empty"]
@@ -21,21 +19,21 @@ class Column(Data):
     as_date: bool = False  # a date that is compared as a number, in years
     property_of: str | None = None  # the content column that it was measured on
     spread: float = 0.0  # scales the rounding that hides noise in the last digits
-    aliases: dict[Side, dict[str, str | None]] = Field(default_factory=dict)  # other spellings of one value
+    aliases: dict[Side, dict[str, str | None]] = {}  # other spellings of one value
 
 
 class Schema(Data):
     columns: dict[str, Column]  # in the reference's order
     modality: Modality = "table"
     column: str | None = None  # holds the texts or the media, where the modality is not `table`
-    contents: list[str] = Field(default_factory=list)  # that column, or the free-text columns of a table
+    contents: list[str] = []  # that column, or the free-text columns of a table
     target: str | None = None
     labelled: bool = False  # whether the current side has any labels
     fully_labelled: bool = False  # whether it has about as many as the reference
     prediction: str | None = None
     time: str | None = None
     group: str | None = None
-    date_formats: dict[Side, str | None] = Field(default_factory=dict)
+    date_formats: dict[Side, str | None] = {}
 
     @property
     def features(self) -> list[str]:

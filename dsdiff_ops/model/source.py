@@ -143,17 +143,17 @@ class Source(ReadOptions):
     def during(self, start: datetime, end: datetime, moment: datetime | None = None) -> Self:
         """With the run's interval among its parameters."""
         values = start, end, moment or start, (moment or start).date()
-        return self.model_copy(update={"params": dict(zip(INTERVAL_PARAMS, values, strict=True)) | self.params})
+        return self.but(params=dict(zip(INTERVAL_PARAMS, values, strict=True)) | self.params)
 
     def within(self, folder: Path) -> Self:
         """Anchor a relative path at the folder of the file that names it."""
         if self.path and "://" not in self.path:
-            return self.model_copy(update={"path": str((folder / os.path.expanduser(self.path)).absolute())})
+            return self.but(path=str((folder / os.path.expanduser(self.path)).absolute()))
         if file := self.database_file:
             return self.model_copy(update={"uri": f"{self.scheme}:///{(folder / file).absolute()}"})
         if self.is_live or "://" in self.uri or self.uri.startswith("~"):
             return self
-        return self.model_copy(update={"uri": str(folder / self.uri)})
+        return self.but(uri=str(folder / self.uri))
 
 
 def _scheme(uri: str) -> str:

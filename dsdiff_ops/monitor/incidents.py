@@ -32,12 +32,12 @@ class Incident:
         return _id_of(*self.seen[0])
 
     def had_id(self, wanted: str) -> bool:
-        """A backfill can move the first sighting, and the id with it, after an alert has given the old one."""
+        """A backfill can move the first observation, and the id with it, after an alert has given the old one."""
         return any(_id_of(*one) == wanted for one in self.seen)
 
     def means(self, finding: Finding | None) -> bool:
         forms = self.seen[: -_REMEMBERED_FORMS - 1 : -1] + self.seen[:1]
-        return finding is not None and any(sighting.finding.means(finding) for _, sighting in forms)
+        return finding is not None and any(observation.finding.means(finding) for _, observation in forms)
 
     def spans(self, interval: Interval) -> bool:
         return self.first.interval.order <= interval.order and (
@@ -46,7 +46,7 @@ class Incident:
 
     def was(self, finding: Finding) -> bool:
         """Like `means`, for any form that it ever had."""
-        return any(sighting.finding.means(finding) for _, sighting in reversed(self.seen))
+        return any(observation.finding.means(finding) for _, observation in reversed(self.seen))
 
     def decisions(self, standing: Sequence[Decision]) -> list[Decision]:
         """An acknowledgement is of this incident. A mute also covers the finding's return."""
@@ -60,14 +60,14 @@ class Incident:
         return any(one.until is not None and now < one.until for one in self.decisions(standing))
 
 
-def _id_of(entry: Entry, sighting: Observation) -> str:
-    finding = sighting.finding
+def _id_of(entry: Entry, observation: Observation) -> str:
+    finding = observation.finding
     where = [f"column={test.column!r} op={test.op!r} value={test.value!r}" for test in finding.where]
     return digest_of(entry.interval.order, finding.kind, finding.columns, where)[:6]
 
 
-def incident_of(sighting: Observation, incidents: Iterable[Incident]) -> Incident | None:
-    return next((one for one in incidents if one.means(sighting.finding) or one.means(sighting.continues)), None)
+def incident_of(observation: Observation, incidents: Iterable[Incident]) -> Incident | None:
+    return next((one for one in incidents if one.means(observation.finding) or one.means(observation.continues)), None)
 
 
 def replay(entries: Iterable[Entry]) -> list[Incident]:
@@ -75,11 +75,11 @@ def replay(entries: Iterable[Entry]) -> list[Incident]:
     still_open: list[Incident] = []
     for entry in entries:
         taken: list[Incident] = []
-        for sighting in entry.sightings:
-            if (incident := incident_of(sighting, still_open)) is None:
+        for observation in entry.sightings:
+            if (incident := incident_of(observation, still_open)) is None:
                 incidents.append(incident := Incident())
             if incident not in taken:
-                incident.seen.append((entry, sighting))
+                incident.seen.append((entry, observation))
                 taken.append(incident)
         others = [incident for incident in still_open if incident not in taken]
         for retest in entry.retests:

@@ -69,7 +69,7 @@ class Journal:
         if not same:
             return interval
         is_rerun = digest is None or same[-1].trouble or same[-1].digest == digest
-        return interval.model_copy(update={"revision": same[-1].interval.revision + (not is_rerun)})
+        return interval.but(revision=same[-1].interval.revision + (not is_rerun))
 
     def record(self, entry: Entry) -> None:
         """A run that failed does not erase what an earlier run of its interval found."""

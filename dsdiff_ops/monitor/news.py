@@ -12,7 +12,7 @@ from dsdiff_ops.model import Channel, Data, Decision, Entry, Finding, Interval, 
 from dsdiff_ops.monitor.incidents import Incident, replay
 
 Event = Literal["new", "worse", "reminder", "resolved", "passed"]
-_WORSE = 2.0
+_WORSE = 2.0  # a convention: twice the size, and a point more
 _LEAST_WORSENING = 0.01
 _STALE = timedelta(days=7)  # a channel that is added later does not hear of what ended before that
 
@@ -96,7 +96,9 @@ def _items(
         if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
             continue
         told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
-        worst = max(levels.index(sighting.finding.payload.severity(sighting.finding)) for _, sighting in incident.seen)
+        worst = max(
+            levels.index(observation.finding.payload.severity(observation.finding)) for _, observation in incident.seen
+        )
         if not told or told[-1][1].event in ("resolved", "passed"):
             if worst >= levels.index(channel.severity) and not (told and incident.resolved):
                 yield Item("passed" if incident.resolved else "new", incident)

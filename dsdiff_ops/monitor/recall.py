@@ -30,8 +30,8 @@ def with_history(
         }
         return finding.model_copy(update=past | fields)
 
-    own = [incident_of(sighting, active) for sighting in entry.sightings]
-    # Two findings that a run tells apart can be one incident to the next, so a sighting's own incident goes first.
+    own = [incident_of(observation, active) for observation in entry.sightings]
+    # Two findings that a run tells apart can be one incident to the next, so an observation's own incident goes first.
     own = [next((t for t in active if t.last is s), found) for s, found in zip(entry.sightings, own, strict=True)]
     deciding = [recalled(finding, incident) for finding, incident in zip(report.deciding, own, strict=True)]
     update = {
@@ -50,7 +50,7 @@ def _timeline(incident: Incident, incidents: Sequence[Incident], entries: Sequen
         one for one in incidents if one.resolved is None or one.resolved.interval.order >= entries[0].interval.order
     ]
     same = [one for one in recent if one is incident or one.means(incident.last.finding)]
-    shares = {id(entry): sighting.finding.current for one in same for entry, sighting in one.seen}
+    shares = {id(entry): observation.finding.current for one in same for entry, observation in one.seen}
     shares |= {id(entry): share for one in same for entry, share in one.held}
 
     def moment(entry: Entry) -> Moment:

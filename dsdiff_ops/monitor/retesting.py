@@ -9,8 +9,8 @@ from dsdiff_ops.model import SIDES, Condition, Finding, Observation, Report, Ret
 from dsdiff_ops.monitor.incidents import Incident, incident_of
 from dsdiff_ops.products.base import Context
 
-_SAME_ROWS = 0.5
-_LIKE_SIZE = 1.5
+_SAME_ROWS = 0.5  # a majority
+_LIKE_SIZE = 1.5  # a convention
 _Z = 2.33  # one-sided, at 1%
 _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small to see a finding again
 
@@ -24,10 +24,10 @@ class Comparison:
     deciders: list[str]
     whole: bool  # whether every product was there
 
-    def sighting(self, finding: Finding) -> Observation:
+    def observation(self, finding: Finding) -> Observation:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
-        if incident_of(sighting := Observation(finding=bare), self.open):
-            return sighting
+        if incident_of(observation := Observation(finding=bare), self.open):
+            return observation
         earlier = [incident.last.finding for incident in self.open if self._same_rows(incident.last.finding, finding)]
         earlier += [incident.last.finding for incident in self.open if self._retells(finding, incident)]
         return Observation(finding=bare, continues=next(iter(earlier), None))
@@ -80,11 +80,11 @@ class Comparison:
         )
         return bool((first & second).sum() > _SAME_ROWS * (first | second).sum())
 
-    def retests(self, sightings: list[Observation]) -> list[Retest]:
+    def retests(self, observations: list[Observation]) -> list[Retest]:
         """A run that failed, or had too little to go on, tests nothing."""
         if self.report.error or not self.conclusive:
             return []
-        seen = [incident_of(sighting, self.open) for sighting in sightings]
+        seen = [incident_of(observation, self.open) for observation in observations]
         tested = (self._retest(incident) for incident in self.open if incident not in seen)
         return [retest for retest in tested if retest is not None]
 

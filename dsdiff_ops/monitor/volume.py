@@ -11,8 +11,8 @@ from dsdiff_ops.monitor.payloads import RowCount
 
 _FEWEST_RUNS = 5
 _MOST_RUNS = 60
-_MARGIN = 1.5
-_BROKEN_OFF = 0.25
+_MARGIN = 1.5  # a convention: a double load and a half load both lie beyond it
+_BROKEN_OFF = 0.25  # a convention, of the median count
 _CHANCE = 4  # standard deviations of a count
 
 

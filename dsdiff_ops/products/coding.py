@@ -13,8 +13,8 @@ from dsdiff_ops.stats.subgroups.sample import Sample, split_in_halves
 Frames = tuple[pd.DataFrame, pd.DataFrame]
 _FEW_LEVELS = 60
 _MOST_LEVELS = 200
-_RAREST_LEVEL = 0.005
-_STUCK_SHARE = 0.25
+_RAREST_LEVEL = 0.005  # the default `min_change`: a rarer level cannot make a finding alone
+_STUCK_SHARE = 0.25  # a convention
 
 
 @dataclass(frozen=True)

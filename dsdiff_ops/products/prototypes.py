@@ -54,7 +54,7 @@ class Prototypes(Product):
         frame = read_source(Source(uri=self.rows).within(folder), "prototypes").frame
         if len(frame) > _MOST_PROTOTYPES:
             raise InputError(f"{self.rows} has {len(frame):,} prototypes. Keep at most {_MOST_PROTOTYPES}.")
-        return self.model_copy(update={"rows": frame.astype(object).where(frame.notna(), None).to_dict("records")})
+        return self.but(rows=frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
     def build(self, context: Context) -> Bundle:
         """`fitted` lists the rows that placed the prototypes: they sit closer than fresh rows would."""

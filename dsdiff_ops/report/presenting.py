@@ -75,7 +75,7 @@ def republished(entry: Entry, seen: Observation, now: Redact | None) -> Finding:
     if then is None:  # format 1 did not record it
         now |= Redact(columns=finding.columns * ("withheld" in seen.text), min_rows=0)
     elif now.min_rows <= then.min_rows:  # what was rare then is masked already
-        now = now.model_copy(update={"min_rows": 0})
+        now = now.but(min_rows=0)
     masked = Mask(now).finding(finding)
     return worded(masked, Terms()).but(text=seen.text) if masked == finding else worded(masked, Terms())
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dsdiff_ops.model import Data
 
-_NOTICEABLE = 0.03
+_NOTICEABLE = 0.03  # about the standard error of an accuracy on 300 texts
 
 
 class Rewriting(Data):

@@ -80,7 +80,7 @@ def rewrite(
         is_secret = plan.columns.column in plan.redact.columns  # it quotes the texts
         shown = WITHHELD if is_secret else instruction
         log.info("The instruction:\n%s", shown)
-        return _rewritten(run.context(plan), instruction, out).model_copy(update={"instruction": shown})
+        return _rewritten(run.context(plan), instruction, out).but(instruction=shown)
     finally:
         run.release_tables()
 
@@ -106,7 +106,7 @@ def _prepared(monitor: Monitor, given: dict[str, Any], read: dict[str, Any], out
 
     check_output(out, [])
     if "reference" in given and not isinstance(monitor.reference, Source):
-        monitor = monitor.model_copy(update={"reference": None})
+        monitor = monitor.but(reference=None)
     return Run(prepare(monitor, run_uri_for(f"{monitor.name}-rewrite"), locate, read.get("date_format")))
 
 

@@ -93,8 +93,7 @@ def counted_on_all_rows(
                 else note
             )
     return {
-        name: replace(outcome, result=outcome.result.model_copy(update={"findings": findings[name]}))
-        for name, outcome in outcomes.items()
+        name: replace(outcome, result=outcome.result.but(findings=findings[name])) for name, outcome in outcomes.items()
     }, notes
 
 

@@ -53,7 +53,7 @@ def finish(
         run.folder.write(name, content)
     journal.record(entry)
     run.save_report(report, entry)  # last, so that a finished run is in the history
-    return report.model_copy(update={"page": files["report.html"].decode()})
+    return report.but(page=files["report.html"].decode())
 
 
 def _entry(run: Run, report: Report, occasion: Trigger, interval: Interval, **fields: Any) -> Entry:
@@ -99,15 +99,15 @@ def _concluded(run: Run, plan: Plan, journal: Journal, reopen: Reopen | None) ->
     comparison = Comparison(
         measured, report, still_open, not policy.doubt(outcomes), policy.deciders(outcomes), not lacking
     )
-    sightings = [comparison.sighting(finding) for finding in report.deciding] if policy.remembers else []
+    observations = [comparison.observation(finding) for finding in report.deciding] if policy.remembers else []
     own = {"rows": data.rows, "digest": data.digest, "reference": plan.reference.own, "past": plan.reference.past}
     entry = _entry(
-        run, report, plan.occasion, interval, sightings=sightings, retests=comparison.retests(sightings), **own
+        run, report, plan.occasion, interval, sightings=observations, retests=comparison.retests(observations), **own
     )
     if is_tracked:
         report = with_history(report, [*earlier, entry], journal.standing, partial(republished, now=plan.redact))
     report = present(report, context, mask, policy)
-    published = [_as_published(one, said.text, mask) for one, said in zip(sightings, report.deciding, strict=False)]
+    published = [_as_published(one, said.text, mask) for one, said in zip(observations, report.deciding, strict=False)]
     return report, entry.but(sightings=published, lead=report.lead, redact=plan.redact)
 
 

@@ -57,13 +57,13 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
     monitor = reading.monitor
     steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
     reference, interval = reading.read_sides(occasion.interval)
-    settled, held = _settle(reading, "current"), None
+    resolved, held = _resolve(reading, "current"), None
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
-        held = _settle(reading, "holdout")
+        held = _resolve(reading, "holdout")
     roles: list[Role] = [role for role in (*SIDES, "holdout") if role in reading.loaded]
     engines, policy = [name for name, step in steps.items() if isinstance(step, Engine)], monitor.policy
-    redact, notes = _redaction(monitor.redaction, settled)
+    redact, notes = _redaction(monitor.redaction, resolved)
     notes += [f"The {policy.terms.of(role)} source: {note}" for role in roles for note in reading.loaded[role].notes]
     plan = Plan(
         monitor=monitor.name,
@@ -74,12 +74,12 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
         ],
         settings={name: step.model_dump(mode="json") for name, step in steps.items()},
         datasets={role: take_snapshot(reading.run.home, reading.loaded[role], reading.origins[role]) for role in roles},
-        columns=settled.schema,
-        breaks=policy.breaks(settled.breaks, settled.schema),
-        notes=notes + settled.notes,
+        columns=resolved.schema,
+        breaks=policy.breaks(resolved.breaks, resolved.schema),
+        notes=notes + resolved.notes,
         gate=monitor.gate,
         redact=redact,
-        occasion=occasion.model_copy(update={"interval": interval}),
+        occasion=occasion.but(interval=interval),
         reference=reference,
     )
     if held:
@@ -91,9 +91,9 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
     return plan
 
 
-def _settle(reading: Reading, role: Role) -> ResolvedSchema:
+def _resolve(reading: Reading, role: Role) -> ResolvedSchema:
     from dsdiff_ops.data.content import choose_content
-    from dsdiff_ops.data.schema import ColumnOptions, settle
+    from dsdiff_ops.data.schema import ColumnOptions, resolve_schema
     from dsdiff_ops.sources.media.reading import aligned
 
     monitor = reading.monitor
@@ -106,31 +106,31 @@ def _settle(reading: Reading, role: Role) -> ResolvedSchema:
         loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore], terms
     )
     options = ColumnOptions(monitor.roles, monitor.ignore, monitor.kinds, formats, *content, terms)
-    return settle(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
+    return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
 
-def _redaction(redact: Redact, settled: ResolvedSchema) -> tuple[Redact, list[str]]:
+def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[str]]:
     """With the columns that look personal, and a note on those."""
     from dsdiff_ops.data.schema import find_column
 
     def spelled(names: list[str]) -> list[str]:  # a misspelled name must not leave its column in the open
-        return [find_column(name, [*settled.schema.columns], "`redact`", "the data") for name in names]
+        return [find_column(name, [*resolved.schema.columns], "`redact`", "the data") for name in names]
 
     named = spelled(redact.columns)
-    shown = settled.personal if redact.show is True else spelled(redact.show or [])
-    personal = [name for name in settled.personal if name not in named + shown]
+    shown = resolved.personal if redact.show is True else spelled(redact.show or [])
+    personal = [name for name in resolved.personal if name not in named + shown]
     notes = [
         f"The values of {name} look personal, and are withheld. `redact.show` would show them." for name in personal
     ]
-    return redact.model_copy(update={"columns": named + personal}), notes
+    return redact.but(columns=named + personal), notes
 
 
 def check_sources(monitor: Monitor) -> Schema:
     """Do what `prepare` would with the sources and the column names, and start no run."""
     reading = Reading(Run(run_uri_for(monitor.name)), monitor, lambda *given: (own_source(monitor, *given), {}))
     reading.read_sides(None)
-    _redaction(monitor.redaction, settled := _settle(reading, "current"))
+    _redaction(monitor.redaction, resolved := _resolve(reading, "current"))
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
-        _settle(reading, "holdout")
-    return settled.schema
+        _resolve(reading, "holdout")
+    return resolved.schema

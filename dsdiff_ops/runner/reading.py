@@ -68,7 +68,7 @@ class Reading:
         self.date_formats[role] = source.date_format if isinstance(source, Source) else self.frames_date_format
         if isinstance(source, Source):
             categories = [name for name, kind in self.monitor.kinds.items() if kind == "category"]
-            source = source.model_copy(update={"text_columns": source.text_columns + categories})
+            source = source.but(text_columns=source.text_columns + categories)
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
         media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
@@ -101,7 +101,7 @@ class Reading:
         if past and past.model:
             uri, words = training_data(past.model, self.run.home)
             source, own = (
-                source.model_copy(update={"uri": uri}) if source and not source.is_live else Source(uri=uri),
+                source.but(uri=uri) if source and not source.is_live else Source(uri=uri),
                 words,
             )
         follows_history = (past and not past.model) or any(

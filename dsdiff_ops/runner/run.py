@@ -52,7 +52,7 @@ class RunStart(Data):
 
 
 class Plan(Data):
-    """Everything that `prepare` settled. It holds no secret, and names no file that a step must read."""
+    """Everything that `prepare` resolved. It holds no secret, and names no file that a step must read."""
 
     monitor: str
     seed: int

@@ -39,7 +39,7 @@ def run_step(run_uri: str, name: str) -> StepRecord:
             (run.folder / "steps").write(f"{name}.log", trace.encode(errors="replace"))
             log.debug("%s failed\n%s", name, "" if plan.redact else trace)
     marks_values = getattr(steps[name], "marks_values", True)
-    timed = state.model_copy(update={"seconds": round(time.perf_counter() - started, 2)})
+    timed = state.but(seconds=round(time.perf_counter() - started, 2))
     record = StepRecord(
         plan=plan.fingerprint, state=timed, retryable=retryable, result=result, marks_values=marks_values
     )

@@ -1,7 +1,9 @@
 """Say each thing once."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
 
 Item = TypeVar("Item")
 
@@ -23,3 +25,12 @@ def deduplicate(
 
 def distinct(ranked: Iterable[Item], restates: Callable[[Item, Item], object], most: int | None = None) -> list[Item]:
     return [first for first, *_ in deduplicate(ranked, restates, most)]
+
+
+def uncovered(ranked: Iterable[Item], rows: Callable[[Item], np.ndarray], share: float) -> Iterator[Item]:
+    """Those of whose rows the better ones, between them, hold less than this share."""
+    taken: Any = False
+    for item in ranked:
+        if (inside := rows(item)).any() and (inside & taken).sum() < share * inside.sum():
+            taken = taken | inside
+            yield item

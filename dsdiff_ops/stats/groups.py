@@ -9,7 +9,7 @@ from dsdiff_ops.model import Payload
 from dsdiff_ops.stats.subgroups.bins import SAME_ROWS
 
 _CLEAR = 9.0  # a squared z
-_LEFT_OVER = 0.3
+_LEFT_OVER = 0.3  # set by hand; see benchmarks.text and benchmarks.media
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 _LOWEST_HZ, _HIGHEST_HZ = 60, 800
-_APERIODIC = 0.2
+_APERIODIC = 0.2  # YIN's threshold, at the lax end of its usual range
 
 
 def frames(wave: np.ndarray, window: int, hop: int) -> np.ndarray:

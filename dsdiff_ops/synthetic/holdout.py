@@ -28,10 +28,10 @@ def holdout_schema(schema: Schema, held: ResolvedSchema, holdout: Dataset) -> Sc
     def respelled(column: Column) -> Column:
         theirs = own.columns[column.name]
         aliases = column.aliases | {"current": theirs.aliases.get("current", {})}
-        return column.model_copy(update={"names": column.names | theirs.names, "aliases": aliases})
+        return column.but(names=column.names | theirs.names, aliases=aliases)
 
     columns = {name: respelled(column) for name, column in schema.columns.items()}
-    return schema.model_copy(update={"columns": columns, "date_formats": own.date_formats})
+    return schema.but(columns=columns, date_formats=own.date_formats)
 
 
 def refuse_overlap(context: Context) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
 # A near copy is far closer to one real row than to the next. A fresh row lies between several.
-_RATIOS = (0.0, 0.1, 0.3)
+_RATIOS = (0.0, 0.1, 0.3)  # set by hand; see benchmarks.gate
 _SAME = 1e-4  # in standard deviations; rounding noise stays below it
 
 

@@ -18,7 +18,7 @@ from dsdiff_ops.stats.groups import Group, gain, said_once
 from dsdiff_ops.stats.text.counted import CATEGORIES, NUMBERS
 
 _SOURCES = 3  # the attributes fixed in advance, the phrases and the topics share alpha equally
-_CUTS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_CUTS = (0.05, 0.25, 0.5, 0.75, 0.95)  # a grid; its size is paid for in the test
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from dsdiff_ops.stats.two_sample import share_interval
 
 _SHOWN = 10
 _LENGTH_STRATA = 8
-_CLEAR_Z = 3.0
+_CLEAR_Z = 3.0  # the usual three standard errors
 
 
 def run(context: Context, limits: Limits, sample_rows: int) -> Result:

@@ -17,7 +17,7 @@ from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Curve, Evidence, Finding, Grid
 from dsdiff_ops.products.base import Context
 
 _MOST_UNEQUAL = 4  # beyond this ratio of rows, leaves hold too few of the smaller side to vote for it
-_FEW_COPIES = 0.03
+_FEW_COPIES = 0.03  # set by hand; see benchmarks.cases_engine
 _MAP_ROWS = 360
 _VOTE_BINS = 20
 _CANNOT_TELL = "The forest cannot tell the sides apart"
@@ -133,7 +133,7 @@ class Sides:
             "scaling; the axes have no units."
         )
         drawn = picture(self._book, self._book.space("gap"), marks, SIDES, _MAP_ROWS, self._random)
-        return drawn.model_copy(update={"caption": caption})
+        return drawn.but(caption=caption)
 
     def _vote_curve(self, title: str, votes: np.ndarray, auc: float) -> Curve:
         edges = np.linspace(0, 1, _VOTE_BINS + 1)

@@ -20,7 +20,7 @@ from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.products.importances.fitting import fit_importances
 from dsdiff_ops.products.importances.product import FittedImportances, LabelledSide
 
-_CLEARLY_BETTER = 0.02
+_CLEARLY_BETTER = 0.02  # set by hand; see benchmarks.influence
 _UNSURPRISING = 0.2  # the weight left to a row that both sides' trees read alike: such rows can still be commoner
 
 

@@ -35,7 +35,7 @@ class Influence(Engine):
     ranking: Literal["gap", "algorithm_1"] = "gap"
     tries: int | None = Field(None, ge=0)
     resamples: int = Field(20, ge=10)
-    curve: list[Annotated[float, Field(gt=0, le=0.5)]] = Field(default_factory=list)
+    curve: list[Annotated[float, Field(gt=0, le=0.5)]] = []
 
     def explain(self, context: Context) -> Result:
         settings = context.steps[Importances.name]
@@ -45,9 +45,7 @@ class Influence(Engine):
         except TreeFarmsError as error:
             # Figures from two kinds of model cannot be compared, so everything is fitted again.
             note = f"TreeFARMS {error} while refitting, so CART trees stand in for Rashomon sets."
-            return self._explain(
-                context, settings, settings.model_copy(update={"model": "cart"}).fitted(context), [note]
-            )
+            return self._explain(context, settings, settings.but(model="cart").fitted(context), [note])
 
     def _explain(
         self, context: Context, settings: Importances, importances: FittedImportances, notes: list[str]

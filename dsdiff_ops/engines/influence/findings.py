@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_NAMED = 3
-_GIVES_AWAY = 0.9
+_GIVES_AWAY = 0.9  # a convention: nine tenths of the label's variance
 _LEAK_ROWS = 5_000
 _MOST_CLASSES_TRIED = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 
 _DIGITS = 10
 _CLEAR = 3
-_MOST_SHARED = 0.85
+_MOST_SHARED = 0.85  # set by hand; see benchmarks.influence
 
 
 def gap_scores(local: np.ndarray, gap: np.ndarray) -> np.ndarray:

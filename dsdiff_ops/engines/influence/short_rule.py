@@ -3,7 +3,7 @@
 import numpy as np
 
 _BEAM = 8
-_WORTH_A_TEST = 1.05
+_WORTH_A_TEST = 1.05  # set by hand; see benchmarks.influence
 
 
 def short_rule(answers: np.ndarray, group: np.ndarray, most: int = 3) -> list[int]:

@@ -8,7 +8,7 @@ import pandas as pd
 from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.stats.subgroups.sample import Sample
 
-_STRONG_DEPENDENCE = 0.5
+_STRONG_DEPENDENCE = 0.5  # at this autocorrelation, a mean's variance is threefold
 
 
 def group_units(frames: Frames, group: str | None) -> np.ndarray:

@@ -12,7 +12,7 @@ from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.classifier import DomainClassifier, fit_domain_classifier
 from dsdiff_ops.stats.subgroups.sample import Sample
 
-_LEAST_INFORMATION = 0.001
+_LEAST_INFORMATION = 0.001  # nats per row; set by hand; see benchmarks.segments
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def find_rare_faults(
             is_news = not any(one.kind == finding.kind == "missing" for one in earlier)
             if is_news and p_value and limits.sizeable(*shares) and np.ptp(shares) < 2 * largest:
                 rows = {table.side: table.examples(finding.where) for table in tables}
-                findings.append(finding.model_copy(update={"p_value": p_value, "rows": rows}))
+                findings.append(finding.but(p_value=p_value, rows=rows))
     # A failed join empties several columns in the same rows.
     groups = deduplicate(
         findings, lambda one, first: (one.kind, one.current, one.rows) == (first.kind, first.current, first.rows)

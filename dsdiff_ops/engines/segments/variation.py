@@ -29,7 +29,7 @@ class TimeWindows:
     def margin(self) -> float:
         """The most extreme of a few windows understates what is ordinary more than that of many does.
 
-        Its two figures were fitted by hand on the periods of `benchmarks.segments time`, and have no derivation.
+        Its two figures were set by hand and have no derivation; `benchmarks.segments time` measures them.
         """
         return 1.15 + 2.5 / np.sqrt(self.count)
 

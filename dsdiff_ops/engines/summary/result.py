@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from scipy.stats import fisher_exact
 from sklearn.decomposition import PCA
 
 from dsdiff_ops.engines.summary.coverage import aucc, coverage_curve
@@ -16,6 +15,8 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.media.embeddings import MediaEmbeddings
 from dsdiff_ops.products.media.exhibits import Part, exhibit
 from dsdiff_ops.products.projection import flattened
+from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.subgroups.sample import Limits
 
 _NEIGHBOURS = 10  # as in Appendix B.6
 _RANDOM_DRAWS = 30
@@ -79,9 +80,9 @@ def _rank(finding: Finding) -> int:
 
 def _accuracy(found: Summarised) -> tuple[float, bool]:
     """The balanced accuracy on the held-out examples, and whether it is beyond chance."""
-    cells = 2 * found.sides[found.held_out] + found.network.predict(found.vectors[found.held_out])
-    counts = np.bincount(cells, minlength=4).reshape(2, 2)
-    return float(np.mean(counts.diagonal() / counts.sum(axis=1))), fisher_exact(counts, "greater").pvalue <= _ALPHA
+    current, said = found.sides[found.held_out] == 1, found.network.predict(found.vectors[found.held_out]) == 1
+    confirmer = Confirmer.of(current, np.ones_like(current), Limits(_ALPHA))
+    return float(1 + np.diff(confirmer.shares(said))[0]) / 2, confirmer.confirm(said, 1.0, rose=True) is not None
 
 
 def _findings(context: Context, found: Summarised, latent: np.ndarray, similarity: np.ndarray) -> list[Finding]:

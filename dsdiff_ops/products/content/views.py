@@ -59,7 +59,7 @@ def described(context: Context) -> Context:
             kind: Any = "number" if values.dtype == float else "category"
             columns[name] = Column(name=name, kind=kind, names=dict.fromkeys(SIDES, name), property_of=column)
     tables = {side: context.tables[side].with_properties(pd.concat(frames[side], axis=1)) for side in SIDES}
-    return replace(context, schema=schema.model_copy(update={"columns": columns}), tables=tables)
+    return replace(context, schema=schema.but(columns=columns), tables=tables)
 
 
 def content_notes(context: Context) -> list[str]:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 _CHILDREN = 2
 _CHANCE_GAPS = 2_000
 _ALPHA = 0.01
-_NEXT_TO_NOTHING = 0.01
+_NEXT_TO_NOTHING = 0.01  # a convention: of what a perfect model would have
 _CART_BOOTSTRAPS_PER_RESAMPLE = 4
 
 

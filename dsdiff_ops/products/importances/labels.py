@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 FEWEST_ROWS = 100
 _MOST_CLASSES = 20
-_TAIL = 0.005
+_TAIL = 0.005  # a convention for outliers
 
 
 def target_of(context: Context) -> str:

@@ -45,7 +45,7 @@ class MediaEmbeddings(Embeddings):
         if not self.model or not (path := folder / Path(self.model).expanduser()).is_dir():
             return self
         files = [[file.name, file.stat().st_size, file.stat().st_mtime] for file in sorted(path.glob("*.safetensors"))]
-        return self.model_copy(update={"model": str(path.resolve()), "stamp": self.stamp or digest_of(files)})
+        return self.but(model=str(path.resolve()), stamp=self.stamp or digest_of(files))
 
     def depends_on(self, context: Context) -> list[Any]:
         """All that decides an example's vector, besides its content."""

@@ -27,7 +27,7 @@ class TextEmbeddings(Embeddings):
     sample_rows: int = Field(1_000, ge=50)
 
     def with_files_read(self, folder: Path) -> Self:
-        return self.model_copy(update={"model": anchored(self.model, folder)})
+        return self.but(model=anchored(self.model, folder))
 
     def idle(self, schema: Schema) -> str | None:
         return None if self.model else "no embedding model is set"

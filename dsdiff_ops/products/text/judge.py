@@ -73,7 +73,7 @@ class Judge(Product):
         return judge
 
     def with_files_read(self, folder: Path) -> Self:
-        return self if self.url else self.model_copy(update={"model": anchored(self.model, folder)})
+        return self if self.url else self.but(model=anchored(self.model, folder))
 
     @property
     def is_on(self) -> bool:

@@ -3,7 +3,7 @@
 from dsdiff_ops.model import Condition, Finding, Modality, Predicate, Terms, Value
 from dsdiff_ops.model.wording import joined, name, names, number
 
-_SAME_MEDIAN = 0.05
+_SAME_MEDIAN = 0.05  # a convention
 _LENGTH, _RATE = "length in words", " per 100 words"
 # For a value that rose and for one that fell. Any other attribute counts things, so texts have more or fewer.
 _HEADLINES = {

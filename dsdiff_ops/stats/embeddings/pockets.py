@@ -13,7 +13,7 @@ from dsdiff_ops.stats.groups import Group
 
 _NEIGHBOURS = (10, 20)
 _PURITY, _IN_POCKETS = 0.97, 0.05  # the alternative: this share of rows has neighbours nearly all of one side
-_LEADING_VARIANCE = 0.75
+_LEADING_VARIANCE = 0.75  # set by hand; see benchmarks.media
 _SHUFFLES, _AT_ONCE = 5_000, 250
 _FEWEST_ROWS = 100
 _SHARES = {True: 0.7, False: 0.3}  # of the budget, for pockets that rose and that fell

@@ -1,23 +1,23 @@
 """Find the regions of an embedding space whose share of the rows changed."""
 
 import warnings
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
 from dsdiff_ops.stats.confirmer import Confirmer
-from dsdiff_ops.stats.deduplicate import distinct
+from dsdiff_ops.stats.deduplicate import distinct, uncovered
 from dsdiff_ops.stats.embeddings.scan import dense_balls, level_of_each
 from dsdiff_ops.stats.groups import Group, gain
 
 _CLUSTER_COUNTS = (3, 6, 12, 24, 48)
 _ROWS_PER_CLUSTER = 15
 _BALLS = (0.5, 0.75, 1.0, 1.4)  # times the size of the cluster around whose centre they lie
-_TAILS = (0.025, 0.06, 0.15, 0.5)
+_TAILS = (0.025, 0.06, 0.15, 0.5)  # a grid; its size is paid for in the test
 _DIMENSIONS = 64
 _MOST_FITTED_ROWS = 2_000
 _MOST_CLUSTERS = 12
-_CLUSTERS_SHARE = 0.6
+_CLUSTERS_SHARE = 0.6  # of the budget; any share keeps the error rate
 _WITH_SCAN = 0.9, 0.9  # the share of clusters, and the part of it that the scan gets
 _SCAN_DIMENSIONS = 40
 
@@ -58,7 +58,7 @@ def _clusters(points: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed:
     current = confirmer.current[known]
     order = np.random.default_rng(seed).permutation(len(points))
     counts = [count for count in _CLUSTER_COUNTS if count * _ROWS_PER_CLUSTER <= len(points)]
-    confirmed = []
+    confirmed: dict[bool, list[tuple[float, Group]]] = {True: [], False: []}
     with warnings.catch_warnings(action="ignore"):  # of fewer distinct points than clusters
         pca = PCA(min(_DIMENSIONS, *points.shape), random_state=seed).fit(points[order])
         reduced = _unit(pca.transform(points))
@@ -79,16 +79,14 @@ def _clusters(points: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed:
     for inside, share in candidates:
         change = float(gain(np.bincount(current, inside, 2), np.bincount(current)))
         if abs(change) > 3 and (p_value := confirmer.confirm(spread(inside, known), share, known, change > 0)):
-            confirmed.append((abs(change), change > 0, p_value, inside))
-    groups: list[Group] = []
-    taken = np.zeros((2, len(points)), dtype=bool)
-    for _, rose, p_value, inside in sorted(confirmed, key=lambda one: -one[0]):
-        if taken[int(rose)][inside].mean() < 0.3 and len(groups) < _MOST_CLUSTERS:
-            taken[int(rose)] |= inside
-            members = inside & (current == rose)
-            score = (points @ _unit(points[members].sum(axis=0))).round(5)
-            groups.append(Group("cluster", spread(inside, known), known, p_value, spread(score, known)))
-    return groups
+            score = (points @ _unit(points[inside & (current == (change > 0))].sum(axis=0))).round(5)
+            confirmed[change > 0].append(
+                (abs(change), Group("cluster", spread(inside, known), known, p_value, spread(score, known)))
+            )
+    ranked = ([group for _, group in sorted(own, key=lambda one: -one[0])] for own in confirmed.values())
+    return [
+        group for own in ranked for group in islice(uncovered(own, lambda one: one.inside, 0.3), _MOST_CLUSTERS // 2)
+    ]
 
 
 def best_edge(score: np.ndarray, current: np.ndarray, rose: bool) -> np.ndarray:

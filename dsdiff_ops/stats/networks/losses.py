@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-TEMPERATURE = 0.07
+TEMPERATURE = 0.07  # the usual one in contrastive learning
 
 
 def cluster(similarity: Tensor, own: Tensor) -> Tensor:

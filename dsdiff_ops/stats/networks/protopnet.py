@@ -20,7 +20,9 @@ from dsdiff_ops.stats.networks.training import Checkpoint, train
 _LATENT = 64
 _NEIGHBOURS = 5
 _SHARPNESS = 10.0  # from cosines to logits
+# The weights of the terms of Eq. 8, set by hand.
 _CLUSTER, _SEPARATION, _CONTRAST, _ORTHOGONALITY = 0.2, 0.02, 0.1, 0.05
+# These, and the three figures below that shape the choice of prototypes, were set by hand; see benchmarks.media.
 _RATE, _GAIN_RATE, _ENCODER_RATE = 2e-3, 1e-2, 1e-5
 _FEWEST_PROTOTYPES = 8
 _EXAMPLES_PER_PROTOTYPE = 10

@@ -15,7 +15,7 @@ from dsdiff_ops.stats.waveforms import standardised
 _WIDTHS = (16, 16, 32, 32, 64)
 _SHORTEST, _LONGEST = 32, 512
 _FRAMES = 16  # what the blocks leave of the length, at least
-_LABEL_WEIGHT = 0.3
+_LABEL_WEIGHT = 0.3  # set by hand; see benchmarks.media
 
 
 def input_length(lengths: Sequence[float]) -> int:

@@ -12,9 +12,10 @@ from dsdiff_ops.stats.thresholds import roundest
 SAME_ROWS = 0.6  # two groups that overlap this much are one to a reader
 _FINE_BINS = 64
 _MOST_COARSE_LEVELS = 45
-_STUCK_SHARE = 0.05
+_STUCK_SHARE = 0.05  # three times a fine bin
+# Finer than the bins, so that a change of `min_change` at either end has a cut.
 _TAILS = np.array([0.0025, 0.005, 0.01])
-_COARSE_QUANTILES = np.array([0.04, 0.15, 0.28, 0.42, 0.58, 0.72, 0.85, 0.96])
+_COARSE_QUANTILES = np.array([0.04, 0.15, 0.28, 0.42, 0.58, 0.72, 0.85, 0.96])  # near sevenths, with narrow tails
 
 
 class Term(NamedTuple):

@@ -11,7 +11,7 @@ from dsdiff_ops.stats.subgroups.boosting import cross_predict
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
 _ROUNDS = 60
-_CUT_QUANTILES = (0.5, 0.9)
+_CUT_QUANTILES = (0.5, 0.9)  # a grid; its size is paid for in the test
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
 _MOST_COARSE_BINS = 1_000
 _MOST_POLISHED = 5
 _CHUNK_ROWS = 2_000  # few enough for the one-hot table to stay in the cache
-_LEVEL_COST = 1.5
+_LEVEL_COST = 1.5  # the gain that a further category must bring; set by hand; see benchmarks.segments
 
 
 class Search:

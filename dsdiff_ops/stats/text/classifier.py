@@ -14,12 +14,12 @@ from dsdiff_ops.stats.text.tokens import words
 Source = Literal["given", "list", "phrase"]
 FOLDS = 5
 _LONGEST = 3
-_PENALTY = 0.15
+_PENALTY = 0.15  # set by hand; see benchmarks.text
 _PHRASES = 15  # per side, each with a weight of its own
 _LISTED = 200  # per side, in the list that has one weight
 _NAMING = 5
 _LEAST_SPREAD = 0.2  # standardised, a rare flag would be cheap for the penalty and easy to overfit
-_FARTHEST = 5.0
+_FARTHEST = 5.0  # standard deviations; a convention for outliers
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _MOST_BOILERPLATE = 300
 _CANDIDATES = 15
 _LOOKED_AT = 600
 _LENGTH_STRATA = 8
-_LEAST_GAIN = 4.0
+_LEAST_GAIN = 4.0  # about p = 0.005; below it, no correction would let a phrase pass
 _LONGEST = 120
 _MOST_CHARACTERS = 20_000_000
 

@@ -22,7 +22,7 @@ _MOST_LEVELS = 100
 _MOST_FINDINGS = 30
 _CHARTED = 12
 _FULL_PRECISION = 5
-_USUAL = 0.995
+_USUAL = 0.995  # a convention: the precision of all but a few stray values
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class ColumnCheck:
             low = (self.synthetic.dropna() <= cut).mean() > (self.real.dropna() <= cut).mean()
             where = Condition(column=self.name, op="<=" if low else ">", value=cut)
         picture = pictures.distribution(pair, "The column in both sets")
-        return self._finding(Distribution, measured, [where]).model_copy(update={"picture": picture})
+        return self._finding(Distribution, measured, [where]).but(picture=picture)
 
 
 def _over(finding: Finding) -> OverLimit:

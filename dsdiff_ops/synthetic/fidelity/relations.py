@@ -1,6 +1,7 @@
 """The `dependence` findings, and the `invented_mode` of rows that break a rule of the real data."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from dsdiff_ops.model import Finding, Value
 from dsdiff_ops.products import pictures
+from dsdiff_ops.stats.deduplicate import uncovered
 from dsdiff_ops.synthetic.fidelity.correlations import Correlations, lost_overall, pair_limits, rank_scores
 from dsdiff_ops.synthetic.fidelity.dates import dated
 from dsdiff_ops.synthetic.fidelity.invariants import Invariant, find_invariants
@@ -20,7 +22,7 @@ _MOST_LEVELS = 12
 _MOST_FOLDED = 200
 _FEWEST_ROWS = 15
 _MOST_FINDINGS = 3
-_MOST_LOST = 0.5
+_MOST_LOST = 0.5  # a convention: “largely lost” means more than half
 _BROKEN = {"order": BrokenOrder, "sum": BrokenSum, "lookup": BrokenLookup}
 
 
@@ -126,28 +128,22 @@ def broken_rules(samples: Samples) -> list[Finding]:
 
 
 def _broken(samples: Samples, rules: list[Invariant], columns: int, own: dict[str, Any]) -> list[Finding]:
-    findings: list[Finding] = []
-    said = np.zeros(len(samples.synthetic), dtype=bool)
-    broken = {place: rule.broken(samples.synthetic) for place, rule in enumerate(rules)}
-    for place in sorted(broken, key=lambda place: -broken[place].sum()):
-        rule, rows = rules[place], broken[place]
-        if not rows.any() or said[rows].mean() > 0.7 or len(findings) == _MOST_FINDINGS:
-            continue
-        held = rule.broken(samples.yardstick)
-        real = np.zeros(len(samples.real), dtype=bool)
-        tolerance = samples.rules.tolerances.invented_mode + held.mean()
-        # The rule was picked, from among many, for holding in the real rows.
-        measured = excess_share(rows, real, tolerance, samples.rules.level, max(columns**2, len(rules)))
-        if measured.fails:
-            said |= rows
-            findings.append(
-                measured.finding(
-                    _BROKEN[rule.form],
-                    own,
-                    columns=list(rule.columns),
-                    reference=0.0,
-                    current=rows.mean(),
-                    rows=samples.rows(real, rows),
-                )
-            )
-    return findings
+    real, failed = np.zeros(len(samples.real), dtype=bool), []
+    for rule in rules:
+        if (rows := rule.broken(samples.synthetic)).any():
+            tolerance = samples.rules.tolerances.invented_mode + rule.broken(samples.yardstick).mean()
+            # The rule was picked, from among many, for holding in the real rows.
+            measured = excess_share(rows, real, tolerance, samples.rules.level, max(columns**2, len(rules)))
+            failed += [(rows, rule, measured)] * measured.fails
+    said = uncovered(sorted(failed, key=lambda one: -one[0].sum()), lambda one: one[0], 0.7)
+    return [
+        measured.finding(
+            _BROKEN[rule.form],
+            own,
+            columns=rule.columns,
+            reference=0.0,
+            current=rows.mean(),
+            rows=samples.rows(real, rows),
+        )
+        for rows, rule, measured in islice(said, _MOST_FINDINGS)
+    ]

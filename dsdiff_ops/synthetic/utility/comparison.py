@@ -18,7 +18,7 @@ _FOLDS = 4
 _MOST_CLASSES = 20
 _FEWEST_LABELS = 50
 _ENOUGH_TO_TEST = 2_000
-_LEAST_SKILL = 0.02
+_LEAST_SKILL = 0.02  # set by hand; see benchmarks.gate
 _SHOWN_COLUMNS = 8
 
 

@@ -22,7 +22,7 @@ _STEPS = 2
 _MEMBERS, _CANDIDATES_PER_MEDOID = 1_500, 40
 _PROBES = 100  # edited rows per question put to the forest
 _PROBED_COLUMNS, _MOST_COLUMNS = 20, 4
-_COLUMN_ALPHA = 0.001
+_COLUMN_ALPHA = 0.001  # strict, as each column is tried
 _FEWEST_NEAR = 30
 _LEAST_WEIGHT = 0.2  # of the heaviest column's
 

@@ -6,7 +6,7 @@ from dsdiff_ops.engines.cases.forest.casebook import Casebook
 from dsdiff_ops.engines.cases.forest.encoding import CategoryColumn
 
 _TRIMMED = 0.05  # of a kind's values at either end
-_MOST_OF_THEM = 0.8
+_MOST_OF_THEM = 0.8  # this and the next: set by hand; see benchmarks.cases_engine
 _WORTH_A_COLUMN = 1.15
 
 

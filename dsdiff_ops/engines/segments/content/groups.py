@@ -24,7 +24,7 @@ from dsdiff_ops.stats.groups import Group, overlap, said_once
 from dsdiff_ops.stats.subgroups.bins import SAME_ROWS
 from dsdiff_ops.stats.subgroups.sample import Sample
 
-_TOPIC_WEIGHT = 1.25  # see `Group.weight`; set by hand on the cases of `benchmarks.text`
+_TOPIC_WEIGHT = 1.25  # see `Group.weight`; set by hand; see benchmarks.text
 
 _APART = 0.8  # in standard deviations: a property that differs by less does not describe a group
 

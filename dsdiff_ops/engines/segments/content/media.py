@@ -91,7 +91,7 @@ class MediaFindings:
             order = np.argsort(-scores, kind="stable")
             rows[side] = frame.index[order][matches(frame, [test])[order]][:EXAMPLE_ROWS].tolist()
         shares = {str(side): tables[side].share([test]) for side in SIDES}
-        return finding.model_copy(update={"where": [test], "columns": [test.column], "rows": rows, **shares})
+        return finding.but(where=[test], columns=[test.column], rows=rows, **shares)
 
     def _rising(self, finding: Finding) -> Finding:
         """A rule that fell from 100% to 0% has no current example, and its opposite has."""
@@ -100,7 +100,7 @@ class MediaFindings:
         if not is_threshold or after > before or before + after < 0.9 or self._pooled[test.column].isna().any():
             return finding
         finding = finding.saying(change="new" if before == 1 else "grew")
-        return self._with_rule(finding, test.model_copy(update={"op": ">" if test.op == "<=" else "<="}))
+        return self._with_rule(finding, test.but(op=">" if test.op == "<=" else "<="))
 
     def _by_format(self, finding: Finding) -> Finding:
         """Images that were saved in grey also have no colour, but their one channel is the cause."""

@@ -10,7 +10,7 @@ import numpy as np
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.groups import gain
 
-_SHARES = np.geomspace(0.015, 0.3, 9)
+_SHARES = np.geomspace(0.015, 0.3, 9)  # a grid; its size is paid for in the test
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from dsdiff_ops.stats.subgroups.search import Search
 
 _MOST_CLASSES_SEARCHED = 3
 _RANGES = 10
-_LEVELS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+_LEVELS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)  # a grid; its size is paid for in the test
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Name the cause behind a confirmed rule, by which repair leaves the least difference.
 
 The ratios between gains in this folder only choose how a confirmed change is told, never whether there is one. They
-were set by hand on the planted changes of `benchmarks.segments`.
+were set by hand, and `benchmarks.segments` measures how often they name a planted change.
 """
 
 from dataclasses import dataclass, field, replace

@@ -9,7 +9,7 @@ from dsdiff_ops.stats.subgroups.sample import table_gain
 # Powers of ten, minutes and hours, bytes, and the usual imperial measures.
 _FACTORS = (10, 100, 1e3, 1e4, 1e6, 1e9, 12, 24, 60, 3600, 1024, 1.609, 2.205, 2.54, 3.281)
 _SHARES = np.concatenate([np.arange(0.005, 0.2, 0.005), np.arange(0.2, 1, 0.025)])
-_LEAST_FACTOR = 1.5
+_LEAST_FACTOR = 1.5  # just under the smallest of the known factors
 
 
 @dataclass(frozen=True)
