@@ -31,13 +31,13 @@ import lightgbm, matplotlib.figure, sklearn.cluster, dsdiff_ops.data.schema, dsd
 from fsspec.implementations.local import LocalFileSystem
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.runner import finish, prepare, run_step, run_uri_for
-from dsdiff_ops.api import occasion_of
+from dsdiff_ops.api import trigger_of
 
 monitor, home = load_monitor(sys.argv[1]), os.environ["DSDIFF_HOME"]
 for fatal in itertools.count(1):
     os.environ["DSDIFF_HOME"] = f"{home}/{fatal}"
     uri = run_uri_for("orders", "night")
-    calls = [lambda: prepare(monitor, uri, occasion=occasion_of("2026-03-01", False))]
+    calls = [lambda: prepare(monitor, uri, occasion=trigger_of("2026-03-01", False))]
     calls += [lambda name=name: run_step(uri, name) for name in monitor.steps()] + [lambda: finish(uri)]
     if not (child := os.fork()):
         writes, move = itertools.count(1), LocalFileSystem.mv

@@ -12,6 +12,7 @@ from PIL import Image
 from dsdiff_ops import audit, gate
 from dsdiff_ops.engines.segments.content.media import MediaFindings
 from dsdiff_ops.model import SIDES, Curve, Gallery, Scatter
+from dsdiff_ops.products.content.payloads import Cluster
 from dsdiff_ops.runner.retention import expired
 from dsdiff_ops.stats.networks.encoders import Encoder
 from dsdiff_ops.store.folder import Folder
@@ -240,7 +241,7 @@ def test_a_fault_can_be_a_rule_one_day_and_a_cluster_the_next(forms, faulty, sta
         "kind": "cluster",
         "where": [],
         "columns": ["signal"],
-        "detail": {"modality": "signal", "profile": []},
+        "payload": Cluster(modality="signal"),
     }
     for day, (form, count) in enumerate(zip(forms, (40, faulty), strict=True), 2):
         update = as_cluster if form == "cluster" else {}

@@ -464,7 +464,9 @@ def test_exported_sql_runs_where_the_rows_are(put, place, request, capsys):
     main(["rows", report.run_uri, "1", "--sql", *["--dialect", "spark"] * (place == "spark")])
     clause, source = capsys.readouterr().out, put(place, "exported_again", PAIR["after"])
     if place == "spark":
+        source.sparkSession.conf.set("spark.sql.variable.substitute", "false")  # no quoting stops it
         assert source.where(clause).count() == in_segment(PAIR["after"]).sum()
+        source.sparkSession.conf.unset("spark.sql.variable.substitute")
         return
     with psycopg.connect(Source.model_validate(source).uri) as database:
         assert database.execute(f"SELECT count(*) FROM exported_again WHERE {clause}").fetchone() == (

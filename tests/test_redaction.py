@@ -244,7 +244,7 @@ def test_an_error_quotes_no_cell(monkeypatch, home, caplog):
     monkeypatch.setattr(Checks, "explain", lambda *_: int(MARKER))
     with caplog.at_level("DEBUG", "dsdiff_ops"):
         report = audit(reference, current, engines=["segments", "checks"], redact=["channel"])
-    assert report.engines["checks"].reason == "ValueError: (withheld)"
+    assert report.engines["checks"].reason == "ValueError; see steps/checks.log in the run folder"
     assert MARKER not in published(report, home, caplog.text)
 
 

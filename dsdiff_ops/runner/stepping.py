@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes
-from dsdiff_ops.errors import InputError, NotApplicableError, missing_extra, suggestion, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, NotApplicableError, missing_extra, suggestion, without_secrets
 from dsdiff_ops.model import WITHHELD, Result, StepStatus
 from dsdiff_ops.products.base import Product, Step
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
@@ -48,8 +48,14 @@ def run_step(run_uri: str, name: str) -> StepRecord:
 
 
 def _reason(error: Exception, plan: Plan, step: Step) -> str:
-    is_trusted = not plan.redact or getattr(step, "marks_values", True)
-    return plan.redact.error(error, plan.columns.columns) if is_trusted else f"{type(error).__name__}: {WITHHELD}"
+    is_trusted = isinstance(error, DsdiffError) and getattr(step, "marks_values", True)
+    if is_trusted or not plan.redact:
+        return plan.redact.error(error, plan.columns.columns)
+    return (
+        WITHHELD
+        if isinstance(error, NotApplicableError)
+        else f"{type(error).__name__}; see steps/{step.name}.log in the run folder"
+    )
 
 
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:

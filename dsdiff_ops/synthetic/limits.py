@@ -20,7 +20,7 @@ class Measured:
 
     @property
     def fails(self) -> bool:
-        return self.value > self.limit
+        return bool(self.value > self.limit)
 
     @property
     def severity(self) -> float:

@@ -73,6 +73,8 @@ class Segment(ValueChange, kind="segment"):
 
 class Shift(ValueChange, kind="shift"):
     value: Value | None = None  # on which it is stuck
+    factor: float = 1.0
+    scaled_share: float = 1.0
 
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
         column = names(finding.columns)
@@ -88,10 +90,7 @@ class Shift(ValueChange, kind="shift"):
         return f"{column} shifted: {_rows(finding)}{median}", remedy
 
 
-class Scale(ValueChange, kind="scale"):
-    factor: float
-    scaled_share: float
-
+class Scale(Shift, kind="scale"):
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
         factor, share = self.factor, self.scaled_share
         how = f"multiplied by {number(factor)}" if factor > 1 else f"divided by {number(1 / factor)}"
