@@ -25,10 +25,10 @@ from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.migrations import from_format_1
 from tests.helpers import Daily, calm_pair, drifted_pair, judge, titles
 from tests.media import QUICK, signals, waves
-from tests.texts import DISCLAIMER, tickets, with_ending
+from tests.texts import DISCLAIMER, compare, tickets, with_ending
 
 MARKER, NUMBER = "zebra7", 987654
-LEAK = re.compile(rf"{MARKER}|DE89{NUMBER}|(?<![\d.a-f])9(,?876,?54|\.87654)")
+LEAK = re.compile(rf"{MARKER}|49{NUMBER}|(?<![\d.a-f])9(,?876,?54|\.87654)")
 
 
 def published(report, home, *others):
@@ -48,11 +48,11 @@ def with_markers():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compare", [audit, gate])
-def test_a_marker_in_a_redacted_column_is_published_nowhere(compare, home, tmp_path, receiver, capsys):
+@pytest.mark.parametrize("how", [audit, gate])
+def test_a_marker_in_a_redacted_column_is_published_nowhere(how, home, tmp_path, receiver, capsys):
     (tmp_path / "m.yaml").write_text(f"alerts: [{{url: '{receiver.url}'}}]\nredact: [Channel, age]")
     reference, current = with_markers()
-    report = compare(reference, current, target="returned", config=tmp_path / "m.yaml", mlflow=True)
+    report = how(reference, current, target="returned", config=tmp_path / "m.yaml", mlflow=True)
     assert report.deciding
     assert "failed" not in {state.status for state in report.engines.values()}
     later = judge(reference, reference, config=tmp_path / "m.yaml")
@@ -114,10 +114,10 @@ FAULTS = {
 
 
 def marked(rows, seed, hiding):
-    """Every value of three columns holds a marker. Where nothing is set, they are an address, a phone and an IBAN."""
+    """Every value of three columns holds a marker. Where nothing is set, they are an address, and two phones."""
     frame = orders(rows, seed)
     frame = frame.assign(channel=frame.channel + MARKER, age=frame.age + NUMBER * 10_000)
-    frame["ticket"] = pd.Series([f"DE89{NUMBER}{seed:04}{row:08}" for row in frame.index]).mask(frame.index % 4 == 0)
+    frame["ticket"] = pd.Series([f"+49{NUMBER}{seed:02}{row:04}" for row in frame.index]).mask(frame.index % 4 == 0)
     return frame.assign(channel=frame.channel + "@example.com") if hiding == "looks personal" else frame
 
 
@@ -126,13 +126,11 @@ def marked(rows, seed, hiding):
 @given(
     faults=st.lists(st.sampled_from(list(FAULTS)), min_size=2, max_size=4, unique=True),
     hiding=st.sampled_from(list(HIDING)),
-    compare=st.sampled_from([audit, audit, gate]),
+    how=st.sampled_from([audit, audit, gate]),
     engine=st.sampled_from(["neighbourhoods", "cases", "checks", "columns", "influence"]),
     seed=st.integers(0, 99),
 )
-def test_marked_values_reach_no_output(
-    tmp_path_factory, receiver, capsys, caplog, faults, hiding, compare, engine, seed
-):
+def test_marked_values_reach_no_output(tmp_path_factory, receiver, capsys, caplog, faults, hiding, how, engine, seed):
     folder, current = tmp_path_factory.mktemp("home"), marked(900, seed + 1, hiding)
     for fault in sorted(faults, key=lambda fault: fault == "retyped"):
         current = FAULTS[fault](current)
@@ -143,7 +141,7 @@ def test_marked_values_reach_no_output(
     with pytest.MonkeyPatch.context() as patch, caplog.at_level("DEBUG", "dsdiff_ops"):
         patch.setenv("DSDIFF_HOME", str(folder))
         reports = [
-            compare(
+            how(
                 *(frame.rename(columns={"age": age}) for frame in (reference, today)),
                 at=day,
                 mlflow=today is current,
@@ -208,7 +206,18 @@ def test_redaction_that_is_added_later_covers_the_earlier_findings(tmp_path, hom
         ("who", "first.last{}@example.co.uk", True),
         ("who", "+44 20 7946 {:04}", True),
         ("who", "(212) 555-{:04}", True),
-        ("who", "GB29 NWBK 6016 1331 92{:02} 19", True),
+        ("who", "gb29 nwbk 6016 1331 9268 19", True),
+        ("who", "o'b{}@x.example (work)", True),
+        ("who", "06.31.71.67.{:02}", True),
+        ("who", "+1-212-335-{:04}x228", True),
+        ("who", "482268******{:04}", True),
+        ("A/C No", "4677{:04}X", True),
+        ("phone", "Tel: 020 3132 {:04}", True),
+        ("automobile_price", "1500{:04}", False),
+        ("mobile_sessions", "1500{:04}", False),
+        ("last_contact", "2026-03-{:02}", False),
+        ("sku", "AB26XL1282998{:02}", False),
+        ("icon", "logo{}@2x.png", False),
         ("mobileNumber", "770090{:04}", True),
         ("account_no", "AC-0012{:04}", True),
         ("account_balance", "1500{:04}", False),
@@ -235,6 +244,17 @@ def test_card_numbers_are_known_by_their_check_digit_and_shown_when_asked(home):
     )
     for redact in (False, {"show": ["paid_with"]}):
         assert str(cards[3]) in judge(reference, current, kinds={"paid_with": "category"}, redact=redact).summary
+
+
+def test_an_address_is_withheld_in_another_column_and_in_a_text(home):
+    reference, current = calm_pair()
+    reference["shop"], current["shop"] = ([f"shop {row % 12}" for row in frame.index] for frame in (reference, current))
+    strayed = judge(reference, current.assign(shop=current.shop.mask(current.index % 7 == 0, f"{MARKER}@corp.example")))
+    signed = compare(
+        tickets(200, 1), with_ending(tickets(200, 2), f"Please write to {MARKER}@corp.example for more.", 0.3)
+    )
+    assert (strayed.verdict, signed.verdict) == ("drift", "drift")
+    assert not LEAK.search(published(strayed, home) + published(signed, home))
 
 
 def test_an_error_quotes_no_cell(monkeypatch, home, caplog):

@@ -254,3 +254,45 @@ def test_long_names_can_be_told_apart(form):
     names = {name: form.format(name, long="survey_question_" * 5) for name in ("c0", "c1")}
     findings = judge(wide(1, 0).rename(columns=names), wide(2, 2).rename(columns=names)).deciding
     assert len({finding.text.partition(" rose")[0] for finding in findings}) == 2
+
+
+def test_zeros_that_became_gaps_are_said_as_gaps():
+    reference, current = (frame.assign(amount=frame.amount.mask(some(frame, 2), 0)) for frame in calm_pair())
+    (finding,) = judge(reference, current.assign(amount=current.amount.replace(0, np.nan))).deciding
+    assert finding.text.startswith("Missing values in amount rose from 0% to 50.0% of rows, where there was 0 before")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_new_gaps_beside_old_ones_that_come_together_take_no_idle_condition(seed):
+    reference, current = wide(seed, 0), wide(seed + 10, 3)
+    for frame in (reference, current):
+        frame.iloc[::40, :6] = np.nan
+    assert sorted((one.kind, *one.columns) for one in judge(reference, current).deciding) == [
+        ("missing", f"c{place}") for place in range(3)
+    ]
+
+
+def test_a_long_whole_number_keeps_its_last_digits():
+    reference, current = (frame.assign(size=1234567890123456000 + 10**14 * (frame.index % 97)) for frame in calm_pair())
+    current.loc[::3, "size"] = 1234567890123456789
+    (finding,) = judge(reference, current).deciding
+    assert 1234567890123456789 in finding.where[0].value
+    assert finding.current == current["size"].isin(finding.where[0].value).mean()
+
+
+def test_with_time_invoices_that_are_new_each_day_are_no_news():
+    frame = orders(6000, 1).assign(
+        day=lambda own: own.index // 200, invoice=lambda own: "I" + (own.index // 8).astype(str)
+    )
+    reference, current = frame[frame.day < 28], frame[frame.day >= 28]
+    assert judge(reference, current, time="day").verdict == "no_drift"
+    assert [one.columns for one in judge(reference, current.assign(invoice=None), time="day").deciding] == [["invoice"]]
+
+
+def test_sql_selects_yes_and_no_from_a_csv_that_duckdb_reads_as_true_and_false(tmp_path, capsys):
+    for frame, every, name in zip(calm_pair(), (2, 9), "ab", strict=True):
+        frame.assign(member=np.where(some(frame, every), "no", "yes")).to_csv(tmp_path / f"{name}.csv", index=False)
+    report = judge(tmp_path / "a.csv", tmp_path / "b.csv")
+    main(["rows", report.run_uri, "1", "--sql"])
+    count = len(duckdb.read_csv(tmp_path / "b.csv").filter(capsys.readouterr().out).fetchall())
+    assert count == round(1500 * report.findings[0].current)

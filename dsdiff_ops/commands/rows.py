@@ -58,6 +58,7 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
 def _rows(options: argparse.Namespace) -> int:
     from dsdiff_ops.data.filters import sql_filter
     from dsdiff_ops.data.phrases import holding
+    from dsdiff_ops.data.snapshots import manifest_of
     from dsdiff_ops.model import WITHHELD
     from dsdiff_ops.products.content.views import described
 
@@ -69,6 +70,11 @@ def _rows(options: argparse.Namespace) -> int:
         if not where or not is_stored:
             raise InputError("This finding has no rule on the table's own columns. Leave out --sql to export its rows.")
         print(sql_filter(where, context.schema, context.tables[options.side], options.dialect))
+        if not manifest_of(context.home, context.tables[options.side].digest)["reading"]["typed"]:
+            print(
+                "The source is a text file. Load its numbers as numbers, without units or decimal commas.",
+                file=sys.stderr,
+            )
         return RAN
     table = (context if is_stored else described(context)).tables[options.side]
     rows, which = table.all_rows(where) if where and is_stored else None, "match its rule"

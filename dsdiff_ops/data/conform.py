@@ -9,6 +9,7 @@ from dsdiff_ops.sources.dates import to_instants
 from dsdiff_ops.sources.numbers import is_missing_word, parse_plain, parse_truth
 from dsdiff_ops.sources.types import TEXT, as_text, stored_type
 
+MOST_WORDS = 200  # among a column's numbers, that a rule lists
 SECONDS_PER_YEAR = 365.2425 * 86400
 
 
@@ -35,7 +36,8 @@ def as_in_source(stored: pd.Series, column: Column, test: Condition, date_format
         )
     if stored_type(stored) == "text" and is_about_words(test):
         return stored.mask(is_missing_word(stored))
-    return to_floats(stored, column, date_format)
+    is_long = stored.dtype == "Int64" and (stored.abs() >= 2**53).any()  # as floats, its neighbours would be one
+    return stored if is_long else to_floats(stored, column, date_format)
 
 
 def is_about_words(test: Condition) -> bool:

@@ -2,7 +2,7 @@
 
 from sqlglot import Dialects
 
-from dsdiff_ops.data.conform import is_about_words
+from dsdiff_ops.data.conform import MOST_WORDS, is_about_words
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.errors import InputError, suggestion
 from dsdiff_ops.model import Condition, Predicate, Schema, Source
@@ -10,7 +10,7 @@ from dsdiff_ops.sources.numbers import is_missing_word, parse_plain
 from dsdiff_ops.sources.sql import Cells, sql_of
 from dsdiff_ops.sources.types import stored_type
 
-_MOST_WORDS = 200
+_TRUTH_WORDS = ["yes", "no", "y", "n", "t", "f", "true", "false"]
 _DIALECTS = {one.value for one in Dialects} - {""}
 
 
@@ -30,17 +30,28 @@ def sql_filter(where: Predicate, schema: Schema, table: Window, dialect: str | N
             return own.parsed("timestamp") if kind == "text" else own
         if column.kind == "number" and kind == "text":
             blanks = dict.fromkeys(stored[is_missing_word(stored)].unique())
-            words = dict.fromkeys(stored[parse_plain(stored).isna()].value_counts().index[:_MOST_WORDS])
+            words = dict.fromkeys(stored[parse_plain(stored).isna()].value_counts().index[:MOST_WORDS])
             # Not every database has a cast that gives NULL for a word.
             return (
                 own.text(None).respelled(blanks)
                 if is_about_words(test)
                 else own.text(None).respelled(words).parsed("double")
             )
-        if column.as_text or kind == "text" or (kind == "empty" and column.kind != "number"):
+        if kind == "text" and stored.str.lower().dropna().isin(_TRUTH_WORDS).all() and not column.aliases:
+            return own  # a database may have loaded them as true and false, and then reads the literal so too
+        if (
+            column.as_text
+            or kind == "text"
+            or (kind == "empty" and column.kind != "number")
+            or (test.value and is_about_words(test))
+        ):
             return own.text(None).respelled(column.aliases.get(table.side, {}))
         # A gap among numbers can be a NaN in the source, and a large source can have some outside its sample.
-        has_gaps = column.kind == "number" and (table.is_sampled or stored.hasnans)
+        has_gaps = (
+            column.kind == "number"
+            and (table.is_sampled or stored.hasnans)
+            and table.source_cells(test).dtype != "Int64"
+        )
         return (
             own.fractions()
             if kind not in ("timestamp", "nested", "bytes") and (has_gaps or stored.dtype == float)

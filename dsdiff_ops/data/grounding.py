@@ -5,13 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.conform import is_about_words, iso
+from dsdiff_ops.data.conform import MOST_WORDS, is_about_words, iso
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.model import Condition, Schema, Side
 from dsdiff_ops.sources.types import as_text
 from dsdiff_ops.stats.thresholds import roundest
-
-_MOST_WORDS = 200
 
 
 def grounded(test: Condition, schema: Schema, tables: Mapping[Side, Window]) -> Condition:
@@ -51,4 +49,4 @@ def _gaps_or_words(test: Condition, tables: Mapping[Side, Window]) -> Condition:
     gaps = np.ptp([own.isna().mean() for own in cells])
     if np.ptp([len(some) / len(own) for some, own in zip(words, cells, strict=True)]) <= gaps:
         return test
-    return test.but(op="in", value=pd.concat(map(as_text, words)).value_counts().index[:_MOST_WORDS].tolist())
+    return test.but(op="in", value=pd.concat(map(as_text, words)).value_counts().index[:MOST_WORDS].tolist())

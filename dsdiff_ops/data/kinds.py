@@ -12,6 +12,7 @@ from dsdiff_ops.sources.types import stored_type
 
 REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "free text", "skip": "set to skip"}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
+_NUMBERED = re.compile(r"(?i:[\W_](no|nr|number))$|[a-z](No|Nr|Number)$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
 _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
 _LETTERED = r"\d{3,}[A-Za-z]{1,2}\d*|[A-Za-z]{1,4}-?\d+[A-Za-z]?"
@@ -59,7 +60,7 @@ def _kind_of_text(name: str, text: pd.Series) -> Kind:
     distinct = text.nunique()
     if _is_free_text(text, distinct):
         return "text"
-    if _ID_NAME.search(name) and (distinct > _MOST_NAMED_CODES or distinct == len(text)):
+    if (_ID_NAME.search(name) or _NUMBERED.search(name)) and (distinct > _MOST_NAMED_CODES or distinct == len(text)):
         return "id"
     return "id" if len(text) >= 20 and distinct >= 0.95 * len(text) else "category"
 

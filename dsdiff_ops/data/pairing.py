@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from dsdiff_ops.data.conform import MOST_WORDS
 from dsdiff_ops.data.payloads import SchemaBreak
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Kind, Side, Value
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Kind, Side, Value
 from dsdiff_ops.sources.dates import looks_like_dates
 from dsdiff_ops.sources.numbers import is_missing_word, parse_plain
 from dsdiff_ops.sources.types import as_text, match_names, stored_type
@@ -44,7 +45,9 @@ def type_change(name: str, kind: Kind, pair: Pair, typed: dict[Side, bool]) -> F
     sizes = len(pair[other]), len(text)
     decides = share_rose_p_value(0, sizes[0], count, sizes[1]) < _BEYOND_CHANCE or count == int(text.count())
     rows = {text_side: words.index[words][:EXAMPLE_ROWS], other: []}
-    return change.of(name, decides, rows=rows, **{str(text_side): count / len(text), str(other): 0.0})
+    found = text[words].value_counts().index
+    where = [Condition(column=name, op="in", value=found)] if kind == "number" and len(found) <= MOST_WORDS else []
+    return change.of(name, decides, where=where, rows=rows, **{str(text_side): count / len(text), str(other): 0.0})
 
 
 def value_aliases(pair: Pair, typed: dict[Side, bool]) -> dict[Side, dict[str, str | None]]:

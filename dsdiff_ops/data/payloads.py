@@ -45,5 +45,8 @@ class SchemaBreak(Payload, kind="schema"):
     def identity(self, finding: Finding) -> Hashable:
         return self.kind, self.change
 
+    def resembles(self, finding: Finding, other: Finding) -> bool:
+        return finding.columns == other.columns
+
     def severity(self, finding: Finding) -> Severity:
         return "high"

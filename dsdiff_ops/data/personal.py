@@ -1,6 +1,7 @@
 """Recognise the columns that hold e-mail addresses, or phone, card or account numbers."""
 
 import re
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -8,37 +9,53 @@ from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.sources.types import as_text, stored_type
 
 _LOOKED_AT = 500
-# These say what they are, whatever the column is called: an address, a phone number as people write it, an IBAN.
-_BY_FORM = re.compile(
-    rf"(?:[^<]*<|mailto:)?{EMAIL}(?:>|[;,].*)?"
-    r"|\+\d(?:[ ()./-]{0,2}\d){7,14}(?<!\.\d\d)|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?: ?x\d+)?"
-    r"|0\d{1,4}(?:[ /]\d{2,8}){1,4}(?<=[\d /]{10})|[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}"
+_LONGEST = 120  # a longer cell is a text, in which an address is masked by itself
+_PHONE = re.compile(
+    r"\+\d(?:[ ()./-]{0,2}\d){7,14}(?<!\.\d\d)|(?:1[ .-])?(?:\(\d{2,3}\) ?|\d{3}[ .-])\d{3,5}[ .-]\d{4}"
+    r"|0\d{1,4}(?:[ /]\d{2,8}){1,4}(?<=[\d /]{10})|0\d{1,3}[./]\d{2,3}(?:\.\d\d){2,3}"
 )
+_EXTENSION = re.compile(r"(?i) ?(x|ext\.?) ?\d+$")
+_CARD = re.compile(r"[2-6]\d{12,18}")
+_MASKED_CARD = re.compile(r"\d{4,6}[*xX]{6,8}\d{4}")
+_IBAN = re.compile(r"[A-Z]{2}\d\d[A-Z\d]{11,30}")
+# The last word says what a column is: account_no is one, and account_balance is not.
 _NAME = re.compile(
-    r"phone|mobile|msisdn|card|account|acct|iban|telefon|\b(tel|cell|fax|cc|pan|routing|konto|contact)\b"
+    r"\b(\w*phone|tele?fono?|mobile?|mob|cell|celular|msisdn|tel|fax|contact|(credit|debit)?card|cc|pan|iban|konto"
+    r"|(bank)?account|acct?|a c|routing) ?(no|nr|num|number|nummer|id|value|home|work|\w\w)?$"
 )
-_MEASURE = re.compile(r"\b(balance|amount|limit|total|revenue|value|spend|bytes|usage|date|time|at|created|opened)\b")
-_NUMBER = re.compile(r"[A-Za-z+]{0,4}(?:[ ()/*-]{0,2}\d){7,19}")
-_CARD = re.compile(r"[2-6](?:[ -]?\d){12,18}")
+_DATE_OR_AMOUNT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./-]\d\d?[./-]\d{4}( .*)?|-?\d+\.\d+")
 
 
 def is_personal(name: str, values: pd.Series) -> bool:
     """By the distinct values, so that a placeholder in most rows does not hide the others."""
-    if stored_type(values) not in ("text", "number"):
+    if stored_type(values) not in ("text", "number", "nested"):
         return False
     distinct = values.iloc[:: len(values) // (100 * _LOOKED_AT) + 1].dropna().drop_duplicates()
-    cells = as_text(distinct.iloc[:: len(distinct) // _LOOKED_AT + 1]).str[:200].tolist()
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower()
+    cells = as_text(distinct.iloc[:: len(distinct) // _LOOKED_AT + 1]).str[: _LONGEST + 1].tolist()
 
-    def share(pattern: re.Pattern[str]) -> float:
-        return sum(bool(pattern.fullmatch(cell)) for cell in cells) / len(cells)
+    def share(test: Callable[[str], object]) -> float:
+        return sum(len(cell) <= _LONGEST and bool(test(cell)) for cell in cells) / max(len(cells), 1)
 
-    by_name = _NAME.search(words) and not _MEASURE.search(words) and share(_NUMBER) >= 0.5
+    is_named = _NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower().strip())
     # One number in ten passes Luhn's check by chance.
-    cards = sum(bool(_CARD.fullmatch(cell)) and _passes_luhn(cell) for cell in cells) / len(cells)
-    return bool(by_name) or share(_BY_FORM) >= 0.2 or cards >= 0.6
+    return (
+        bool(is_named and share(_is_long_number) >= 0.5) or share(_speaks_for_itself) >= 0.2 or share(_is_card) >= 0.6
+    )
 
 
-def _passes_luhn(cell: str) -> bool:
-    digits = [int(digit) for digit in reversed(cell) if digit.isdecimal()]
+def _is_long_number(cell: str) -> bool:
+    return sum(map(str.isdecimal, cell)) >= 7 and not _DATE_OR_AMOUNT.fullmatch(cell)
+
+
+def _speaks_for_itself(cell: str) -> object:
+    bare = re.sub("[ -]", "", cell).upper()
+    is_iban = _IBAN.fullmatch(bare) and int("".join(str(int(sign, 36)) for sign in bare[4:] + bare[:4])) % 97 == 1
+    is_address = EMAIL.search(cell) and cell.count(" ") < 4
+    return is_address or is_iban or _PHONE.fullmatch(_EXTENSION.sub("", cell)) or _MASKED_CARD.fullmatch(bare)
+
+
+def _is_card(cell: str) -> bool:
+    if not _CARD.fullmatch(bare := re.sub("[ -]", "", cell)):
+        return False
+    digits = [*map(int, reversed(bare))]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -74,7 +74,9 @@ def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
 
 def manifest_of(home: Folder, digest: str) -> dict[str, Any]:
     if (manifest := snapshot_folder(home, digest).read_record("manifest.json")) is None:
-        raise DsdiffError(f"The snapshot {digest} is no longer in the store. Run its audit again from `prepare`.")
+        raise DsdiffError(
+            f"The snapshot {digest} is not in the store. Run its audit again; in Python, with a `name` or DSDIFF_HOME."
+        )
     return manifest
 
 

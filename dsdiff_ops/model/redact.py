@@ -10,9 +10,9 @@ from dsdiff_ops.errors import DsdiffError, describe
 from dsdiff_ops.model.base import Settings
 from dsdiff_ops.model.values import WITHHELD
 
-EMAIL = r"[^\s@'\"]+@[^\s@'\"]+\.[^\W\d_]{2,}"
+EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]{1,64}@(?:[\w-]{1,63}\.){1,8}(?!png|jpe?g|gif|svg|webp)[^\W\d_]{2,}")
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1(?!\w)).)*)(?:\1|$)""")
-_PERSONAL = re.compile(rf"{EMAIL}|^(?!\d{{4}}-\d\d-\d\d)[A-Z+]{{0,2}}(?:[ ()-]{{0,2}}\d){{9,}}$")
+_PERSONAL = re.compile(rf"{EMAIL.pattern}|^(?!\d{{4}}-\d\d-\d\d)[A-Z+]{{0,2}}(?:[ ()-]{{0,2}}\d){{9,}}$")
 
 
 class Redact(Settings):

@@ -36,7 +36,7 @@ def number(amount: Any, digits: int = 4) -> str:
     amount = getattr(amount, "raw", amount)
     if amount is None or isinstance(amount, str):  # a date, or the word for a withheld value
         return amount or "infinite"
-    if abs(amount) < 1e15 and len(repr(amount)) > 16 and float(np.float32(amount)) == amount:
+    if abs(amount) < 1e15 and len(repr(amount)) > 12 and float(np.float32(amount)) == amount:
         amount = float(str(np.float32(amount)))  # as the column that it came from spells it
     if abs(amount) >= 1e15 or 0 < abs(amount) < 1e-6:
         return f"{amount:.{digits}g}"

@@ -22,6 +22,7 @@ from dsdiff_ops.model import (
     Side,
     Value,
 )
+from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.model.values import mapped
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
@@ -62,6 +63,10 @@ class Mask:
         content = content_of([column], self.context.schema) if self.context else column.rpartition(" (")[0]
         return bool({column, content} & {*self.redact.columns}) or (not column and self.is_on)
 
+    def _hides_addresses(self, column: str) -> bool:
+        """An e-mail address can stray into any column, or stand in a text."""
+        return self.redact.show is not True and column not in (self.redact.show or ())
+
     def _rows_with(self, column: str) -> list[dict[str, int]]:
         assert self.context is not None
         if column not in self._counts:
@@ -97,7 +102,18 @@ class Mask:
         column, raws = value.column, value.raw if isinstance(value.raw, list) else [value.raw]
         if value.raw in (None, WITHHELD) or self._hides(column):
             return value.raw not in (None, WITHHELD)
-        if value.form == "cell" and self.hides_rows:
+        if self._hides_addresses(column) and any(isinstance(raw, str) and EMAIL.search(raw) for raw in raws):
+            return True
+        # A word among a column's numbers is a single cell, however it is listed.
+        known = self.context and self.context.schema.columns.get(column)
+        is_word = (
+            known
+            and known.kind == "number"
+            and not known.as_date
+            and isinstance(value.raw, str)
+            and value.form == "value"
+        )
+        if (value.form == "cell" or is_word) and self.hides_rows:
             # A generator may hand a real name or address on to a row that is otherwise new.
             is_id = in_shown_row and self.context and self.context.schema.columns[column].kind == "id"
             if not in_shown_row or (is_id and _folded(value.raw) in self._rows_with(column)[0]):
@@ -115,8 +131,6 @@ class Mask:
 
     def finding(self, finding: Finding) -> Finding:
         """Without its pictures, which are evidence. Free-form text and detail can hold anything, and go whole."""
-        if not self.is_on:
-            return finding
         mask, tables = self, self.context.tables.items() if self.context else ()
         rows = [(getattr(finding, side) or 0) * table.rows for side, table in tables]
         if finding.where and rows and round(max(rows)) < self.redact.min_rows:
@@ -124,7 +138,9 @@ class Mask:
                 self, redact=self.redact | Redact(columns=[test.column for test in finding.where], min_rows=0)
             )
         where, payload = mapped([finding.where, finding.payload], Value | Condition, mask._masked)
-        is_whole = (where, payload) == (finding.where, finding.payload) and not (finding.text or finding.detail)
+        is_whole = (where, payload) == (finding.where, finding.payload) and not (
+            self.is_on and (finding.text or finding.detail)
+        )
         return finding if is_whole else finding.but(where=where, payload=payload, text="", detail={"withheld": True})
 
     def evidence(self, shape: Evidence) -> Evidence | None:
@@ -135,6 +151,13 @@ class Mask:
             is_open = self.context and not any(map(self._hides, self.context.schema.contents))
             shown = [one for one in shape.exhibits if is_open and self._shows(one.side, one.row)]
             labelled = [one.but(label=str(self._plain(one.label, True)).replace(WITHHELD, "")) for one in shown]
+            if self.context and all(
+                map(self._hides_addresses, self.context.schema.contents)
+            ):  # the marked span stays in place
+                labelled = [
+                    one.but(text=one.text and EMAIL.sub(lambda found: "•" * len(found[0]), one.text))
+                    for one in labelled
+                ]
             return shape.but(exhibits=labelled) if shown else None
         if isinstance(shape, Bars):
             kept = [place for place, label in enumerate(shape.labels) if self._plain(label) != WITHHELD]
@@ -156,7 +179,7 @@ class Mask:
         return grid.but(rows=[*rows.values()], marked=marked, sources=[]) if rows else None
 
     def _plain(self, cell: Any, in_shown_row: bool = False) -> Any:
-        cell = mapped(cell, Value, partial(self._masked, in_shown_row=in_shown_row)) if self.is_on else cell
+        cell = mapped(cell, Value, partial(self._masked, in_shown_row=in_shown_row))
         return cell.label or cell.raw if isinstance(cell, Value) else str(cell) if isinstance(cell, Profile) else cell
 
     def outcome(self, outcome: Outcome) -> Outcome:

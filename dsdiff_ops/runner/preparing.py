@@ -122,7 +122,7 @@ def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[s
     notes = [
         f"The values of {name} look personal, and are withheld. `redact.show` would show them." for name in personal
     ]
-    return redact.but(columns=named + personal), notes
+    return redact.but(columns=named + personal, show=redact.show is True or shown), notes
 
 
 def check_sources(monitor: Monitor) -> Schema:

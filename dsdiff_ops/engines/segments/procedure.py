@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
+import pandas as pd
 
 from dsdiff_ops.engines.segments import dependence
 from dsdiff_ops.engines.segments.budget import OWN_GROUPS, TABLE, table_share
@@ -21,7 +22,7 @@ from dsdiff_ops.engines.segments.rules.payloads import LostCategory, NewCategory
 from dsdiff_ops.engines.segments.rules.repairs import reweight
 from dsdiff_ops.engines.segments.variation import cut_windows
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Finding, Result
+from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Finding, Result, Schema
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import code_frames, watched_for_gaps
@@ -71,6 +72,10 @@ class Procedure:
         self.metrics: dict[str, float | None] = {}
         random, targets = np.random.default_rng(source.seed), [] if schema.target is None else [schema.target]
         self.frames = frames = self.context.samples(schema.features + watched_for_gaps(schema) + targets, sample_rows)
+        current = np.repeat([False, True], [len(frame) for frame in frames])
+        times = None if schema.time is None else np.concatenate([frame[schema.time] for frame in frames])
+        self.windows = None if times is None else cut_windows(times, current)
+        self.schema = schema = self._with_transient_as_ids()
         units = dependence.group_units(frames, schema.group)
         self.coding = code_frames(with_gaps_filled(frames, schema, random), schema, units, random)
         self.whole = Confirmer(self.coding.sample, limits)
@@ -78,8 +83,20 @@ class Procedure:
         if self.duplication:
             self.copies, sample = self.duplication.allowed_for(self.context, frames, self.coding, self.table)
         self.whole = self.whole.on(dependence.with_design_effect(sample))
-        times = None if schema.time is None else np.concatenate([frame[schema.time] for frame in frames])
-        self.windows = None if times is None else cut_windows(times, sample.current)
+
+    def _with_transient_as_ids(self) -> Schema:
+        """New values are no news in a column that has new ones in every window. It can still have gaps or stick."""
+        columns = dict(self.schema.columns)
+        for name in self.schema.features:
+            if (
+                self.windows
+                and not self.schema.is_number(name)
+                and self.frames[0][name].nunique() > 3 * self.windows.count
+                and self.windows.is_transient(pd.concat([frame[name].astype(object) for frame in self.frames]))
+            ):
+                columns[name] = columns[name].but(kind="id", left_out="an id")
+                self.caveats.append(f"{name} has new values in every period, so only its gaps were compared.")
+        return self.schema.but(columns=columns)
 
     @property
     def table(self) -> Confirmer:
@@ -106,7 +123,10 @@ class Procedure:
         ] + rare
         if not self.windows:
             findings += new_values_that_moved_along(context, frames, self.table, findings)
-        findings += find_rare_faults(self.source, frames, findings, self.table, is_timed=bool(self.windows))
+        own = schema.but(columns={name: schema.columns[name] for name in self.source.schema.columns})  # no properties
+        findings += find_rare_faults(
+            replace(self.source, schema=own), frames, findings, self.table, is_timed=bool(self.windows)
+        )
         # Where most rows repeat anyway, any change in the mix moves their rate.
         if self.duplication and self.copies and (self.duplication.rows_are_distinct or not findings):
             findings.insert(0, self.copies)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import chi2
 
 from dsdiff_ops.stats.subgroups.bins import Rule, Term, far_limits
@@ -66,6 +67,13 @@ class TimeWindows:
     def is_ordinary(self, sample: Sample, columns: list[int]) -> bool:
         now, most = self.variation(sample, columns)
         return most > 0 and now <= self.margin * most
+
+    def is_transient(self, values: pd.Series) -> bool:
+        """Whether most of the reference's rows hold a value that no other window has, as with invoice numbers."""
+        rows = pd.DataFrame({"value": pd.factorize(values)[0], "window": self.window}).query(
+            "value >= 0 and window >= 0"
+        )
+        return bool(rows.groupby("value")["window"].transform("nunique").eq(1).mean() > 0.5)
 
     def calendar_columns(self, sample: Sample) -> list[int]:
         """Those that change only now and then, as the month does. Each new period makes new combinations of them."""

@@ -28,7 +28,7 @@ class OutcomeChange(Change, kind="outcome"):
             change = "the mean of {} went from {} to {}".format(target, *(number(self.mean[side], 3) for side in SIDES))
             is_same = abs(after - before) < max(spread.amount for spread in self.deviation.values()) / 10
             otherwise = f"{target} follows the other columns differently" * is_same
-        change = f"{otherwise}, while {change}, which is about the same" if otherwise else change
+        change = f"{otherwise}, and {change}" if otherwise else change
         place = (
             f"In rows where {rule(finding.where)} ({percent(finding.current)} of all)"
             if finding.where

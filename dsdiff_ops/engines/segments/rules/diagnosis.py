@@ -40,6 +40,10 @@ def diagnose(sample: Sample, rule: Rule, limits: Limits, random: np.random.Gener
     columns = columns_of(rule)
     if len(columns) == 1:
         return column_cause(sample, rule, limits, random)
+    # Gaps make every other condition on their column rarer, and any condition that few old gaps meet sharpens them.
+    gaps = {own: sample.rule_gain(own) for own in ((Term(one, (sample.axes[one].missing,)),) for one in columns)}
+    if sum(gaps.values()) >= 0.6 * sample.rule_gain(rule) and max(gaps.values()) > CLEAR:
+        return column_cause(sample, max(gaps, key=gaps.__getitem__), limits, random)
     as_segment = repairs.reweight(sample, matching(sample.codes, rule).astype(int))
     whole, left_by_segment = _difference(sample, rule), _difference(as_segment, rule)
     own_rules = {column: _own_rule(sample, column, limits) for column in columns}

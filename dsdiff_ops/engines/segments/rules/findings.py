@@ -69,9 +69,11 @@ class Describer:
             strength = association(self.coding.sample, cause.columns[0], cause.relations[0])
             picture = pictures.relation(self.frames, name, self.coding.names[cause.relations[0]])
             return Relation(association=dict(zip(SIDES, strength, strict=True))), picture
-        if cause.kind == "missing" or test.op == "missing":
-            filling = self._filling(name) if finding.change < 0 and test.op == "missing" else None
-            return Missing(filled_with=filling and Value.of(name, filling.value[0])), None
+        if test.op in ("missing", "present"):
+            traded = self._traded(name)
+            return Missing(**{"filled_with" if finding.change < 0 else "in_place_of": traded}), None
+        if cause.kind == "missing":  # words among the numbers
+            return Shift() if finding.reference else NewCategory(), None
         if cause.kind == "infinite":
             return Infinite(), None
         if cause.kind == "category":
@@ -92,8 +94,10 @@ class Describer:
         if cause.kind == "shift" and (stuck := self._stuck(self.coding.where(cause.rule))):
             distinct = len({*self.frames[0][name], *self.frames[1][name]})
             finding = self._tested(finding, stuck, value_weight(sample, distinct))
-        filling = self._filling(name) if finding.where[0].op in ("in", "present") else None
-        if finding.where[0].op == "present" or (filling and finding.where == [filling]):
+        gain = self.frames[1][name].isna().mean() - self.frames[0][name].isna().mean()
+        if finding.where[0].op == "present" or (
+            abs(finding.change + gain) < _SAME_AMOUNT * abs(gain) and self._traded(name)
+        ):
             gaps = (Term(cause.columns[0], (sample.axes[cause.columns[0]].missing,)),)
             finding = self._tested(finding, Condition(column=name, op="missing"), rule_weight(sample, gaps))
         return finding
@@ -112,15 +116,20 @@ class Describer:
             return Condition(column=where[0].column, op="in", value=[(after if len(after) else before).mode().iloc[0]])
         return None
 
-    def _filling(self, name: str) -> Condition | None:
-        """The one value that gained what the column's gaps lost."""
+    def _traded(self, name: str) -> Value | None:
+        """The one value that gained what the column's gaps lost, or that turned into gaps."""
         pair = [frame[name] for frame in self.frames]
-        if (fall := pair[0].isna().mean() - pair[1].isna().mean()) <= 0 or pair[1].isna().all():
+        if not (fall := pair[0].isna().mean() - pair[1].isna().mean()) or any(side.isna().all() for side in pair):
             return None
-        value, (before, after) = max(pictures.category_shares(pair).items(), key=lambda one: one[1][1] - one[1][0])
-        if abs(after - before - fall) >= _SAME_AMOUNT * fall:
+        value, (before, after) = max(
+            pictures.category_shares(pair).items(), key=lambda one: (one[1][1] - one[1][0]) * fall
+        )
+        # Gaps at random thin out a column's commonest value too, but they do not make it go.
+        if abs(after - before - fall) >= _SAME_AMOUNT * abs(fall) or (fall < 0 and after > before / 10):
             return None
-        return self.context.counted([Condition(column=name, op="in", value=[value])])["where"][0]
+        return Value.of(
+            name, self.context.counted([Condition(column=name, op="in", value=[value])])["where"][0].value[0]
+        )
 
     def _only_on(self, side: Side, name: str) -> list[Value]:
         """The categories that are common enough for their absence from the other side to be no accident."""
@@ -148,7 +157,9 @@ def with_gaps_grouped(context: Context, findings: list[Finding]) -> list[Finding
     gaps = [
         one
         for one in findings
-        if isinstance(one.payload, Missing) and one.where[0].op == "missing" and not one.payload.filled_with
+        if isinstance(one.payload, Missing)
+        and one.where[0].op == "missing"
+        and not (one.payload.filled_with or one.payload.in_place_of)
     ]
 
     def together(finding: Finding, first: Finding) -> bool:

@@ -33,6 +33,10 @@ class ValueChange(Change):
             return finding.kind == other.kind == "shift" and not alike(finding.where, other.where)
         return super().resembles(finding, other)
 
+    def restates(self, finding: Finding, earlier: Finding) -> bool:
+        is_break = isinstance(earlier.payload, SchemaBreak) and earlier.decides and bool(earlier.where)
+        return is_break and finding.where[0].op == "in" and alike(finding.where, earlier.where)
+
     def _mix(self, finding: Finding) -> tuple[str, str]:
         column = names(finding.columns)
         return (
@@ -121,11 +125,12 @@ class LostCategory(ValueChange, kind="lost_category"):
 
 
 class Missing(Change, kind="missing"):
-    """Its rule is on the first of its columns. Where that lists words, they stand among the column's numbers."""
+    """Its rule is on the first of its columns."""
 
     about_cells = True
 
     filled_with: Value | None = None
+    in_place_of: Value | None = None
     also_in: dict[str, dict[Side, float]] = {}  # the shares of gaps in its other columns
 
     def sentence(self, finding: Finding, terms: Terms) -> str:
@@ -138,6 +143,8 @@ class Missing(Change, kind="missing"):
         if (test := finding.where[0]).op != "missing":
             return f"Rows where {test} {finding.moved}", f"Check the feed that fills {name(test.column)}"
         text = f"Missing values in {name(test.column)} {finding.moved} of rows"
+        if self.in_place_of:
+            return f"{text}, where there was {value(self.in_place_of)} before", "Check how that value is exported"
         if self.filled_with:
             return f"{text}, and {value(self.filled_with)} took their place", "Check for a default or a placeholder"
         if others := [
@@ -153,14 +160,6 @@ class Missing(Change, kind="missing"):
 
     def resembles(self, finding: Finding, other: Finding) -> bool:
         return bool({*finding.columns} & {*other.columns}) and finding.change * other.change > 0
-
-    def restates(self, finding: Finding, earlier: Finding) -> bool:
-        return (
-            isinstance(earlier.payload, SchemaBreak)
-            and earlier.decides
-            and earlier.columns == finding.columns
-            and finding.where[0].op == "in"
-        )
 
 
 class Infinite(Change, kind="infinite"):
