@@ -211,6 +211,7 @@ def test_redaction_that_is_added_later_covers_the_earlier_findings(tmp_path, hom
         ("who", "06.31.71.67.{:02}", True),
         ("who", "+1-212-335-{:04}x228", True),
         ("who", "482268******{:04}", True),
+        ("account_code", "4677{:04}X", True),
         ("A/C No", "4677{:04}X", True),
         ("phone", "Tel: 020 3132 {:04}", True),
         ("automobile_price", "1500{:04}", False),

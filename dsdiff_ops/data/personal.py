@@ -16,12 +16,15 @@ _PHONE = re.compile(
 )
 _EXTENSION = re.compile(r"(?i) ?(x|ext\.?) ?\d+$")
 _CARD = re.compile(r"[2-6]\d{12,18}")
-_MASKED_CARD = re.compile(r"\d{4,6}[*xX]{6,8}\d{4}")
+_WRITTEN_CARD = re.compile(r"[2-6]\d{3}([ -]\d{4}){3}|(\d{4,6}|[*xX]{4})[*xX -]{6,12}\d{4}")
 _IBAN = re.compile(r"[A-Z]{2}\d\d[A-Z\d]{11,30}")
-# The last word says what a column is: account_no is one, and account_balance is not.
+
 _NAME = re.compile(
-    r"\b(\w*phone|tele?fono?|mobile?|mob|cell|celular|msisdn|tel|fax|contact|(credit|debit)?card|cc|pan|iban|konto"
-    r"|(bank)?account|acct?|a c|routing) ?(no|nr|num|number|nummer|id|value|home|work|\w\w)?$"
+    r"\b(\w*phones?|tele?fono?|whatsapp|msisdn|iban|(credit|debit)?card|(bank)?account|acct|konto)(no|num|number)?\b"
+    r"|\b(mobile?|mob|cell|celular|tel|fax|contact|cc|pan|acc|a c|routing) ?(no|nr|num|number|id|home|work)?$"
+)
+_MEASURE = re.compile(
+    r"\b(balance|amount|limit|total|revenue|sales|spend|price|cents|bytes|count|age|seconds|time|at)\b"
 )
 _DATE_OR_AMOUNT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./-]\d\d?[./-]\d{4}( .*)?|-?\d+\.\d+")
 
@@ -36,7 +39,8 @@ def is_personal(name: str, values: pd.Series) -> bool:
     def share(test: Callable[[str], object]) -> float:
         return sum(len(cell) <= _LONGEST and bool(test(cell)) for cell in cells) / max(len(cells), 1)
 
-    is_named = _NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower().strip())
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower().strip()
+    is_named = _NAME.search(words) and not _MEASURE.search(words)
     # One number in ten passes Luhn's check by chance.
     return (
         bool(is_named and share(_is_long_number) >= 0.5) or share(_speaks_for_itself) >= 0.2 or share(_is_card) >= 0.6
@@ -49,9 +53,12 @@ def _is_long_number(cell: str) -> bool:
 
 def _speaks_for_itself(cell: str) -> object:
     bare = re.sub("[ -]", "", cell).upper()
-    is_iban = _IBAN.fullmatch(bare) and int("".join(str(int(sign, 36)) for sign in bare[4:] + bare[:4])) % 97 == 1
+    is_grouped = cell[4:5] == cell[9:10] == cell[14:15] == " "
+    is_iban = _IBAN.fullmatch(bare) and (
+        is_grouped or int("".join(str(int(sign, 36)) for sign in bare[4:] + bare[:4])) % 97 == 1
+    )
     is_address = EMAIL.search(cell) and cell.count(" ") < 4
-    return is_address or is_iban or _PHONE.fullmatch(_EXTENSION.sub("", cell)) or _MASKED_CARD.fullmatch(bare)
+    return is_address or is_iban or _PHONE.fullmatch(_EXTENSION.sub("", cell)) or _WRITTEN_CARD.fullmatch(cell)
 
 
 def _is_card(cell: str) -> bool:

@@ -14,7 +14,7 @@ from dsdiff_ops.stats.text.corpus import END, Corpus, Grams
 from dsdiff_ops.stats.text.tokens import SPACELESS
 
 BOILERPLATE_WORDS = 6
-_BOILERPLATE, _SEARCHED, _LENGTHENED = 0.3, 0.67, 0.03  # shares of the budget
+_BOILERPLATE, _SEARCHED, _LENGTHENED = 0.3, 0.65, 0.05  # shares of the budget
 _FEWEST_COPIES = 8
 _MOST_BOILERPLATE = 300
 _CANDIDATES = 15
@@ -46,14 +46,20 @@ def changed_phrases(texts: Sequence[str | None], confirmer: Confirmer, seed: int
         *_searched(corpus, grams, known, confirmer.part(_SEARCHED)),
     ]
     groups: list[PhraseGroup] = []
-    any_run = _LENGTHENED / (len(corpus.tokens) * _LONGEST)
+
     for p_value, gram in sorted(confirmed):
         words, tested = " ".join(corpus.words_at(grams.start[gram], grams.length[gram])), grams.texts_with(gram)
         if any(words in " ".join(one.words) and jaccard(tested, one.inside) > 0.5 for one in groups):
             continue
         # A longer phrase in fewer texts is another claim, and needs a test of its own.
         group = _lengthened(corpus, grams, gram, known, confirmer.current, least_kept=0.5)
-        own = p_value if np.array_equal(group.inside, tested) else confirmer.confirm(group.inside, any_run, known)
+        # As a suffix tree shows, all runs of words mark no more sets of texts than there are words.
+        rivals = len(grams.start) if len(group.words) <= BOILERPLATE_WORDS else len(corpus.tokens)
+        own = (
+            p_value
+            if np.array_equal(group.inside, tested)
+            else confirmer.confirm(group.inside, _LENGTHENED / (2 * rivals), known)
+        )
         group = group if own else _lengthened(corpus, grams, gram, known, confirmer.current, least_kept=None)
         groups.append(replace(group, p_value=own or p_value))
     groups = [one for one in groups if not any(_is_case_of(one, other, confirmer.current) for other in groups)]
