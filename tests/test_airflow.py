@@ -159,3 +159,25 @@ def test_parsing_is_light_and_a_broken_file_leaves_the_others(stack, tmp_path):
     assert "typo.yaml: unknown key 'targte'. Did you mean 'target'?" in parsed["errors"]
     assert "cron.yaml" in parsed["errors"]
     assert "dsdiff_ops.airflow.operators.MlflowRunLink" in parsed["links"]
+
+
+def test_no_task_logs_a_withheld_value_and_too_few_rows_stop_the_dag(stack):
+    reference, current = (frame.assign(channel=frame.channel + "zebra7") for frame in drifted_pair())
+    for name, frame in {
+        "marked": reference,
+        "marked-2026-03-01": current,
+        "marked-2026-03-02": reference.head(39),
+    }.items():
+        frame.to_csv(stack.home / f"{name}.csv", index=False)
+    monitor = "reference: ../marked.csv\ncurrent: ../marked-{{ ds }}.csv\nengines: [segments]\nredact: [channel]\n"
+    cases = [
+        ("2026-03-01", "", "success"),
+        ("2026-03-02", "fail_on_drift: true\n", "failed"),
+        ("2026-03-01", "kinds: {channel: number}\n", "failed"),
+    ]
+    for number, (day, more, state) in enumerate(cases):
+        _, tasks, alerts = run_dag(stack, name := f"marked{number}", monitor + more, day)
+        log = stack.log(name).read_text()
+        assert tasks["gate"][0] == state
+        assert ["Drift.", "Inconclusive.", "it holds (withheld)"][number] in log
+        assert "zebra7" not in log + json.dumps(alerts)

@@ -16,6 +16,7 @@ from dsdiff_ops import InputError, audit, gate
 from dsdiff_ops.cli import main
 from dsdiff_ops.data.personal import is_personal
 from dsdiff_ops.engines.checks import Checks
+from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Source
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.report.overview import Overview
@@ -273,6 +274,20 @@ def test_the_token_of_spark_connect_is_no_part_of_a_source():
     source = Source(uri=f"sc://127.0.0.1:15002/;use_ssl=true;token={MARKER}", table="orders")
     assert (source.origin, source.secrets) == ("sc://127.0.0.1:15002/, table orders", [MARKER])
     assert from_format_1({"reference": f"{source.uri}, table orders"}) == {"reference": source.origin}
+
+
+def test_the_token_of_spark_connect_is_published_nowhere(tmp_path, home, receiver, monkeypatch):
+    def refused(source):
+        raise ConnectionError(f"no answer from {source.uri}, with the token {MARKER}")
+
+    monkeypatch.setattr("dsdiff_ops.sources.backends.spark._session", refused)
+    daily = Daily(tmp_path, receiver.url)
+    daily.configure(current={"uri": f"sc://127.0.0.1:15002/;token={MARKER}", "table": "orders"})
+    with pytest.raises(DsdiffError, match="sc://") as raised:
+        daily.run(1, mlflow=True)
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert titles(receiver) == ["Could not finish"]
+    assert MARKER not in f"{raised.value} {receiver.alerts} {stored}"
 
 
 def test_a_misspelled_column_is_refused():

@@ -296,3 +296,11 @@ def test_sql_selects_yes_and_no_from_a_csv_that_duckdb_reads_as_true_and_false(t
     main(["rows", report.run_uri, "1", "--sql"])
     count = len(duckdb.read_csv(tmp_path / "b.csv").filter(capsys.readouterr().out).fetchall())
     assert count == round(1500 * report.findings[0].current)
+
+
+def test_a_learned_range_ends_at_the_sources_own_value():
+    reference, current = (
+        frame.assign(price=frame.price.clip(upper=19999.99)) for frame in (table(1500, 1), table(1500, 2))
+    )
+    findings = audit(reference, current.assign(price=current.price * 2), engines=["checks"]).findings
+    assert [one.text.rpartition(" to ")[2] for one in findings] == ["19999.99."]

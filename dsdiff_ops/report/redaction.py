@@ -32,11 +32,8 @@ _COMPARED_LENGTH = 70  # tables cut long cells short
 
 
 def _folded(value: Any) -> str:
-    return (
-        str(int(value) if isinstance(value, float) and value.is_integer() else value)
-        .strip()
-        .casefold()[:_COMPARED_LENGTH]
-    )
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text.strip().casefold()[:_COMPARED_LENGTH]
 
 
 @dataclass(frozen=True)
@@ -106,14 +103,8 @@ class Mask:
             return True
         # A word among a column's numbers is a single cell, however it is listed.
         known = self.context and self.context.schema.columns.get(column)
-        is_word = (
-            known
-            and known.kind == "number"
-            and not known.as_date
-            and isinstance(value.raw, str)
-            and value.form == "value"
-        )
-        if (value.form == "cell" or is_word) and self.hides_rows:
+        is_word = known and known.kind == "number" and not known.as_date and isinstance(value.raw, str)
+        if self.hides_rows and (value.form == "cell" or (is_word and value.form == "value")):
             # A generator may hand a real name or address on to a row that is otherwise new.
             is_id = in_shown_row and self.context and self.context.schema.columns[column].kind == "id"
             if not in_shown_row or (is_id and _folded(value.raw) in self._rows_with(column)[0]):
@@ -138,38 +129,35 @@ class Mask:
                 self, redact=self.redact | Redact(columns=[test.column for test in finding.where], min_rows=0)
             )
         where, payload = mapped([finding.where, finding.payload], Value | Condition, mask._masked)
-        is_whole = (where, payload) == (finding.where, finding.payload) and not (
-            self.is_on and (finding.text or finding.detail)
-        )
-        return finding if is_whole else finding.but(where=where, payload=payload, text="", detail={"withheld": True})
+        is_free_form = self.is_on and (finding.text or finding.detail)
+        if (where, payload) == (finding.where, finding.payload) and not is_free_form:
+            return finding
+        return finding.but(where=where, payload=payload, text="", detail={"withheld": True})
 
     def evidence(self, shape: Evidence) -> Evidence | None:
         """With plain values in place of each `Value`. None where nothing of it may be shown."""
         if shape.plots and (self.hides_rows or any(map(self._hides, shape.plots))):
             return None
         if isinstance(shape, Gallery):
-            is_open = self.context and not any(map(self._hides, self.context.schema.contents))
-            shown = [one for one in shape.exhibits if is_open and self._shows(one.side, one.row)]
-            labelled = [one.but(label=str(self._plain(one.label, True)).replace(WITHHELD, "")) for one in shown]
-            if self.context and all(
-                map(self._hides_addresses, self.context.schema.contents)
-            ):  # the marked span stays in place
-                labelled = [
-                    one.but(text=one.text and EMAIL.sub(lambda found: "•" * len(found[0]), one.text))
-                    for one in labelled
-                ]
-            return shape.but(exhibits=labelled) if shown else None
-        if isinstance(shape, Bars):
-            kept = [place for place, label in enumerate(shape.labels) if self._plain(label) != WITHHELD]
-            series, intervals = (
-                {key: [own[at] for at in kept] for key, own in part.items()} for part in (shape.series, shape.intervals)
-            )
-            return (
-                shape.but(labels=[str(shape.labels[at]) for at in kept], series=series, intervals=intervals)
-                if kept
-                else None
-            )
-        return self._grid(shape) if isinstance(shape, Grid) else shape
+            return self._gallery(shape)
+        return self._bars(shape) if isinstance(shape, Bars) else self._grid(shape) if isinstance(shape, Grid) else shape
+
+    def _gallery(self, gallery: Gallery) -> Gallery | None:
+        assert self.context is not None
+        contents, exhibits = self.context.schema.contents, []
+        for one in gallery.exhibits if not any(map(self._hides, contents)) else ():
+            if one.text and all(map(self._hides_addresses, contents)):  # as long as it was, so the span stays in place
+                one = one.but(text=EMAIL.sub(lambda found: "•" * len(found[0]), one.text))
+            if self._shows(one.side, one.row):
+                exhibits.append(one.but(label=str(self._plain(one.label, True)).replace(WITHHELD, "")))
+        return gallery.but(exhibits=exhibits) if exhibits else None
+
+    def _bars(self, bars: Bars) -> Bars | None:
+        kept = [place for place, label in enumerate(bars.labels) if self._plain(label) != WITHHELD]
+        series = {key: [own[at] for at in kept] for key, own in bars.series.items()}
+        intervals = {key: [own[at] for at in kept] for key, own in bars.intervals.items()}
+        labels = [str(bars.labels[at]) for at in kept]
+        return bars.but(labels=labels, series=series, intervals=intervals) if kept else None
 
     def _grid(self, grid: Grid) -> Grid | None:
         lines = [line for line in range(len(grid.rows)) if not grid.sources or self._shows(*grid.sources[line])]

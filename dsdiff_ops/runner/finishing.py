@@ -64,9 +64,8 @@ def _entry(run: Run, report: Report, occasion: Trigger, interval: Interval, **fi
 
 def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, Entry]:
     reason = beginning.failure or _NEVER_READ
-    report = failure_report(beginning.monitor, run.folder.uri, reason, policy_of(beginning.is_gate).name).but(
-        late=beginning.late, is_gate=beginning.is_gate
-    )
+    report = failure_report(beginning.monitor, run.folder.uri, reason, policy_of(beginning.is_gate).name)
+    report = report.but(late=beginning.late, is_gate=beginning.is_gate)
     interval = journal.placed(beginning.occasion.interval or Interval.between(datetime.now(UTC)), None)
     return report, _entry(run, report, beginning.occasion, interval, lead=reason, redact=beginning.redact)
 
@@ -74,10 +73,8 @@ def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, En
 def _concluded(run: Run, plan: Plan, journal: Journal, reopen: Reopen | None) -> tuple[Report, Entry]:
     context, policy, data, lacking = run.context(plan), plan.policy, plan.datasets["current"], done_without(run, plan)
     assert plan.occasion.interval is not None
-    interval, mask = (
-        journal.placed(plan.occasion.interval, data.digest),
-        Mask(plan.redact, context, policy.harmless_rows(context)),
-    )
+    interval = journal.placed(plan.occasion.interval, data.digest)
+    mask = Mask(plan.redact, context, policy.harmless_rows(context))
     earlier, is_tracked = journal.before(interval), plan.monitor != UNNAMED and policy.remembers
     still_open = [incident for incident in replay(earlier) if incident.resolved is None]
     count = row_count_finding(data.rows, journal, interval, still_open) if is_tracked else None

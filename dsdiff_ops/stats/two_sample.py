@@ -1,5 +1,7 @@
 """Tests and intervals for two samples. Differences are always the first sample's figure minus the second's."""
 
+import warnings
+
 import numpy as np
 from scipy import stats
 
@@ -31,8 +33,9 @@ def share_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float]:
-    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean() - half), float(values.mean() + half)
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    return DescrStatsW(values).tconfint_mean()
 
 
 def mean_difference(a: np.ndarray, b: np.ndarray) -> tuple[tuple[float, float], float]:
@@ -40,12 +43,10 @@ def mean_difference(a: np.ndarray, b: np.ndarray) -> tuple[tuple[float, float], 
 
     The p-value is the larger of Welch's and the rank test's: alone, Welch's is too small on small, skewed samples.
     """
-    gap = float(a.mean() - b.mean())
-    variances = np.array([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)])
     ranks = float(np.nan_to_num(stats.mannwhitneyu(a, b, method="asymptotic").pvalue, nan=1.0))
-    if not variances.any():
-        return (gap, gap), ranks
-    error = np.sqrt(variances.sum())
-    spread = stats.t(variances.sum() ** 2 / (variances**2 / [len(a) - 1, len(b) - 1]).sum())
-    half = float(spread.ppf(0.975) * error)
-    return (gap - half, gap + half), max(float(2 * spread.sf(abs(gap) / error)), ranks)
+    if not (np.ptp(a) or np.ptp(b)):
+        return (float(a[0] - b[0]),) * 2, ranks
+    with warnings.catch_warnings(action="ignore"):  # of a side whose values are all equal
+        welch = stats.ttest_ind(a, b, equal_var=False)
+    low, high = welch.confidence_interval()
+    return (float(low), float(high)), max(float(welch.pvalue), ranks)

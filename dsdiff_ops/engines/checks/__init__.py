@@ -134,6 +134,9 @@ class Checks(Engine):
         errors = [info for info in outcome["exception_info"].values() if isinstance(info, dict)]
         where, column = [] if self.suite else _breaking(arguments), next(iter(columns), "")
         unexpected, checked = result.get("unexpected_count"), result.get("element_count")
+        for end in {"min_value", "max_value"} & {*arguments} if not self.suite else ():  # as the source has them
+            (own,) = context.counted([Condition(column=column, op="in", value=[arguments[end]])])["where"]
+            arguments = arguments | {end: own.value[0]}
         # A learned range is two cells of the reference, and a message or an observation can be any cell of any column.
         given = {
             key: Value.each(column, one)

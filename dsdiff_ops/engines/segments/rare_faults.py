@@ -42,8 +42,8 @@ def find_rare_faults(
             p_value = confirmer.adjusted(finding.p_value or 0, TABLE["rare"] / (2 * len(names)))
             is_news = not any(one.kind == finding.kind == "missing" for one in earlier)
             if is_news and p_value and limits.sizeable(*shares) and np.ptp(shares) < 2 * largest:
-                rows = {table.side: table.examples(finding.where) for table in tables}
-                findings.append(finding.but(p_value=p_value, rows=rows))
+                counted = context.counted(finding.where)  # its shares stay those of all rows
+                findings.append(finding.but(p_value=p_value, where=counted["where"], rows=counted["rows"]))
     # A failed join empties several columns in the same rows.
     groups = deduplicate(
         findings, lambda one, first: (one.kind, one.current, one.rows) == (first.kind, first.current, first.rows)
