@@ -10,6 +10,7 @@ from dsdiff_ops.sources.types import as_text, stored_type
 
 _LOOKED_AT = 500
 _LONGEST = 120  # a longer cell is a text, in which an address is masked by itself
+_LEAST_NUMBER = 10**6  # seven digits, as a local phone number has
 _PHONE = re.compile(
     r"\+\d(?:[ ()./-]{0,2}\d){7,14}(?<!\.\d\d)|(?:1[ .-])?(?:\(\d{2,3}\) ?|\d{3}[ .-])\d{3,5}[ .-]\d{4}"
     r"|0\d{1,4}(?:[ /]\d{2,8}){1,4}(?<=[\d /]{10})|0\d{1,3}[./]\d{2,3}(?:\.\d\d){2,3}"
@@ -31,7 +32,8 @@ _DATE_OR_AMOUNT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./-]\d\d?[./-]\d{4}( .*)?
 
 def is_personal(name: str, values: pd.Series) -> bool:
     """By the distinct values, so that a placeholder in most rows does not hide the others."""
-    if stored_type(values) not in ("text", "number", "nested"):
+    stored = stored_type(values)
+    if stored not in ("text", "number", "nested") or (stored == "number" and not (values >= _LEAST_NUMBER).any()):
         return False
     distinct = values.iloc[:: len(values) // (100 * _LOOKED_AT) + 1].dropna().drop_duplicates()
     cells = as_text(distinct.iloc[:: len(distinct) // _LOOKED_AT + 1]).str[: _LONGEST + 1].tolist()

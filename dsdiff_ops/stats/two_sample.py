@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy import stats
+import scipy  # loads scipy.stats on first use, which takes a second
 
 
 def share_interval(count: float, rows: float) -> tuple[float, float]:
@@ -23,7 +23,7 @@ def share_difference_interval(count_a: int, rows_a: int, count_b: int, rows_b: i
 
 def share_rose_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float:
     """Fisher's exact test that the second share is the larger."""
-    return float(stats.hypergeom.sf(count_b - 1, rows_a + rows_b, count_a + count_b, rows_b))
+    return float(scipy.stats.hypergeom.sf(count_b - 1, rows_a + rows_b, count_a + count_b, rows_b))
 
 
 def share_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float:
@@ -43,10 +43,10 @@ def mean_difference(a: np.ndarray, b: np.ndarray) -> tuple[tuple[float, float], 
 
     The p-value is the larger of Welch's and the rank test's: alone, Welch's is too small on small, skewed samples.
     """
-    ranks = float(np.nan_to_num(stats.mannwhitneyu(a, b, method="asymptotic").pvalue, nan=1.0))
+    ranks = float(np.nan_to_num(scipy.stats.mannwhitneyu(a, b, method="asymptotic").pvalue, nan=1.0))
     if not (np.ptp(a) or np.ptp(b)):
         return (float(a[0] - b[0]),) * 2, ranks
     with warnings.catch_warnings(action="ignore"):  # of a side whose values are all equal
-        welch = stats.ttest_ind(a, b, equal_var=False)
+        welch = scipy.stats.ttest_ind(a, b, equal_var=False)
     low, high = welch.confidence_interval()
     return (float(low), float(high)), max(float(welch.pvalue), ranks)

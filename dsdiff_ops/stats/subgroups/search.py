@@ -162,19 +162,20 @@ class Search:
         # A pair that holds a small segment has changed too little to count by itself.
         if self._most_terms < 3 or not (beam := list(dict.fromkeys(pairs + faint))):
             return pairs[:20]
-        per_bins = self._sums(places, starts[-1], np.column_stack([matching(self._codes, pair) for pair in beam]))
+        per_bins = self._sums(places, starts[-1], np.array([matching(self._codes, pair) for pair in beam]))
         gains = np.abs(self._objective.gain(np.array([(flags @ table.T).T for table in per_bins]), self._totals))
         return pairs[:20] + _best(gains, beam, terms, 30)
 
     def _sums(self, places: np.ndarray, bins: int, parents: np.ndarray | None = None) -> np.ndarray:
         """Per statistic, its sum in each parent (by default each bin) and bin, as one matrix product."""
-        sums = np.zeros((self._stats.shape[1], bins if parents is None else parents.shape[1], bins), np.float32)
+        sums = np.zeros((self._stats.shape[1], bins if parents is None else len(parents), bins), np.float32)
         for total, stat in zip(sums, self._stats.T.astype(np.float32), strict=True):
             counted = np.flatnonzero(stat)
             for rows in np.array_split(counted, len(counted) // _CHUNK_ROWS + 1):
                 one_hot = np.zeros((len(rows), bins), np.float32)
-                np.put_along_axis(one_hot, places[rows], 1, axis=1)
-                total += ((one_hot if parents is None else parents[rows]) * stat[rows, None]).T @ one_hot
+                np.put_along_axis(one_hot, places[rows], stat[rows, None], axis=1)
+                inside = one_hot.T != 0 if parents is None else parents.take(rows, axis=1)
+                total += inside.astype(np.float32) @ one_hot
         return sums
 
 
