@@ -27,13 +27,9 @@ def conform(values: pd.Series, column: Column, side: Side, date_format: str | No
 def as_in_source(stored: pd.Series, column: Column, test: Condition, date_format: str | None) -> pd.Series:
     """A numeric column as a condition meets it: with all its digits, its dates, or the words among its numbers."""
     if column.as_date:
-        years = to_floats(stored, column, date_format)
-        is_dated = isinstance(test.value, str) or (isinstance(test.value, list) and isinstance(test.value[0], str))
-        return (
-            to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
-            if is_dated
-            else years
-        )
+        if isinstance(test.value, str) or (isinstance(test.value, list) and isinstance(test.value[0], str)):
+            return to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
+        return to_floats(stored, column, date_format)
     if stored_type(stored) == "text" and is_about_words(test):
         return stored.mask(is_missing_word(stored))
     is_long = stored.dtype == "Int64" and (stored.abs() >= 2**53).any()  # as floats, its neighbours would be one

@@ -62,6 +62,9 @@ class Finding(Data):
     def _tagged(self, payload: Payload) -> dict[str, Any]:
         return {"tag": payload.tag} | payload.model_dump(mode="json", exclude_unset=True)
 
+    def with_payload(self, payload: Payload) -> Self:
+        return self.but(kind=payload.kind, payload=payload)
+
     def saying(self, **fields: Any) -> Self:
         """With these fields of its payload replaced."""
         return self.but(payload=self.payload.but(**fields))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Modality, Predicate, Schema, Settings, Side, Terms
+from dsdiff_ops.model import SIDES, Condition, Modality, Predicate, Schema, Settings, Side, Terms
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -62,11 +62,15 @@ class Context:
     terms: Terms = Terms()
     holdout: Context | None = None  # the same, with a holdout as the current side
 
-    def counted(self, where: Predicate) -> dict[str, Any]:
-        """A finding's `where`, shares and `rows`, true of the source, from a rule on the engines' samples."""
+    def grounded(self, where: Predicate) -> list[Condition]:
+        """A rule on the engines' samples, restated for the source."""
         from dsdiff_ops.data.grounding import grounded
 
-        where = [grounded(test, self.schema, self.tables) for test in where]
+        return [grounded(test, self.schema, self.tables) for test in where]
+
+    def counted(self, where: Predicate) -> dict[str, Any]:
+        """A finding's `where`, shares and `rows`, true of the source, from a rule on the engines' samples."""
+        where = self.grounded(where)
         shares = {str(side): table.share(where) for side, table in self.tables.items()}
         return {"where": where, "rows": {side: table.examples(where) for side, table in self.tables.items()}} | shares
 

@@ -97,8 +97,10 @@ class Mask:
 
     def _is_secret(self, value: Value, in_shown_row: bool = False) -> bool:
         column, raws = value.column, value.raw if isinstance(value.raw, list) else [value.raw]
-        if value.raw in (None, WITHHELD) or self._hides(column):
-            return value.raw not in (None, WITHHELD)
+        if value.raw in (None, WITHHELD):
+            return False
+        if self._hides(column):
+            return True
         if self._hides_addresses(column) and any(isinstance(raw, str) and EMAIL.search(raw) for raw in raws):
             return True
         # A word among a column's numbers is a single cell, however it is listed.

@@ -86,7 +86,8 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
         from dsdiff_ops.synthetic.holdout import holdout_schema, refuse_overlap
 
         plan = plan.but(holdout_columns=holdout_schema(plan.columns, held, plan.datasets["holdout"]))
-        refuse_overlap(reading.run.context(plan).holdout or reading.run.context(plan))
+        context = reading.run.context(plan)
+        refuse_overlap(context.holdout or context)
     count_distinct_rows(reading.run, plan, reopening(monitor, reading.locate))
     return plan
 

@@ -135,7 +135,7 @@ class Checks(Engine):
         where, column = [] if self.suite else _breaking(arguments), next(iter(columns), "")
         unexpected, checked = result.get("unexpected_count"), result.get("element_count")
         for end in {"min_value", "max_value"} & {*arguments} if not self.suite else ():  # as the source has them
-            (own,) = context.counted([Condition(column=column, op="in", value=[arguments[end]])])["where"]
+            (own,) = context.grounded([Condition(column=column, op="in", value=[arguments[end]])])
             arguments = arguments | {end: own.value[0]}
         # A learned range is two cells of the reference, and a message or an observation can be any cell of any column.
         given = {

@@ -40,12 +40,10 @@ def connect(source: Any, credentials: Mapping[str, Any], label: str, ignore: Col
     with failures.worded(), ExitStack() as opened:
         if is_spark:
             table, names = open_spark(source, opened, label)
+        elif is_named:
+            table, names = open_database(source, credentials, opened, label, ignore)
         else:
-            table = table, names = (
-                open_database(source, credentials, opened, label, ignore)
-                if is_named
-                else (source, list(source.columns))
-            )
+            table, names = source, list(source.columns)
         backend = IbisTable(table, names, failures, ignore)
         backend.opened = opened.pop_all()
         return backend

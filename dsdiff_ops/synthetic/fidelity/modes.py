@@ -166,7 +166,7 @@ class Modes:
         real = np.zeros(len(samples.real), dtype=bool)
         looked_at = np.concatenate([real, samples.synthetic.index.isin(distances.rows)])
         rule = locate(self.sample, looked_at, np.concatenate([real, rows]), self._limits(invented=True))
-        place = samples.counted(self.coding.where(rule))["where"] if rule else None
+        place = samples.described.grounded(self.coding.where(rule)) if rule else None
         yield measured.finding(
             FarRows,
             {"concentrated_in": place},

@@ -137,7 +137,7 @@ class ContentSearch:
                 finding = rules[place].but(rows=best).saying(modality=self.schema.modality)
                 if isinstance(finding.payload, Scale):  # a property has no unit to mix up
                     fields = {key: part for key, part in finding.payload if key in finding.payload.model_fields_set}
-                    finding = finding.but(kind=Shift.kind, payload=Shift(**fields))
+                    finding = finding.with_payload(Shift(**fields))
             along = [column for other in others if other < len(rules) for column in rules[other].columns]
             along = [*finding.payload.moved_along, *(one for one in along if one not in finding.columns)]
             finding = finding.saying(

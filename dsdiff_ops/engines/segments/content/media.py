@@ -76,7 +76,7 @@ class MediaFindings:
             return finding
         elif finding.where[0].op in ("in", "not in"):  # the rule names a digest, which says nothing to a reader
             copies = self._with_rule(finding, finding.where[0].but(op="in"))
-            return copies.but(kind=Repeated.kind, payload=Repeated(modality=schema.modality), where=[], picture=None)
+            return copies.with_payload(Repeated(modality=schema.modality)).but(where=[], picture=None)
         return finding.saying(modality=schema.modality)
 
     def _is_of_copies(self, cluster: Finding, repeated: Finding) -> bool:

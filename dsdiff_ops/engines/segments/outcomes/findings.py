@@ -39,6 +39,4 @@ def outcome_finding(context: Context, finding: Finding) -> Finding:
         side: best.index.union(rest.index, sort=False)[:EXAMPLE_ROWS]
         for side, best, rest in zip(SIDES, ranked, labels, strict=True)
     }
-    return finding.but(
-        kind=payload.kind, payload=payload, columns=finding.columns or [target], rows=rows, picture=picture
-    )
+    return finding.with_payload(payload).but(columns=finding.columns or [target], rows=rows, picture=picture)

@@ -58,7 +58,7 @@ class Describer:
         if len(columns) == 1 and (finding.current or 0) > 2 * (finding.reference or 0) and not cause.is_broad:
             common["concentrated_in"] = self._concentration(cause)
         payload, picture = self._account(finding, cause, change)
-        return finding.but(kind=payload.kind, payload=payload.but(change=change, **common), picture=picture)
+        return finding.with_payload(payload.but(change=change, **common)).but(picture=picture)
 
     def _account(self, finding: Finding, cause: Cause, change: str) -> tuple[Change, Evidence | None]:
         name, test = finding.columns[0], finding.where[0]
@@ -127,9 +127,8 @@ class Describer:
         # Gaps at random thin out a column's commonest value too, but they do not make it go.
         if abs(after - before - fall) >= _SAME_AMOUNT * abs(fall) or (fall < 0 and after > before / 10):
             return None
-        return Value.of(
-            name, self.context.counted([Condition(column=name, op="in", value=[value])])["where"][0].value[0]
-        )
+        (own,) = self.context.grounded([Condition(column=name, op="in", value=[value])])
+        return Value.of(name, own.value[0])
 
     def _only_on(self, side: Side, name: str) -> list[Value]:
         """The categories that are common enough for their absence from the other side to be no accident."""
@@ -145,7 +144,7 @@ class Describer:
         """A small part of the current data that holds nearly all of the affected rows: where to go and look."""
         sample, limits = self.coding.sample, self.confirmer.limits
         rule = locate(sample.without(cause.columns[0]), sample.current, matching(sample.codes, cause.rule), limits)
-        return rule and self.context.counted(self.coding.where(rule))["where"]
+        return rule and self.context.grounded(self.coding.where(rule))
 
 
 def _median(values: pd.Series) -> float | None:
