@@ -6,22 +6,18 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
-from demo.data import orders
+from demo.data import orders, stream
 from demo.receiver import receiving
 from demo.stack import PROJECT, Stack
 
 
 def main() -> None:
     stack = Stack.from_environment()
-    print("Setting up Airflow and some made-up orders ...", flush=True)
+    print("Setting up Airflow and eight weeks of made-up orders ...", flush=True)
     stack.initialise()
     yesterday = datetime.now(UTC).date() - timedelta(days=1)
-    days = stack.home / "data" / "orders"
-    days.mkdir(parents=True, exist_ok=True)
-    orders(12_000, seed=1).to_csv(days.parent / "baseline.csv", index=False)
-    orders(5_000, seed=2, bad_day=True).to_csv(days / f"{yesterday}.csv", index=False)
-    # An ordinary day too, for a run that is triggered by hand in the UI.
-    orders(5_000, seed=3).to_csv(days / f"{yesterday + timedelta(days=1)}.csv", index=False)
+    (stack.home / "data").mkdir(parents=True, exist_ok=True)
+    stream(yesterday).to_csv(stack.home / "data" / "orders.csv", index=False)
     shutil.rmtree(stack.home / "history" / "orders", ignore_errors=True)  # or a second demo would have no news
     shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
 

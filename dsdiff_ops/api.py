@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor
-from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
 from dsdiff_ops.model import SIDES, UNNAMED, Interval, Report, Trigger
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Pending
@@ -49,11 +49,14 @@ def audit(
     modality: str | None = None,
     column: str | None = None,
     ignore: Iterable[str | int] = (),
-    time: str | int | None = None,
+    time: str | int | Literal[False] | None = None,
     seed: int | None = None,
     *,
     prediction: str | int | None = None,
     group: str | int | None = None,
+    by: str | Iterable[str | int] | None = None,
+    watch: Mapping[str, Mapping[Any, Any]] | None = None,
+    limits: Mapping[Any, Mapping[str, Any]] | None = None,
     kinds: Mapping[Any, str] | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     read: Mapping[str, Any] | None = None,
@@ -114,18 +117,23 @@ def _run(
     backfill: bool = False,
     **keys: Any,
 ) -> Report:
-    keys |= {
-        "engines": _as_list(keys.get("engines")),
-        "ignore": _as_list(keys.get("ignore")) or None,
-        "kinds": dict(keys.get("kinds") or {}),
-        "settings": {step: dict(values) for step, values in (keys.get("settings") or {}).items()},
-    }
-    overrides = {key: value for key, value in keys.items() if value is not None}
-    monitor = make_monitor(overrides) if config is None else load_monitor(Path(config), overrides)
+    monitor = monitor_of(config, keys)
     keeps_data = monitor.name != UNNAMED or bool(os.environ.get("DSDIFF_HOME"))
     return run_monitor(
         monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger_of(at, backfill), keeps_data=keeps_data
     )
+
+
+def monitor_of(config: str | os.PathLike[str] | None, keys: Mapping[str, Any]) -> Monitor:
+    given = dict(keys) | {
+        "engines": _as_list(keys.get("engines")),
+        "by": [] if keys.get("by") is False else _as_list(keys.get("by")),
+        "ignore": _as_list(keys.get("ignore")) or None,
+        "kinds": dict(keys.get("kinds") or {}),
+        "settings": {step: dict(values) for step, values in (keys.get("settings") or {}).items()},
+    }
+    overrides = {key: value for key, value in given.items() if value is not None}
+    return make_monitor(overrides) if config is None else load_monitor(Path(config), overrides)
 
 
 def _as_list(names: Any) -> list[Any] | None:
@@ -161,18 +169,21 @@ def run_monitor(
     given = GivenSources(monitor, sources, read or {}, occasion.interval if occasion else None)
     monitor, locate, run = given.monitor, given.locate, Run(run_uri_for(monitor.name))
     if out is not None:
-        _check_writable(os.fspath(out))
+        check_writable(os.fspath(out))
     create(run.home)
     log.info("Reading the sources")
     try:
         with _working_folder(run, keeps_data) as working:
             try:
                 prepare(monitor, working.folder.uri, locate, (read or {}).get("date_format"), occasion)
+            except NothingDueError:
+                pass  # `finish` says so
             except Exception:
                 with suppress(OSError):  # the first error is the one to report
                     finish(working.folder.uri, monitor.name, occasion)
                 raise
-            run_steps(working)
+            else:
+                run_steps(working)
             report = finish(working.folder.uri, reopen=reopening(monitor, locate)).but(run_uri=run.folder.uri)
     except Exception:
         with suppress(OSError):
@@ -198,7 +209,7 @@ def _working_folder(run: Run, keeps_data: bool) -> Iterator[Run]:
             run.take_report_of(working)
 
 
-def _check_writable(out: str) -> None:
+def check_writable(out: str) -> None:
     try:
         Folder.at(out).check_writable(f"The folder {without_secrets(out)}")
     except InputError:

@@ -11,6 +11,8 @@ from dsdiff_ops.engines.registry import engine_classes, step_classes
 from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import UNNAMED, Channel, DynamicReference, Kind, Modality, Redact, Settings, Source
 from dsdiff_ops.model.cluster import Cluster
+from dsdiff_ops.model.history import seconds_in
+from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Limit, WatchedSegment
 from dsdiff_ops.monitor.policy import DriftPolicy
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Step
@@ -52,14 +54,19 @@ class Monitor(Settings):
     name: str = Field(UNNAMED, min_length=1, max_length=200)
     reference: Source | DynamicReference | None = None
     current: Source | None = None
+    source: Source | None = None
+    every: str | None = None
     holdout: Source | None = None
     gate: GateRules | None = None
     redact: Redact | None = None
 
     target: str | None = None
     prediction: str | None = None
-    time: str | None = None
+    time: str | Literal[False] | None = None
     group: str | None = None
+    by: list[str] | None = Field(None, max_length=20)
+    watch: dict[str, WatchedSegment] = Field({}, max_length=200)
+    limits: dict[str, Limit] = {}
     ignore: list[str] = []
     kinds: dict[str, Kind] = {}
     modality: Modality | None = None
@@ -109,6 +116,37 @@ class Monitor(Settings):
         ):
             raise ValueError("`approval`, and a reference from the history, need a monitor with a `name`.")
         return self
+
+    @model_validator(mode="after")
+    def _fits_a_series(self) -> Self:
+        if self.gate is not None and (self.source or self.by or self.watch or self.limits):
+            raise ValueError("`source`, `by`, `watch` and `limits` are for an audit. A gate's limits go under `gate`.")
+        if self.source and (self.reference or self.current):
+            raise ValueError("`source` takes the place of `reference` and `current`. Keep it, or those.")
+        if self.source and self.time is False:
+            raise ValueError("a `source` is cut by its dates, so `time` cannot be false.")
+        if self.source and self.source.needs_interval:
+            raise ValueError("a `source` is the whole table. Drop the interval from its query, or use `current`.")
+        if self.every and not self.source:
+            raise ValueError("`every` is the length of the windows of a `source`.")
+        return self
+
+    @field_validator("every")
+    @classmethod
+    def _a_length(cls, every: str | None) -> str | None:
+        if every is not None:
+            seconds_in(every)
+        return every
+
+    @field_validator("time", mode="before")
+    @classmethod
+    def _found_by_default(cls, time: Any) -> Any:
+        return None if time is True else time
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _one_or_several(cls, by: Any) -> Any:
+        return [] if by is False else [by] if isinstance(by, str | int) else by
 
     @field_validator("reference", mode="before")
     @classmethod
@@ -164,7 +202,20 @@ class Monitor(Settings):
 
     @property
     def roles(self) -> dict[str, str]:
-        return {role: column for role in ROLES if (column := getattr(self, role)) is not None}
+        return {role: column for role in ROLES if isinstance(column := getattr(self, role), str)}
+
+    @property
+    def watched(self) -> list[str]:
+        return [*(self.by or ()), *self.limits, *(name for segment in self.watch.values() for name in segment)]
+
+    @property
+    def period_seconds(self) -> float:
+        """The length of a `source`'s windows, where a run has no interval: `every`, or the schedule's, or a day."""
+        if self.every or not isinstance(self.schedule, str):
+            return seconds_in(self.every or "1d")
+        if len(cron := self.schedule.split()) < 5:
+            return {"@hourly": HOUR, "@weekly": WEEK, "@monthly": MONTH}.get(self.schedule, DAY)
+        return MONTH if cron[2].isdigit() else WEEK if cron[4].isalnum() else HOUR if cron[1] == "*" else DAY
 
     @property
     def policy(self) -> Policy:
@@ -238,7 +289,9 @@ def read_monitor_file(path: Path) -> dict[str, Any]:
             f"The monitor file {path} is not YAML in UTF-8. Save it as such, and check its dates."
         ) from None
     if not isinstance(fields, dict):
-        raise InputError(f"The monitor file {path} holds no settings. Start with `reference:` and `current:`.")
+        raise InputError(
+            f"The monitor file {path} holds no settings. Start with `source:`, or with `reference:` and `current:`."
+        )
     return {"name": path.stem} | {
         key: value for key, value in fields.items() if value is not None or key not in Monitor.model_fields
     }

@@ -17,6 +17,10 @@ class SourceAbsentError(InputError):
     """A source is not there, or has no rows. For the current data, that is a load which is late."""
 
 
+class NothingDueError(SourceAbsentError):
+    """A period of a dated table has no rows, and usually has none. That is no failure."""
+
+
 class NotApplicableError(DsdiffError):
     """A step has nothing to do on this data. It is recorded as skipped, with this reason."""
 

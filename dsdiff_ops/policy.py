@@ -85,6 +85,11 @@ class Policy(ABC):
             return f"There is too little to tell from {sizes}. Each side needs {needed:,} rows."
         if needed := max((one.groups_needed or 0 for one in results), default=0):
             return f"There are too few groups of rows to tell. Each side needs {needed} groups."
+        if needed := max((one.windows_needed or 0 for one in results), default=0):
+            return (
+                "Some things moved, but the past is too short to tell whether that is ordinary. "
+                f"It takes {needed} windows like this one."
+            )
         if not (judges := self.judges(outcomes)):
             return "No engine that can confirm a change was run. Add one, or leave `engines` out."
         if all(outcomes[name].status.status != "ok" for name in judges):

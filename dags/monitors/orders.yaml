@@ -1,7 +1,6 @@
 # The monitor that `make demo` runs, on a copy beside its made-up data.
-# Each day, explain how yesterday's orders differ from the baseline.
-reference: ../data/baseline.csv
-current: ../data/orders/{{ ds }}.csv
+# Each day, judge yesterday's orders against the days before them.
+source: ../data/orders.csv
 schedule: "@daily"
 modality: table
 target: returned

@@ -19,8 +19,8 @@ _RUNS_THAT_MAY_WAIT = 256
 
 def _add_tasks(monitor: Monitor) -> None:
     for side in SIDES:
-        if getattr(monitor, side) is None:
-            raise InputError(f"The monitor {monitor.name!r} has no `{side}`. Name the source.")
+        if getattr(monitor, side) is None and monitor.source is None:
+            raise InputError(f"The monitor {monitor.name!r} has no `{side}`. Name it, or one dated `source`.")
     common: dict[str, Any] = {"monitor": monitor, "retries": monitor.retries, "retry_delay": _RETRY_DELAY}
     first = operators.PrepareOperator(task_id="prepare", **common)
     last = operators.FinishOperator(task_id="finish", **common)

@@ -1,6 +1,7 @@
 """The tasks of an audit. Each works out the run folder from the DAG run, so no data travels in XCom."""
 
 import traceback
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from jinja2 import TemplateError
 
 from dsdiff_ops.airflow import connections
 from dsdiff_ops.config import Monitor
-from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
 from dsdiff_ops.model import Interval, Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.publish.alerts import send_alerts
@@ -55,15 +56,18 @@ class AuditOperator(BaseOperator):
     def trigger(self, context: Any) -> Trigger:
         """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
         start = context.get("data_interval_start") or context.get("logical_date")
-        start = start or (None if self.monitor.time and self.monitor.policy.remembers else context["dag_run"].run_after)
-        interval = start and Interval.between(start, context.get("data_interval_end"))
-        return Trigger(interval=interval, backfill=context["dag_run"].run_type == "backfill", dag_id=self.dag_id)
+        run, interval = context["dag_run"], start and Interval.between(start, context.get("data_interval_end"))
+        if self.monitor.source and interval and interval.start == interval.end:  # the window that has just ended
+            interval = Interval.between(start - timedelta(seconds=self.monitor.period_seconds))
+        return Trigger(interval=interval, moment=run.run_after, backfill=run.run_type == "backfill", dag_id=self.dag_id)
 
     def execute(self, context: Any) -> None:
         if self.trigger_rule == "all_done" and self.states(context, ["prepare"])["prepare"] == "skipped":
             raise AirflowSkipException("The DAG skipped the whole audit.")
         try:
             self.work(self.run_uri(context["run_id"]), context)
+        except NothingDueError as reason:
+            raise AirflowSkipException(describe(reason)) from None
         except InputError as error:
             raise AirflowFailException(describe(error)) from None  # no retry can help
         except (AirflowFailException, DsdiffError):

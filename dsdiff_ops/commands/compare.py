@@ -7,21 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dsdiff_ops.commands import NOT_PASSED, RAN, UNFINISHED
-from dsdiff_ops.errors import InputError, without_secrets
-
-_MONITOR_KEYS = ("target", "prediction", "time", "group", "engines", "modality", "column", "ignore", "seed", "name")
-_REPEATED: dict[str, Any] = {"action": "append", "default": []}
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} has no '='")
-    return key, value
+from dsdiff_ops.commands.options import REPEATED, add_monitor_options, add_series_options, monitor_from, names, pair
+from dsdiff_ops.errors import without_secrets
 
 
 def register(commands: Any) -> None:
@@ -30,6 +17,7 @@ def register(commands: Any) -> None:
     audit.add_argument("reference", nargs="?", help="a file, folder, glob, URI or database URL; optional with --config")
     audit.add_argument("current", nargs="?", help="the same, for the data to check")
     _add_shared_options(audit)
+    add_series_options(audit)
 
     gate = commands.add_parser("gate", help="decide whether synthetic data is good enough", allow_abbrev=False)
     gate.set_defaults(run=_compare, is_gate=True)
@@ -37,8 +25,8 @@ def register(commands: Any) -> None:
     gate.add_argument("current", metavar="synthetic", nargs="?", help="the rows that it made")
     gate.add_argument("--holdout", metavar="SOURCE", help="real rows that it never saw")
     gate.add_argument("--preset", choices=["strict", "default", "lenient"])
-    gate.add_argument("--limit", metavar="NAME=VALUE", type=_pair, help="replace one limit", **_REPEATED)
-    gate.add_argument("--warn", type=_names, metavar="A,B", help="kinds of failure that only warn")
+    gate.add_argument("--limit", metavar="NAME=VALUE", type=pair, help="replace one limit", **REPEATED)
+    gate.add_argument("--warn", type=names, metavar="A,B", help="kinds of failure that only warn")
     gate.add_argument("--junit", metavar="FILE", help="write JUnit XML here")
     _add_shared_options(gate)
 
@@ -49,27 +37,7 @@ def register(commands: Any) -> None:
 
 
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", metavar="COLUMN", help="the label")
-    parser.add_argument("--prediction", metavar="COLUMN", help="a model's prediction of the label")
-    parser.add_argument("--time", metavar="COLUMN", help="when each row happened")
-    parser.add_argument("--group", metavar="COLUMN", help="rows that belong together, such as a customer's")
-    parser.add_argument("--ignore", type=_names, metavar="A,B", help="columns to leave out")
-    parser.add_argument("--engines", type=_names, metavar="A,B", help="run only these; by default all that apply")
-    parser.add_argument("--modality", help="table, image, audio, signal or text; folders of media need none")
-    parser.add_argument("--column", help="the column that holds text or media")
-    parser.add_argument("--seed", type=int, metavar="N")
-    parser.add_argument("--name", metavar="MONITOR", help="the monitor, which has a history and an MLflow experiment")
-    parser.add_argument("--config", metavar="FILE", help="a monitor file; other options override it")
-    repeated: dict[str, Any] = _REPEATED | {"type": _pair}
-    parser.add_argument("--kind", metavar="COLUMN=KIND", help="number, category, id, time, text or skip", **repeated)
-    parser.add_argument("--set", metavar="STEP.KEY=VALUE", help="a setting of an engine or product", **repeated)
-    parser.add_argument(
-        "--read", metavar="OPTION=VALUE", help="such as sheet=Orders or current.table=orders", **repeated
-    )
-    parser.add_argument("--redact", type=_names, metavar="A,B", help="columns whose values stay out of the report")
-    parser.add_argument("--show", type=_names, metavar="A,B", help="columns to show although they look personal")
-    parser.add_argument("--redact-rows", action=argparse.BooleanOptionalAction, help="show no example rows")
-    parser.add_argument("--redact-below", type=int, metavar="N", help="withhold categories and rules with fewer rows")
+    add_monitor_options(parser)
     parser.add_argument(
         "--at", metavar="DATE", help="the current data's date or START/END, for the history and a query"
     )
@@ -80,41 +48,14 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fail-on-drift", action="store_true", help="exit 3 on drift, and where it is inconclusive")
 
 
-def _overrides(options: argparse.Namespace) -> dict[str, Any]:
-    import yaml
-
-    overrides = {key: value for key in _MONITOR_KEYS if (value := getattr(options, key)) is not None}
-    overrides["kinds"], overrides["settings"] = dict(options.kind), {}
-    for path, value in options.set:
-        step, _, key = path.partition(".")
-        try:
-            overrides["settings"].setdefault(step, {})[key] = yaml.safe_load(value)
-        except yaml.YAMLError:
-            raise InputError(f"--set {path}: the value is not valid YAML. Write it as in a monitor file.") from None
-    redact = {
-        "columns": options.redact,
-        "rows": options.redact_rows,
-        "min_rows": options.redact_below,
-        "show": options.show,
-    }
-    if redact := {key: value for key, value in redact.items() if value is not None}:
-        overrides["redact"] = redact
-    if options.is_gate:
-        rules = {"preset": options.preset, "limits": dict(options.limit), "warn": options.warn}
-        overrides["gate"] = {key: value for key, value in rules.items() if value}
-    return overrides
-
-
 def _compare(options: argparse.Namespace) -> int:
     from dsdiff_ops.api import run_monitor, trigger_of
-    from dsdiff_ops.config import load_monitor, make_monitor
     from dsdiff_ops.report.render import to_json
     from dsdiff_ops.synthetic.junit import to_junit
 
-    overrides = _overrides(options)
-    monitor = load_monitor(options.config, overrides) if options.config else make_monitor(overrides, "The options")
+    monitor = monitor_from(options)
     reference, current = options.reference, options.current
-    if current is None and monitor.reference is not None:  # a lone source is the new data
+    if current is None and (monitor.reference or monitor.source):  # a lone source is the new data
         reference, current = None, reference
     elif current is None and any(key.startswith(("current.", "synthetic.")) for key, _ in options.read):
         current = reference  # two tables of one database

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from shlex import quote as quoted
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 
 
 def register(commands: Any) -> None:
-    init = commands.add_parser("init", help="write a commented monitor file from two sources")
+    init = commands.add_parser("init", help="write a commented monitor file from a dated table, or two sources")
     init.set_defaults(run=_init)
-    init.add_argument("reference")
-    init.add_argument("current")
+    init.add_argument("source", help="a dated table; or the reference, if the current data follows")
+    init.add_argument("current", nargs="?")
     init.add_argument("--name", metavar="MONITOR", help="by default the file's name")
     init.add_argument("--out", metavar="FILE", help="by default MONITOR.yaml, or monitor.yaml")
     init.add_argument("--target", metavar="COLUMN", help="the label")
@@ -47,14 +48,18 @@ def _init(options: argparse.Namespace) -> int:
     path = Path(options.out or f"{options.name or 'monitor'}.yaml")
     if path.exists():
         raise InputError(f"{path} exists, and is left as it is. Choose another file with --out.")
-    sources = {"reference": options.reference, "current": options.current}
+    sources = {"reference": options.source, "current": options.current}
+    sources = sources if options.current else {"source": options.source}
     monitor = make_monitor(sources | {"target": options.target, "time": options.time}, "The options")
     schema = check_sources(monitor)
     located = {side: _as_written(getattr(monitor, side), path.parent) for side in sources}
     path.parent.mkdir(parents=True, exist_ok=True)
     text = templates().get_template("monitor.yaml").render(name=options.name or path.stem, schema=schema, **located)
     path.write_text(text, encoding="utf-8")
-    print(f"Wrote {path}. Read it, and then run: dsdiff audit --config {path}")
+    print(f"Wrote {path}. Read it, and then run: dsdiff audit --config {quoted(str(path))}")
+    if schema.time:
+        past = f"--config {quoted(str(path))}" + f" {quoted(without_secrets(options.source))}" * bool(options.current)
+        print(f"To see when it would have alerted, and what it would catch: dsdiff backtest {past} --plant")
     return RAN
 
 
@@ -140,7 +145,7 @@ def _sources(monitor: Monitor) -> str:
     from dsdiff_ops.model import SIDES, Source
     from dsdiff_ops.runner.preparing import check_sources
 
-    sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout")}
+    sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout", "source")}
     sources["reference"] = getattr(sources["reference"], "start", None) or sources["reference"]
     named = {role: source for role, source in sources.items() if isinstance(source, Source)}
     unread = [role for role, source in named.items() if source.needs_airflow or source.needs_interval]

@@ -30,6 +30,14 @@ def infer_kind(name: str, values: pd.Series) -> Kind:
     return fixed.get(stored, "category")
 
 
+def may_be_time(name: str, values: pd.Series) -> bool:
+    """A quick first test, which spares a wide table the full one."""
+    stored = stored_type(values)
+    if stored == "text":
+        return bool(_TIME_NAME.search(name)) or looks_like_dates(values)
+    return stored == "timestamp" or (stored == "number" and bool(_TIME_NAME.search(name)))
+
+
 def target_kind(values: pd.Series) -> Kind:
     """A few whole numbers are classes; more, or fractions, are an amount."""
     if stored_type(values) == "text" and holds_numbers(values.dropna()):

@@ -32,6 +32,7 @@ class ColumnOptions:
     modality: Modality = "table"
     column: str | None = None  # the content column, as the reference spells it
     terms: Terms = Terms()
+    watched: Iterable[str] = ()  # named by `by`, `watch` or `limits`
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
 
     typed = {side: loaded.typed for side, loaded in sides.items()}
     role_of = {name: role for role, name in roles.items()}
+    watched = match_names(map(clean_name, options.watched), known).values()
     columns, breaks, notes, personal = {}, [], [], []
     for name in known:
         names: dict[Side, str] = {"reference": name} | ({"current": shared[name]} if name in shared else {})  # type: ignore[assignment]
@@ -72,7 +74,9 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
         column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
-        if options.column is not None and name not in role_of:
+        if options.column is not None and name in watched and name != options.column:
+            column = column.but(left_out=column.left_out or "watched, and not compared")
+        elif options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)
         if name in shared and (change := type_change(name, column.kind, pair, typed)):
             breaks.append(change)

@@ -41,8 +41,17 @@ def content_digest(frame: pd.DataFrame) -> str:
     return digest.hexdigest()[:32]
 
 
+def is_stored(home: Folder, digest: str) -> bool:
+    return snapshot_folder(home, digest).has("manifest.json")
+
+
+def parts_of(home: Folder, digest: str) -> list[str]:
+    """The snapshots that hold a rolling reference's rows."""
+    return list((snapshot_folder(home, digest).read_record("manifest.json") or {}).get("made_of", ()))
+
+
 def take_snapshot(home: Folder, loaded: Loaded, source: str) -> Dataset:
-    if loaded.sampled and snapshot_folder(home, loaded.sampled.digest).has("manifest.json"):
+    if loaded.sampled and is_stored(home, loaded.sampled.digest):
         return loaded.sampled.but(source=source)
     dataset = loaded.sampled or Dataset(rows=len(loaded.frame), digest=content_digest(loaded.frame), source=source)
     store(home, dataset, loaded)
@@ -59,7 +68,9 @@ def stored_at(home: Folder, dataset: Dataset) -> str:
 
 def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
     frame, folder = loaded.frame, snapshot_folder(home, dataset.digest)
-    if not folder.has("manifest.json") or not folder.has(_file_of(dataset)):
+    if len(loaded.made_of) > 1:
+        more["made_of"] = loaded.made_of
+    elif not folder.has("manifest.json") or not folder.has(_file_of(dataset)):
         with folder.writing(_file_of(dataset)) as file:
             kept = frame if dataset.sampled is None else frame.rename_axis(_POSITION).reset_index()
             table = pa.Table.from_pandas(kept, preserve_index=False).replace_schema_metadata()
@@ -91,8 +102,10 @@ def dataset_of(manifest: dict[str, Any]) -> Dataset:
 def read_snapshot(home: Folder, dataset: Dataset) -> pd.DataFrame:
     """All rows, or the sample of a large source. Either way the index holds their positions."""
     digest = dataset.digest
-    manifest_of(home, digest)
-    folder = snapshot_folder(home, digest)
+    manifest, folder = manifest_of(home, digest), snapshot_folder(home, digest)
+    if "made_of" in manifest:
+        parts = [dataset_of(manifest_of(home, part)) for part in manifest["made_of"]]
+        return _joined(home, parts, manifest["reading"]["ignored"])[0]
     try:
         with folder.open(_file_of(dataset)) as file:
             table = pq.read_table(file, page_checksum_verification=True)
@@ -119,13 +132,15 @@ def as_source(home: Folder, digests: list[str], ignore: Collection[str] = ()) ->
     notes = [f"{left_out} of its windows had other columns, and were left out."] * bool(left_out)
     reading["parts"] = list(dict.fromkeys(part for digest in alike for part in media_parts(home, digest)))
     reading["content"] = reading["content"] and tuple(reading["content"])
-    return Loaded(frame, notes=notes, sampled=sampled, **reading)
+    return Loaded(frame, notes=notes, sampled=sampled, made_of=alike, **reading)
 
 
 def _joined(home: Folder, datasets: list[Dataset], ignored: list[str]) -> tuple[pd.DataFrame, Dataset | None]:
     """Where some are samples, each gives the same part of its rows, so that none weighs more than it should."""
     if len(datasets) == 1:
-        return read_snapshot(home, datasets[0]).drop(columns=ignored), datasets[0] if datasets[0].sampled else None
+        return read_snapshot(home, datasets[0]).drop(columns=ignored, errors="ignore"), datasets[0] if datasets[
+            0
+        ].sampled else None
     rows, sizes = sum(one.rows for one in datasets), [one.sampled for one in datasets if one.sampled]
     part = min(max(sizes, default=rows) / rows, *((one.sampled or one.rows) / one.rows for one in datasets))
     pieces = {}

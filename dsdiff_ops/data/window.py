@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.data.conform import as_in_source, conform, to_clock
 from dsdiff_ops.data.profile import is_plain, spellings
 from dsdiff_ops.data.sampling import copy_of, profile_of
@@ -45,12 +46,46 @@ class Window:
         self._home, self._schema = home, schema
         self._conformed: dict[str, pd.Series] = {}
         self._properties = pd.DataFrame()
+        self._snapshot = dataset.digest
+        self._whole: tuple[Window, np.ndarray] | None = None
 
     def with_properties(self, properties: pd.DataFrame) -> "Window":
         """With these as columns too. Samples are drawn from the rows that were measured, and rules on them counted."""
         described = copy(self)
         described._stored, described._properties = self._stored, properties
         return described
+
+    def holding(self, frame: pd.DataFrame, side: Side, digest: str) -> "Window":
+        """Rows of this one's columns and media as a window of their own, in memory."""
+        other = Window(
+            self._home, Dataset(rows=len(frame), digest=digest, source=self.dataset.source), self._schema, side
+        )
+        other._stored, other._snapshot = frame.reset_index(drop=True), self._snapshot
+        return other
+
+    def part(self, places: np.ndarray, side: Side, digest: str) -> "Window":
+        """Some of the held rows. Each column is conformed once, for all parts."""
+        part = self.holding(self._stored.iloc[places], side, digest)
+        part._whole = self, places
+        return part
+
+    def in_full(self, most_cells: int) -> "Window":
+        """With every row in place of the sample, where the snapshot has them and they fit."""
+        fits = self.is_sampled and not self._properties.shape[1] and self.rows * self._stored.shape[1] <= most_cells
+        if not fits or (rows := self.all_rows()) is None:
+            return self
+        full = Window(self._home, self.dataset.but(sampled=None), self._schema, self.side)
+        full._stored = rows
+        return full
+
+    @property
+    def measured(self) -> np.ndarray:
+        """The positions of the held rows that have their properties."""
+        return self._properties.index.to_numpy() if self._properties.shape[1] else self.held
+
+    def clock(self, name: str) -> Clock:
+        """Of all held rows."""
+        return Clock.of(self._stored[name], name, self._schema.date_formats.get(self.side))
 
     @cached_property
     def _stored(self) -> pd.DataFrame:
@@ -74,13 +109,16 @@ class Window:
     def media(self) -> Contents:
         """The images, clips or signals behind the content column's digests."""
         digests = self._stored[self._schema.column].fillna("").tolist()
-        return Contents(self._home, self._schema.modality, digests, media_parts(self._home, self.digest))
+        return Contents(self._home, self._schema.modality, digests, media_parts(self._home, self._snapshot))
 
     def column(self, name: str) -> pd.Series:
         """Of all held rows."""
         if name in self._properties:
             return self._properties[name].reindex(self._stored.index)
-        if name not in self._conformed:
+        if name not in self._conformed and self._whole:
+            cells = self._whole[0].column(name).iloc[self._whole[1]].reset_index(drop=True)
+            self._conformed[name] = cells.cat.remove_unused_categories() if cells.dtype == "category" else cells
+        elif name not in self._conformed:
             self._conformed[name] = self._conform(self._stored, name)
         return self._conformed[name]
 

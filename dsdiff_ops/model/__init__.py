@@ -10,6 +10,7 @@ from dsdiff_ops.model.predicate import Condition, Predicate, alike, matches, rul
 from dsdiff_ops.model.redact import NO_REDACTION, Redact
 from dsdiff_ops.model.report import TITLES, Dataset, Report, StepStatus, Verdict
 from dsdiff_ops.model.schema import MEDIA, Column, Kind, Modality, Schema, Stored
+from dsdiff_ops.model.series import Episode, Memory, Period, Scope, Series, Statistic, Watch
 from dsdiff_ops.model.source import ReadOptions, Source
 from dsdiff_ops.model.values import WITHHELD, Profile, Typical, Value
 from dsdiff_ops.model.wording import Terms

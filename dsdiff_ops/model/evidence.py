@@ -45,6 +45,8 @@ class Curve(Shape):
     y_axis: str = ""
     percent: bool = False
     mark: float | None = None  # a place on the x axis to point out
+    is_dated: bool = False  # x is in seconds since 1970
+    band: tuple[float, float] | None = None  # the ordinary range at the last x
 
 
 class Points(Data):

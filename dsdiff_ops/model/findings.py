@@ -8,6 +8,7 @@ from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 from dsdiff_ops.model.payload import Payload, Severity, payload_class
 from dsdiff_ops.model.predicate import Condition
+from dsdiff_ops.model.series import Memory, Statistic
 from dsdiff_ops.model.wording import moved
 
 EXAMPLE_ROWS = 20
@@ -91,4 +92,9 @@ class Result(Data):
     rows_needed: int | None = None  # set when a side has too few rows for finding nothing to mean anything
     groups_needed: int | None = None  # the same, for groups of rows
     smallest_change: float | None = None  # the share of rows that a change must touch to be seen
+    windows_needed: int | None = None  # set when something moved, and the past is too short to call it unusual
+    basis: str | None = None  # what the current data was judged against, where that is not simply the reference
+    sensitivity: str | None = None  # a sentence on what it could have seen, in place of `smallest_change`
+    sound: list[Statistic] = []  # those of open incidents that were measured again, and are as they should be
+    memory: Memory | None = None
     caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it

@@ -1,7 +1,7 @@
 """What a named monitor remembers: its runs, what they found, and what people decided."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -9,11 +9,18 @@ from pydantic import Field, field_validator, model_validator
 from dsdiff_ops.model.base import Data, Settings
 from dsdiff_ops.model.findings import Finding
 from dsdiff_ops.model.redact import Redact
+from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Memory
 from dsdiff_ops.model.source import Source
 
 UNNAMED = "adhoc"
-_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+_UNITS = {"min": 60, "h": HOUR, "d": DAY, "w": WEEK, "mo": MONTH, "y": 365 * DAY}
 _DATES = (5e8, 4e9)  # as seconds since 1970; a time column outside them holds numbers of its own
+
+
+def seconds_in(length: str) -> float:
+    if not (parts := re.fullmatch(rf"([1-9]\d{{0,5}}) ?({'|'.join(_UNITS)})", length.strip().lower())):
+        raise ValueError("give a length such as 15min, 24h, 7d, 52w, 1mo or 1y.")
+    return float(int(parts[1]) * _UNITS[parts[2]])
 
 
 def as_moment(when: date) -> datetime:
@@ -53,6 +60,7 @@ class Trigger(Data):
     """What the caller knows of a run beyond its monitor."""
 
     interval: Interval | None = None  # by default that of the time column, or else the moment of the run
+    moment: datetime | None = None  # of the run, where a retry must find the same one
     backfill: bool = False
     dag_id: str | None = None
 
@@ -69,8 +77,8 @@ class DynamicReference(Settings):
     @field_validator("season")
     @classmethod
     def _a_length(cls, season: str | None) -> str | None:
-        if season is not None and not re.fullmatch(rf"[1-9]\d* ?[{''.join(_UNITS)}]", season):
-            raise ValueError("give a length such as 24h, 7d, 52w or 1y.")
+        if season is not None:
+            seconds_in(season)
         return season
 
     @model_validator(mode="after")
@@ -82,7 +90,7 @@ class DynamicReference(Settings):
     @property
     def season_seconds(self) -> float:
         assert self.season is not None
-        return int(self.season[:-1]) * _UNITS[self.season[-1]].total_seconds()
+        return seconds_in(self.season)
 
     @classmethod
     def is_meant_by(cls, value: Any) -> bool:
@@ -96,6 +104,7 @@ class Observation(Data):
     text: str = ""
     masked: Finding | None = None  # as it was published, where something was withheld
     continues: Finding | None = None  # an earlier finding that has the same rows under another rule
+    returns: bool = False  # it takes up again an incident that was resolved a moment ago
 
 
 class Retest(Data):
@@ -104,6 +113,7 @@ class Retest(Data):
     finding: Finding
     holds: bool
     share: float | None = None
+    settles: bool = True  # false while an incident that came back has not been gone for long enough
 
 
 class Entry(Data):
@@ -125,6 +135,8 @@ class Entry(Data):
     redact: Redact | None = None  # what the run withheld
     sightings: list[Observation] = []
     retests: list[Retest] = []
+    memory: Memory | None = None
+    learning: bool = False  # it is inconclusive only because the monitor's past is still short
 
 
 class Decision(Data):

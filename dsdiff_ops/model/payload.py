@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.predicate import alike, rule
+from dsdiff_ops.model.series import Statistic
 from dsdiff_ops.model.values import Value, unwrapped
 from dsdiff_ops.model.wording import Terms, name, names
 
@@ -21,6 +22,8 @@ ENGINE_ENTRY_POINTS = "dsdiff_ops.engines"
 Severity = Literal["low", "medium", "high"]
 _BY_TAG: dict[str, type[Payload]] = {}
 
+Retesting = Literal["share", "engine", "silence", "statistics"]
+
 
 class Payload(Data):
     """Its fields become the finding's `detail`. By itself it is the payload of a free-form finding."""
@@ -28,8 +31,9 @@ class Payload(Data):
     kind: ClassVar[str] = ""
     tag: ClassVar[str] = ""  # what stored records know the class by
     precedence: ClassVar[int] = 0  # among the findings that decide, the lowest comes first
-    # What a monitor tests when a later run does not report it: its rule's share, or that its engine looked again.
-    retested_by: ClassVar[Literal["share", "engine", "silence"]] = "share"
+    # What a monitor tests when a later run does not report it: its rule's share, that its engine looked again, or
+    # that its statistics are sound.
+    retested_by: ClassVar[Retesting] = "share"
     about_cells: ClassVar[bool] = False  # a table of rows shows it better than texts or media do
     is_remark: ClassVar[bool] = False  # on one column, and left out where a better finding is about that column
     is_cluster: ClassVar[bool] = False  # a group of similar examples, which other data cannot find again
@@ -81,9 +85,17 @@ class Payload(Data):
         """The finding, once it knows the report's others."""
         return finding
 
-    def ordinary_shares(self) -> list[float]:
-        """The least and the most of its rule's share in the reference's windows of time."""
+    def unsound(self) -> list[Statistic]:
+        """The statistics per window that it moved. A monitor does not learn from them while it lasts."""
         return []
+
+    def own_statistics(self) -> list[Statistic]:
+        """Those of them that must be sound again for it to be over."""
+        return []
+
+    def began(self) -> float | None:
+        """The time at which it did, where that is before its own window."""
+        return None
 
     def defining_phrase(self) -> Value | None:
         """For a finding whose rows are the texts that hold a phrase."""

@@ -5,10 +5,10 @@ import os
 import re
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import parse_qsl, unquote
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
 
 from dsdiff_ops.errors import without_secrets
 from dsdiff_ops.model.base import Settings
@@ -47,6 +47,14 @@ class ReadOptions(Settings):
         return encoding
 
 
+class Stretch(NamedTuple):
+    """The rows of a dated table from `start` up to `end`, in seconds since 1970."""
+
+    column: str
+    start: float
+    end: float
+
+
 class Source(ReadOptions):
     uri: str = Field("", repr=False)  # it can hold a password
     connection: str | None = None  # the Airflow connection to the database, or with the store's credentials
@@ -54,6 +62,8 @@ class Source(ReadOptions):
     query: str | None = Field(None, min_length=1)
     params: dict[str, StrictBool | StrictInt | StrictFloat | StrictStr | datetime | date | None] = {}
     path: str | None = Field(None, min_length=1)  # files that Spark reads
+
+    _stretch: Stretch | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -144,6 +154,15 @@ class Source(ReadOptions):
         """With the run's interval among its parameters."""
         values = start, end, moment or start, (moment or start).date()
         return self.but(params=dict(zip(INTERVAL_PARAMS, values, strict=True)) | self.params)
+
+    @property
+    def stretch(self) -> Stretch | None:
+        return self._stretch
+
+    def only(self, stretch: Stretch | None) -> Self:
+        part = self.model_copy()
+        part._stretch = stretch
+        return part
 
     def within(self, folder: Path) -> Self:
         """Anchor a relative path at the folder of the file that names it."""

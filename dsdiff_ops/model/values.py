@@ -76,7 +76,7 @@ def mapped(whole: Any, kinds: Any, change: Callable[[Any], Any]) -> Any:
         return whole.model_copy(update=mapped(_given(whole), kinds, change))
     if isinstance(whole, dict):
         return {key: mapped(part, kinds, change) for key, part in whole.items()}
-    return type(whole)(mapped(part, kinds, change) for part in whole) if isinstance(whole, list | tuple) else whole
+    return type(whole)(mapped(part, kinds, change) for part in whole) if type(whole) in (list, tuple) else whole
 
 
 def unwrapped(whole: Any) -> Any:

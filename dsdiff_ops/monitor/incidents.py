@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from dsdiff_ops.model import Decision, Entry, Finding, Interval, Observation
+from dsdiff_ops.model import Decision, Entry, Finding, Interval, Observation, Statistic
 from dsdiff_ops.store.folder import digest_of
 
 _REMEMBERED_FORMS = 3
@@ -18,6 +18,8 @@ class Incident:
     seen: list[tuple[Entry, Observation]] = field(default_factory=list)
     held: list[tuple[Entry, float | None]] = field(default_factory=list)  # not reported, but tested and still true
     resolved: Entry | None = None
+    returned: bool = False  # it was resolved once, and came back
+    quiet: int = 0  # the runs in a row that have found it gone
 
     @property
     def first(self) -> Entry:
@@ -48,6 +50,22 @@ class Incident:
         """Like `means`, for any form that it ever had."""
         return any(observation.finding.means(finding) for _, observation in reversed(self.seen))
 
+    @property
+    def own_statistics(self) -> list[Statistic]:
+        """Those that must be sound again for it to be over."""
+        return list(
+            dict.fromkeys(
+                one for _, seen in self.seen[-_REMEMBERED_FORMS:] for one in seen.finding.payload.own_statistics()
+            )
+        )
+
+    def is_accepted(self, standing: Sequence[Decision], before: Interval) -> bool:
+        """Whether a person made one of its windows the reference."""
+        accepts = (one.interval for one in standing if one.action == "accept" and one.interval.span < before.span)
+        return any(
+            self.spans(one) and (self.resolved is None or one.order < self.resolved.interval.order) for one in accepts
+        )
+
     def decisions(self, standing: Sequence[Decision]) -> list[Decision]:
         """An acknowledgement is of this incident. A mute also covers the finding's return."""
         return [
@@ -76,17 +94,22 @@ def replay(entries: Iterable[Entry]) -> list[Incident]:
     for entry in entries:
         taken: list[Incident] = []
         for observation in entry.sightings:
-            if (incident := incident_of(observation, still_open)) is None:
+            incident = incident_of(observation, still_open)
+            if incident is None and observation.returns and (incident := incident_of(observation, incidents[::-1])):
+                incident.resolved, incident.returned = None, True
+            if incident is None:
                 incidents.append(incident := Incident())
             if incident not in taken:
                 incident.seen.append((entry, observation))
+                incident.quiet = 0
                 taken.append(incident)
         others = [incident for incident in still_open if incident not in taken]
         for retest in entry.retests:
             if incident := next((one for one in others if one.means(retest.finding)), None):
                 others.remove(incident)
                 incident.held += [(entry, retest.share)] * retest.holds
-                incident.resolved = None if retest.holds else entry
+                incident.quiet = 0 if retest.holds else incident.quiet + 1
+                incident.resolved = entry if retest.settles and not retest.holds else None
         still_open = [incident for incident in dict.fromkeys(still_open + taken) if incident.resolved is None]
     return incidents
 

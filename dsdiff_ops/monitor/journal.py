@@ -29,6 +29,13 @@ class Journal:
         return cls(monitor_folder(home, monitor))
 
     @classmethod
+    def holding(cls, home: Folder, entries: list[Entry]) -> "Journal":
+        """These entries, in order, and no decisions. Nothing is read."""
+        journal = cls(home)
+        vars(journal).update(entries=entries, decisions=[])
+        return journal
+
+    @classmethod
     def existing(cls, home: Folder, monitor: str) -> "Journal":
         if not (journal := cls.of(home, monitor)).entries:
             known = (home / "history").names()

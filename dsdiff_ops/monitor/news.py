@@ -74,8 +74,9 @@ def news_for(
     unsaid = [one for one in entries if one.run != own.run and one.backfill and now - one.at < _STALE and one.trouble]
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
     earlier = [one for one in entries if one.interval.order < own.interval.order]
-    if outcome_of(own) == "inconclusive" and earlier and outcome_of(earlier[-1]) == "inconclusive":
-        runs = [one for one in runs if one is not own or not remembers]  # it was said when it began
+    was_said = bool(earlier) and outcome_of(earlier[-1]) == "inconclusive" and not earlier[-1].learning
+    if outcome_of(own) == "inconclusive" and (was_said or own.learning):
+        runs = [one for one in runs if one is not own or not remembers]
     items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
     items.sort(key=lambda item: get_args(Event).index(item.event))
     last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
@@ -103,7 +104,7 @@ def _items(
             if worst >= levels.index(channel.severity) and not (told and incident.resolved):
                 yield Item("passed" if incident.resolved else "new", incident)
         elif incident.resolved:
-            yield Item("resolved", incident)
+            yield from [Item("resolved", incident)] * channel.resolved
         elif _is_worse(incident.last.finding, [one.finding for _, one in told if one.event != "reminder"]):
             yield Item("worse", incident)
         elif _is_due(channel, incident.decisions(standing), told[-1][0], now):

@@ -27,19 +27,22 @@ class DriftPolicy(Policy):
     ) -> tuple[Verdict, str]:
         reference, current = datasets["reference"].rows, datasets["current"].rows
         sizes = f"the {current:,} current row{'s' * (current != 1)} and the {reference:,} of the reference"
+        results = [outcomes[name].result for name in self.judges(outcomes)]
+        basis = next((one.basis for one in results if one.basis), None)
+        where = (
+            f"in the {current:,} current row{'s' * (current != 1)}, against {basis}" if basis else f"between {sizes}"
+        )
         if count := sum(finding.decides for finding in findings):
-            lead, failure = f"{count} confirmed difference{'s' * (count != 1)} between {sizes}.", self.failure(outcomes)
+            lead, failure = f"{count} confirmed difference{'s' * (count != 1)} {where}.", self.failure(outcomes)
             return "drift", f"{lead} There may be more. {failure}" if failure else lead
         if doubt := self.doubt(outcomes, sizes):
-            return "inconclusive", doubt
-        lead = f"No change was confirmed between {sizes}."
-        if smallest := min(
-            filter(None, (outcomes[name].result.smallest_change for name in self.judges(outcomes))), default=0
-        ):
-            lead += (
-                f" The smallest change that it could have seen is a segment growing from 10% to {0.1 + smallest:.0%}."
+            return "inconclusive", doubt + f" It was judged against {basis}." * bool(basis)
+        seen = [one.sensitivity for one in results if one.sensitivity]
+        if smallest := min(filter(None, (one.smallest_change for one in results)), default=0):
+            seen.append(
+                f"The smallest change that it could have seen is a segment growing from 10% to {0.1 + smallest:.0%}."
             )
-        return "no_drift", lead
+        return "no_drift", " ".join([f"No change was confirmed {where}.", *seen])
 
     def stops(self, report: Report, fail_on_drift: bool) -> bool:
         return fail_on_drift and report.verdict != "no_drift" and not report.gathering

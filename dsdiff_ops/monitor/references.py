@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from dsdiff_ops.model import DynamicReference, Entry, Interval
+from dsdiff_ops.model import DynamicReference, Entry, Interval, Source
 from dsdiff_ops.monitor.incidents import open_in, replay
 from dsdiff_ops.monitor.journal import Journal
 
 _SEASONS_TRIED = 4
 _HOUR = 3600
+_REACH, _LEAST_REACH = 3, 14  # how far back clean windows are sought, in lengths of the reference and in windows
+OWN_PAST = DynamicReference(rolling=14, start=Source(uri="source"))  # the reference of a `source`
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,12 @@ class Chosen:
 def choose(journal: Journal, interval: Interval, past: DynamicReference | None, own_reference: str) -> Chosen | None:
     """None where the monitor's own source is the reference, or the history has nothing to offer."""
     if past and past.rolling:
-        windows = clean_windows(journal, interval)[-past.rolling :]
-        if len(windows) < (past.rolling if past.start and not journal.accepted(interval) else 1):
+        windows, are_clean = _rolling(journal, interval, past.rolling)
+        waits = past.start and not journal.accepted(interval) and len(_windows(journal, interval)) < past.rolling
+        if waits or not windows:
             return None
         first, last = (entry.interval.label for entry in (windows[0], windows[-1]))
-        count = f"{len(windows)} windows without open findings, from {first} to {last}"
+        count = f"{len(windows)} windows{' without open findings' * are_clean}, from {first} to {last}"
         words = f"the rolling window of {first}" if len(windows) == 1 else f"a rolling reference of {count}"
         return Chosen([entry.digest or "" for entry in reversed(windows)], words)
     if past and past.season:
@@ -34,15 +37,27 @@ def choose(journal: Journal, interval: Interval, past: DynamicReference | None, 
     return Chosen([accepted.digest or ""], words)
 
 
-def clean_windows(journal: Journal, interval: Interval, since_accepted: bool = True) -> list[Entry]:
-    """Those in which no finding was open, so that a fault does not become normal; and those that a person accepted."""
-    entries = journal.before(interval)
-    incidents, accepted = replay(entries), journal.accepted(interval)
-    blessed = {one.digest for one in journal.standing if one.action == "accept"}
+def _windows(journal: Journal, interval: Interval, since_accepted: bool = True) -> list[Entry]:
+    entries, accepted = journal.before(interval), journal.accepted(interval)
     if accepted and since_accepted:
         entries = [entry for entry in entries if entry.interval.order >= accepted.interval.order]
-    clean = (one for one in entries if one.digest in blessed or not (one.trouble or open_in(one, incidents)))
-    return list({entry.interval.span: entry for entry in clean if entry.digest}.values())
+    return list({one.interval.span: one for one in entries if one.digest and not one.trouble}.values())
+
+
+def clean_windows(journal: Journal, interval: Interval, since_accepted: bool = True) -> list[Entry]:
+    """Those in which no finding was open, so that a fault does not become normal; and those that a person accepted."""
+    incidents = replay(journal.before(interval))
+    blessed = {one.digest for one in journal.standing if one.action == "accept"}
+    windows = _windows(journal, interval, since_accepted)
+    return [one for one in windows if one.digest in blessed or not open_in(one, incidents)]
+
+
+def _rolling(journal: Journal, interval: Interval, count: int, since_accepted: bool = True) -> tuple[list[Entry], bool]:
+    """The last clean windows, and whether they are clean: a long incident must not hold the reference in the past."""
+    recent = _windows(journal, interval, since_accepted)[-max(_REACH * count, _LEAST_REACH) :]
+    clean = {one.interval.span for one in clean_windows(journal, interval, since_accepted)}
+    windows = [one for one in recent if one.interval.span in clean]
+    return (windows or recent)[-count:], bool(windows)
 
 
 def _a_season_ago(windows: list[Entry], interval: Interval, past: DynamicReference) -> Chosen | None:
@@ -61,12 +76,15 @@ def needed_snapshots(journal: Journal) -> set[str]:
     needed = {decision.digest for decision in journal.decisions} | {entry.digest for entry in journal.entries[-1:]}
     latest = next((entry for entry in reversed(journal.entries) if entry.digest), None)
     if latest and (past := latest.past):
-        windows = clean_windows(journal, Interval(start=1e300, end=1e300, label=""), since_accepted=False)
+        future = Interval(start=1e300, end=1e300, label="")
+        windows = clean_windows(journal, future, since_accepted=False)
+        needed |= {latest.memory.start if latest.memory else None}
         if past.rolling:
-            needed |= {entry.digest for entry in windows[-past.rolling :]}
-            if accepted := journal.accepted(latest.interval):
-                before = clean_windows(journal, accepted.interval, since_accepted=False)
-                needed |= {entry.digest for entry in before[-past.rolling :]}
+            accepted = journal.accepted(latest.interval)
+            for interval in [future, *([accepted.interval] if accepted else [])]:
+                needed |= {entry.digest for entry in _rolling(journal, interval, past.rolling, False)[0]}
+            if any(open_in(latest, replay(journal.entries))):  # it may outlast the clean windows
+                needed |= {entry.digest for entry in _windows(journal, future)[-past.rolling :]}
         if past.season:
             oldest = latest.interval.start - _SEASONS_TRIED * past.season_seconds
             needed |= {entry.digest for entry in windows if entry.interval.start >= oldest}

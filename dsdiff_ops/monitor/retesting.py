@@ -5,14 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Condition, Finding, Observation, Report, Retest
+from dsdiff_ops.model import SIDES, Condition, Finding, Observation, Report, Retest, Statistic
 from dsdiff_ops.monitor.incidents import Incident, incident_of
 from dsdiff_ops.products.base import Context
 
 _SAME_ROWS = 0.5  # a majority
 _LIKE_SIZE = 1.5  # a convention
 _Z = 2.33  # one-sided, at 1%
+SETTLING = 3  # runs: an incident that comes back within them is the same, and must then stay away for as many
 _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small to see a finding again
+
+
+def _is_return(finding: Finding, incident: Incident) -> bool:
+    """An outage of five sources is no return of one source's."""
+    now, then = ({one.scope for one in own} for own in (finding.payload.own_statistics(), incident.own_statistics))
+    return len(now & then) >= _SAME_ROWS * len(now | then)
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,10 @@ class Comparison:
     conclusive: bool  # whether finding nothing means anything
     deciders: list[str]
     whole: bool  # whether every product was there
+    sound: set[Statistic]
+    just_resolved: list[Incident]
+    accepted: list[Incident]
+    rolls: bool  # the reference may have taken in the windows of a finding
 
     def observation(self, finding: Finding) -> Observation:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
@@ -30,6 +41,9 @@ class Comparison:
             return observation
         earlier = [incident.last.finding for incident in self.open if self._same_rows(incident.last.finding, finding)]
         earlier += [incident.last.finding for incident in self.open if self._retells(finding, incident)]
+        ended = None if earlier else incident_of(observation, self.just_resolved)
+        if ended and _is_return(finding, ended):
+            return observation.but(returns=True)
         return Observation(finding=bare, continues=next(iter(earlier), None))
 
     def _retells(self, finding: Finding, incident: Incident) -> bool:
@@ -73,8 +87,11 @@ class Comparison:
 
     def _same_rows(self, a: Finding, b: Finding) -> bool:
         same_sort = (a.payload.retested_by, a.payload.about_cells) == (b.payload.retested_by, b.payload.about_cells)
+        same_sort |= {a.payload.retested_by, b.payload.retested_by} == {"share", "statistics"}
         if not (same_sort and self._can_count(a) and self._can_count(b) and a.change * b.change > 0):
             return False
+        if "statistics" in (a.payload.retested_by, b.payload.retested_by) and not {*a.columns} & {*b.columns}:
+            return False  # two faults of one source
         first, second = (
             np.concatenate([table.matching(one.where) for table in self.context.tables.values()]) for one in (a, b)
         )
@@ -82,25 +99,36 @@ class Comparison:
 
     def retests(self, observations: list[Observation]) -> list[Retest]:
         """A run that failed, or had too little to go on, tests nothing."""
-        if self.report.error or not self.conclusive:
+        if self.report.error:
             return []
         seen = [incident_of(observation, self.open) for observation in observations]
-        tested = (self._retest(incident) for incident in self.open if incident not in seen)
-        return [retest for retest in tested if retest is not None]
+        tested = ((incident, self._retest(incident)) for incident in self.open if incident not in seen)
+        return [
+            retest.but(settles=not incident.returned or incident.quiet + 1 >= SETTLING or incident in self.accepted)
+            for incident, retest in tested
+            if retest is not None
+        ]
 
     def _retest(self, incident: Incident) -> Retest | None:
         finding = incident.last.finding
+        if finding.payload.retested_by == "statistics":
+            is_sound = incident in self.accepted or {*incident.own_statistics} <= self.sound
+            return Retest(finding=finding, holds=False) if is_sound else None
+        if not self.conclusive:
+            return None
         if finding.where and finding.payload.retested_by == "share":
-            return self._recount(finding) if self._can_count(finding) else None
+            return (
+                self._recount(finding, self.rolls and incident not in self.accepted)
+                if self._can_count(finding)
+                else None
+            )
         return Retest(finding=finding, holds=False) if self._was_sought(incident) else None
 
-    def _recount(self, finding: Finding) -> Retest | None:
+    def _recount(self, finding: Finding, as_then: bool) -> Retest | None:
         """It is gone if under half of the change is left, and that is clearly less than there was."""
         before, after = (self.context.tables[side].share(finding.where) for side in SIDES)
         was, sign = abs(finding.change), math.copysign(1, finding.change)
-        if ordinary := finding.payload.ordinary_shares():  # with `time`, only what exceeds it counts
-            allowance = min(max(sign * (edge - (finding.reference or 0)) for edge in ordinary), 0.9 * was)
-            before, was = before + sign * max(allowance, 0), was - max(allowance, 0)
+        before = (finding.reference or 0.0) if as_then else before
         left = sign * (after - before)
         rows = [len(table.held) for table in self.context.tables.values()]
         spread = [min(max(share, 1 / count), 1 - 1 / count) for share, count in zip((before, after), rows, strict=True)]

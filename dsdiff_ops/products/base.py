@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Condition, Modality, Predicate, Schema, Settings, Side, Terms
+from dsdiff_ops.model import SIDES, Condition, Modality, Predicate, Schema, Series, Settings, Side, Terms, Watch
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -61,6 +61,8 @@ class Context:
     rules: Any = None  # the settings of the policy, where it has some
     terms: Terms = Terms()
     holdout: Context | None = None  # the same, with a holdout as the current side
+    series: Series | None = None  # None where the sides are plain samples, and no run came before
+    watch: Watch = field(default_factory=Watch)
 
     def grounded(self, where: Predicate) -> list[Condition]:
         """A rule on the engines' samples, restated for the source."""

@@ -159,6 +159,7 @@ def _params(run: Run) -> dict[str, str]:
     params |= {role: column for role in ROLES if (column := getattr(plan.columns, role)) is not None}
     if ignored := [column.name for column in plan.columns.columns.values() if column.left_out == "ignored"]:
         params["ignore"] = ",".join(ignored)
+    params |= {"by": ",".join(plan.watch.by)} if plan.watch.by else {}
     params |= {f"{side}.digest": dataset.digest for side, dataset in plan.datasets.items()}
     params |= {f"{step}.{key}": value for step, settings in plan.settings.items() for key, value in settings.items()}
     params |= plan.policy.params(plan.gate, plan.datasets)

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dsdiff_ops.model import Bars, Curve, Points, Scatter
+from dsdiff_ops.model.series import DAY
 from dsdiff_ops.model.wording import name, number, percent
 
 # From Okabe and Ito's colour-blind-safe palette. The page's style sheet uses the same two.
@@ -99,15 +101,22 @@ def _bars(bars: Bars) -> Figure:
 def _curve(curve: Curve) -> Figure:
     figure = _figure(2.5)
     axes = figure.subplots()
-    marker = "o" if len(curve.x) <= 25 else ""
-    handles = [
-        axes.plot(curve.x, _floats(curve.series[label]), color=colour, marker=marker, markersize=3.5)[0]
-        for label, colour in _colours(curve.series).items()
-    ]
+    x = np.array(curve.x, dtype=float) / (DAY if curve.is_dated else 1)  # Matplotlib counts days since 1970
+    handles = []
+    for label, colour in _colours(curve.series).items():
+        y = _floats(curve.series[label])
+        shown = np.isfinite(y).sum()
+        size = 7 if shown == 1 else 3.5
+        handles += axes.plot(x, y, color=colour, marker="o" if shown <= 25 else "", markersize=size, zorder=3)
+    if curve.band:
+        axes.vlines(x[-1], *curve.band, color="#c4c9d0", linewidth=9)
     if curve.mark is not None:
-        axes.axvline(curve.mark, color="#555555", linestyle=":")
-    axes.set(xlabel=name(curve.x_axis), ylabel=name(curve.y_axis))
-    if all(x == int(x) for x in curve.x):
+        axes.axvline(curve.mark / (DAY if curve.is_dated else 1), color="#555555", linestyle=":")
+    axes.set(xlabel=name(curve.x_axis) if curve.x_axis else "", ylabel=name(curve.y_axis))
+    if curve.is_dated:
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    elif all(one == int(one) for one in curve.x):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if curve.percent:
         axes.yaxis.set_major_formatter(_as_percent)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import DsdiffError, describe
-from dsdiff_ops.model import DynamicReference, Finding, Side
+from dsdiff_ops.model import DynamicReference, Finding, Series, Side
+from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.runner.reading import Locate
@@ -21,14 +22,20 @@ if TYPE_CHECKING:
     from dsdiff_ops.data.window import Window
     from dsdiff_ops.sources.backends.base import Backend
 
-Reopen = Callable[[Side], "Backend | None"]
+Reopen = Callable[[Side, Series | None], "Backend | None"]
 _BEYOND_SAMPLING = 6  # standard errors
 
 
 def reopening(monitor: Monitor, locate: Locate) -> Reopen:
-    def reopen(side: Side) -> Backend | None:
+    def reopen(side: Side, series: Series | None) -> Backend | None:
         from dsdiff_ops.sources.backends.live import connect
 
+        if monitor.source:
+            if side != "current" or series is None or series.time is None:
+                return None
+            source, login = locate(side, monitor.source)
+            stretch = Stretch(series.time, series.period.start, series.period.end)
+            return connect(source.only(stretch), login, "The source", monitor.ignore)
         own = getattr(monitor, side)
         if isinstance(own, DynamicReference) and (own := own.start) is None:
             return None
@@ -42,7 +49,7 @@ def _all_rows(context: Context, table: Window, reopen: Reopen | None) -> Iterato
     """None if they are not to be had: a reference of earlier samples, or a table that has been written to since."""
     from dsdiff_ops.data.sampling import copy_of
 
-    if (backend := copy_of(context.home, table.dataset) or (reopen and reopen(table.side))) is None:
+    if (backend := copy_of(context.home, table.dataset) or (reopen and reopen(table.side, context.series))) is None:
         yield None
         return
     with closing(backend):

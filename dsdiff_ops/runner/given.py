@@ -26,11 +26,17 @@ class GivenSources:
         for side in {key.rpartition(".")[0] for key in read} - {"", *_ROLES}:
             raise InputError(f"The read options name no side {side!r}. {suggestion(side, _ROLES)}")
         replaced: dict[str, Any] = {role: _as_configured(monitor, role, source) for role, source in self._given.items()}
+        if monitor.source and "current" in replaced and "reference" not in replaced:
+            replaced = {"source": replaced["current"]}
+        elif monitor.source and replaced:
+            replaced["source"] = None
         self.monitor = monitor.model_copy(update=replaced)
         # The history knows a reference by its table, which may be among the read options.
-        live = {role: one for role in get_args(Role) if getattr(one := getattr(self.monitor, role), "is_live", False)}
+        keys: dict[str, Role] = {role: role for role in get_args(Role)} | {"source": "current"}
+        live = {key: one for key in keys if getattr(one := getattr(self.monitor, key), "is_live", False)}
         self._has_database = bool(live)
-        self.monitor = self.monitor.model_copy(update={role: self._as_read(role, one) for role, one in live.items()})
+        read_so = {key: self._as_read(keys[key], one) for key, one in live.items()}
+        self.monitor = self.monitor.model_copy(update=read_so)
 
     def locate(self, role: Role, configured: Source | None) -> tuple[Any, dict[str, Any]]:
         if role in self._given and not _is_named(self._given[role]):
@@ -68,7 +74,7 @@ def _as_configured(monitor: Monitor, role: Role, given: Any) -> Source | None:
         return None if role == "reference" else Source(uri="DataFrame")
     fields = dict(given) if isinstance(given, Mapping) else {"uri": given}
     fields = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in fields.items()}
-    source, own = _source(fields, f"The {role} source"), getattr(monitor, role)
+    source, own = _source(fields, f"The {role} source"), getattr(monitor, role) or monitor.source
     if not isinstance(own, Source) or own.is_live != source.is_live:
         return source
     names_its_table = any(getattr(source, key) for key in SELECTORS)

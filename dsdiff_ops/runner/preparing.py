@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import SIDES, Redact, Schema, Side, Terms, Trigger
+from dsdiff_ops.errors import DsdiffError, NothingDueError
+from dsdiff_ops.model import SIDES, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch
 from dsdiff_ops.runner.counting import count_distinct_rows, reopening
+from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.reading import LateDataError, Locate, Reading, Role, own_source
-from dsdiff_ops.runner.run import Plan, Run, RunStart, run_uri_for
+from dsdiff_ops.runner.run import Plan, Reference, Run, RunStart, run_uri_for
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.schema import ResolvedSchema
@@ -34,33 +35,61 @@ def prepare(
     )
     run.begin(beginning)
     reading = Reading(run, monitor, locate or (lambda *given: (own_source(monitor, *given), {})), date_format)
+    dating = Dating(monitor, run.journal(monitor.name), beginning.occasion)
     try:
-        run.save_plan(_make_plan(reading, beginning.occasion))
+        run.save_plan(_make_plan(reading, dating))
     except Exception as error:
         names = [
             *monitor.roles.values(),
             *monitor.ignore,
             *monitor.kinds,
+            *monitor.watched,
             *(name for one in reading.loaded.values() for name in one.frame),
         ]
         failure = monitor.redaction.error(error, names)
-        run.begin(beginning.but(failure=failure, late=isinstance(error, LateDataError)))
+        absence = {"late": isinstance(error, LateDataError), "idle": isinstance(error, NothingDueError)}
+        run.begin(beginning.but(failure=failure, occasion=dating.trigger, **absence))
         if isinstance(error, DsdiffError):
             error.args = (failure,)
         raise
     return run.folder.uri
 
 
-def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
+def _make_plan(reading: Reading, dating: Dating) -> Plan:
+    reference, interval = reading.read_sides(dating)
+    plan = plan_of(reading, dating, reference).but(occasion=dating.trigger.but(interval=interval))
+    series = dating.series(reading.run.context(plan), interval, not reference.absent)
+    plan = plan.but(
+        series=series
+        and with_reference(series, reference, plan.datasets["reference"].digest, dating.journal.before(interval))
+    )
+    count_distinct_rows(reading.run, plan, reopening(reading.monitor, reading.locate))
+    return plan
+
+
+def with_reference(series: Series, reference: Reference, digest: str, earlier: list[Entry]) -> Series:
+    """What earlier runs have measured of the reference is not measured again."""
+    measured = {one.digest for one in earlier if one.memory and one.memory.window and one.memory.time == series.time}
+    last = next((one.memory for one in reversed(earlier) if one.memory and one.reference == reference.own), None)
+    is_known = last and last.time == series.time and (reference.runs or last.start == digest)
+    return series.but(
+        cuts_reference=not (reference.runs and (not series.time or {*reference.runs} <= measured))
+        and not (reference.is_start and is_known and last and last.past),
+        past=last.past if last and is_known else None,
+        start=digest if reference.is_start else None,
+    )
+
+
+def plan_of(reading: Reading, dating: Dating, reference: Reference) -> Plan:
+    """For sources that have been read."""
     from dsdiff_ops.data.snapshots import take_snapshot
 
     monitor = reading.monitor
     steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
-    reference, interval = reading.read_sides(occasion.interval)
-    resolved, held = _resolve(reading, "current"), None
+    resolved, held = _resolve(reading, dating, "current"), None
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
-        held = _resolve(reading, "holdout")
+        held = _resolve(reading, dating, "holdout")
     roles: list[Role] = [role for role in (*SIDES, "holdout") if role in reading.loaded]
     engines, policy = [name for name, step in steps.items() if isinstance(step, Engine)], monitor.policy
     redact, notes = _redaction(monitor.redaction, resolved)
@@ -76,10 +105,10 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
         datasets={role: take_snapshot(reading.run.home, reading.loaded[role], reading.origins[role]) for role in roles},
         columns=resolved.schema,
         breaks=policy.breaks(resolved.breaks, resolved.schema),
-        notes=notes + resolved.notes,
+        notes=notes + resolved.notes + dating.notes,
         gate=monitor.gate,
         redact=redact,
-        occasion=occasion.but(interval=interval),
+        watch=_watch(monitor, resolved.schema),
         reference=reference,
     )
     if held:
@@ -88,11 +117,16 @@ def _make_plan(reading: Reading, occasion: Trigger) -> Plan:
         plan = plan.but(holdout_columns=holdout_schema(plan.columns, held, plan.datasets["holdout"]))
         context = reading.run.context(plan)
         refuse_overlap(context.holdout or context)
-    count_distinct_rows(reading.run, plan, reopening(monitor, reading.locate))
     return plan
 
 
-def _resolve(reading: Reading, role: Role) -> ResolvedSchema:
+def _watch(monitor: Monitor, schema: Schema) -> Watch:
+    from dsdiff_ops.data.watching import resolve_watch
+
+    return resolve_watch(schema, monitor.by, monitor.watch, monitor.limits)
+
+
+def _resolve(reading: Reading, dating: Dating, role: Role) -> ResolvedSchema:
     from dsdiff_ops.data.content import choose_content
     from dsdiff_ops.data.schema import ColumnOptions, resolve_schema
     from dsdiff_ops.sources.media.reading import aligned
@@ -103,10 +137,10 @@ def _resolve(reading: Reading, role: Role) -> ResolvedSchema:
     terms = Terms(*map(monitor.policy.terms.of, roles.values()))
     loaded = aligned(reading.loaded["reference"], reading.loaded[role], terms)
     reading.loaded[role] = loaded["current"]
-    content = choose_content(
-        loaded, monitor.modality, monitor.column, [*monitor.roles.values(), *monitor.ignore], terms
-    )
-    options = ColumnOptions(monitor.roles, monitor.ignore, monitor.kinds, formats, *content, terms)
+    given = ({"time": dating.column} if dating.column else {}) | monitor.roles
+    taken = [*given.values(), *monitor.ignore, *(monitor.by or ())]
+    content = choose_content(loaded, monitor.modality, monitor.column, taken, terms)
+    options = ColumnOptions(given, monitor.ignore, monitor.kinds, formats, *content, terms, monitor.watched)
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
 
@@ -129,9 +163,10 @@ def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[s
 def check_sources(monitor: Monitor) -> Schema:
     """Do what `prepare` would with the sources and the column names, and start no run."""
     reading = Reading(Run(run_uri_for(monitor.name)), monitor, lambda *given: (own_source(monitor, *given), {}))
-    reading.read_sides(None)
-    _redaction(monitor.redaction, resolved := _resolve(reading, "current"))
+    reading.read_sides(dating := Dating(monitor, reading.run.journal(monitor.name), Trigger()))
+    _redaction(monitor.redaction, resolved := _resolve(reading, dating, "current"))
+    _watch(monitor, resolved.schema)
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
-        _resolve(reading, "holdout")
+        _resolve(reading, dating, "holdout")
     return resolved.schema

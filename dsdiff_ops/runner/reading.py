@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import InputError, SourceAbsentError
-from dsdiff_ops.model import UNNAMED, DynamicReference, Interval, Source
-from dsdiff_ops.monitor.references import choose
+from dsdiff_ops.errors import InputError, NothingDueError, SourceAbsentError
+from dsdiff_ops.model import SIDES, DynamicReference, Interval, Source
+from dsdiff_ops.model.source import Stretch
+from dsdiff_ops.monitor.references import OWN_PAST, choose
 from dsdiff_ops.monitor.registry import training_data
+from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.run import Reference, Run
 from dsdiff_ops.store.buckets import using_store
 from dsdiff_ops.store.home import create
@@ -58,6 +59,11 @@ class Reading:
         create(self.run.home)
 
     def read(self, role: Role, configured: Source | None) -> None:
+        self.loaded[role] = self.load(role, configured)
+
+    def load(
+        self, role: Role, configured: Source | None, samples: bool = True, stretch: Stretch | None = None
+    ) -> Loaded:
         from dsdiff_ops.data.content import read_side
         from dsdiff_ops.sources.backends.live import is_live
         from dsdiff_ops.sources.media.reading import MediaReader
@@ -68,17 +74,17 @@ class Reading:
         self.date_formats[role] = source.date_format if isinstance(source, Source) else self.frames_date_format
         if isinstance(source, Source):
             categories = [name for name, kind in self.monitor.kinds.items() if kind == "category"]
-            source = source.but(text_columns=source.text_columns + categories)
+            source = source.but(text_columns=source.text_columns + categories).only(stretch)
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
         media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
         uri, side = source.uri if isinstance(source, Source) else "", self.monitor.policy.terms.of(role)
         engines = [step for step in self.monitor.steps().values() if isinstance(step, Engine)]
         is_copied = role == "current" and is_live(source) and any(engine.needs_all_rows for engine in engines)
-        sampler = None if is_copied else self._sampler()
+        sampler = self._sampler() if samples and not is_copied else None
         try:
             with using_store(uri, login, f"The {side} source ({self.origins[role]})"):
-                self.loaded[role] = read_side(source, side, login, modality, media, sampler, self.monitor.ignore)
+                return read_side(source, side, login, modality, media, sampler, self.monitor.ignore)
         except SourceAbsentError as error:
             raise (LateDataError(*error.args) if role == "current" else error) from None
 
@@ -93,56 +99,80 @@ class Reading:
             else Sampler(self.run.home, max([0, *asked]))
         )
 
-    def read_sides(self, interval: Interval | None) -> tuple[Reference, Interval]:
-        monitor, journal = self.monitor, self.run.journal(self.monitor.name)
+    def read_sides(self, dating: Dating) -> tuple[Reference, Interval]:
+        read = self._read_one_table if self.monitor.source else self._read_two_sources
+        reference, interval = read(dating)
+        if reference.absent:
+            self.stand_in_for_reference()
+        for side in SIDES:
+            self.date_formats[side] = self.date_formats[side] or dating.date_format
+        return reference, interval
+
+    def stand_in_for_reference(self) -> None:
+        """The current data does, so that its columns can be settled."""
+        for part in (self.loaded, self.origins, self.date_formats):
+            part["reference"] = part["current"]  # type: ignore[assignment]
+
+    def _read_two_sources(self, dating: Dating) -> tuple[Reference, Interval]:
+        monitor, journal = self.monitor, dating.journal
         past = monitor.reference if isinstance(monitor.reference, DynamicReference) else None
         source = monitor.reference.start if isinstance(monitor.reference, DynamicReference) else monitor.reference
-        own, words = "" if past else source and source.origin, ""
+        own, words, runs = "" if past else source and source.origin, "", list[str]()
         if past and past.model:
             uri, words = training_data(past.model, self.run.home)
-            source, own = (
-                source.but(uri=uri) if source and not source.is_live else Source(uri=uri),
-                words,
-            )
+            source, own = source.but(uri=uri) if source and not source.is_live else Source(uri=uri), words
         follows_history = (past and not past.model) or any(
             one.action == "accept" and one.reference == own for one in journal.standing
         )
         if own is None or not follows_history:
             self.read("reference", source)
         self.read("current", monitor.current)
-        interval = interval or self._interval()
+        self._find_time(dating)
+        interval = dating.interval(self.loaded["current"].frame, self.date_formats["current"])
         if "reference" not in self.loaded:
             if chosen := choose(journal, interval, past, own or ""):
-                self._read_snapshots(chosen.digests, words := chosen.words)
+                self._read_snapshots(runs := chosen.digests, words := chosen.words)
             elif source:
                 self.read("reference", source)
             else:
-                for part in (self.loaded, self.origins, self.date_formats):
-                    part["reference"] = part["current"]  # type: ignore[assignment]
                 return Reference(own=own, past=past, absent=True), interval
+            self._find_time(dating)
         fixed = f"the {'starting' if past else 'fixed'} source {self.origins['reference']}"
         words = words or (fixed if own is not None else "the DataFrame that was given")
-        return Reference(words=words, own=own, past=past), interval
+        return Reference(words=words, own=own, past=past, runs=runs), interval
+
+    def _find_time(self, dating: Dating) -> None:
+        frames = {side: self.loaded[side].frame for side in SIDES if side in self.loaded}
+        dating.find(frames, self.date_formats["current"])
+
+    def _read_one_table(self, dating: Dating) -> tuple[Reference, Interval]:
+        from dsdiff_ops.data.snapshots import is_stored
+        from dsdiff_ops.runner.one_table import OneTable
+
+        table, journal = OneTable(self, dating, self.monitor.source), dating.journal
+        interval = table.interval(period := table.period())
+        dating.trigger = dating.trigger.but(interval=interval)
+        if (current := table.between(period.start, period.end)) is None:
+            absent = f"The source ({self.origins['current']}) has no rows for {interval.label}"
+            if not table.is_due(period):
+                raise NothingDueError(f"{absent}, and usually has none at that time of the week.")
+            raise LateDataError(f"{absent}. Check that the upstream load has finished.")
+        self.loaded["current"], reference = current, Reference(own="", past=OWN_PAST)
+        start = next((one.memory.start for one in reversed(journal.before(interval)) if one.memory), None)
+        if chosen := choose(journal, interval, OWN_PAST, ""):
+            self._read_snapshots(chosen.digests, chosen.words)
+            return reference.but(words=chosen.words, runs=chosen.digests), interval
+        if start and is_stored(self.run.home, start):
+            self._read_snapshots([start], self.origins["current"])
+        elif past := table.past(period):
+            self.loaded["reference"], self.origins["reference"] = past, self.origins["current"]
+            self.date_formats["reference"] = self.date_formats["current"]
+        else:
+            return reference.but(absent=True), interval
+        return reference.but(words="the table's past, as the monitor's first run read it", is_start=True), interval
 
     def _read_snapshots(self, digests: list[str], words: str) -> None:
         from dsdiff_ops.data.snapshots import as_source
 
-        self.loaded["reference"], self.origins["reference"] = (
-            as_source(self.run.home, digests, self.monitor.ignore),
-            words,
-        )
-        self.date_formats["reference"] = self.date_formats["current"]
-
-    def _interval(self) -> Interval:
-        """That of the time column, or else the moment of the run."""
-        from dsdiff_ops.data.conform import to_clock
-        from dsdiff_ops.sources.types import clean_name, match_names
-
-        frame, monitor = self.loaded["current"].frame, self.monitor
-        wanted = (
-            [clean_name(monitor.time)] if monitor.time and monitor.name != UNNAMED and monitor.policy.remembers else []
-        )
-        for name in match_names(wanted, frame.columns).values():
-            if len(clock := to_clock(frame[name], name, self.date_formats["current"]).dropna()):
-                return Interval.of(clock.min(), clock.max())
-        return Interval.between(datetime.now(UTC))
+        self.loaded["reference"] = as_source(self.run.home, digests, self.monitor.ignore)
+        self.origins["reference"], self.date_formats["reference"] = words, self.date_formats["current"]

@@ -16,6 +16,8 @@ _UNDER_WAY = timedelta(days=1)  # a run without a report may still be going, and
 
 def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collection[str]) -> list[Folder]:
     """Runs come before the snapshots that they use, so a prune that is interrupted leaves no run without its data."""
+    from dsdiff_ops.data.snapshots import parts_of
+
     now, needed, kept_runs = datetime.now(UTC), set[str](), set(unpublished)
     for journal in Journal.all(home):
         needed |= needed_snapshots(journal)
@@ -36,6 +38,7 @@ def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collecti
                 needed |= {dataset.digest for dataset in plan.datasets.values()} if plan else set()
             else:
                 old_runs.append(run.folder)
+    needed |= {part for digest in needed for part in parts_of(home, digest)}
     keep = max(keep, _UNDER_WAY) if is_busy else keep
     snapshots = [folder for folder in _children(home / "snapshots") if _name(folder) not in needed]
     caches = [one for kind in _children(home / "products") if _name(kind) not in _NOT_CACHES for one in _children(kind)]

@@ -21,9 +21,11 @@ from dsdiff_ops.model import (
     Report,
     Result,
     Schema,
+    Series,
     Side,
     StepStatus,
     Trigger,
+    Watch,
 )
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.policy import Policy
@@ -37,6 +39,8 @@ class Reference(Data):
     words: str = ""
     own: str | None = None  # what the monitor itself names; an accepted snapshot stands in for that alone
     past: DynamicReference | None = None
+    runs: list[str] = []  # the snapshots of the earlier runs that it is made of
+    is_start: bool = False  # it is the past of a `source`
     absent: bool = False  # the history has none to offer yet, so the run only records its data
 
 
@@ -48,6 +52,7 @@ class RunStart(Data):
     is_gate: bool = False
     failure: str | None = None
     late: bool = False
+    idle: bool = False  # no rows came, and none were due
     redact: Redact | None = None
 
 
@@ -68,6 +73,8 @@ class Plan(Data):
     redact: Redact = NO_REDACTION
     occasion: Trigger = Trigger()
     reference: Reference = Reference()
+    series: Series | None = None
+    watch: Watch = Watch()
     fingerprint: str = ""  # the digest of the rest, as it was stored
 
     @property
@@ -172,7 +179,8 @@ class Run:
                 Folder.at(self.folder.uri + folder).write(name, other.folder.fs.cat_file(path))
 
     def context(self, plan: Plan) -> Context:
-        return _context(self.home, plan.model_dump_json())
+        context = _context(self.home, plan.but(series=None, fingerprint="").model_dump_json())
+        return replace(context, series=plan.series)
 
     @staticmethod
     def release_tables() -> None:
@@ -187,6 +195,7 @@ def _context(home: Folder, saved_plan: str) -> Context:
     plan = Plan.model_validate_json(saved_plan)
     tables = {side: Window(home, plan.datasets[side], plan.columns, side) for side in SIDES}
     context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate, plan.policy.terms)
+    context = replace(context, watch=plan.watch)
     if (schema := plan.holdout_columns) is None:
         return context
     held: dict[Side, Window] = {

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes
 from dsdiff_ops.errors import DsdiffError, InputError, NotApplicableError, missing_extra, suggestion, without_secrets
-from dsdiff_ops.model import WITHHELD, Result, StepStatus
-from dsdiff_ops.products.base import Product, Step
+from dsdiff_ops.model import WITHHELD, Result, Schema, StepStatus
+from dsdiff_ops.products.base import Context, Product, Step
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def run_step(run_uri: str, name: str) -> StepRecord:
     state, result, retryable = blocked(run, plan, steps[name]), Result(), False
     if state is None:
         try:
-            result, state = _execute(run, plan, steps[name]), StepStatus(status="ok")
+            result, state = execute(run.context(plan), steps[name]), StepStatus(status="ok")
         except NotApplicableError as reason:
             state = StepStatus(status="skipped", reason=_reason(reason, plan, steps[name]))
         except Exception as error:
@@ -58,13 +58,15 @@ def _reason(error: Exception, plan: Plan, step: Step) -> str:
     )
 
 
+def reason_to_skip(step: Step, schema: Schema) -> str | None:
+    return step.idle(schema) if schema.modality in step.modalities else f"it is not for {schema.modality} data"
+
+
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
     """Why a step cannot start: it is for other data, a product that it needs is missing, or so is its extra."""
     if plan.reference.absent:
         return StepStatus(status="skipped", reason="the monitor has no reference yet")
-    if plan.columns.modality not in step.modalities:
-        return StepStatus(status="skipped", reason=f"it is not for {plan.columns.modality} data")
-    if reason := step.idle(plan.columns):
+    if reason := reason_to_skip(step, plan.columns):
         return StepStatus(status="skipped", reason=reason)
     for needed in step.needs:
         if (record := run.step(needed.name, plan)) and record.state.status != "ok":
@@ -84,8 +86,7 @@ def done_without(run: Run, plan: Plan) -> list[str]:
     return [f"The {name} step failed: {state.reason}" for name, state in states.items() if state.status == "failed"]
 
 
-def _execute(run: Run, plan: Plan, step: Step) -> Result:
-    context = run.context(plan)
+def execute(context: Context, step: Step) -> Result:
     if isinstance(step, Product):
         context.product(type(step))
         if step.on_holdout and context.holdout:

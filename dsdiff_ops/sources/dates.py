@@ -15,22 +15,29 @@ _DATE_SHAPE = (
 _SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%d/%m/%y %H:%M", "%m/%d/%y %H:%M")
 
 
-def _readings(text: pd.Series, formats: list[str] | None = None) -> list[pd.Series]:
-    """Each reading under which nearly every cell is a date, and no other reading does better."""
+def _readings(text: pd.Series, formats: list[str] | None = None) -> dict[str, pd.Series]:
+    """By format, each reading under which nearly every cell is a date, and no other reading does better."""
     text = text.mask(is_missing_word(text))
     first = text.dropna().head(3)
     if formats is None:
         if first.empty or not first.str.match(_DATE_SHAPE).any():
-            return []
+            return {}
         if first.str.match(r"\d{4}-\d{2}").any():
             formats = ["ISO8601"]
         else:
             with warnings.catch_warnings(action="ignore"):  # pandas warns when a cell overrules `dayfirst`
                 guesses = {guess_datetime_format(cell, dayfirst=order) for cell in first for order in (False, True)}
             formats = [*sorted(g for g in guesses if g and not g.startswith(("%Y/%d", "%Y.%d"))), *_SHORT_YEARS]
-    readings = [pd.to_datetime(text, format=spelling, utc=True, errors="coerce") for spelling in formats]
-    best = max(reading.count() for reading in readings)
-    return [reading for reading in readings if reading.count() == best] if best >= 0.9 * text.count() else []
+    readings = {one: pd.to_datetime(text, format=one, utc=True, errors="coerce") for one in formats}
+    best = max(reading.count() for reading in readings.values())
+    return {one: own for one, own in readings.items() if own.count() == best} if best >= 0.9 * text.count() else {}
+
+
+def shared_format(sides: list[pd.Series]) -> str | None:
+    """The one format that a side settles and the others fit. One day's file cannot tell its day from its month."""
+    found = [{*_readings(cells.astype("string"))} for cells in sides if stored_type(cells) == "text"]
+    shared = set.intersection(*found) if found else set()
+    return shared.pop() if len(shared) == 1 and any(len(own) > 1 for own in found) else None
 
 
 def looks_like_dates(text: pd.Series) -> bool:
@@ -41,7 +48,7 @@ def to_instants(values: pd.Series, place: str, date_format: str | None) -> pd.Se
     """Read a column as UTC instants, or refuse where day and month cannot be told apart."""
     if stored_type(values) == "timestamp":
         return values
-    readings = _readings(values.astype("string"), [date_format] if date_format else None)
+    readings = [*_readings(values.astype("string"), [date_format] if date_format else None).values()]
     if not readings:
         raise InputError(
             f"{place} does not hold dates that can be read, such as {values.dropna().iloc[0]!r}. "

@@ -17,4 +17,5 @@ class Loaded:
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
     parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests
     ignored: list[str] = field(default_factory=list)  # the source has them, but they are never stored
+    made_of: list[str] = field(default_factory=list)  # the snapshots that the frame joins, which are not stored again
     sampled: Dataset | None = None  # the snapshot that the frame is a sample of; its index then holds positions

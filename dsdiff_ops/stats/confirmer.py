@@ -4,9 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtrc
 
+from dsdiff_ops.stats.forecasts import spread
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.two_sample import share_rose_p_value
+
+UNUSUAL = 5.0  # in deviations between windows; as Auto-Validate-by-History, it trusts no tail to be normal
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Confirmer:
     sample: Sample
     limits: Limits
     budget: float = 1.0  # its share of alpha
+    window: np.ndarray | None = None  # per row, which earlier window it is of; -1 for the current rows
 
     @classmethod
     def of(cls, current: np.ndarray, half: np.ndarray, limits: Limits, unit: np.ndarray | None = None) -> Self:
@@ -63,7 +68,27 @@ class Confirmer:
             return None
         if rose is None:
             rose, weight = after > before, weight / 2
-        return self.adjusted(self.p_value(inside, among, bool(rose)), weight)
+        p_value = self.adjusted(self.p_value(inside, among, bool(rose)), weight)
+        return p_value if p_value and self.is_unusual(inside, among) else None
+
+    def is_unusual(self, score: np.ndarray, among: np.ndarray | bool = True) -> bool:
+        """Whether the current rows' mean is further from the windows' than they are from each other.
+
+        Where they differ no more than random samples do, the test on rows has said all that there is to say.
+        """
+        if self.window is None:
+            return True
+        weights = self.sample.weights * among
+        sizes, sums = (np.bincount(self.window + 1, weights * one) for one in (1, score))
+        if not sizes[0] or np.count_nonzero(sizes[1:]) < 3:
+            return False
+        means, sizes = sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+        pooled = np.average(means[1:], weights=sizes[1:])
+        variance = np.average((score - pooled) ** 2, weights=weights * ~self.current) * self.sample.design_effect
+        if not variance or chdtrc(len(means) - 2, sizes[1:] @ (means[1:] - pooled) ** 2 / variance) > 0.05:
+            return True
+        errors = means - np.median(means[1:])
+        return bool(abs(errors[0]) > UNUSUAL * max(float(spread(errors[1:])), np.sqrt(variance / sizes[0])))
 
     def p_value(self, event: np.ndarray, among: np.ndarray | bool, rose: bool) -> float:
         """Fisher's one-sided test that an event's share among these rows moved, not yet adjusted.

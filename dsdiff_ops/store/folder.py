@@ -23,6 +23,10 @@ def digest_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
+def versioned(record: dict[str, Any]) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False).encode()
+
+
 def safe_name(text: str) -> str:
     """A name that any file system, and MLflow, accepts. Texts that differ keep names that differ."""
     cleaned = re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:80]
@@ -131,7 +135,7 @@ class Folder:
             file.write(content)
 
     def write_record(self, name: str, record: dict[str, Any]) -> None:
-        self.write(name, json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False).encode())
+        self.write(name, versioned(record))
 
     def read_record(self, name: str) -> dict[str, Any] | None:
         return self.record_in(name, self.read(name)) if self.has(name) else None

@@ -29,6 +29,10 @@ def monitor_folder(home: Folder, monitor: str) -> Folder:
     return home / "history" / safe_name(monitor)
 
 
+def statistics_folder(home: Folder, monitor: str) -> Folder:
+    return monitor_folder(home, monitor) / "statistics"
+
+
 def create(home: Folder) -> None:
     """It will hold copies of the data. One that exists is left as its owner set it up."""
     if home.is_local and not os.path.exists(home.path):

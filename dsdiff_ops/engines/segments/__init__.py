@@ -26,12 +26,15 @@ class Segments(Engine):
     sample_rows: int = Field(50_000, ge=100)
 
     def explain(self, context: Context) -> Result:
-
-        from dsdiff_ops.engines.segments.procedure import run
+        from dsdiff_ops.engines.segments.procedure import Search, compare
+        from dsdiff_ops.engines.segments.series.limits import broken_limits
+        from dsdiff_ops.engines.segments.series.procedure import judge
         from dsdiff_ops.stats.subgroups.sample import Limits
 
-        sizes = self.model_dump(exclude={"min_rows", "sample_rows"})
-        return run(context, Limits(**sizes), self.min_rows, self.sample_rows)
+        limits = Limits(**self.model_dump(exclude={"min_rows", "sample_rows"}))
+        search = Search(limits, self.min_rows, self.sample_rows, context.schema.group)
+        result = judge(context, context.series, search) if context.series else compare(context, search)
+        return result.but(findings=[*broken_limits(context), *result.findings])
 
     def repeat_keys(self, schema: Schema) -> list[list[str]]:
         return schema.row_identities

@@ -2,7 +2,7 @@
 
 from dsdiff_ops.model import Schema
 
-# The tests of a plain table. With `time`, the check for faults takes the classifier's share.
+# The tests of a plain table.
 TABLE = {
     "rules": 0.52,
     "outcomes": 0.22,

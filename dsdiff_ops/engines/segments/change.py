@@ -14,7 +14,6 @@ class Change(Payload):
     explains: float | None = None  # its part of the difference
     relations: list[str] = []  # the columns with which a relation broke
     concentrated_in: list[Condition] | None = None
-    ordinary_range: list[float] = []
     error: ErrorInRows | None = None
     median: dict[Side, Value] = {}
 
@@ -44,9 +43,6 @@ class Change(Payload):
             "Look at the examples" if self.modality else remedy,
         ]
         return ". ".join(str(part) for part in parts if part) + "."
-
-    def ordinary_shares(self) -> list[float]:
-        return self.ordinary_range
 
     def highlights(self) -> list[Any]:
         return self.phrases

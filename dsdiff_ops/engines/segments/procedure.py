@@ -1,11 +1,10 @@
 """The order of the work: one method per subject, each of which adds to the findings."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
-import pandas as pd
 
 from dsdiff_ops.engines.segments import dependence
 from dsdiff_ops.engines.segments.budget import OWN_GROUPS, TABLE, table_share
@@ -16,87 +15,107 @@ from dsdiff_ops.engines.segments.explanation import explain
 from dsdiff_ops.engines.segments.outcomes.model_error import ModelErrors
 from dsdiff_ops.engines.segments.rare_faults import find_rare_faults
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values, new_values_that_moved_along
-from dsdiff_ops.engines.segments.remarks import caveats_of, explained_bars, smallest_change, time_notes
+from dsdiff_ops.engines.segments.remarks import caveats_of, explained_bars, smallest_change
 from dsdiff_ops.engines.segments.rules.findings import Describer, with_gaps_grouped
 from dsdiff_ops.engines.segments.rules.payloads import LostCategory, NewCategory, Shift, Unexplained
 from dsdiff_ops.engines.segments.rules.repairs import reweight
-from dsdiff_ops.engines.segments.variation import cut_windows
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Finding, Result, Schema
+from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Evidence, Finding, Result, Schema
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import code_frames, watched_for_gaps
 from dsdiff_ops.products.content.views import content_notes, described, embeddings_of
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.groups import Group
-from dsdiff_ops.stats.subgroups.classifier import fit_domain_classifier
 from dsdiff_ops.stats.subgroups.sample import Limits
 
 _FEWEST_SEARCHED_ROWS = 6
 _FEWEST_GROUPS = 30  # the usual least number of clusters for a cluster-robust variance
 
 
-def run(source: Context, limits: Limits, min_rows: int, sample_rows: int) -> Result:
-    fewest = min(table.rows for table in source.tables.values())
+@dataclass(frozen=True)
+class Search:
+    limits: Limits
+    min_rows: int
+    sample_rows: int
+    group: str | None = None
+
+    # In a series of windows.
+    aside: frozenset[str] = frozenset()  # the columns that are not searched
+    windows: list[np.ndarray] | None = None  # the positions of the reference's rows that are, by window
+    with_duplicates: bool = True
+
+
+def compare(source: Context, search: Search) -> Result:
+    fewest, min_rows = min(table.rows for table in source.tables.values()), search.min_rows
     if fewest < _FEWEST_SEARCHED_ROWS:
         return Result(rows_needed=max(min_rows, _FEWEST_SEARCHED_ROWS))
-    work = Procedure(source, limits, sample_rows)
+    work = Procedure(source, search)
     work.find_rules()
     work.find_in_content()
     work.measure_the_rest()
     work.measure_the_model()
     sample, found = work.whole.sample, work.found
     units = min(len(np.unique(sample.unit[side])) for side in (sample.current, ~sample.current))
-    by_rules = found.causes and not work.groups
+    metrics, evidence = work.metrics | {"findings": len(work.findings)}, list[Evidence]()
+    if work.findings or search.windows is None:  # any two windows can be told apart
+        metrics["auc"], by_rules = found.before.auc, found.causes and not work.groups
+        scores = pictures.scores(found.before.scores, sample.current, source.terms)
+        evidence = [explained_bars(work.findings, found) if by_rules else scores]
+    in_series = bool(search.aside or search.windows) or not search.with_duplicates
     return Result(
         findings=work.findings,
-        metrics=work.metrics | {"auc": found.before.auc, "findings": len(work.findings)},
-        evidence=[
-            explained_bars(work.findings, found)
-            if by_rules
-            else pictures.scores(found.before.scores, sample.current, source.terms)
-        ],
-        notes=source.sampling_notes(sample_rows) + content_notes(source) + time_notes(work.windows),
+        metrics=metrics,
+        evidence=evidence,
+        notes=source.sampling_notes(search.sample_rows) * (search.windows is None) + content_notes(source),
         rows_needed=min_rows if fewest < min_rows else None,
-        groups_needed=_FEWEST_GROUPS if source.schema.group is not None and units < _FEWEST_GROUPS else None,
+        groups_needed=_FEWEST_GROUPS if search.group is not None and units < _FEWEST_GROUPS else None,
         smallest_change=smallest_change(work.table),
-        caveat=" ".join(work.caveats + caveats_of(work.schema, work.coding, found)) or None,
+        caveat=" ".join(work.caveats + caveats_of(work.schema, work.coding, found, in_series)) or None,
     )
 
 
+def _without(schema: Schema, aside: frozenset[str]) -> Schema:
+    """A target that is set aside still has outcomes, though its own values are not compared."""
+    columns = {
+        name: column.but(kind="skip", left_out="set aside") if name in aside - {schema.target} else column
+        for name, column in schema.columns.items()
+    }
+    return schema.but(columns=columns, fully_labelled=schema.fully_labelled and schema.target not in aside)
+
+
 class Procedure:
-    def __init__(self, source: Context, limits: Limits, sample_rows: int) -> None:
+    def __init__(self, source: Context, search: Search) -> None:
         self.source, self.context = source, described(source)
-        self.schema = schema = self.context.schema
         self.findings, self.groups, self.caveats = list[Finding](), list[Group](), list[str]()
         self.metrics: dict[str, float | None] = {}
-        random, targets = np.random.default_rng(source.seed), [] if schema.target is None else [schema.target]
-        self.frames = frames = self.context.samples(schema.features + watched_for_gaps(schema) + targets, sample_rows)
-        current = np.repeat([False, True], [len(frame) for frame in frames])
-        times = None if schema.time is None else np.concatenate([frame[schema.time] for frame in frames])
-        self.windows = None if times is None else cut_windows(times, current)
-        self.schema = schema = self._with_transient_as_ids()
-        units = dependence.group_units(frames, schema.group)
+        self.schema = schema = _without(self.context.schema, search.aside).but(group=search.group)
+        random = np.random.default_rng(source.seed)
+        names = (
+            schema.features
+            + watched_for_gaps(schema)
+            + [*filter(None, [schema.target, schema.prediction, search.group])]
+        )
+        frames, window = self.context.samples(dict.fromkeys(names), search.sample_rows), None
+        if search.windows:
+            positions = np.concatenate(search.windows)
+            order = np.argsort(positions)
+            frames = self.context.tables["reference"].take(frames[0].columns, positions[order]), frames[1]
+            window = np.repeat(np.arange(len(search.windows)), [*map(len, search.windows)])[order]
+            window = np.append(window, np.full(len(frames[1]), -1))
+        self.frames, units = frames, dependence.group_units(frames, schema.group)
         self.coding = code_frames(with_gaps_filled(frames, schema, random), schema, units, random)
-        self.whole = Confirmer(self.coding.sample, limits)
-        self.duplication, self.copies, sample = find_duplicates(source, self.table, random), None, self.coding.sample
+        self.whole = Confirmer(self.coding.sample, search.limits, window=window)
+        self.duplication = find_duplicates(source, self.table, random) if search.with_duplicates else None
+        self.copies, sample = None, self.coding.sample
         if self.duplication:
             self.copies, sample = self.duplication.allowed_for(self.context, frames, self.coding, self.table)
         self.whole = self.whole.on(dependence.with_design_effect(sample))
 
-    def _with_transient_as_ids(self) -> Schema:
-        """New values are no news in a column that has new ones in every window. It can still have gaps or stick."""
-        columns = dict(self.schema.columns)
-        for name in self.schema.features:
-            if (
-                self.windows
-                and not self.schema.is_number(name)
-                and self.frames[0][name].nunique() > 3 * self.windows.count
-                and self.windows.is_transient(pd.concat([frame[name].astype(object) for frame in self.frames]))
-            ):
-                columns[name] = columns[name].but(kind="id", left_out="an id")
-                self.caveats.append(f"{name} has new values in every period, so only its gaps were compared.")
-        return self.schema.but(columns=columns)
+    @property
+    def by_windows(self) -> bool:
+        """Tests that no window can check are then left out: the statistics per window see those faults."""
+        return self.whole.window is not None
 
     @property
     def table(self) -> Confirmer:
@@ -104,29 +123,27 @@ class Procedure:
 
     @cached_property
     def search(self) -> ContentSearch:
-        return ContentSearch(self.source, self.context, self.frames, self.whole, self.windows)
+        return ContentSearch(self.source, self.context, self.frames, self.whole)
 
     def find_rules(self) -> None:
         context, frames, schema = self.context, self.frames, self.schema
-        rare = [] if self.windows else find_one_sided_values(context, frames, self.table, self._many_valued())
+        rare = [] if self.by_windows else find_one_sided_values(context, frames, self.table, self._many_valued())
         for finding in rare:
             weights = self.whole.sample.weights * ~np.concatenate(context.matching(finding.where, frames))
             self.whole = self.whole.on(replace(self.whole.sample, weights=weights))
         target = len(self.coding.names) - 1 if schema.labelled else None
         start = self.search.without_boilerplate() if schema.contents else None
-        self.found = explain(self.table, target, self.windows, context.seed, start)
+        self.found = explain(self.table, target, context.seed, start)
         said = {finding.columns[0] for finding in rare}
         findings = [
             one
             for one in self._causes()
             if one.columns[0] not in said or not isinstance(one.payload, Shift | NewCategory | LostCategory)
         ] + rare
-        if not self.windows:
+        if not self.by_windows:
             findings += new_values_that_moved_along(context, frames, self.table, findings)
-        own = schema.but(columns={name: schema.columns[name] for name in self.source.schema.columns})  # no properties
-        findings += find_rare_faults(
-            replace(self.source, schema=own), frames, findings, self.table, is_timed=bool(self.windows)
-        )
+            own = schema.but(columns={name: schema.columns[name] for name in self.source.schema.columns})
+            findings += find_rare_faults(replace(self.source, schema=own), frames, findings, self.table)
         # Where most rows repeat anyway, any change in the mix moves their rate.
         if self.duplication and self.copies and (self.duplication.rows_are_distinct or not findings):
             findings.insert(0, self.copies)
@@ -144,11 +161,7 @@ class Procedure:
         describer = Describer(self.context, self.frames, self.coding, self.table.part(TABLE["rules"]))
         total = sum(cause.gain for cause in self.found.causes)
         for cause in self.found.causes:
-            finding = describer.finding(cause).saying(explains=self.found.explained_share * cause.gain / total)
-            if self.windows and cause.kind != "outcome":
-                inside = np.concatenate(self.context.matching(finding.where, self.frames))
-                finding = finding.saying(ordinary_range=[*self.windows.share_range(self.coding.sample, inside)])
-            yield finding
+            yield describer.finding(cause).saying(explains=self.found.explained_share * cause.gain / total)
 
     def find_in_content(self) -> None:
         if not self.schema.contents:
@@ -159,19 +172,21 @@ class Procedure:
         if self.groups:
             cells = (np.where(group.known, group.inside, 2) for group in self.groups)
             rest = reduce(reweight, cells, self.found.repaired)
-            self.found = replace(self.found, after=fit_domain_classifier(rest, rest.compared))
+            self.found = replace(self.found, repaired=rest, has_groups=True)
         if is_media:
             media = MediaFindings(self.context, self.frames, scores)
             self.findings = media.restated(
-                self.findings or ([] if self.windows else media.tail(self.whole.part(OWN_GROUPS)))
+                self.findings or ([] if self.by_windows else media.tail(self.whole.part(OWN_GROUPS)))
             )
         if self.schema.modality != "table" and embeddings_of(self.source) is None:
             self.caveats.append("There were no embeddings, so a change in meaning or style alone may have gone unseen.")
 
     def measure_the_rest(self) -> None:
         """What a classifier still sees once the findings are taken out."""
+        if self.by_windows and not self.findings:
+            return
         found, left, current = self.found, self.found.after, self.whole.current
-        is_left = not self.windows and left.auc >= self.whole.limits.min_auc
+        is_left = not self.by_windows and left.auc >= self.whole.limits.min_auc
         p_value = self.table.adjusted(left.p_value, TABLE["classifier"]) if is_left else None
         explained = found.explained_share if found.causes or self.groups else float(not p_value)
         if p_value and (not self.findings or (found.causes and not self.groups and explained < 0.25)):

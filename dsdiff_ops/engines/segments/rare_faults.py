@@ -17,9 +17,7 @@ from dsdiff_ops.stats.two_sample import share_rose_p_value
 _SURE_ROWS = 200  # a fault in more rows of the sample than this is the search's to find
 
 
-def find_rare_faults(
-    context: Context, frames: Frames, said: list[Finding], confirmer: Confirmer, is_timed: bool
-) -> list[Finding]:
+def find_rare_faults(context: Context, frames: Frames, said: list[Finding], confirmer: Confirmer) -> list[Finding]:
     """Nothing is chosen before it is tested: each p-value is multiplied by the number of columns and of values."""
     limits, schema, tables = confirmer.limits, context.schema, [context.tables[side] for side in SIDES]
     unseen = max(table.rows / len(frame) for table, frame in zip(tables, frames, strict=True))
@@ -36,7 +34,7 @@ def find_rare_faults(
             not schema.is_number(name) or (not earlier and frames[0][name].nunique() <= FEW_NUMBERS)
         )
         before, after = (table.tally(name, is_coded) for table in tables)
-        found = [] if name == schema.target else [_gaps(name, before, after, clump, is_timed or bool(earlier))]
+        found = [] if name == schema.target else [_gaps(name, before, after, clump, bool(earlier))]
         for finding in filter(None, [*found, _new_values(name, before, after, clump, earlier)]):
             shares = np.array([finding.reference, finding.current])
             p_value = confirmer.adjusted(finding.p_value or 0, TABLE["rare"] / (2 * len(names)))
@@ -52,7 +50,7 @@ def find_rare_faults(
 
 
 def _gaps(name: str, before: Tally, after: Tally, clump: float, varies: bool) -> Finding | None:
-    """Where time or another change can move the share of gaps, only gaps in a column that had none count."""
+    """Where another change can move the share of gaps, only gaps in a column that had none count."""
     if not after.missing or (varies and before.missing):
         return None
     counts = (int(count / clump) for count in (before.missing, before.rows, after.missing, after.rows))

@@ -6,7 +6,6 @@ from scipy.stats import norm
 from dsdiff_ops.engines.segments import dependence
 from dsdiff_ops.engines.segments.budget import TABLE
 from dsdiff_ops.engines.segments.explanation import Explanation
-from dsdiff_ops.engines.segments.variation import TimeWindows
 from dsdiff_ops.model import Bars, Finding, Schema
 from dsdiff_ops.products.coding import Coding
 from dsdiff_ops.stats.confirmer import Confirmer
@@ -14,32 +13,20 @@ from dsdiff_ops.stats.subgroups.bins import Term
 from dsdiff_ops.stats.subgroups.discovery import rule_weight
 
 
-def caveats_of(schema: Schema, coding: Coding, found: Explanation) -> list[str]:
+def caveats_of(schema: Schema, coding: Coding, found: Explanation, in_series: bool) -> list[str]:
     caveats = ["The search stopped at `segments.max_findings`, so there may be more."] * found.is_full
     if schema.target is not None and not schema.labelled:
         caveats.append(f"Outcomes were not compared, as one side has no labels in {schema.target}.")
-    elif schema.target is not None and not schema.fully_labelled:
+    elif schema.target is not None and not schema.fully_labelled and not in_series:
         caveats.append(
             f"The share of rows with a label in {schema.target} has changed; only those were compared on it."
         )
-    if found.ordinary:
-        names = ", ".join(coding.names[column] for column in found.ordinary[:8]) + " and others" * (
-            len(found.ordinary) > 8
-        )
-        caveats.append(f"Varying over time no more than usual, so that only a large change would show: {names}.")
-    if schema.time is None and schema.group is None and (column := dependence.ordered_column(coding)):
+    if not in_series and schema.time is None and schema.group is None and (column := dependence.ordered_column(coding)):
         caveats.append(
             f"Neighbouring reference rows are alike in {column}, so the rows may not be independent and ordinary "
             "variation may pass for drift. Set `time` or `group` to allow for that."
         )
     return caveats
-
-
-def time_notes(windows: TimeWindows | None) -> list[str]:
-    if windows is None:
-        return []
-    length = "shorter than" if windows.shortened else "as long as"
-    return [f"Ordinary variation was measured on {windows.count} windows of the reference, {length} the current data."]
 
 
 def smallest_change(confirmer: Confirmer) -> float:

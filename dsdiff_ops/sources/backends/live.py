@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,8 +10,10 @@ from narwhals.dependencies import is_ibis_table, is_pyspark_connect_dataframe, i
 
 from dsdiff_ops.errors import InputError, missing_extra
 from dsdiff_ops.model import Source
+from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.failures import Failures
+from dsdiff_ops.sources.types import clean_name, match_names
 
 
 def _is_spark_frame(source: Any) -> bool:
@@ -44,6 +47,21 @@ def connect(source: Any, credentials: Mapping[str, Any], label: str, ignore: Col
             table, names = open_database(source, credentials, opened, label, ignore)
         else:
             table, names = source, list(source.columns)
+        if is_named and source.stretch:
+            table = _within(table, names, source.stretch)
         backend = IbisTable(table, names, failures, ignore)
         backend.opened = opened.pop_all()
         return backend
+
+
+def _within(table: Any, names: list[str], stretch: Stretch) -> Any:
+    """All rows, where the database does not know the column to hold dates. Times without a zone are in UTC."""
+    cleaned = [*map(clean_name, names)]
+    for name in match_names([clean_name(stretch.column)], cleaned).values():
+        column = table[table.columns[cleaned.index(name)]]
+        if (kind := column.type()).is_date() or kind.is_timestamp():
+            ends = (datetime.fromtimestamp(one, UTC) for one in (stretch.start, stretch.end))
+            start, end = (one if getattr(kind, "timezone", None) else one.replace(tzinfo=None) for one in ends)
+            column = column.cast("timestamp") if kind.is_date() else column
+            return table.filter((column >= start) & (column < end))
+    return table

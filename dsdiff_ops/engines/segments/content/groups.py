@@ -11,7 +11,6 @@ from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
 from dsdiff_ops.engines.segments.rules.payloads import Scale, Shift
 from dsdiff_ops.engines.segments.rules.repairs import reweight
-from dsdiff_ops.engines.segments.variation import TimeWindows
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side, Typical, Value
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
@@ -55,7 +54,6 @@ class ContentSearch:
     described: Context  # with them
     frames: Frames
     confirmer: Confirmer
-    windows: TimeWindows | None
 
     @property
     def schema(self) -> Schema:
@@ -87,7 +85,7 @@ class ContentSearch:
                 quoted = [group for _, group in found if group.kind == "phrase" and group.literal]
                 regions = [one for one in regions if not any(min(overlap(one, other)) > SAME_ROWS for other in quoted)]
             found += [(columns[0], group) for group in regions]
-        return [(column, group) for column, group in found if not self._is_ordinary(group)]
+        return [(column, group) for column, group in found if self.confirmer.is_unusual(group.inside, group.known)]
 
     def without_boilerplate(self) -> Sample:
         """An added sentence moves many properties a little, and the search would mix those into other causes' rules."""
@@ -98,17 +96,6 @@ class ContentSearch:
                 if (np.bincount(sample.current, thinned.weights, 2) >= totals / 2).all():
                     sample = thinned
         return sample
-
-    def _is_ordinary(self, group: Group) -> bool:
-        """Whether the reference's own windows of time differ as much."""
-        if self.windows is None:
-            return False
-        rows = group.known & ~self.sample.current & (self.windows.window >= 0)
-        window = self.windows.window[rows]
-        sizes = np.bincount(window)
-        shares = np.bincount(window, group.inside[rows])[sizes > 0] / sizes[sizes > 0]
-        before, after = group.shares(self.sample.current)
-        return bool(abs(after - before) <= self.windows.margin * np.abs(shares - before).max(initial=0))
 
     def merged(self, findings: list[Finding], scores: np.ndarray) -> tuple[list[Finding], list[Group]]:
         """The rules' findings and the groups' in one order, each cause once; and the groups that are said."""

@@ -14,23 +14,19 @@ _FEWEST_LABELS = 20
 
 
 def find_outcomes(inquiry: Inquiry, target: int) -> None:
-    sample, windows, missing = inquiry.sample, inquiry.windows, inquiry.sample.axes[target].missing
-    features = sorted({*sample.columns, *inquiry.ordinary})
+    sample, window, missing = inquiry.sample, inquiry.confirmer.window, inquiry.sample.axes[target].missing
+    features = sorted(sample.columns)
     sample = replace(sample, weights=(sample.codes[:, target] != missing) * sample.weights, columns=tuple(features))
     if not features or np.bincount(sample.current, sample.weights, 2).min() < _FEWEST_LABELS:
         return
-    # With time, a model that has seen a window's other rows would make that window look calmer than a new one.
-    fold = sample.half if windows is None else np.where(sample.current, sample.half, windows.window % 2 == 1)
+    # A model that has seen a window's other rows would make that window look calmer than a new one.
+    fold = sample.half if window is None else np.where(sample.current, sample.half, window % 2 == 1)
     model, said = fit_labels(sample, features, target, fold), list[Cause]()
     confirmer = inquiry.confirmer.on(sample).part(TABLE["outcomes"] / len(model.scores))
     while not inquiry.is_full and np.bincount(sample.current, sample.weights, 2).min() >= _FEWEST_LABELS:
         if (best := best_outcome_change(confirmer.on(sample), model)) is None:
             break
         found, score = best
-        per_row = found.gain / np.count_nonzero(sample.current * sample.weights)
-        if windows and per_row <= windows.margin * windows.usual_outcome_gain(sample, score, inquiry.limits):
-            model = replace(model, scores=[other for other in model.scores if other is not score])
-            continue
         # What is printed is tested with the rows of earlier findings put back.
         p_value, rows = confirm_score(confirmer, score, found.rule), matching(sample.codes, found.rule)
         if said and not found.rule and p_value:  # the other rows changed too

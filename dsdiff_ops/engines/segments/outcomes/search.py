@@ -98,7 +98,8 @@ def confirm_score(confirmer: Confirmer, score: np.ndarray, rule: Rule) -> float 
     event = max(events, key=lambda one: table_gain(sample.counts(np.where(inside, one, 2), 3)[:, :2]))
     before, after = confirmer.shares(event, inside)
     p_value = confirmer.p_value(event, inside, bool(after > before))
-    return confirmer.adjusted(p_value, rule_weight(sample, rule) / (2 * len(_LEVELS)))
+    adjusted = confirmer.adjusted(p_value, rule_weight(sample, rule) / (2 * len(_LEVELS)))
+    return adjusted if adjusted and confirmer.is_unusual(event, inside) else None
 
 
 def best_outcome_change(confirmer: Confirmer, model: LabelModel) -> tuple[Confirmed, np.ndarray] | None:

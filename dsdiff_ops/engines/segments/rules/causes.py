@@ -6,15 +6,12 @@ import numpy as np
 
 from dsdiff_ops.engines.segments.budget import TABLE
 from dsdiff_ops.engines.segments.rules import repairs
-from dsdiff_ops.engines.segments.rules.diagnosis import CLEAR, Cause, column_cause, diagnose, fault_kind
-from dsdiff_ops.engines.segments.rules.scale import find_scaling
-from dsdiff_ops.engines.segments.variation import TimeWindows
+from dsdiff_ops.engines.segments.rules.diagnosis import CLEAR, Cause, column_cause, diagnose
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import Term, columns_of, jaccard, matching
 from dsdiff_ops.stats.subgroups.discovery import Confirmed, best_confirmed, confirm_rule
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
-# Shares of alpha. With `time`, the check for faults takes the classifier's share.
 _MOST_ROUNDS = 20
 _FAULTS = ("missing", "infinite", "scale")
 
@@ -23,10 +20,8 @@ _FAULTS = ("missing", "infinite", "scale")
 class Inquiry:
     confirmer: Confirmer  # with the rows before any repair
     sample: Sample
-    windows: TimeWindows | None
     random: np.random.Generator
     causes: list[Cause] = field(default_factory=list)
-    ordinary: list[int] = field(default_factory=list)
 
     @property
     def original(self) -> Sample:
@@ -41,44 +36,15 @@ class Inquiry:
         """Gaps do not count, as many of them become one finding."""
         return sum(cause.kind != "missing" for cause in self.causes) >= self.limits.max_findings
 
-    def find_faults(self, windows: TimeWindows, calendar: list[int]) -> None:
-        """These conditions are fixed in advance, so all rows can test them."""
-        faults, tests = self.confirmer.part(TABLE["classifier"]), 8 * len(self.sample.columns) + 1
-        for rule in windows.faults(self.sample, calendar):
-            rows, column = matching(self.sample.codes, rule), rule[0].column
-            is_left = self.limits.sizeable(*self.sample.shares(rule))  # after the repairs of the faults before it
-            if is_left and (p_value := faults.confirm(matching(self.original.codes, rule), 1 / tests, rose=True)):
-                cause = Cause(fault_kind(self.sample, rule), rule, [column])
-                if cause.kind == "shift":  # the current side's other rows show the season better than the reference
-                    values, now = self.sample.values[column], self.sample.current
-                    cause.scaling = find_scaling(values[now & ~rows], values[now])
-                    cause.scaling = cause.scaling or find_scaling(values[~now], values[now])
-                    cause.kind = "scale" if cause.scaling else "shift"
-                repaired = repairs.match_share(self.sample, column, rule[0].bins, self.random)
-                self._accept(cause, Confirmed(rule, self.sample.rule_gain(rule), p_value), repaired, p_value)
-        pairs = windows.broken_pairs(self.sample)
-        for pair in pairs:
-            if {*pair} <= {*self.sample.columns} and (found := self._best_rule(self.sample, pair)):
-                partners = {column: [a + b - column for a, b in pairs if column in (a, b)] for column in pair}
-                columns = sorted(pair, key=lambda column: -len(partners[column]))
-                cause = Cause("relation", found.rule, columns, relations=partners[columns[0]])
-                self._accept(cause, found, self.sample.without(columns[0]))
-
     def find_changes(self) -> None:
         rounds = 0
         while rounds < _MOST_ROUNDS and not self.is_full and (found := self._best_rule(self.sample)):
-            if self.windows and self.windows.is_ordinary(self.sample, columns := columns_of(found.rule)):
-                self._set_aside(self.windows, columns)
-                continue
             cause, repaired = diagnose(self.sample, found.rule, self.limits, self.random)
-            if self.windows and self.windows.is_ordinary(self.sample, cause.columns):
-                self._set_aside(self.windows, cause.columns)
-                continue
-            if not self.windows and (by_class := self._class_mix(found)):
+            if by_class := self._class_mix(found):
                 cause, repaired = by_class
             self._accept(cause, found, repaired)
             rounds += 1
-            if not self.windows and cause.kind == "missing" and sum(one.kind == "missing" for one in self.causes) > 3:
+            if cause.kind == "missing" and sum(one.kind == "missing" for one in self.causes) > 3:
                 self._sweep_gaps()
 
     def _sweep_gaps(self) -> None:
@@ -102,10 +68,6 @@ class Inquiry:
         columns = sample.columns if columns is None else columns
         return best_confirmed(self._family(sample, columns[0]), columns) if columns else None
 
-    def _set_aside(self, windows: TimeWindows, columns: list[int]) -> None:
-        self.ordinary.append(max(columns, key=lambda column: windows.variation(self.sample, [column])[1]))
-        self.sample = self.sample.without(self.ordinary[-1])
-
     def _class_mix(self, found: Confirmed) -> tuple[Cause, Sample] | None:
         """More rows of one class move every feature that predicts it. The target is then the cause."""
         if (target := self.sample.target) is None or self.sample.column_gain(target) < found.gain:
@@ -115,10 +77,10 @@ class Inquiry:
         cause, repaired = column_cause(self.sample, own.rule, self.limits, self.random)
         return (cause, repaired) if cause.is_broad and repaired.rule_gain(found.rule) < 0.2 * found.gain else None
 
-    def _accept(self, cause: Cause, found: Confirmed, repaired: Sample, p_value: float | None = None) -> None:
+    def _accept(self, cause: Cause, found: Confirmed, repaired: Sample) -> None:
         """The rule that is printed is tested on the rows as they came. If the diagnosis's fails, the search's stays."""
         family = self._family(self.original, cause.rule[0].column)
-        if not (p_value := p_value or confirm_rule(family, cause.rule)) and (
+        if not (p_value := confirm_rule(family, cause.rule)) and (
             p_value := confirm_rule(self._family(self.original, found.rule[0].column), found.rule)
         ):
             columns = columns_of(found.rule)
@@ -179,6 +141,6 @@ class Inquiry:
         cause, repaired = column_cause(alone, found.rule, self.limits, self.random)
         low, high = sorted(alone.shares(cause.rule))
         is_fault = cause.kind in _FAULTS or (cause.kind == "category" and low <= 0.03 * high)
-        if is_fault or not (faults_only or (self.windows and self.windows.is_ordinary(self.sample, [target]))):
+        if is_fault or not faults_only:
             weights = np.where(alone.weights > 0, repaired.weights, self.sample.weights)
             self._accept(cause, found, replace(self.sample, codes=repaired.codes, weights=weights))

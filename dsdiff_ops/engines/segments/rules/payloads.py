@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from dsdiff_ops.data.payloads import SchemaBreak
 from dsdiff_ops.engines.segments.change import Change
-from dsdiff_ops.model import MEDIA, SIDES, Finding, Side, Terms, Value, alike, rule
+from dsdiff_ops.model import MEDIA, SIDES, Finding, Severity, Side, Terms, Value, alike, rule
 from dsdiff_ops.model.wording import NOUNS, joined, name, names, number, percent, value, values
 
 _MOST_NAMED = 25
@@ -182,6 +182,13 @@ class Relation(Change, kind="relation"):
 
 class Unexplained(Change, kind="unexplained"):
     auc: float
+
+    def size(self, finding: Finding) -> float:
+        """A classifier with this AUC would see as much if this share of the rows were wholly new."""
+        return 2 * self.auc - 1
+
+    def severity(self, finding: Finding) -> Severity:
+        return "high" if self.size(finding) >= 0.5 else "medium"
 
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
         return (

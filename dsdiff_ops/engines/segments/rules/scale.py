@@ -7,7 +7,7 @@ import numpy as np
 from dsdiff_ops.stats.subgroups.sample import table_gain
 
 # Powers of ten, minutes and hours, bytes, and the usual imperial measures.
-_FACTORS = (10, 100, 1e3, 1e4, 1e6, 1e9, 12, 24, 60, 3600, 1024, 1.609, 2.205, 2.54, 3.281)
+KNOWN_FACTORS = (10, 100, 1e3, 1e4, 1e6, 1e9, 12, 24, 60, 3600, 1024, 1.609, 2.205, 2.54, 3.281)
 _SHARES = np.concatenate([np.arange(0.005, 0.2, 0.005), np.arange(0.2, 1, 0.025)])
 _LEAST_FACTOR = 1.5  # just under the smallest of the known factors
 
@@ -23,7 +23,7 @@ def find_scaling(before: np.ndarray, after: np.ndarray) -> Scaling | None:
     before, after = (values[np.isfinite(values) & (values != 0)] for values in (before, after))
     if min(len(before), len(after)) < 20 or len(np.unique(before)) < 4:
         return None
-    known = [factor**power for factor in _FACTORS for power in (1, -1)]
+    known = [factor**power for factor in KNOWN_FACTORS for power in (1, -1)]
     low, middle, high = np.quantile(np.abs(after), [0.15, 0.5, 0.85]) / np.quantile(np.abs(before), [0.15, 0.5, 0.85])
     if max(low, middle, high) <= 1.25 * min(low, middle, high) and max(middle, 1 / middle) >= _LEAST_FACTOR:
         middle = (low * middle * high) ** (1 / 3)

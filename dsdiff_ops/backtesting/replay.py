@@ -1,0 +1,178 @@
+"""Run the windows in order through the same engines, history and alerting rules as a monitor with a `source`."""
+
+import logging
+import time
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from dsdiff_ops.backtesting.outcome import Backtest, Planted, Replayed
+from dsdiff_ops.backtesting.planting import Planter
+from dsdiff_ops.backtesting.table import DatedTable, Slice
+from dsdiff_ops.data.window import Window
+from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.errors import InputError, NotApplicableError
+from dsdiff_ops.model import Channel, Entry, Interval, Report, Series, Side, StepStatus, Trigger
+from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.news import Delivery, news_for, run_key
+from dsdiff_ops.monitor.references import OWN_PAST, choose
+from dsdiff_ops.monitor.series import with_past
+from dsdiff_ops.policy import Outcome
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.report.redaction import Mask
+from dsdiff_ops.runner.concluding import Conclusion
+from dsdiff_ops.runner.one_table import is_usually_empty
+from dsdiff_ops.runner.preparing import with_reference
+from dsdiff_ops.runner.run import Reference
+from dsdiff_ops.runner.stepping import execute, reason_to_skip
+from dsdiff_ops.store.folder import digest_of
+
+log = logging.getLogger(__name__)
+_CHANNEL = Channel(env="backtest")
+_AT_HAND = 28
+_PROGRESS_SECONDS = 5
+
+
+@dataclass
+class Replay:
+    table: DatedTable
+    windows: list[Slice]
+    entries: list[Entry] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+    _places: dict[str, np.ndarray] = field(default_factory=dict)  # by digest
+    _start: str = ""
+
+    def run(self, since: float | None, plant: int) -> Backtest:
+        first = self._first(since)
+        past = [one.places for one in self.windows[:first]][-MOST_WINDOWS:]
+        self._start = self._named(np.concatenate(past), "start")
+        found = [_unjudged(one, "It is part of the past that the monitor learns from.") for one in self.windows[:first]]
+        found, said = found * (since is None), time.monotonic()
+        log.info("Replaying %d %ss", len(self.windows) - first, self.windows[0].period.noun)
+        for done, window in enumerate(self.windows[first:], 1):
+            found.append(self._replayed(window))
+            if self.entries:  # the past is measured by now, and only its last windows are compared row by row
+                self._places[self._start] = np.concatenate(past[-_AT_HAND:])
+            if time.monotonic() - said > _PROGRESS_SECONDS:
+                said, alerts = time.monotonic(), sum(one.alerts for one in found)
+                log.info("%d of %d, at %s; alerts so far: %d", done, len(self.windows) - first, found[-1].at, alerts)
+        memory = next((entry.memory for entry in reversed(self.entries) if entry.memory), None)
+        assert self.table.plan.columns.time is not None
+        return Backtest(
+            time=self.table.plan.columns.time,
+            by=memory.by if memory else [],
+            window=self.windows[0].period.noun,
+            windows=found,
+            planted=self._planted(plant, memory.by if memory else []),
+            notes=[
+                self.table.plan.redact.message(one, self.table.plan.columns.columns) for one in self.table.plan.notes
+            ],
+        )
+
+    def _first(self, since: float | None) -> int:
+        filled = [place for place, one in enumerate(self.windows) if len(one.places) and one.is_whole]
+        if since is None:
+            return filled[min(FEWEST_WINDOWS, (len(filled) + 1) // 2) - 1] + 1
+        first = next((place for place, one in enumerate(self.windows) if one.period.end > since), None)
+        if first is None:
+            raise InputError("`since` is after the table's last row. Give an earlier date.")
+        return max(first, filled[0] + 1)
+
+    def _named(self, places: np.ndarray, name: object) -> str:
+        self._places[digest := digest_of(name)] = places
+        return digest
+
+    def _replayed(self, window: Slice) -> Replayed:
+        period = window.period
+        if not window.is_whole:
+            return _unjudged(window, "The table ends within it.")
+        if not len(window.places):
+            is_due = not is_usually_empty(period, self.table.clock.known)
+            summary = "It has no rows, which is late data." if is_due else "It has no rows, and none were due."
+            return _unjudged(window, summary).but(
+                verdict="inconclusive" if is_due else "no_drift", alerts=int(is_due), is_judged=True
+            )
+        current = self.table.rows.part(window.places, "current", self._named(window.places, period.start))
+        report, entry = self._judged(window, current, self.entries, is_kept=True)
+        self.entries.append(entry)
+        news = news_for(_CHANNEL, self.entries, entry, [], self.deliveries, True, entry.at)
+        if news:
+            told, runs = [item.told for item in news.items], [*map(run_key, news.runs)]
+            self.deliveries.append(Delivery(at=entry.at, title="", body="", told=told, runs=runs))
+        return Replayed(
+            at=_label(window),
+            rows=len(window.places),
+            verdict=report.verdict,
+            alerts=int(bool(news)),
+            events={item.incident.id: item.event for item in news.items},
+            findings=report.findings,
+            resolved=report.resolved,
+            summary=report.summary,
+        )
+
+    def _judged(self, window: Slice, current: Window, earlier: list[Entry], is_kept: bool) -> tuple[Report, Entry]:
+        plan, period, home = self.table.plan, window.period, self.table.context.home
+        journal, interval = Journal.holding(home, earlier), Interval.of(period.start, period.end)
+        interval = interval if period.is_dated else interval.but(label=period.label(period.start))
+        reference = Reference(own="", past=OWN_PAST, is_start=True)
+        if chosen := choose(journal, interval, OWN_PAST, ""):
+            reference = reference.but(runs=chosen.digests, is_start=False)
+        parts = reference.runs[::-1] or [self._start]
+        places = np.concatenate([self._places[digest] for digest in parts])
+        tables: dict[Side, Window] = {
+            "reference": self.table.rows.part(places, "reference", digest_of(parts)),
+            "current": current,
+        }
+        series = with_past(Series(period=period, time=plan.columns.time), journal, interval).but(is_kept=is_kept)
+        series = with_reference(series, reference, tables["reference"].digest, earlier)
+        datasets = {side: table.dataset for side, table in tables.items()}
+        plan = plan.but(series=series, reference=reference, datasets=datasets, occasion=Trigger(interval=interval))
+        context = replace(self.table.context, tables=tables, series=series)
+        mask = Mask(plan.redact, context)
+        outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
+        report, entry = Conclusion(f"backtest/{period.start}", plan, context, journal, outcomes, mask, True).reached()
+        return report, entry.but(at=datetime.fromtimestamp(0, UTC) + timedelta(days=len(earlier)))
+
+    def _planted(self, count: int, by: list[str]) -> list[Planted]:
+        """In windows that had nothing open, spread over the later half of them."""
+        quiet = [place for place, one in enumerate(self.entries) if one.verdict == "no_drift"]
+        quiet = quiet[len(quiet) // 2 :] if len(quiet) >= 2 * count else quiet
+        starts = {one.period.start: one for one in self.windows}
+        found, random = [], np.random.default_rng(self.table.plan.seed)
+        chosen = sorted({round(one) for one in np.linspace(0, len(quiet) - 1, count + 1)[1:] if quiet})
+        for done, place in enumerate((quiet[one] for one in chosen), 1):
+            window, earlier = starts[self.entries[place].interval.start], self.entries[:place]
+            log.info("Planting incidents in %s (%d of %d)", _label(window), done, len(chosen))
+            before = self._places[earlier[-1].digest or ""] if earlier else None
+            rows = self.table.rows
+            planter = Planter(rows, self.table.plan.columns, window, before, by, random)
+            for incident in planter.incidents():
+                current = rows.holding(incident.frame, "current", digest_of(place, incident.kind))
+                report = self._judged(window, current, earlier, is_kept=False)[0]
+                found.append(incident.outcome(_label(window), report, self.table.plan.redact))
+        return found
+
+
+def _label(window: Slice) -> str:
+    period = window.period
+    return datetime.fromtimestamp(period.start, UTC).isoformat() if period.is_dated else period.label(period.start)
+
+
+def _unjudged(window: Slice, why: str) -> Replayed:
+    return Replayed(at=_label(window), rows=len(window.places), verdict="inconclusive", summary=why, is_judged=False)
+
+
+def _outcomes(context: Context) -> dict[str, Outcome]:
+    outcomes = {}
+    for name, step in context.steps.items():
+        try:
+            if reason := reason_to_skip(step, context.schema):
+                raise NotApplicableError(reason)
+            outcome = Outcome(StepStatus(status="ok"), execute(context, step))
+        except NotApplicableError as error:
+            outcome = Outcome(StepStatus(status="skipped", reason=str(error)))
+        if isinstance(step, Engine):
+            outcomes[name] = replace(outcome, role=step.role, question=step.question, marks_values=step.marks_values)
+    return outcomes

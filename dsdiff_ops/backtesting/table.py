@@ -1,0 +1,91 @@
+"""The table of a backtest: read once, and cut into windows in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.data.clock import Clock
+from dsdiff_ops.data.periods import cut, first_period, shifted, steps_to, whole_windows
+from dsdiff_ops.data.window import Window
+from dsdiff_ops.engines.registry import engine_classes
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import UNNAMED, Period, Source, Trigger
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.runner import Run
+from dsdiff_ops.runner.dating import Dating
+from dsdiff_ops.runner.given import GivenSources
+from dsdiff_ops.runner.one_table import OneTable
+from dsdiff_ops.runner.preparing import plan_of
+from dsdiff_ops.runner.reading import Reading
+from dsdiff_ops.runner.run import Plan, Reference
+from dsdiff_ops.sources.types import match_names, stored_type
+from dsdiff_ops.store.folder import Folder
+
+MOST_REPLAYED = 10_000  # over a year of hours
+
+
+class Slice(NamedTuple):
+    period: Period
+    places: np.ndarray
+    is_whole: bool  # false where the table begins or ends within it
+
+
+@dataclass(frozen=True)
+class DatedTable:
+    plan: Plan
+    context: Context
+    clock: Clock
+
+    @classmethod
+    def read(cls, monitor: Monitor, source: Any, read: Mapping[str, Any], home: Folder) -> "DatedTable":
+        deciders = [name for name, engine in engine_classes().items() if engine.role == "decides"]
+        engines = monitor.engines or [
+            name for name in monitor.steps() if name in (*deciders, *monitor.settings) and name in engine_classes()
+        ]
+        own: dict[str, Any] = {"reference": None, "current": monitor.source or monitor.current, "source": None}
+        own["engines"] = engines
+        own["name"] = "backtest" if monitor.name == UNNAMED else monitor.name
+        given = GivenSources(monitor.model_copy(update=own), {"current": source}, read, None)
+        monitor, run = given.monitor, Run.within(home, "backtest/table")
+        reading = Reading(run, monitor, given.locate, read.get("date_format"))
+        dating = Dating(monitor, run.journal(UNNAMED), Trigger())
+        loaded = reading.load("current", monitor.current, samples=False)
+        table = OneTable(reading, dating, Source(uri="table"), loaded)
+        clock = table.clock(loaded)
+        (time,) = match_names([table.time], loaded.frame.columns).values()
+        if clock.is_dated and stored_type(loaded.frame[time]) == "text":  # or each window would parse them again
+            loaded.frame[time] = pd.to_datetime(pd.Series(clock.times), unit="s", utc=True).dt.as_unit("us")
+        reading.loaded["current"] = loaded
+        reading.stand_in_for_reference()
+        plan = plan_of(reading, dating, Reference(own=""))
+        return cls(plan, run.context(plan), clock)
+
+    @property
+    def rows(self) -> Window:
+        return self.context.tables["current"]
+
+    def windows(self, length: float, until: float | None) -> list[Slice]:
+        """Those without rows too. Stray dates far from the others start no windows."""
+        low, high = self.clock.span
+        first = first_period(low, length, self.clock.is_dated)
+        count = steps_to(first, min(high, np.inf if until is None else until)) + 1
+        if not 3 <= count <= MOST_REPLAYED:
+            raise InputError(
+                f"The table's dates make {max(count, 0):,} windows, and a backtest takes 3 to {MOST_REPLAYED:,}. "
+                "Change `every` or `until`."
+            )
+        clock = Clock(
+            np.where((self.clock.times >= low) & (self.clock.times <= high), self.clock.times, np.nan), first.is_dated
+        )
+        filled = {steps_to(first, one.start + one.length / 2): places for one, places in cut(clock.times, first, count)}
+        whole = {
+            steps_to(first, one.start + one.length / 2) for one, _ in whole_windows(clock, first, 2 * MOST_REPLAYED)
+        }
+        return [
+            Slice(shifted(first, step), filled.get(step, np.zeros(0, int)), step in whole or step not in filled)
+            for step in range(count)
+        ]

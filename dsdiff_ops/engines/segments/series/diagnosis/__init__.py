@@ -1,0 +1,24 @@
+"""Say what happened. Each step takes the signals that its cause explains, so the order is from gross to subtle."""
+
+from dsdiff_ops.engines.segments.series.diagnosis import categories, delivery, gaps, numbers, shifts
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+
+
+def find_faults(case: Case) -> None:
+    for step in (
+        delivery.stale,
+        gaps.gaps,
+        numbers.swaps,
+        numbers.stuck_values,
+        delivery.duplicates,
+        categories.new_values,
+        categories.lost_values,
+        delivery.row_count,
+        numbers.units,
+        numbers.signs,
+        numbers.far_values,
+        numbers.rounding,
+        categories.source_volumes,
+        shifts.relations,
+    ):
+        step(case)

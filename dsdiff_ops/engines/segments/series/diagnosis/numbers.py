@@ -1,0 +1,230 @@
+"""Values that are stuck, swapped, in another unit, of another sign, rounded or far out."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.stats import ks_2samp
+
+from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
+from dsdiff_ops.engines.segments.series import payloads
+from dsdiff_ops.engines.segments.series.cells import ALL, label_of
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.measuring import far_out
+from dsdiff_ops.engines.segments.series.signals import Signal
+from dsdiff_ops.model import Condition, Value
+from dsdiff_ops.stats.forecasts import median
+from dsdiff_ops.stats.thresholds import best_threshold, roundest
+
+_SURELY_A_UNIT = np.log10(7)  # no mix of rows moves a column by more, where a campaign can double it
+
+
+def dividing_line(column: str, before: np.ndarray, now: np.ndarray) -> list[Condition]:
+    """The one condition that holds the most current rows beyond what it held before."""
+    if (threshold := best_threshold(before, now)) is None:
+        return [Condition(column=column, op="present")]
+    shares = [np.mean(side[np.isfinite(side)] > threshold) for side in (before, now)]
+    return [Condition(column=column, op=">" if shares[1] > shares[0] else "<=", value=threshold)]
+
+
+def swaps(case: Case) -> None:
+    for signal in case.each("order"):
+        extent = case.extent(signal)
+        first, second = (case.now.numbers[name] for name in signal.columns)
+        now, usual = (extent.mean(figure) for figure in (lambda one: one.now, lambda one: one.expected))
+        past = [case.before.numbers[name] for name in signal.columns]
+        # Swapped, the two keep their ratio upside down. A unit or a stuck value that breaks their order does not.
+        inside = case.now.inside(extent.scopes)
+        is_turned = now > 0.5 and _are_alike((second - first)[inside], past[0] - past[1], 0.45)
+        if is_turned and _is_sized_alike(first, second, past, inside):
+            case.report(payloads.Swap(now=now, usual=usual), extent, signal.columns, rows=(first > second) & inside)
+    moved = [one for one in case.each("level", "rank", "magnitude") if one.since is None][:30]
+    for one, other in combinations(moved, 2):
+        if one.column == other.column or one.scope != other.scope or not {one, other} <= {*case.left}:
+            continue
+        extent, columns = case.extent(one), [one.column, other.column]
+        (a, a_now), (b, b_now) = (case.sides(name, extent.scopes) for name in columns)
+        if max(_distance(a_now, b), _distance(b_now, a)) < 0.6 * min(_distance(a_now, a), _distance(b_now, b)):
+            case.report(
+                payloads.Swap(now=1, usual=0),
+                Extent([*extent.signals, other]),
+                columns,
+                rows=case.now.inside(extent.scopes),
+            )
+
+
+def _distance(a: np.ndarray, b: np.ndarray) -> float:
+    a, b = a[np.isfinite(a)], b[np.isfinite(b)]
+    return float(ks_2samp(a, b, method="asymp").statistic) if len(a) and len(b) else np.nan
+
+
+def _are_alike(a: np.ndarray, b: np.ndarray, most: float) -> bool:
+    return _distance(np.sign(a), np.sign(b)) < most
+
+
+def _is_sized_alike(first: np.ndarray, second: np.ndarray, past: list[np.ndarray], rows: np.ndarray) -> bool:
+    """Whether their ratio is nearer to the inverse of the usual one than a change of unit would leave it."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        now, usual = (np.log(np.abs(a / b)) for a, b in ((second[rows], first[rows]), past))
+    now, usual = (side[np.isfinite(side)] for side in (now, usual))
+    return bool(len(now) and len(usual)) and abs(np.median(now) - np.median(usual)) < max(
+        0.7, np.ptp(np.quantile(usual, [0.25, 0.75]))
+    )
+
+
+def stuck_values(case: Case) -> None:
+    """One value that took a share of the rows. A far-out or negative placeholder is such a value too."""
+    for signal in case.each("zeros", "top", "far", "negatives", sign=1):
+        extent, column = case.extent(signal), signal.column
+        before, now = (cells.take(cells.inside(extent.scopes)) for cells in (case.before, case.now))
+        before = before if len(before) else case.before
+        count = case.signals.find("rows", ALL)
+        if column in now.codes and count and count.change < np.log(1 - (signal.now - signal.expected) / 2):
+            continue  # the rows of its other values are gone
+        usual, counts = before.counts(column) / len(before), now.counts(column)
+        gains = counts / len(now) - usual.reindex(counts.index, fill_value=0)
+        if signal.measure in ("far", "negatives"):
+            cells = case.now.numbers[column]
+            gains = gains[gains.index.isin(cells[far_out(cells) if signal.measure == "far" else cells < 0])]
+        if gains.empty:
+            continue
+        value = 0 if signal.measure == "zeros" else gains.idxmax()
+        rise = extent.mean(lambda one: one.now - one.expected) * counts.sum() / len(now)
+        is_new_name = column in now.codes and value not in usual.index and counts.iloc[0] < 0.9 * counts.sum()
+        if signal.measure != "zeros" and not signal.is_open:
+            is_mix = column in now.codes and usual.get(value, 0) > 0.02 and counts[value] < 0.9 * counts.sum()
+            if gains[value] < 0.6 * rise or is_mix or (is_new_name and len(usual) < 60) or _is_scaled(case, extent):
+                continue
+        if value in (np.inf, -np.inf) or (signal.measure == "zeros" and _is_rounded(case, extent)):
+            continue
+        if signal.measure in ("far", "negatives") and counts.get(value, 0) / len(now) < 0.6 * rise:
+            continue
+        if case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
+            case.take(extent.signals)
+            continue
+        (test,) = case.context.grounded([Condition(column=column, op="in", value=[_plain(value)])])
+        is_cap = column in now.numbers and value != 0 and _is_cap(before.numbers[column], now.numbers[column], value)
+        share = extent.mean(lambda one: one.usual) if signal.measure == "zeros" else float(usual.get(value, 0))
+        payload = payloads.StuckValue(value=Value.of(column, test.value[0]), usual=share, is_cap=is_cap)
+        case.report(payload, extent, [column], [Condition(column=column, op="in", value=[_plain(value)])])
+
+
+def _plain(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _is_scaled(case: Case, extent: Extent) -> bool:
+    """Another unit makes a column's commonest value a new one, and leaves the others as they were."""
+    top = case.signals.find("top", extent.lead.scope, extent.lead.column)
+    moved = case.signals.find("magnitude", extent.lead.scope, extent.lead.column)
+    return bool(top and moved and abs(moved.change) > _SURELY_A_UNIT and top.now < 0.9 and top.strength < 3)
+
+
+def _same(case: Case, signal: Signal) -> list[Signal]:
+    return [one for one in case.left if one.statistic == signal.statistic]
+
+
+def _is_rounded(case: Case, extent: Extent) -> bool:
+    whole = case.signals.find("whole", extent.lead.scope, extent.lead.column)
+    return bool(whole and _same(case, whole))
+
+
+def _is_cap(before: np.ndarray, now: np.ndarray, value: float) -> bool:
+    before, now = before[np.isfinite(before)], now[np.isfinite(now)]
+    share = np.mean(now == value)
+    beyond = np.mean(before > value) if value == now.max() else np.mean(before < value) if value == now.min() else 0
+    return bool(share < 0.9 and len(before) and beyond > share / 3)
+
+
+def units(case: Case) -> None:
+    for signal in case.each("magnitude"):
+        extent = case.extent(signal)
+        power, error = extent.mean(lambda one: one.change), signal.judgement.error[extent.lead.place]
+        before, now = case.sides(signal.column, extent.scopes)
+        if signal.since is not None:
+            continue
+        if extent.scopes and abs(_median_power(now) - _median_power(before)) < abs(power) / 2:
+            case.take(extent.signals)  # a few rows moved the mean, and `far` judges those
+            continue
+        scaling = find_scaling(before, now)
+        nearest = min(
+            KNOWN_FACTORS, key=lambda one: abs(np.log10(one) - abs(power)) - 2 * error * (np.log10(one) % 1 == 0)
+        )
+        is_known = abs(np.log10(nearest) - abs(power)) <= max(3 * error, 0.03)
+        if scaling and (scaling.share < 0.9 or not is_known or abs(power) < _SURELY_A_UNIT):
+            payload = payloads.UnitChange(factor=scaling.factor, now=scaling.share)
+        elif abs(power) >= _SURELY_A_UNIT - error * is_known:
+            factor = nearest if is_known else float(f"{10 ** abs(power):.1g}")
+            payload = payloads.UnitChange(factor=factor if power > 0 else 1 / factor, is_known=is_known, now=1)
+        else:
+            continue
+        case.report(payload.but(usual=0.0), extent, [signal.column], dividing_line(signal.column, before, now))
+
+
+def _median_power(values: np.ndarray) -> float:
+    return float(median(np.log10(np.abs(values[np.isfinite(values) & (values != 0)]))))
+
+
+def signs(case: Case) -> None:
+    for signal in case.each("negatives"):
+        extent, column = case.extent(signal), signal.column
+        now, usual = case.sides(column, extent.scopes)[1], extent.mean(lambda one: one.usual)
+        if signal.change > 0:
+            test = Condition(column=column, op="<=", value=roundest(now[now < 0].max(), 0) or now[now < 0].max())
+        else:
+            test, usual = (
+                Condition(column=column, op=">", value=0),
+                float(np.mean(case.sides(column, extent.scopes)[0] > 0)),
+            )
+            if not signal.is_open and np.mean(now > 0) - usual < extent.mean(lambda one: one.expected - one.now) / 2:
+                continue  # the negative rows are gone, which is a change in the mix
+        case.report(payloads.SignChange(usual=usual), extent, [column], [test])
+
+
+def far_values(case: Case) -> None:
+    for signal in case.each("far"):
+        extent, column = case.extent(signal), signal.column
+        before, now = case.sides(column, extent.scopes)
+        far = now[far_out(case.now.numbers[column])[case.now.inside(extent.scopes)]]
+        known = case.before.numbers[column][np.isfinite(case.before.numbers[column])]
+        if not len(far) or not len(known):
+            continue
+        if np.isinf(far).mean() > 0.5:
+            is_high, finite = np.median(np.sign(far)) > 0, np.concatenate([known, now[np.isfinite(now)]])
+            test = Condition(
+                column=column, op=">" if is_high else "<=", value=finite.max() if is_high else finite.min() - 1
+            )
+            case.report(payloads.InfiniteValues(usual=np.isinf(before).mean()), extent, [column], [test])
+            continue
+        low, high = np.quantile(known, [0.005, 0.995])
+        reach = (high - low) * (column in case.signals.wandering)
+        outside = (
+            (far > high + reach)
+            | (far < low - reach)
+            | (np.abs(far) < np.quantile(np.abs(known[known != 0]), 0.005) / 2 if known.any() else False)
+        )
+        if outside.mean() < 0.5 and not signal.is_open:  # one smoggy day in a clean week
+            case.take(extent.signals)
+            continue
+        far = far[outside] if outside.any() else far
+        is_high = np.median(far) > np.median(known)
+        edge = far[far > np.median(known)].min() if is_high else far[far <= np.median(known)].max()
+        rest = now[now < edge] if is_high else now[now > edge]
+        inner = (rest.max() if is_high else rest.min()) if len(rest) else np.median(known)
+        test = Condition(column=column, op=">" if is_high else "<=", value=roundest(min(inner, edge), max(inner, edge)))
+        if scaling := find_scaling(before, now) or find_scaling(rest, now):
+            case.report(
+                payloads.UnitChange(factor=scaling.factor, now=scaling.share, usual=0), extent, [column], [test]
+            )
+        else:
+            usual = np.mean(before > test.value if is_high else before <= test.value)
+            case.report(payloads.OutOfRange(usual=usual), extent, [column], [test])
+
+
+def rounding(case: Case) -> None:
+    for signal in case.each("whole"):
+        extent = case.extent(signal)
+        inside = case.now.inside(extent.scopes) & (case.now.numbers[signal.column] % 1 == 0)
+        if extent.mean(lambda one: one.now) > 0.95 or signal.column not in case.signals.wandering:
+            case.report(payloads.Rounded(), extent, [signal.column], rows=inside)
+        else:
+            case.take(extent.signals)

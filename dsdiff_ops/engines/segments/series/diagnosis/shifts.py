@@ -1,0 +1,116 @@
+"""Relations that broke, and what moved further than is ordinary with no fault to account for it."""
+
+from collections import Counter
+
+import numpy as np
+
+from dsdiff_ops.engines.segments.series.cells import ALL
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.diagnosis.numbers import dividing_line
+from dsdiff_ops.engines.segments.series.measures import MEASURES
+from dsdiff_ops.engines.segments.series.payloads import BrokenRelation, Disorder, LevelShift
+from dsdiff_ops.model import SIDES, Condition, Scope, Value
+
+_OF_LEVELS = ("level", "rank", "magnitude", "spread")
+_VISIBLE = 0.15  # a little under what the least shift of a normal mean gives
+
+
+def relations(case: Case) -> None:
+    for signal in case.each("relation"):
+        extent = case.extent(signal)
+        broken = [one for one in case.each("relation") if one.scope == extent.lead.scope]
+        blamed = Counter(name for one in broken for name in one.columns)
+        # The culprit is in the most broken pairs, and in the fewest that held.
+        held = Counter(name for pair in signal.judgement.track.keys for name in pair) - blamed
+        culprit = max(signal.columns[::-1], key=lambda name: (blamed[name], -held[name]))
+        others = [name for one in (signal, *broken) if culprit in one.columns for name in one.columns]
+        inside = case.now.inside(extent.scopes)
+        columns = list(dict.fromkeys([culprit, *others]))
+        case.report(BrokenRelation(touched=inside.mean()), extent, columns, rows=inside)
+
+
+def shifts(case: Case) -> None:
+    # A creep is the better account, as it has a date.
+    for signal in sorted(case.each(*_OF_LEVELS), key=lambda one: (one.since is None, one.measure == "spread")):
+        if signal not in case.left:
+            continue
+        extent, column = Extent([signal]) if signal.measure == "level" else case.extent(signal), signal.column
+        if signal.measure == "level" and (ranks := [one for one in case.each("rank") if one.column == column]):
+            extent = located if _accounts_for(case, located := case.extent(ranks[0]), signal.change) else extent
+        before, now = case.sides(column, extent.scopes)
+        if extent.lead.since is not None:
+            before = case.signals.baseline.before.take(case.signals.baseline.before.inside(extent.scopes)).numbers[
+                column
+            ]
+        if not np.isfinite(before).any() or not np.isfinite(now).any():
+            continue
+        tests = dividing_line(column, before, now)
+        if not extent.scopes and _effect(tests[0], before, now) < _VISIBLE and signal.since is None:
+            case.take(extent.signals)  # a few rows moved the mean
+            continue
+        along = [one for one in case.each(*_OF_LEVELS) if one.scope == extent.lead.scope and one.column != column]
+        rest = [cells.numbers[column][~cells.inside(extent.scopes)] for cells in (case.before, case.now)]
+        payload = LevelShift(
+            median=_medians(column, [before, now]),
+            others_median=_medians(column, rest) if extent.lead.since is None else {},
+            is_wider=signal.change > 0 if signal.measure == "spread" else None,
+            moved_along=list(dict.fromkeys(one.column for one in along)),
+        )
+        _report(case, payload, extent, column, tests)
+        case.also_explains(one for one in case.each(*_OF_LEVELS) if one.column in payload.moved_along)
+    for signal in case.each("order"):
+        first, second = (case.now.numbers[name] for name in signal.columns)
+        extent = case.extent(signal)
+        case.report(Disorder(), extent, signal.columns, rows=(first > second) & case.now.inside(extent.scopes))
+    for signal in case.each("share"):
+        _report(
+            case,
+            LevelShift(),
+            Extent([signal]),
+            signal.column,
+            case.where([Scope(signal.column, signal.statistic.other)]),
+        )
+    for signal in case.each("top"):  # of a category, within a source
+        extent = case.extent(signal)
+        if signal.column in case.now.codes and extent.lead.scope != ALL:
+            value = case.now.take(case.now.inside(extent.scopes)).counts(signal.column).index[0]
+            _report(
+                case,
+                LevelShift(),
+                extent,
+                signal.column,
+                [test.but(value=[value]) for test in case.where([Scope(signal.column, "")])],
+            )
+
+
+def _medians(column: str, sides: list[np.ndarray]) -> dict[str, Value]:
+    if not all(np.isfinite(own).any() for own in sides):
+        return {}
+    return {side: Value.of(column, np.nanmedian(own), "figure") for side, own in zip(SIDES, sides, strict=True)}
+
+
+def _effect(test: Condition, before: np.ndarray, now: np.ndarray) -> float:
+    """Cohen's h of the share above a threshold."""
+    shares = [np.mean(own[np.isfinite(own)] > (test.value or 0)) for own in (before, now)]
+    return float(np.ptp(MEASURES["share"].scaled(np.array(shares))))
+
+
+def _accounts_for(case: Case, extent: Extent, change: float) -> bool:
+    """Whether the mean of the other rows is as it was."""
+    column, scopes = extent.lead.column, extent.scopes
+    whole, rest = (
+        np.nanmean(case.now.numbers[column][now].clip(*edges))
+        - np.nanmean(case.before.numbers[column][before].clip(*edges))
+        for edges in [np.nanquantile(case.now.numbers[column], [0.01, 0.99])]
+        for before, now in (
+            (case.before.inside([]), case.now.inside([])),
+            (~case.before.inside(scopes), ~case.now.inside(scopes)),
+        )
+    )
+    return bool(extent.lead.change * change > 0 and abs(rest) < abs(whole) / 2)
+
+
+def _report(case: Case, payload: LevelShift, extent: Extent, column: str, tests: list) -> None:
+    case.report(payload, extent, [column], tests)
+    last = case.findings[-1]
+    case.findings[-1] = last.saying(touched=abs(last.change))

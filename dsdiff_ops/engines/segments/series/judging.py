@@ -1,0 +1,327 @@
+"""Set each statistic of the current window against its forecast, in units of that forecast's usual error."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dsdiff_ops.engines.segments.series.history import History, Track
+from dsdiff_ops.engines.segments.series.measures import Measure
+from dsdiff_ops.model import Statistic
+from dsdiff_ops.model.series import FEWEST_WINDOWS
+from dsdiff_ops.stats.confirmer import UNUSUAL
+from dsdiff_ops.stats.forecasts import Forecast, high_quantile, median, spread
+
+_ABOVE_THE_FAMILY = 1.5  # times the usual largest score of a window; this pays for the number of statistics
+_HIGHEST_BAR = 2.5 * UNUSUAL
+_HIGHEST_BAR_OF_A_SHIFT = 5 * UNUSUAL
+_ALWAYS_AN_OUTAGE = 0.1, 0.25  # new gaps in this share of all rows, or of a source's, however common outages are
+_HOLDS = 0.5  # an open incident lasts while half of what would open it is left
+_WANDERS = 2.0  # times the sampling error
+_NEAREST = 8
+TELLING = 20  # independent rows, below which a source is mostly noise
+_FEWEST_UNITS = 2.5  # two invoices can be anything
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Its arrays are scopes by keys, on the measure's scale."""
+
+    measure: Measure
+    history: History
+    track: Track
+    min_change: float
+    deviations: np.ndarray | float = 1.0  # per key, where the measure is in those of its column
+    gross: float | None = None  # in place of the measure's
+    applies: np.ndarray | bool = True
+
+    @cached_property
+    def scaled(self) -> np.ndarray:
+        """Of all windows."""
+        values = self.measure.scaled(self.track.figures[0]) / self.deviations
+        values[~np.isfinite(values) | ~(self.track.figures[1] > 0)] = np.nan
+        if self.measure.name == "rank":
+            values[:, 0] = np.nan
+        return values
+
+    def _sound(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self.track.unsound, np.nan, values[:-1])
+
+    @cached_property
+    def compared(self) -> np.ndarray:
+        """A source's, less what all sources did in that window. That cancels weather and season."""
+        values = self.scaled.copy()
+        if self.measure.is_relative:
+            moves = values - median(self._sound(values))
+            for own in (one for one in self._families if self.track.scopes[one[0]].by):
+                sizes = self.track.figures[1][:, own]
+                least = np.minimum(TELLING, np.nanmax(sizes, 1, keepdims=True, initial=0) / 30)
+                telling = np.where(sizes >= least, moves[:, own], np.nan)
+                # Of two sources, the median cannot tell which one moved.
+                neutral = np.where(np.isfinite(telling).sum(1, keepdims=True) < 3, 0.0, np.nan)
+                values[:, own] -= median(np.concatenate([telling, neutral], 1), 1)[:, None]
+        return values
+
+    @cached_property
+    def past(self) -> np.ndarray:
+        return self._sound(self.compared)
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        shape, past = self.past.shape[1:], self.past.reshape(len(self.past), -1)
+        varies = np.isfinite(self.compared[-1]).ravel() & (np.fmax.reduce(past) > np.fmin.reduce(past))
+        tested, first = self.history.forecaster.tested, np.fmax.reduce(past)
+        still = Forecast(
+            first, past[tested] * 0, past[tested] * 0, np.isfinite(past).sum(0), first * 0 + 1, first > np.inf
+        )
+        parts = vars(still)
+        if varies.any():
+            for name, part in vars(self.history.forecaster.forecast(past[:, varies])).items():
+                parts[name][..., varies] = part
+        return Forecast(**{name: part.reshape(*part.shape[:-1], *shape) for name, part in parts.items()})
+
+    @property
+    def count(self) -> np.ndarray:
+        return self._forecast.count
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        return self.compared[-1] - self._forecast.expected
+
+    @cached_property
+    def was(self) -> np.ndarray:
+        """The change in the last windows of an incident."""
+        held = np.where(self.track.unsound, self.compared[:-1], np.nan)[-FEWEST_WINDOWS:]
+        return median(held) - self._forecast.expected
+
+    @cached_property
+    def is_open(self) -> np.ndarray:
+        """It is part of an open incident, and still on that side of its forecast."""
+        is_open = self.track.is_open
+        return is_open & ~(self.was * self.change < 0) if is_open.any() else is_open
+
+    @cached_property
+    def _families(self) -> list[np.ndarray]:
+        """All rows by themselves; the sources of each column; and the watched segments."""
+        by = np.array([scope.by for scope in self.track.scopes[1:]])
+        return [np.array([0]), *(np.flatnonzero(by == name) + 1 for name in sorted({*by}))]
+
+    def _nearest(self, values: np.ndarray) -> np.ndarray:
+        values = self._sound(values)[np.argsort(np.abs(self.history.slots), kind="stable")]
+        return median(np.where(np.isfinite(values).cumsum(0) <= _NEAREST, values, np.nan)[:60])
+
+    @cached_property
+    def own_change(self) -> np.ndarray:
+        """Against its own past alone."""
+        if not self.measure.is_relative:
+            return self.change
+        own = self.scaled[-1] - self._nearest(self.scaled)
+        own[0] = self.change[0]
+        return own
+
+    @cached_property
+    def now(self) -> np.ndarray:
+        """In the measure's own units."""
+        return self.track.figures[0, -1]
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return self.measure.unscaled((self.scaled[-1] - self.own_change) * self.deviations)
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """What a reader who counts rows would expect."""
+        is_weighed = self.history.current.layout and self.history.current.layout.unit and self.measure.name != "rows"
+        return self._nearest(self.track.figures[2]) if is_weighed else self.expected
+
+    @cached_property
+    def _shrinking(self) -> np.ndarray:
+        """Per window, how much more a statistic errs for having fewer rows than it usually has."""
+        sizes = self.track.figures[1]
+        if self.measure.name in ("rows", "silence"):  # having fewer is the very thing that they measure
+            return np.ones_like(sizes)
+        return np.sqrt((median(sizes[:-1]) / sizes.clip(1e-9)).clip(1))
+
+    @cached_property
+    def sampling(self) -> np.ndarray:
+        """The error that chance alone gives."""
+        sizes = self.track.figures[1]
+        usual = median(sizes[:-1])
+        now = usual if self.measure.name in ("rows", "silence") else sizes[-1]
+        return self.measure.noise * np.sqrt(1 / now.clip(1e-9) + 1 / (usual * self.count).clip(1e-9))
+
+    @cached_property
+    def _errors(self) -> np.ndarray:
+        return self._forecast.errors / self._shrinking[self.history.forecaster.tested]
+
+    @cached_property
+    def _usual_error(self) -> np.ndarray:
+        """That of one window, forecast from the one before."""
+        return np.fmax(spread(self._errors), self._past_sampling)
+
+    @cached_property
+    def _past_sampling(self) -> np.ndarray:
+        return self.measure.noise / np.sqrt(median(self.track.figures[1, :-1]).clip(1e-9))
+
+    @cached_property
+    def dispersion(self) -> np.ndarray:
+        """How much more the windows differ than random samples would."""
+        errors = self._forecast.overall_errors / self._shrinking[self.history.forecaster.tested]
+        count = np.isfinite(errors).sum(0).clip(1)
+        return np.nan_to_num(spread(errors, 0.8) * 1.645 / 1.282 / (1 + 4 / count) / self._past_sampling)
+
+    @cached_property
+    def wanders(self) -> np.ndarray:
+        """Windows differ by more than chance, and by enough to matter."""
+        return (self.dispersion > _WANDERS) & (self.dispersion * self._past_sampling > self.measure.least / 5)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """That of the current forecast. A series that wanders is harder to forecast the further away it was seen."""
+        forecast, error = self._forecast, self._usual_error
+        if self.history.is_shorter:
+            # Two stretches of a random walk differ twice as much as the pieces of one do, and more with a gap between.
+            slots = self.history.slots
+            reach = np.sqrt(
+                4 + 6 * (np.abs(slots).min() + self.history.period.length / self.history.step / 2) / (np.ptp(slots) + 1)
+            )
+            return np.fmax(
+                np.where(
+                    self.wanders, spread(forecast.overall_errors) * reach, self.sampling * np.fmax(self.dispersion, 1)
+                ),
+                self.sampling,
+            )
+        if not self.measure.is_fault:
+            far = error * np.sqrt(np.where(self.wanders, forecast.horizon, 1))
+            held = np.where(forecast.follows, np.minimum(far, np.fmax(error, spread(forecast.overall_errors))), error)
+            error = np.where(self.track.unsound.any(0), held, far)
+        if self.measure.name == "gaps":  # outages in a few past windows do not make a large one ordinary
+            is_large = np.abs(self.change) >= 2 * self.measure.gross
+            error = np.where(is_large, np.fmin(error, spread(self._errors, 0.7) * 1.645 / 1.036), error)
+        return np.fmax(error * self._shrinking[-1], self.sampling)
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        return np.nan_to_num(self.change / self.error)
+
+    def _is_news(self, change: np.ndarray) -> np.ndarray:
+        if self.measure.name == "relation":  # one that weakens or turns
+            return change * self._forecast.expected < 0
+        return change * self.measure.sign >= 0
+
+    @cached_property
+    def bar(self) -> np.ndarray:
+        """Of the score. Real outages are common enough to raise that of gaps past the next one, so they do not."""
+        bars = np.full(self.change.shape, UNUSUAL)
+        errors = self._errors
+        counts = (np.abs(errors) >= self.measure.least) & self._is_news(errors) & (self.count >= FEWEST_WINDOWS)
+        scores = np.where(counts, np.abs(errors) / self._usual_error, 0)
+        highest = _HIGHEST_BAR if self.measure.is_fault else _HIGHEST_BAR_OF_A_SHIFT
+        for family in self._families if self.measure.name != "gaps" else ():
+            largest = scores[:, family].max(1)
+            of_all_keys = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest.max(1)), UNUSUAL, _HIGHEST_BAR)
+            bars[family] = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest, 1), of_all_keys, highest)
+        if not self.measure.is_fault and not self.history.is_shorter:  # weather and demand have long tails
+            bars = np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * self.wanders)
+        return bars
+
+    @cached_property
+    def least_share(self) -> np.ndarray:
+        """Where short outages come and go in one source or another, one more like them is no news."""
+        least = np.full(self.change.shape, self.min_change)
+        if self.measure.name != "gaps" or len(self.past) < FEWEST_WINDOWS:
+            return least
+        shares = self._sound(self.track.figures[0])
+        rises = np.where(self.track.figures[1, :-1] >= TELLING, np.nan_to_num(shares - median(shares)), 0)
+        for family in self._families:
+            usual = _ABOVE_THE_FAMILY * high_quantile(rises[:, family].max(1), 0.95)
+            least[family] = np.clip(usual, self.min_change, max(self.min_change, _ALWAYS_AN_OUTAGE[int(family[0] > 0)]))
+        return least
+
+    @cached_property
+    def least(self) -> np.ndarray:
+        least = np.full(self.change.shape, self.measure.least)
+        least[1:] *= self.measure.in_a_source
+        return least
+
+    @cached_property
+    def is_sizeable(self) -> np.ndarray:
+        part = np.where(self.is_open, _HOLDS, 1)
+        sizeable = np.abs(self.change) >= part * self.least
+        if self.measure.scale == "share":
+            low, high = np.fmin(self.now, self.expected), np.fmax(self.now, self.expected)
+            sizeable |= high / self.measure.ratio**part > low
+            sizeable &= (high - low >= part * self.least_share) & (self.change * self.own_change > 0)
+        if self.measure.name == "relation":  # half of it is lost; in a source, where it varies more, three quarters
+            lost = np.where(np.arange(len(part))[:, None] > 0, 0.75, 0.5) * np.abs(self.expected)
+            sizeable &= (np.abs(self.expected) >= 0.25) & (np.abs(self.now - self.expected) >= part * lost)
+        if self.measure.is_relative:
+            sizeable[1:] &= self.track.figures[1, -1, 1:] >= _FEWEST_UNITS
+        return sizeable & self.applies & self._is_news(self.change)
+
+    @cached_property
+    def moved(self) -> np.ndarray:
+        """By more than chance, whether or not that is ordinary."""
+        return self.is_sizeable & (np.abs(self.change) >= UNUSUAL * self.sampling)
+
+    @cached_property
+    def is_gross(self) -> np.ndarray:
+        """Beyond every past window, by what cannot be ordinary."""
+        beyond = np.fmax(self.compared[-1] - np.fmax.reduce(self.past), np.fmin.reduce(self.past) - self.compared[-1])
+        gross = np.full(beyond.shape, self.gross or self.measure.gross)
+        gross[1:] *= 2 if self.measure.name in ("gaps", "far", "repeats") else 1
+        return self.moved & (beyond >= gross * np.where(self.is_open, _HOLDS, 1))
+
+    @cached_property
+    def is_unheard_of(self) -> np.ndarray:
+        """Far beyond what any source of that size ever had. A few baskets show that, though they confirm no shift."""
+        found, sizes = np.zeros(self.change.shape, dtype=bool), self.track.figures[1]
+        is_far = (np.abs(self.own_change) >= self.measure.unheard_of) & self._is_news(self.own_change) & self.applies
+        for family in self._families[1:]:
+            for place, key in np.argwhere((is_far & (sizes[-1] >= 1.5))[family]):
+                row, sign = family[place], np.sign(self.own_change[family[place], key])
+                is_like = (sizes[:-1, family, key] >= sizes[-1, row, key] / 2) & ~self.track.unsound[:, family, key]
+                theirs = np.sort(sign * self.scaled[:-1, family, key][is_like])
+                theirs = theirs[np.isfinite(theirs)]
+                beyond = sign * self.scaled[-1, row, key] - theirs[-2] if len(theirs) >= TELLING else 0
+                found[row, key] = beyond >= self.measure.unheard_of and self.change[row, key] * sign > 0
+        if self.measure.name in ("top", "zeros") and len(self.past) >= FEWEST_WINDOWS:  # every row, for the first time
+            highest = np.fmax.reduce(self._sound(self.track.figures[0]))
+            found |= self.moved & (self.now == 1) & (highest < 0.95) & (self.count >= FEWEST_WINDOWS)
+        return found
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        if not self.moved.any() and not self.is_open.any() and self.measure.name != "share":
+            return self.is_unheard_of
+        bar = np.where(self.is_open, _HOLDS * UNUSUAL, self.bar)
+        is_long = self.count >= FEWEST_WINDOWS
+        flagged = np.where(is_long, self.is_sizeable & (np.abs(self.score) >= bar), self.is_gross)
+        for place in zip(*np.nonzero(flagged & is_long & ~self.is_open), strict=True):
+            flagged[place] = not self._has_precedent(self.compared[:, place[0], place[1]], self.change[place])
+        return flagged | self.is_unheard_of
+
+    def _has_precedent(self, values: np.ndarray, change: float) -> bool:
+        """Whether the windows at the same place in the week, the month or the year stood out alike."""
+
+        def standing_out(place: int) -> float:
+            near = values[:place][-FEWEST_WINDOWS:] if place > 2 else np.delete(values[:FEWEST_WINDOWS], place)
+            return float(values[place] - median(near))
+
+        slots = self.history.slots
+        own = values[-1] - median(values[:-1][np.argsort(np.abs(slots + 0.25))[:FEWEST_WINDOWS]])
+        for places, alone in self.history.analogues():
+            theirs = np.array([*map(standing_out, places)])
+            if np.isfinite(theirs).sum() >= (1 if alone and not self.measure.is_fault else 2):
+                alike = np.abs(own - theirs[np.isfinite(theirs)]) <= abs(change) / 2
+                if alike.mean() > 0.5 and median(theirs) * change > 0:
+                    return True
+        return False
+
+    def statistic(self, row: int, column: int) -> Statistic:
+        return Statistic(self.track.scopes[row], self.measure.name, *self.track.keys[column])
+
+    def smallest_change(self) -> np.ndarray:
+        """What would be flagged four times in five."""
+        needed = np.maximum(self.bar * self.error, self.least) + 0.84 * self.error
+        return np.where(self.count >= FEWEST_WINDOWS, needed, np.nan)

@@ -1,0 +1,110 @@
+"""What is said beside the findings: what was chosen, what only describes, and what could have been seen."""
+
+import numpy as np
+
+from dsdiff_ops.engines.segments.series.baseline import Baseline
+from dsdiff_ops.engines.segments.series.cells import ALL
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case, trend
+from dsdiff_ops.engines.segments.series.layout import BY_TIME
+from dsdiff_ops.engines.segments.series.payloads import LoneValue, OrdinaryMove
+from dsdiff_ops.engines.segments.series.signals import Signal, Signals
+from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Value
+from dsdiff_ops.model.series import FEWEST_WINDOWS
+from dsdiff_ops.model.wording import joined, name, names, number
+
+_ABSURD = 5  # times as far from the middle as any earlier value
+_MOST_DESCRIBED = 5
+
+
+def basis(baseline: Baseline) -> str:
+    series, count, noun = baseline.series, baseline.count, baseline.series.period.noun
+    if not series.time:
+        text = f"{count} earlier runs"
+    elif baseline.pieces:
+        shorter = baseline.pieces[0].period.noun
+        text = f"{len(baseline.pieces)} shorter {shorter}s of the reference, dated by {name(series.time)}"
+    else:
+        text = f"{count or 1} other {noun}{'s' * (count > 1)}, dated by {name(series.time)}"
+    return text + f", with {names(baseline.layout.by)} as sources" * bool(baseline.layout.by)
+
+
+def notes(signals: Signals) -> list[str]:
+    unit, calendar = signals.baseline.layout.unit, sorted(signals.calendar)
+    together = "Rows of one instant" if unit == BY_TIME else f"Rows with one {name(unit)}"
+    return [f"{together} belong together, and did not count as independent."] * bool(unit) + [
+        f"One value a day in {names(calendar, most=12)} describes the day, so only gaps and units were judged there."
+    ] * bool(calendar)
+
+
+def lone_values(case: Case) -> list[Finding]:
+    """One absurd value moves no statistic, and is worth a word all the same."""
+    found, said = [], {column for finding in case.findings for column in finding.columns}
+    for column, values in case.now.numbers.items():
+        if column in said or column in case.signals.calendar or case.context.schema.columns[column].property_of:
+            continue
+        lows, highs, levels = (case.signals.series_of(one, column)[:-1] for one in ("lowest", "highest", "level"))
+        if not np.isfinite(levels).any() or not np.isfinite(values).any():
+            continue
+        middle, finite = np.nanmedian(levels), values[np.isfinite(values)]
+        for value, nearest in ((finite.min(), np.nanmin(lows)), (finite.max(), np.nanmax(highs))):
+            rows = np.intersect1d(case.now.positions[values == value], case.context.tables["current"].held)
+            if abs(value - middle) > _ABSURD * abs(nearest - middle) > 0 and 0 < len(rows) <= EXAMPLE_ROWS:
+                ((cell,),) = case.context.tables["current"].shown([column], rows[:1].tolist())
+                payload = LoneValue(
+                    value=cell, nearest=Value.of(column, float(f"{nearest:.6g}"), "cell"), beyond_chance=True
+                )
+                found.append(
+                    Finding(payload=payload, columns=[column], rows={"reference": [], "current": rows}, decides=False)
+                )
+    return found
+
+
+def ordinary_moves(case: Case) -> list[Finding]:
+    """The largest moves that a test on rows would have called drift."""
+    moved: dict[str, Signal] = {}
+    said = {
+        column for one in case.findings for column in (*one.columns, *one.payload.moved_along)
+    } | case.signals.calendar
+    for judgement in filter(None, map(case.signals.judgements.get, ("level", "share"))):
+        for key in np.flatnonzero(judgement.moved[0]):
+            signal = Signal(judgement, 0, int(key))
+            if signal.column not in said and abs(signal.change) > abs(getattr(moved.get(signal.column), "change", 0)):
+                moved[signal.column] = signal
+    found = []
+    for signal in sorted(moved.values(), key=lambda one: -abs(one.change))[:_MOST_DESCRIBED]:
+        column, label = signal.column, signal.statistic.other
+        now = signal.judgement.track.figures[2, -1][signal.place]
+        payload = OrdinaryMove(
+            now=Value.of(column, float(now), "figure"),
+            usual=Value.of(column, signal.usual, "figure"),
+            category=None if label is None else Value.of(column, case.value(column, label)),
+            is_judged=bool(signal.judgement.count[signal.place] >= FEWEST_WINDOWS),
+        )
+        found.append(Finding(payload=payload, columns=[column], picture=trend(signal), decides=False))
+    return found
+
+
+def sensitivity(signals: Signals) -> str | None:
+    """From the bars that this window really had to pass."""
+    parts = []
+    if (count := signals.find("rows", ALL)) and np.isfinite(reach := count.judgement.smallest_change()[0, 0]):
+        parts.append(f"under {count.expected / np.exp(reach):,.0f} or over {count.expected * np.exp(reach):,.0f} rows")
+    if (gaps := signals.judgements.get("gaps")) and np.isfinite(reach := gaps.smallest_change()[0]).all():
+        needed = gaps.measure.unscaled(gaps.measure.scaled(gaps.expected[0]) + reach)
+        added = np.max((needed - gaps.expected[0]) / (1 - gaps.expected[0]).clip(0.01))
+        parts.append(f"new gaps in {min(np.ceil(100 * added), 100):.0f}% of the rows of any column")
+    if levels := signals.judgements.get("level"):
+        reaches = {key[0]: one for key, one in zip(levels.track.keys, levels.smallest_change()[0], strict=True)}
+        if known := sorted(
+            (one, column) for column, one in reaches.items() if np.isfinite(one) and column not in signals.calendar
+        ):
+            ends = [
+                f"{number(np.ceil(10 * one) / 10, 2)} in {name(column)}"
+                for one, column in dict.fromkeys([known[0], known[-1]])
+            ]
+            parts.append(
+                f"one mean that moved by itself, by a number of standard deviations from {' to '.join(ends)}"
+                if len(ends) > 1
+                else f"a mean that moved by standard deviations: {ends[0]}"
+            )
+    return f"It would have seen {joined(parts, 'or')}." if parts else None

@@ -1,0 +1,287 @@
+"""The statistics that stand out, less those that the calendar or the world explains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dsdiff_ops.engines.segments.series.baseline import Baseline
+from dsdiff_ops.engines.segments.series.cells import label_of
+from dsdiff_ops.engines.segments.series.history import History, Track
+from dsdiff_ops.engines.segments.series.judging import TELLING, Judgement
+from dsdiff_ops.engines.segments.series.measures import MEASURES
+from dsdiff_ops.model import Scope, Statistic
+from dsdiff_ops.model.series import DAY, FEWEST_WINDOWS
+from dsdiff_ops.stats.confirmer import UNUSUAL
+from dsdiff_ops.stats.forecasts import creep_start, median, spread
+
+_FEWEST_RUNS = 5  # of a monitor without dates, before its row count is judged
+_BEYOND_THE_RUNS = np.log(1.5)  # a double load and a half load both lie beyond it
+_FEWEST_ROWS = 12
+_MOSTLY_ONE = {"spread": 0.3, "relation": 0.6}
+_LAST = 5  # windows, which a creep must hold for
+_CALM = 10  # windows before a creep, or it is the series' ordinary trend
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    judgement: Judgement
+    row: int
+    key: int
+    since: int | None = None  # the past window in which a creep began
+    crept: float = 0.0
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        return self.judgement.statistic(self.row, self.key)
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.row, self.key
+
+    @property
+    def scope(self) -> Scope:
+        return self.statistic.scope
+
+    @property
+    def measure(self) -> str:
+        return self.statistic.measure
+
+    @property
+    def column(self) -> str:
+        return self.statistic.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, self.statistic.other] if self.measure in ("relation", "order") else [self.column]
+
+    @property
+    def change(self) -> float:
+        return self.crept or float(self.judgement.change[self.place])
+
+    @property
+    def strength(self) -> float:
+        return abs(float(self.judgement.score[self.place]))
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.judgement.is_open[self.place])
+
+    @property
+    def now(self) -> float:
+        return float(self.judgement.now[self.place])
+
+    @property
+    def expected(self) -> float:
+        return float(self.judgement.expected[self.place])
+
+    @property
+    def usual(self) -> float:
+        return float(self.judgement.usual[self.place])
+
+
+@dataclass(frozen=True)
+class Signals:
+    baseline: Baseline
+    min_change: float
+    measures: tuple[str, ...] = tuple(MEASURES)
+
+    @cached_property
+    def history(self) -> History:
+        series = self.baseline.series
+        return History(self.baseline.past, self.baseline.current, series.episodes, series.time is not None)
+
+    @cached_property
+    def judgements(self) -> dict[str, Judgement]:
+        found, pieces = {}, self.baseline.pieces
+        shorter = History(pieces, self.baseline.current, [], True, True)
+        for measure in map(MEASURES.__getitem__, self.measures):
+            history = shorter if pieces and measure.in_pieces else self.history
+            if history.past and (track := history.track(measure.name, measure.by_size)):
+                is_counted = (
+                    measure.name == "rows" and not history.is_timed and len(self.baseline.series.runs) >= _FEWEST_RUNS
+                )
+                deviations = self._deviations if measure.scale == "deviations" else 1.0
+                gross = _BEYOND_THE_RUNS if is_counted else None
+                applies = self._applies(measure.name, track, found.get("top"))
+                found[measure.name] = Judgement(measure, history, track, self.min_change, deviations, gross, applies)
+        return found
+
+    @cached_property
+    def _rows(self) -> dict[Scope, int]:
+        now, scopes = self.baseline.now, self.baseline.current.scopes
+        counts = {by: now.counts(by).rename(label_of) for by in self.baseline.layout.by}
+        return {one: counts[one.by][one.value] if one.by else now.inside([one]).sum() for one in scopes[1:]}
+
+    def _applies(self, measure: str, track: Track, top: Judgement | None) -> np.ndarray:
+        """Not to a source of a few rows. Where one value holds most rows, a spread or a relation rests on a few too."""
+        applies = np.array([self._rows.get(one, np.inf) >= _FEWEST_ROWS for one in track.scopes])[:, None]
+        if measure not in ("spread", "relation") or top is None or top.track.scopes != track.scopes:
+            return applies
+        shares = dict(zip(top.track.keys, np.fmax(top.now, median(top.track.figures[0, :-1])).T, strict=True))
+        none = np.zeros(len(track.scopes))
+        most = np.column_stack([np.fmax(*(shares.get((name, None), none) for name in key)) for key in track.keys])
+        is_varied = track.figures[1, -1] * (1 - most) >= TELLING * np.where(np.arange(len(none)) > 0, 1, 0.5)[:, None]
+        is_varied[int(measure == "relation") :] &= (most < _MOSTLY_ONE[measure])[int(measure == "relation") :]
+        return applies & is_varied
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        """Each number's usual deviation within a window. A constant has its own size instead."""
+        spreads, levels = (self.series_of(measure) for measure in ("spread", "level"))
+        size = np.abs(median(levels[:-1]))
+        usual = np.nan_to_num(10 ** median(spreads[:-1]))
+        return np.where(usual > 1e-6 * size, usual, np.fmax(size / 100, np.fmax(np.abs(levels[-1]) / 100, 1e-300)))
+
+    def series_of(self, measure: str, column: str | None = None) -> np.ndarray:
+        """Of all rows, in every window."""
+        if measure not in self._tracks:
+            track = self.history.track(measure)
+            self._tracks[measure] = (
+                ([key for key, _ in track.keys], track.figures[0, :, 0]) if track else ([], np.zeros((1, 0)))
+            )
+        names, values = self._tracks[measure]
+        if column is None:
+            return values
+        return values[:, names.index(column)] if column in names else np.full(len(values), np.nan)
+
+    @cached_property
+    def _tracks(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        return {}
+
+    def find(self, measure: str, scope: Scope, column: str = "", other: object = None) -> Signal | None:
+        """Any statistic, whether or not it stands out."""
+        judgement = self.judgements.get(measure)
+        if judgement is None or scope not in judgement.track.scopes or (column, other) not in judgement.track.keys:
+            return None
+        signal = Signal(judgement, judgement.track.scopes.index(scope), judgement.track.keys.index((column, other)))
+        return signal if np.isfinite(judgement.change[signal.place]) else None
+
+    @cached_property
+    def calendar(self) -> set[str]:
+        """Columns that hold one value a day, such as the month or a holiday flag. They describe the day."""
+        found, starts = set(), [one.period.start + DAY / 2 for one in self.history.summaries[-2:]]
+        is_new_month = (
+            self.history.period.is_dated
+            and len({*pd.to_datetime([starts[0], self.history.period.end - 1], unit="s").month}) > 1
+        )
+        for name in self.baseline.now.names:
+            daily, levels = self.series_of("daily", name), self.series_of("level", name)
+            if daily[-1] != 1 or not np.isfinite(daily[:-1]).any() or np.nanmean(daily[:-1]) < 0.95:
+                continue
+            known = levels[:-1][np.isfinite(levels[:-1])]
+            labels = {label for one in self.history.past for label in one.labels.get(name, ())}
+            has_changed = (
+                len(labels) > 1
+                or (len(known) and np.ptp(known) > 0)
+                or np.nanmin(self.series_of("top", name)[:-1], initial=1) < 1
+            )
+            if has_changed or is_new_month or (len(known) and 0 < levels[-1] - known[-1] <= 1):
+                found.add(name)
+        return found
+
+    @cached_property
+    def wandering(self) -> set[str]:
+        """The columns whose windows differ by more than random samples do, in their values."""
+        found = set(self.calendar)
+        for judgement in (self.judgements[name] for name in ("level", "magnitude", "share") if name in self.judgements):
+            # Among many values, a few rare ones wander by chance.
+            weights = (
+                np.nan_to_num(judgement.expected[0])
+                if judgement.measure.name == "share"
+                else np.ones(len(judgement.track.keys))
+            )
+            parts = (
+                pd.Series(judgement.wanders[0] * weights).groupby([column for column, _ in judgement.track.keys]).sum()
+            )
+            found |= {*parts.index[parts > 0.2]}
+        return found
+
+    @cached_property
+    def flagged(self) -> list[Signal]:
+        """The strongest first."""
+        found = [Signal(one, *place) for one in self.judgements.values() for place in np.argwhere(one.flagged).tolist()]
+        crept = {one.statistic: one for one in self._creeps()}
+        found = [crept.pop(one.statistic, one) for one in found] + [*crept.values()]
+        return sorted((one for one in found if not self._is_explained(one)), key=lambda one: -one.strength)
+
+    def _is_explained(self, signal: Signal) -> bool:
+        if signal.measure == "gaps" or not signal.column:
+            return False
+        if {*signal.columns} & self.calendar:
+            return not (signal.measure == "magnitude" and abs(signal.change) >= MEASURES["magnitude"].gross)
+        if signal.scope.by == signal.column:
+            return True
+        if signal.is_open or signal.column not in self.wandering or signal.column not in self.baseline.now.numbers:
+            return False
+        if signal.measure in ("negatives", "magnitude") and self._crosses_zero(signal.column):
+            is_scaled = (
+                other := self.find("spread", signal.scope, signal.column)
+            ) and other.change / signal.change > 0.6
+            is_mirrored = abs(signal.now + signal.expected - 1) < 0.05 and abs(signal.now - signal.expected) > 0.8
+            return not (is_scaled if signal.measure == "magnitude" else is_mirrored)
+        return (
+            signal.scope == Scope()
+            and signal.measure in ("level", "magnitude", "spread")
+            and self._moved_with_partner(signal)
+        )
+
+    def _crosses_zero(self, column: str) -> bool:
+        """A temperature's least value follows its mean, where an amount's stays near a floor."""
+        if self.baseline.count < FEWEST_WINDOWS:
+            lowest, highest = (median(self.series_of(name, column)[:-1]) for name in ("lowest", "highest"))
+            return bool(lowest < 0 or highest < 40 * lowest)
+        lowest, level = (self.series_of(name, column)[:-1] for name in ("lowest", "level"))
+        of_lowest, of_level = (float(spread(one - median(one))) for one in (lowest, level))
+        return of_level / 2 < of_lowest < 4 * of_level
+
+    def _moved_with_partner(self, signal: Signal) -> bool:
+        """Smog lifts every pollutant and summer every temperature. A fault moves one column."""
+        if signal.measure == "magnitude" and abs(signal.change) >= MEASURES["magnitude"].gross:
+            return False
+        relations = self.judgements.get("relation")
+        for place, pair in enumerate(relations.track.keys) if relations else ():
+            assert relations is not None
+            if signal.column in pair and (
+                partner := self.find(signal.measure, Scope(), pair[pair[0] == signal.column])
+            ):
+                sign = 1 if signal.measure == "spread" else np.sign(relations.expected[0, place])
+                if partner.change * signal.change * sign > 0 and partner.strength >= min(signal.strength / 4, UNUSUAL):
+                    return True
+        return False
+
+    def _creeps(self) -> list[Signal]:
+        """Statistics that were calm, and have sloped away since by a step too small for any one window."""
+        found = []
+        for judgement in (one for one in self.judgements.values() if one.measure.creeps and not one.history.is_shorter):
+            earlier = np.append(judgement.history.slots < 0, True)
+            values, slots = judgement.compared[earlier], np.append(judgement.history.slots, 0)[earlier]
+            if len(values) < _CALM + 2 * _LAST:
+                continue
+            first = values[: max(_CALM, len(values) // 3)]
+            moves, errors = values[-_LAST:] - median(first), np.fmax(spread(first - median(first)), judgement.sampling)
+            move = median(moves)
+            least = judgement.least * np.where(np.arange(len(move)) > 0, 2, 1)[:, None]  # sources have seasons too
+            is_far = np.abs(move) >= np.maximum(least, (UNUSUAL - 1) * errors)
+            is_far &= (moves * np.sign(move) > np.abs(move) / 2).all(0)
+            is_calm = errors <= np.maximum(judgement.measure.least / 2, 1.5 * judgement.sampling)
+            for row, key in np.argwhere(is_far & is_calm & (np.isfinite(first).sum(0) >= _CALM)).tolist():
+                known = np.flatnonzero(np.isfinite(values[:, row, key]))
+                is_accepted = judgement.track.unsound[:, row, key].any() and not judgement.track.is_open[row, key]
+                if not is_accepted and (start := creep_start(slots[known], values[known, row, key], _CALM)):
+                    found.append(Signal(judgement, row, key, int(known[start]), float(move[row, key])))
+        return found
+
+    def sound(self) -> list[Statistic]:
+        """Those of open incidents that were measured again, on enough rows to show the fault if it were there."""
+        standing_out, found = {one.statistic for one in self.flagged}, []
+        for judgement in (one for one in self.judgements.values() if one.track.is_open.any()):
+            was = np.abs(judgement.was)
+            is_gone = (
+                np.isfinite(judgement.change)
+                & ~(was < 2 * judgement.sampling)
+                & ~(np.abs(judgement.change) > was / 2 + 2 * judgement.error)
+            )
+            found += [judgement.statistic(*place) for place in np.argwhere(judgement.track.is_open & is_gone).tolist()]
+        return [one for one in found if one not in standing_out]

@@ -1,0 +1,95 @@
+"""Place a run in the series of its monitor's windows: its period, the runs before it, and their incidents."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from dsdiff_ops.model import Entry, Episode, Interval, Memory, Period, Series
+from dsdiff_ops.model.series import DAY, HOUR, MOST_WINDOWS, EarlierRun
+from dsdiff_ops.monitor.incidents import Incident, replay
+from dsdiff_ops.monitor.journal import Journal
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.clock import Clock
+
+_LAGS_KEPT_IN_MIND = 10
+
+
+def memories(entries: Sequence[Entry], time: str | None) -> list[Memory]:
+    return [entry.memory for entry in entries if entry.memory and entry.memory.time == time]
+
+
+def as_period(interval: Interval) -> Period:
+    """A day in which the clocks change is still a day."""
+    period, days = Period(start=interval.start, length=interval.end - interval.start), 0
+    if not period.is_month:
+        days = round(period.length / DAY)
+    return period.but(length=days * DAY) if days and abs(period.length - days * DAY) <= HOUR else period
+
+
+def dated_series(
+    time: str, clock: "Clock", reference: "Clock | None", given: Interval | None, earlier: Sequence[Entry]
+) -> Series:
+    """`given` is the interval that the caller named. The rows may lie in it, or usually some windows off it."""
+    import numpy as np
+
+    from dsdiff_ops.data.periods import period_of, shifted, steps_to
+
+    known = memories(earlier, time)
+    period, lag = period_of(clock, reference, [one.period for one in known]), 0
+    if given and clock.is_dated:
+        (low, high), middle = clock.span, float(np.median(clock.known))
+        if given.end == given.start:
+            lag = -steps_to(period, given.start + min(period.length, DAY) / 2)
+        elif high - low < 1.5 * (own := as_period(given)).length:
+            own = shifted(own, lag := steps_to(own, middle))
+            period = own if own.start <= low and high < own.end + HOUR else period
+    lags = Counter(one.lag for one in known[-_LAGS_KEPT_IN_MIND:])
+    usual = max(lags, key=lambda one: (lags[one], -abs(one)), default=-1)  # at first, yesterday's rows are no news
+    return Series(period=period, time=time, lag=lag, is_misdated=lag not in (0, usual))
+
+
+def undated_series(interval: Interval, earlier: Sequence[Entry]) -> Series:
+    since_last = interval.start - earlier[-1].interval.start if earlier else 0
+    return Series(period=Period(start=interval.start, length=interval.end - interval.start or since_last or DAY))
+
+
+def with_past(series: Series, journal: Journal, interval: Interval) -> Series:
+    """Of an interval that was corrected, only the last version counts."""
+    entries = journal.before(interval)
+    latest = {one.interval.span: one for one in entries if one.rows and one.interval.span != interval.span}
+    runs = [
+        EarlierRun(period=_period_of(one, series), rows=one.rows or 0, window=_window_of(one, series))
+        for one in [*latest.values()][-MOST_WINDOWS:]
+    ]
+    episodes = [one for incident in replay(entries) for one in _episodes(incident, journal, interval, series)]
+    return series.but(runs=runs, episodes=episodes, is_kept=True)
+
+
+def _window_of(entry: Entry, series: Series) -> str | None:
+    return entry.memory.window if entry.memory and entry.memory.time == series.time else None
+
+
+def _period_of(entry: Entry, series: Series) -> Period:
+    """A run of an earlier release, or of another time column, has only its interval to go by."""
+    from dsdiff_ops.data.periods import holding, shifted
+
+    if entry.memory and entry.memory.time == series.time:
+        return entry.memory.period
+    if series.time is None:
+        return series.period.but(start=entry.interval.start)
+    return shifted(holding(series.period, (entry.interval.start + entry.interval.end) / 2), series.lag)
+
+
+def _episodes(incident: Incident, journal: Journal, interval: Interval, series: Series) -> Iterator[Episode]:
+    payloads = [observation.finding.payload for _, observation in incident.seen]
+    moved = list(dict.fromkeys(one for payload in payloads for one in payload.unsound()))
+    starts = [_period_of(entry, series).start for entry, _ in (*incident.seen, *incident.held)]
+    first, last = min([*starts, *filter(None, (payload.began() for payload in payloads))]), max(starts)
+    is_open = incident.resolved is None
+    if incident.is_accepted(journal.standing, interval):
+        yield Episode(statistics=moved, first=min(starts), last=last, accepted=True)
+        return
+    yield Episode(statistics=moved, first=first, last=last)
+    if is_open:
+        yield Episode(statistics=incident.own_statistics, first=first, last=last, is_open=True)

@@ -1,0 +1,125 @@
+"""A monitor's `source`: one dated table, of which a run reads its own period and, at first, the past before that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dsdiff_ops.errors import InputError, SourceAbsentError
+from dsdiff_ops.model import Interval, Period, Source
+from dsdiff_ops.model.series import DAY, MOST_WINDOWS, WEEK
+from dsdiff_ops.model.source import Stretch
+from dsdiff_ops.monitor.series import as_period
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.clock import Clock
+    from dsdiff_ops.runner.dating import Dating
+    from dsdiff_ops.runner.reading import Reading
+    from dsdiff_ops.sources.loaded import Loaded
+
+_LONGEST_PAST = 400 * DAY  # a year, and some weeks to either side of this one's place in it
+_FEWEST_PAST = 16  # windows, however long they are
+_WEEKS_ASKED = 4
+
+
+def is_usually_empty(period: Period, times: np.ndarray) -> bool:
+    """Whether the same stretch had no rows in most of the last weeks either, as a shop's Sundays have not."""
+    if not period.is_dated or period.length >= WEEK or not len(times):
+        return False
+    starts = [period.start - weeks * WEEK for weeks in range(1, _WEEKS_ASKED + 1)]
+    in_use = [start for start in starts if ((times >= start - WEEK / 2) & (times < start + WEEK / 2)).any()]
+    empty = [start for start in in_use if not ((times >= start) & (times < start + period.length)).any()]
+    return len(empty) > len(in_use) / 2
+
+
+@dataclass
+class OneTable:
+    reading: Reading
+    dating: Dating
+    source: Source | None  # None for a frame
+    _whole: Loaded | None = None
+
+    def whole(self) -> Loaded:
+        """Of a large table in a database, a sample."""
+        if self._whole is None:
+            self._whole = self.reading.load("current", self.source, samples=bool(self.source and self.source.is_live))
+        return self._whole
+
+    @property
+    def time(self) -> str:
+        dating = self.dating
+        if not (column := dating.column or dating.monitor.time or dating.usual_column):
+            dating.find({"current": self.whole().frame}, self.reading.date_formats["current"], is_window=False)
+            if not (column := dating.column):
+                raise InputError(
+                    " ".join(dating.notes)
+                    or f"The source ({self.reading.origins['current']}) has no column of dates. Set `time` to one."
+                )
+        dating.column = column
+        return column
+
+    def clock(self, loaded: Loaded) -> Clock:
+        from dsdiff_ops.data.clock import Clock
+        from dsdiff_ops.data.schema import find_column
+
+        label = f"the source ({self.reading.origins['current']})"
+        name = find_column(self.time, [*loaded.frame.columns], "time", label)
+        clock = Clock.of(loaded.frame[name], name, self.reading.date_formats["current"])
+        if not len(clock.known):
+            raise InputError(f"The time column {name!r} of {label} holds no dates. Set `time` to another.")
+        return clock
+
+    def period(self) -> Period:
+        """The run's own. Without one: for a live monitor the last that has ended, and else the table's last."""
+        from dsdiff_ops.data.periods import first_period, holding, shifted
+
+        given, monitor, now = self.dating.trigger.interval, self.dating.monitor, datetime.now(UTC).timestamp()
+        if given and given.end > given.start and not monitor.every:
+            return as_period(given)
+        if given:
+            moment = given.end - min(monitor.period_seconds, given.end - given.start) / 2
+            return first_period(moment, monitor.period_seconds)
+        ended = shifted(first_period(now, monitor.period_seconds), -1)
+        last = next((entry for entry in reversed(self.dating.journal.entries) if entry.memory), None)
+        if last and last.memory and last.at.timestamp() - last.memory.period.end < 2 * ended.length:
+            return holding(last.memory.period, ended.start + ended.length / 2)
+        clock = self.clock(self.whole())
+        if not clock.is_dated:
+            raise InputError(f"The time column {self.time!r} holds no dates, which a `source` needs. Set `time`.")
+        return first_period(min(clock.span[1], ended.start), monitor.period_seconds)
+
+    def interval(self, period: Period) -> Interval:
+        given = self.dating.trigger.interval
+        is_own = given and given.end > given.start and not self.dating.monitor.every
+        return given if given and is_own else Interval.of(period.start, period.end)
+
+    def past(self, period: Period) -> Loaded | None:
+        reach = max(min(MOST_WINDOWS * period.length, _LONGEST_PAST), _FEWEST_PAST * period.length)
+        return self.between(period.start - reach // period.length * period.length, period.start)
+
+    def is_due(self, period: Period) -> bool:
+        before = self.between(period.start - (_WEEKS_ASKED + 0.5) * WEEK, period.start)
+        return before is None or not is_usually_empty(period, self.clock(before).known)
+
+    def between(self, start: float, end: float) -> Loaded | None:
+        """A database leaves out the other rows itself, where it knows the column to hold dates."""
+        if self.source is None or not self.source.is_live:
+            return self._within(self.whole(), start, end)
+        stretch = Stretch(self.time, start, end)
+        try:
+            loaded = self.reading.load("current", self.source, stretch=stretch)
+            if loaded.sampled and self._within(loaded, start, end) is not loaded:
+                loaded = self.reading.load("current", self.source, samples=False, stretch=stretch)
+        except SourceAbsentError:
+            return None
+        return self._within(loaded, start, end)
+
+    def _within(self, loaded: Loaded, start: float, end: float) -> Loaded | None:
+        times = self.clock(loaded).times
+        inside = (times >= start) & (times < end)
+        if inside.all() or not inside.any():
+            return loaded if inside.any() else None
+        return replace(loaded, frame=loaded.frame[inside].reset_index(drop=True), sampled=None)
