@@ -98,10 +98,10 @@ class History:
     def summaries(self) -> list[Summary]:
         return [*self.past, self.current]
 
-    def track(self, measure: str, by_size: bool = False) -> Track | None:
+    def track(self, measure: str, by_size: bool = False, keys: list[Key] | None = None) -> Track | None:
         if (own := self.current.blocks.get(measure)) is None:
             return None
-        keys = self._values(measure) if measure == "share" else own.keys
+        keys = keys or (self._values(measure) if measure == "share" else own.keys)
         scopes, places = self.current.scopes[: own.figures.shape[1]], {key: place for place, key in enumerate(keys)}
         figures = np.full((3, len(self.summaries), len(scopes), len(keys)), np.nan)
         for window, (summary, (rows, theirs)) in enumerate(zip(self.summaries, self._scope_places, strict=True)):

@@ -34,6 +34,7 @@ class Judgement:
     deviations: np.ndarray | float = 1.0  # per key, where the measure is in those of its column
     gross: float | None = None  # in place of the measure's
     applies: np.ndarray | bool = True
+    shorter: "Judgement | None" = None  # the same statistics in shorter windows, where the past has too few like this
 
     @cached_property
     def scaled(self) -> np.ndarray:
@@ -173,24 +174,33 @@ class Judgement:
     @cached_property
     def wanders(self) -> np.ndarray:
         """Windows differ by more than chance, and by enough to matter."""
-        return (self.dispersion > _WANDERS) & (self.dispersion * self._past_sampling > self.measure.least / 5)
+        if self.shorter:
+            return self.shorter.wanders
+        wanders = (self.dispersion > _WANDERS) & (self.dispersion * self._past_sampling > self.measure.least / 5)
+        layout = self.history.current.layout
+        return wanders | [
+            self.history.is_shorter and bool(layout and key[0] in layout.serial) for key in self.track.keys
+        ]
+
+    @cached_property
+    def error_of_a_longer_window(self) -> np.ndarray:
+        """Two stretches of a random walk differ twice as much as its pieces do, and more with a gap between them."""
+        slots, length = self.history.slots, self.history.period.length / self.history.step
+        reach = np.sqrt(4 + 6 * (np.abs(slots).min() + length / 2) / (np.ptp(slots) + 1))
+        walk = np.fmax(spread(self._forecast.overall_errors), self._past_sampling) * reach
+        return np.where(self.wanders, walk, self.sampling * self.dispersion)
+
+    @cached_property
+    def is_judged(self) -> np.ndarray:
+        """The past shows how much it varies."""
+        return (self.shorter or self).count >= FEWEST_WINDOWS
 
     @cached_property
     def error(self) -> np.ndarray:
         """That of the current forecast. A series that wanders is harder to forecast the further away it was seen."""
+        if self.shorter:
+            return np.fmax(self.shorter.error_of_a_longer_window, self.sampling)
         forecast, error = self._forecast, self._usual_error
-        if self.history.is_shorter:
-            # Two stretches of a random walk differ twice as much as the pieces of one do, and more with a gap between.
-            slots = self.history.slots
-            reach = np.sqrt(
-                4 + 6 * (np.abs(slots).min() + self.history.period.length / self.history.step / 2) / (np.ptp(slots) + 1)
-            )
-            return np.fmax(
-                np.where(
-                    self.wanders, spread(forecast.overall_errors) * reach, self.sampling * np.fmax(self.dispersion, 1)
-                ),
-                self.sampling,
-            )
         if not self.measure.is_fault:
             far = error * np.sqrt(np.where(self.wanders, forecast.horizon, 1))
             held = np.where(forecast.follows, np.minimum(far, np.fmax(error, spread(forecast.overall_errors))), error)
@@ -221,8 +231,12 @@ class Judgement:
             largest = scores[:, family].max(1)
             of_all_keys = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest.max(1)), UNUSUAL, _HIGHEST_BAR)
             bars[family] = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest, 1), of_all_keys, highest)
-        if not self.measure.is_fault and not self.history.is_shorter:  # weather and demand have long tails
-            bars = np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * self.wanders)
+        if self.measure.name == "relation" or not (self.measure.is_fault or self.shorter):  # these have long tails
+            bars = np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * (self.wanders | self.measure.is_fault))
+        for family in (one for one in self._families if len(one) > 2 and not self.shorter):
+            # Further off than the worst of its peers ever is needs no more than the usual score.
+            worst = high_quantile(np.nan_to_num(np.abs(errors[:, family])).max(1), 1)
+            bars[family] = np.fmin(bars[family], np.fmax(UNUSUAL, _ABOVE_THE_FAMILY * worst / self.error[family]))
         return bars
 
     @cached_property
@@ -250,7 +264,7 @@ class Judgement:
         sizeable = np.abs(self.change) >= part * self.least
         if self.measure.scale == "share":
             low, high = np.fmin(self.now, self.expected), np.fmax(self.now, self.expected)
-            sizeable |= high / self.measure.ratio**part > low
+            sizeable |= (high / self.measure.ratio**part > low) & (not self.shorter)
             sizeable &= (high - low >= part * self.least_share) & (self.change * self.own_change > 0)
         if self.measure.name == "relation":  # half of it is lost; in a source, where it varies more, three quarters
             lost = np.where(np.arange(len(part))[:, None] > 0, 0.75, 0.5) * np.abs(self.expected)
@@ -270,6 +284,8 @@ class Judgement:
         beyond = np.fmax(self.compared[-1] - np.fmax.reduce(self.past), np.fmin.reduce(self.past) - self.compared[-1])
         gross = np.full(beyond.shape, self.gross or self.measure.gross)
         gross[1:] *= 2 if self.measure.name in ("gaps", "far", "repeats") else 1
+        if self.measure.name in ("top", "zeros"):  # a dry day after a wet one
+            gross[self.expected > 0.3] = np.inf
         return self.moved & (beyond >= gross * np.where(self.is_open, _HOLDS, 1))
 
     @cached_property
@@ -285,6 +301,10 @@ class Judgement:
                 theirs = theirs[np.isfinite(theirs)]
                 beyond = sign * self.scaled[-1, row, key] - theirs[-2] if len(theirs) >= TELLING else 0
                 found[row, key] = beyond >= self.measure.unheard_of and self.change[row, key] * sign > 0
+        if self.measure.name == "relation":  # gone, where it never came near that
+            weakest = np.fmin.reduce(self._sound(self.track.figures[0]) * np.sign(self.expected))
+            is_gone = np.abs(self.now) < np.minimum(weakest - self.measure.least / 2, np.abs(self.expected) / 5)
+            found |= self.moved & is_gone & (self.count >= FEWEST_WINDOWS) & (np.abs(self.expected) >= 0.5)
         if self.measure.name in ("top", "zeros") and len(self.past) >= FEWEST_WINDOWS:  # every row, for the first time
             highest = np.fmax.reduce(self._sound(self.track.figures[0]))
             found |= self.moved & (self.now == 1) & (highest < 0.95) & (self.count >= FEWEST_WINDOWS)
@@ -296,7 +316,7 @@ class Judgement:
             return self.is_unheard_of
         bar = np.where(self.is_open, _HOLDS * UNUSUAL, self.bar)
         is_long = self.count >= FEWEST_WINDOWS
-        flagged = np.where(is_long, self.is_sizeable & (np.abs(self.score) >= bar), self.is_gross)
+        flagged = (self.is_judged & self.is_sizeable & (np.abs(self.score) >= bar)) | (~is_long & self.is_gross)
         for place in zip(*np.nonzero(flagged & is_long & ~self.is_open), strict=True):
             flagged[place] = not self._has_precedent(self.compared[:, place[0], place[1]], self.change[place])
         return flagged | self.is_unheard_of
@@ -323,5 +343,10 @@ class Judgement:
 
     def smallest_change(self) -> np.ndarray:
         """What would be flagged four times in five."""
-        needed = np.maximum(self.bar * self.error, self.least) + 0.84 * self.error
-        return np.where(self.count >= FEWEST_WINDOWS, needed, np.nan)
+        least = self.least
+        if self.measure.scale == "share":
+            least = np.fmax(
+                least, self.measure.scaled(self.expected + self.least_share) - self.measure.scaled(self.expected)
+            )
+        needed = np.maximum(self.bar * self.error, least) + 0.84 * self.error
+        return np.where(self.is_judged, needed, np.nan)

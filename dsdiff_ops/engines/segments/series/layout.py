@@ -24,7 +24,8 @@ _PARTNERS = 2  # per column
 _MOST_PAIRS = 200
 _MOST_KEYS = 12
 _RELATED = 0.3  # Cohen's "medium" correlation
-_ALIKE = 0.5  # his "large" one: a part and its whole, or a start and an end
+_ALIKE = 0.7  # as a part and its whole are, or a start and an end
+_SERIAL = 0.15  # the correlation of neighbouring rows
 _PROBED_ROWS = 5_000
 
 
@@ -36,6 +37,8 @@ class Layout(Data):
     unit: str | None = None  # the column whose values are baskets, invoices or visits
     by: list[str] = []
     row_ids: list[str] = []
+    serial: list[str] = []  # columns in which a row is like the one before it, as readings are
+    transient: list[str] = []  # categories that always get new values, such as product names
     pairs: list[tuple[str, str]] = []  # the first of a pair with a category is the key
     orders: list[tuple[str, str]] = []  # the first is rarely above the second
 
@@ -58,7 +61,36 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], schema: Schema, by: l
     probe = cells.take(drawn(np.arange(len(cells)), _PROBED_ROWS, 0))
     pairs, orders = _numeric_pairs(probe)
     pairs += _keyed_pairs(probe, [name for name in keys if name != unit])
-    return Layout(columns=cells.names, windows=count, unit=unit, by=by, row_ids=row_ids, pairs=pairs, orders=orders)
+    layout = Layout(columns=cells.names, windows=count, unit=unit, by=by, row_ids=row_ids, pairs=pairs, orders=orders)
+    transient = [name for name in keys if _is_transient(cells.codes[name])]
+    return layout.but(serial=_serial(cells, layout, [*cells.numbers, *keys]), transient=transient)
+
+
+def _is_transient(codes: np.ndarray) -> bool:
+    """Both of the last two quarters of the rows brought values that none before had."""
+    quarters = np.array_split(codes, 4)
+    return len(codes) >= 8 and all(
+        np.mean(~np.isin(quarters[one], np.concatenate(quarters[:one]))) > 0.002 for one in (2, 3)
+    )
+
+
+def _serial(cells: Cells, layout: Layout, names: list[str]) -> list[str]:
+    """By the first row of each unit, in the order of time within each source."""
+    if cells.times is None:
+        return []
+    cells = cells.take(np.sort(np.unique(units_of(cells, layout.unit), return_index=True)[1])[-4 * _PROBED_ROWS :])
+    cells = cells.take(np.lexsort([cells.times, *(cells.coded(by)[0] for by in layout.by[:1])]))
+    found = []
+    for name in (name for name in names if name not in (*layout.by, layout.unit) and len(cells) > 8):
+        if name in cells.numbers:
+            scores = np.nan_to_num(normal_scores(cells.numbers[name][:, None])[:, 0])
+            scores -= scores.mean()
+            steps, chance = np.mean(np.diff(scores) ** 2) / 2, np.mean(scores**2)
+        else:
+            codes = cells.codes[name]
+            steps, chance = np.mean(np.diff(codes) != 0), np.mean(codes != np.random.default_rng(0).permutation(codes))
+        found += [name] * bool(steps < chance * (1 - max(_SERIAL, 3 / np.sqrt(len(cells)))))
+    return found
 
 
 def units_of(cells: Cells, unit: str | None) -> np.ndarray:

@@ -67,7 +67,7 @@ _ALL = [
     Measure("whole", "share of whole numbers", "share", 0.8, 2.0, ratio=np.inf, sign=1, is_relative=True),
     Measure("far", "share of far-out values", "share", 0.2, 0.45, sign=1, is_relative=True),
     Measure("order", "share of rows out of order", "share", 0.45, 1.5, ratio=np.inf, sign=1, is_relative=True),
-    Measure("relation", "strength of the relation", "correlation", 0.35, 1.0, is_relative=True),
+    Measure("relation", "strength of the relation", "correlation", 0.35, is_relative=True),
     Measure(
         "magnitude",
         "mean power of ten",
@@ -81,9 +81,7 @@ _ALL = [
         creeps=True,
     ),
     Measure("level", "mean", "deviations", 0.25, 10.0, is_fault=False, in_pieces=True, creeps=True),
-    Measure(
-        "rank", "mean normal score", "plain", 0.4, 2.0, is_fault=False, is_relative=True, in_pieces=True, creeps=True
-    ),
+    Measure("rank", "mean normal score", "plain", 0.4, 2.0, is_fault=False, is_relative=True, creeps=True),
     Measure(
         "spread",
         "log deviation",

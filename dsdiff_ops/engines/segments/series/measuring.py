@@ -21,6 +21,7 @@ LISTED_VALUES = 100
 _MOST_SOURCES, _FEWEST_SOURCES = 60, 8  # per column
 _MOST_SOURCE_CELLS = 3_000  # sources times columns
 _FEWEST_ROWS = 4
+_SPIKE = 4
 _SKETCH = 1_024
 _FENCE = 10  # quartile ranges; Tukey's "far out" is 3, which skewed amounts pass all the time
 
@@ -37,6 +38,19 @@ def far_out(values: np.ndarray) -> np.ndarray:
         small, large = sorted(np.log10(np.abs([low, high])))
         far |= (np.abs(values) < 10 ** (small - max(1.5, 3 * (large - small)))) & (values != 0)
     return far | np.isinf(values)
+
+
+def is_spike(values: np.ndarray, value: float) -> bool:
+    """Whether a value is far commoner than those around it. One at either end has none to be held against."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    place = int(np.searchsorted(distinct, value))
+    below, above = counts[max(place - 3, 0) : place], counts[place + 1 : place + 4]
+    return not (len(below) and len(above)) or bool(counts[place] > _SPIKE * np.median([*below, *above]))
+
+
+def _has_odd_zeros(values: np.ndarray) -> bool:
+    """Those of a temperature in winter are values like any other."""
+    return not ((values == 0).any() and (values < 0).any()) or is_spike(values, 0)
 
 
 def repeats_earlier(hashes: np.ndarray) -> np.ndarray:
@@ -187,7 +201,7 @@ class Measuring:
         deviation = np.log10((square.figures[0] - level.figures[0] ** 2).clip(1e-6 * square.figures[0, :1])) / 2
         level.figures[[0, 2]] += centre
         return {
-            "zeros": self._means(keys, gaps + (values == 0)),
+            "zeros": self._means(keys, gaps + (values == 0) * [*map(_has_odd_zeros, values.T)]),
             "negatives": self._means(keys, gaps + (values < 0)),
             "whole": self._means(keys, np.where(values == 0, np.nan, gaps + (values % 1 == 0))),
             "far": self._means(keys, gaps + self._matrix([*map(far_out, values.T)])),

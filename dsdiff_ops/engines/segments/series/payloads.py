@@ -70,6 +70,8 @@ class Anomaly(Payload):
         """One cause can look different from window to window, but it moves the same statistics."""
         theirs = other.payload
         assert isinstance(theirs, Anomaly)
+        if self.is_fault != theirs.is_fault:
+            return False
         if {*self.statistics} & {*theirs.statistics}:
             return True
         own, those = ({one.scope for one in payload.statistics} for payload in (self, theirs))

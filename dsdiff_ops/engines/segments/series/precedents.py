@@ -19,7 +19,7 @@ def stands_out(finding: Finding, windows: list[Cells], is_lively: bool) -> bool:
     `is_lively` says that the windows are known to differ by more than chance, in other columns.
     """
     tests = [test for test in finding.where if test.column in windows[0].names]
-    if not tests or finding.kind not in _OF_THE_MIX or getattr(finding.payload, "value", None) or len(windows) < 4:
+    if not tests or finding.kind not in _OF_THE_MIX or len(windows) < 4:
         return True
     keys = np.zeros(sum(map(len, windows)), dtype=np.int64)
     for test in tests:

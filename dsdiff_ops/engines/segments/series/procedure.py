@@ -116,15 +116,9 @@ class Procedure:
         faulty |= {
             one.column for episode in self.baseline.series.episodes if episode.is_open for one in episode.statistics
         }
-        gappy = {
-            key[0]
-            for gaps in filter(None, [self.signals.judgements.get("gaps")])
-            for key, wanders in zip(gaps.track.keys, gaps.wanders[0], strict=True)
-            if wanders
-        }
-        aside = (
-            faulty | self.signals.calendar | (set() if is_short else self.signals.wandering | gappy | self._transient())
-        )
+        aside = faulty | self.signals.calendar | {*layout.transient, *filter(None, [layout.unit])}
+        if not is_short:
+            aside |= self.signals.wandering | self.signals.gappy
         if case.is_misdelivered or not ({*context.schema.compared} - aside or context.schema.contents):
             return Result()
         group = None if layout.unit == BY_TIME else layout.unit
@@ -155,15 +149,6 @@ class Procedure:
     def _start(self, places: np.ndarray) -> float:
         assert self.baseline.before.times is not None
         return float(self.baseline.before.times[places[0]])
-
-    def _transient(self) -> set[str]:
-        """Columns that always get new values, such as product names."""
-        novel = self.signals.judgements.get("novel")
-        return (
-            {key[0] for key, usual in zip(novel.track.keys, novel.expected[0], strict=True) if usual > 0.005}
-            if novel
-            else set()
-        )
 
     def _windows(self) -> list[np.ndarray]:
         """The positions of the comparable rows, by window."""

@@ -10,9 +10,10 @@ from dsdiff_ops.engines.segments.series.payloads import LoneValue, OrdinaryMove
 from dsdiff_ops.engines.segments.series.signals import Signal, Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Value
 from dsdiff_ops.model.series import FEWEST_WINDOWS
-from dsdiff_ops.model.wording import joined, name, names, number
+from dsdiff_ops.model.wording import name, names, number
 
 _ABSURD = 5  # times as far from the middle as any earlier value
+_HOPELESS = 20  # standard deviations
 _MOST_DESCRIBED = 5
 
 
@@ -62,9 +63,9 @@ def lone_values(case: Case) -> list[Finding]:
 def ordinary_moves(case: Case) -> list[Finding]:
     """The largest moves that a test on rows would have called drift."""
     moved: dict[str, Signal] = {}
-    said = {
-        column for one in case.findings for column in (*one.columns, *one.payload.moved_along)
-    } | case.signals.calendar
+    said = {column for one in case.findings for column in (*one.columns, *one.payload.moved_along)}
+    if case.signals.baseline.count >= FEWEST_WINDOWS:
+        said |= case.signals.calendar
     for judgement in filter(None, map(case.signals.judgements.get, ("level", "share"))):
         for key in np.flatnonzero(judgement.moved[0]):
             signal = Signal(judgement, 0, int(key))
@@ -78,7 +79,7 @@ def ordinary_moves(case: Case) -> list[Finding]:
             now=Value.of(column, float(now), "figure"),
             usual=Value.of(column, signal.usual, "figure"),
             category=None if label is None else Value.of(column, case.value(column, label)),
-            is_judged=bool(signal.judgement.count[signal.place] >= FEWEST_WINDOWS),
+            is_judged=bool(signal.judgement.is_judged[signal.place]),
         )
         found.append(Finding(payload=payload, columns=[column], picture=trend(signal), decides=False))
     return found
@@ -88,23 +89,20 @@ def sensitivity(signals: Signals) -> str | None:
     """From the bars that this window really had to pass."""
     parts = []
     if (count := signals.find("rows", ALL)) and np.isfinite(reach := count.judgement.smallest_change()[0, 0]):
-        parts.append(f"under {count.expected / np.exp(reach):,.0f} or over {count.expected * np.exp(reach):,.0f} rows")
+        parts.append(
+            f"a row count under {count.expected / np.exp(reach):,.0f} or over {count.expected * np.exp(reach):,.0f}"
+        )
     if (gaps := signals.judgements.get("gaps")) and np.isfinite(reach := gaps.smallest_change()[0]).all():
         needed = gaps.measure.unscaled(gaps.measure.scaled(gaps.expected[0]) + reach)
         added = np.max((needed - gaps.expected[0]) / (1 - gaps.expected[0]).clip(0.01))
         parts.append(f"new gaps in {min(np.ceil(100 * added), 100):.0f}% of the rows of any column")
     if levels := signals.judgements.get("level"):
-        reaches = {key[0]: one for key, one in zip(levels.track.keys, levels.smallest_change()[0], strict=True)}
-        if known := sorted(
-            (one, column) for column, one in reaches.items() if np.isfinite(one) and column not in signals.calendar
-        ):
-            ends = [
-                f"{number(np.ceil(10 * one) / 10, 2)} in {name(column)}"
-                for one, column in dict.fromkeys([known[0], known[-1]])
-            ]
-            parts.append(
-                f"one mean that moved by itself, by a number of standard deviations from {' to '.join(ends)}"
-                if len(ends) > 1
-                else f"a mean that moved by standard deviations: {ends[0]}"
-            )
-    return f"It would have seen {joined(parts, 'or')}." if parts else None
+        reaches = np.where(levels.applies, levels.smallest_change(), np.nan)[0]
+        columns = (column for column, _ in levels.track.keys)
+        known = sorted((one, column) for one, column in zip(reaches, columns, strict=True) if one < _HOPELESS)
+        if known := [(np.ceil(10 * one) / 10, column) for one, column in known if column not in signals.calendar]:
+            (least, column), most = known[0], known[-1][0]
+            others = f" (up to {number(most, 3)} for {len(known) - 1} other column{'s' * (len(known) > 2)})"
+            shift = f"a lone shift of {number(least, 3)} standard deviations in {name(column)}"
+            parts.append(shift + others * bool(most > least))
+    return f"It would have seen {'; '.join(parts[:-1])}{'; or ' * (len(parts) > 1)}{parts[-1]}." if parts else None

@@ -1,6 +1,6 @@
 """The statistics that stand out, less those that the calendar or the world explains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from dsdiff_ops.stats.forecasts import creep_start, median, spread
 
 _FEWEST_RUNS = 5  # of a monitor without dates, before its row count is judged
 _BEYOND_THE_RUNS = np.log(1.5)  # a double load and a half load both lie beyond it
+_OF_VALUES = ("level", "magnitude", "spread")
 _FEWEST_ROWS = 12
 _MOSTLY_ONE = {"spread": 0.3, "relation": 0.6}
 _LAST = 5  # windows, which a creep must hold for
@@ -81,6 +82,13 @@ class Signal:
         return float(self.judgement.usual[self.place])
 
 
+def _while_alive(track: Track, top: Track) -> Track:
+    """Windows in which a column was constant say nothing of how it varies, once it has varied for some time."""
+    is_constant = top.figures[0][:, 0, [top.keys.index(key) for key in track.keys]] == 1
+    is_dead = is_constant & (is_constant[:-1].mean(0) > 0.1) & ~is_constant[-_LAST:].any(0)
+    return replace(track, figures=np.where(is_dead[None, :, None], np.nan, track.figures)) if is_dead.any() else track
+
+
 @dataclass(frozen=True)
 class Signals:
     baseline: Baseline
@@ -94,18 +102,26 @@ class Signals:
 
     @cached_property
     def judgements(self) -> dict[str, Judgement]:
-        found, pieces = {}, self.baseline.pieces
-        shorter = History(pieces, self.baseline.current, [], True, True)
-        for measure in map(MEASURES.__getitem__, self.measures):
-            history = shorter if pieces and measure.in_pieces else self.history
-            if history.past and (track := history.track(measure.name, measure.by_size)):
-                is_counted = (
-                    measure.name == "rows" and not history.is_timed and len(self.baseline.series.runs) >= _FEWEST_RUNS
-                )
-                deviations = self._deviations if measure.scale == "deviations" else 1.0
-                gross = _BEYOND_THE_RUNS if is_counted else None
-                applies = self._applies(measure.name, track, found.get("top"))
-                found[measure.name] = Judgement(measure, history, track, self.min_change, deviations, gross, applies)
+        found, history = dict[str, Judgement](), self.history
+        pieces = History(self.baseline.pieces, self.baseline.current, [], True, True)
+        for measure in map(MEASURES.__getitem__, self.measures if history.past else ()):
+            if (track := history.track(measure.name, measure.by_size)) is None:
+                continue
+            if measure.name in _OF_VALUES and "top" in found:
+                track = _while_alive(track, found["top"].track)
+            is_counted = measure.name == "rows" and not history.is_timed and len(history.past) >= _FEWEST_RUNS
+            judgement = Judgement(
+                measure,
+                history,
+                track,
+                self.min_change,
+                self._deviations if measure.scale == "deviations" else 1.0,
+                _BEYOND_THE_RUNS if is_counted else None,
+                self._applies(measure.name, track, found.get("top")),
+            )
+            if pieces.past and measure.in_pieces and (shorter := pieces.track(measure.name, keys=track.keys)):
+                judgement = replace(judgement, shorter=replace(judgement, history=pieces, track=shorter))
+            found[measure.name] = judgement
         return found
 
     @cached_property
@@ -117,9 +133,11 @@ class Signals:
     def _applies(self, measure: str, track: Track, top: Judgement | None) -> np.ndarray:
         """Not to a source of a few rows. Where one value holds most rows, a spread or a relation rests on a few too."""
         applies = np.array([self._rows.get(one, np.inf) >= _FEWEST_ROWS for one in track.scopes])[:, None]
-        if measure not in ("spread", "relation") or top is None or top.track.scopes != track.scopes:
+        if measure not in ("spread", "relation", "level") or top is None:
             return applies
         shares = dict(zip(top.track.keys, np.fmax(top.now, median(top.track.figures[0, :-1])).T, strict=True))
+        if measure == "level":  # rain
+            return np.array([[shares[key][0] < 0.8 or key[0] not in self.baseline.layout.serial for key in track.keys]])
         none = np.zeros(len(track.scopes))
         most = np.column_stack([np.fmax(*(shares.get((name, None), none) for name in key)) for key in track.keys])
         is_varied = track.figures[1, -1] * (1 - most) >= TELLING * np.where(np.arange(len(none)) > 0, 1, 0.5)[:, None]
@@ -131,7 +149,7 @@ class Signals:
         """Each number's usual deviation within a window. A constant has its own size instead."""
         spreads, levels = (self.series_of(measure) for measure in ("spread", "level"))
         size = np.abs(median(levels[:-1]))
-        usual = np.nan_to_num(10 ** median(spreads[:-1]))
+        usual = np.nan_to_num(10 ** np.fmax(median(spreads[:-1]), median(spreads[-FEWEST_WINDOWS - 1 : -1])))
         return np.where(usual > 1e-6 * size, usual, np.fmax(size / 100, np.fmax(np.abs(levels[-1]) / 100, 1e-300)))
 
     def series_of(self, measure: str, column: str | None = None) -> np.ndarray:
@@ -177,14 +195,19 @@ class Signals:
                 or (len(known) and np.ptp(known) > 0)
                 or np.nanmin(self.series_of("top", name)[:-1], initial=1) < 1
             )
-            if has_changed or is_new_month or (len(known) and 0 < levels[-1] - known[-1] <= 1):
+            if (
+                has_changed
+                or is_new_month
+                or self.baseline.count < FEWEST_WINDOWS
+                or (len(known) and 0 < levels[-1] - known[-1] <= 1)
+            ):
                 found.add(name)
         return found
 
     @cached_property
     def wandering(self) -> set[str]:
         """The columns whose windows differ by more than random samples do, in their values."""
-        found = set(self.calendar)
+        found = self.calendar | {*self.baseline.layout.serial}
         for judgement in (self.judgements[name] for name in ("level", "magnitude", "share") if name in self.judgements):
             # Among many values, a few rare ones wander by chance.
             weights = (
@@ -197,6 +220,12 @@ class Signals:
             )
             found |= {*parts.index[parts > 0.2]}
         return found
+
+    @property
+    def gappy(self) -> set[str]:
+        """The columns whose gaps come and go."""
+        gaps = self.judgements.get("gaps")
+        return {gaps.track.keys[key][0] for key in np.flatnonzero(gaps.wanders[0])} if gaps else set()
 
     @cached_property
     def flagged(self) -> list[Signal]:
@@ -254,7 +283,7 @@ class Signals:
     def _creeps(self) -> list[Signal]:
         """Statistics that were calm, and have sloped away since by a step too small for any one window."""
         found = []
-        for judgement in (one for one in self.judgements.values() if one.measure.creeps and not one.history.is_shorter):
+        for judgement in (one for one in self.judgements.values() if one.measure.creeps):
             earlier = np.append(judgement.history.slots < 0, True)
             values, slots = judgement.compared[earlier], np.append(judgement.history.slots, 0)[earlier]
             if len(values) < _CALM + 2 * _LAST:

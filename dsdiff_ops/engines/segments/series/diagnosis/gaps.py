@@ -25,7 +25,8 @@ def gaps(case: Case) -> None:
         extent = case.extent(signal)
         fall = extent.mean(lambda one: one.usual - one.now)
         payload = Gaps(filled_with=_filler(case, signal.column, extent.scopes, fall))
-        if payload.filled_with or signal.is_open or (not extent.scopes and fall >= 0.1):
+        was_usual = not extent.scopes or signal.judgement.is_judged[signal.place]
+        if signal.is_open or (was_usual and payload.filled_with) or (not extent.scopes and fall >= 0.1):
             case.report(payload, extent, [signal.column], [Condition(column=signal.column, op="missing")])
         else:  # an outage that ended is no news
             case.take(extent.signals)

@@ -9,10 +9,9 @@ from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
-from dsdiff_ops.engines.segments.series.measuring import far_out
+from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
 from dsdiff_ops.engines.segments.series.signals import Signal
 from dsdiff_ops.model import Condition, Value
-from dsdiff_ops.stats.forecasts import median
 from dsdiff_ops.stats.thresholds import best_threshold, roundest
 
 _SURELY_A_UNIT = np.log10(7)  # no mix of rows moves a column by more, where a campaign can double it
@@ -98,12 +97,15 @@ def stuck_values(case: Case) -> None:
             continue
         if signal.measure in ("far", "negatives") and counts.get(value, 0) / len(now) < 0.6 * rise:
             continue
-        if case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
+        is_natural = (
+            column in now.numbers and column in case.signals.wandering and not is_spike(now.numbers[column], value)
+        )
+        if is_natural or case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
             case.take(extent.signals)
             continue
         (test,) = case.context.grounded([Condition(column=column, op="in", value=[_plain(value)])])
         is_cap = column in now.numbers and value != 0 and _is_cap(before.numbers[column], now.numbers[column], value)
-        share = extent.mean(lambda one: one.usual) if signal.measure == "zeros" else float(usual.get(value, 0))
+        share = float(usual.get(value, 0))
         payload = payloads.StuckValue(value=Value.of(column, test.value[0]), usual=share, is_cap=is_cap)
         case.report(payload, extent, [column], [Condition(column=column, op="in", value=[_plain(value)])])
 
@@ -142,10 +144,12 @@ def units(case: Case) -> None:
         before, now = case.sides(signal.column, extent.scopes)
         if signal.since is not None:
             continue
-        if extent.scopes and abs(_median_power(now) - _median_power(before)) < abs(power) / 2:
+        if extent.scopes and _distance(now[now != 0], before[before != 0]) < 0.45:
             case.take(extent.signals)  # a few rows moved the mean, and `far` judges those
             continue
         scaling = find_scaling(before, now)
+        if scaling and abs(np.log10(scaling.factor)) < _SURELY_A_UNIT and signal.judgement.wanders[extent.lead.place]:
+            continue  # miles for kilometres, or an ordinary swing that is a little larger
         nearest = min(
             KNOWN_FACTORS, key=lambda one: abs(np.log10(one) - abs(power)) - 2 * error * (np.log10(one) % 1 == 0)
         )
@@ -158,10 +162,6 @@ def units(case: Case) -> None:
         else:
             continue
         case.report(payload.but(usual=0.0), extent, [signal.column], dividing_line(signal.column, before, now))
-
-
-def _median_power(values: np.ndarray) -> float:
-    return float(median(np.log10(np.abs(values[np.isfinite(values) & (values != 0)]))))
 
 
 def signs(case: Case) -> None:
