@@ -4,7 +4,6 @@ Usage: python -m benchmarks.segments [PART ...] [--seeds N] [--rows N]
 """
 
 import argparse
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 
 import dsdiff_ops
 from benchmarks.common import cold_home, data_table, print_table
+from benchmarks.peers import evidently
 from benchmarks.planting import CHANGES, TABLES, Pair, period_pair
 
 SINGLE = [kind for kind in CHANGES if kind != "3% segment halved"]
@@ -28,17 +28,6 @@ class Trial:
     evidently_any: bool
 
 
-def evidently(pair: Pair, columns: list[str]) -> tuple[bool, bool]:
-    """Its drift preset's verdict on the dataset (half of the columns), and whether any column drifted."""
-    from evidently import Report
-    from evidently.metrics import DriftedColumnsCount
-
-    with warnings.catch_warnings(action="ignore"):
-        outcome = Report([DriftedColumnsCount()]).run(pair.current[columns], pair.reference[columns])
-    share = outcome.dict()["metrics"][0]["value"]["share"]
-    return share >= 0.5, share > 0
-
-
 def trial(pair: Pair, *, top: int | None = None, every_engine: bool = False, time: str | None = None) -> Trial:
     report = dsdiff_ops.audit(
         pair.reference, pair.current, pair.target, None if every_engine else ["segments"], time=time
@@ -46,7 +35,8 @@ def trial(pair: Pair, *, top: int | None = None, every_engine: bool = False, tim
     if failed := [state.reason for state in report.engines.values() if state.status == "failed"]:
         raise SystemExit(failed)
     named = all(pair.is_named(planted, report, top) for planted in pair.planted) if pair.planted else None
-    return Trial(report.verdict == "drift", named, len(report.deciding), *evidently(pair, list(report.compared)))
+    peer = evidently(*(side[list(report.compared)] for side in (pair.reference, pair.current)))
+    return Trial(report.verdict == "drift", named, len(report.deciding), *peer)
 
 
 def planted(pair: Pair, kinds: list[str]) -> bool:

@@ -2,13 +2,14 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from dsdiff_ops.backtesting.outcome import Backtest, Planted, Replayed
-from dsdiff_ops.backtesting.planting import Planter
+from dsdiff_ops.backtesting.planting import Incident, Planter
 from dsdiff_ops.backtesting.table import DatedTable, Slice
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.engines.base import Engine
@@ -58,14 +59,13 @@ class Replay:
             if time.monotonic() - said > _PROGRESS_SECONDS:
                 said, alerts = time.monotonic(), sum(one.alerts for one in found)
                 log.info("%d of %d, at %s; alerts so far: %d", done, len(self.windows) - first, found[-1].at, alerts)
-        memory = next((entry.memory for entry in reversed(self.entries) if entry.memory), None)
         assert self.table.plan.columns.time is not None
         return Backtest(
             time=self.table.plan.columns.time,
-            by=memory.by if memory else [],
+            by=self._by,
             window=self.windows[0].period.noun,
             windows=found,
-            planted=self._planted(plant, memory.by if memory else []),
+            planted=[self._tried(*one) for one in self.incidents(plant)],
             notes=[
                 self.table.plan.redact.message(one, self.table.plan.columns.columns) for one in self.table.plan.notes
             ],
@@ -135,24 +135,27 @@ class Replay:
         report, entry = Conclusion(f"backtest/{period.start}", plan, context, journal, outcomes, mask, True).reached()
         return report, entry.but(at=datetime.fromtimestamp(0, UTC) + timedelta(days=len(earlier)))
 
-    def _planted(self, count: int, by: list[str]) -> list[Planted]:
-        """In windows that had nothing open, spread over the later half of them."""
+    def incidents(self, count: int) -> Iterator[tuple[Slice, list[Entry], Incident]]:
+        """In windows that had nothing open, spread over the later half of them. Each has the runs before it."""
         quiet = [place for place, one in enumerate(self.entries) if one.verdict == "no_drift"]
         quiet = quiet[len(quiet) // 2 :] if len(quiet) >= 2 * count else quiet
-        starts = {one.period.start: one for one in self.windows}
-        found, random = [], np.random.default_rng(self.table.plan.seed)
+        starts, random = {one.period.start: one for one in self.windows}, np.random.default_rng(self.table.plan.seed)
         chosen = sorted({round(one) for one in np.linspace(0, len(quiet) - 1, count + 1)[1:] if quiet})
         for done, place in enumerate((quiet[one] for one in chosen), 1):
             window, earlier = starts[self.entries[place].interval.start], self.entries[:place]
             log.info("Planting incidents in %s (%d of %d)", _label(window), done, len(chosen))
             before = self._places[earlier[-1].digest or ""] if earlier else None
-            rows = self.table.rows
-            planter = Planter(rows, self.table.plan.columns, window, before, by, random)
-            for incident in planter.incidents():
-                current = rows.holding(incident.frame, "current", digest_of(place, incident.kind))
-                report = self._judged(window, current, earlier, is_kept=False)[0]
-                found.append(incident.outcome(_label(window), report, self.table.plan.redact))
-        return found
+            planter = Planter(self.table.rows, self.table.plan.columns, window, before, self._by, random)
+            yield from ((window, earlier, one) for one in planter.incidents())
+
+    @property
+    def _by(self) -> list[str]:
+        return next((entry.memory.by for entry in reversed(self.entries) if entry.memory), [])
+
+    def _tried(self, window: Slice, earlier: list[Entry], incident: Incident) -> Planted:
+        current = self.table.rows.holding(incident.frame, "current", digest_of(len(earlier), incident.kind))
+        report = self._judged(window, current, earlier, is_kept=False)[0]
+        return incident.outcome(_label(window), report, self.table.plan.redact)
 
 
 def _label(window: Slice) -> str:

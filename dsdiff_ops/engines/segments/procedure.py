@@ -91,11 +91,9 @@ class Procedure:
         self.metrics: dict[str, float | None] = {}
         self.schema = schema = _without(self.context.schema, search.aside).but(group=search.group)
         random = np.random.default_rng(source.seed)
-        names = (
-            schema.features
-            + watched_for_gaps(schema)
-            + [*filter(None, [schema.target, schema.prediction, search.group])]
-        )
+        roles = filter(None, [schema.target, schema.prediction, search.group])
+        properties = (name for content in schema.contents for name in schema.properties(content))
+        names = [*schema.features, *watched_for_gaps(schema), *roles, *properties]
         frames, window = self.context.samples(dict.fromkeys(names), search.sample_rows), None
         if search.windows:
             positions = np.concatenate(search.windows)
@@ -104,7 +102,7 @@ class Procedure:
             window = np.repeat(np.arange(len(search.windows)), [*map(len, search.windows)])[order]
             window = np.append(window, np.full(len(frames[1]), -1))
         self.frames, units = frames, dependence.group_units(frames, schema.group)
-        self.coding = code_frames(with_gaps_filled(frames, schema, random), schema, units, random)
+        self.coding = code_frames(with_gaps_filled(frames, self.context.schema, random), schema, units, random)
         self.whole = Confirmer(self.coding.sample, search.limits, window=window)
         self.duplication = find_duplicates(source, self.table, random) if search.with_duplicates else None
         self.copies, sample = None, self.coding.sample

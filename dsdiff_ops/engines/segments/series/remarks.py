@@ -7,7 +7,8 @@ from dsdiff_ops.engines.segments.series.cells import ALL
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case, trend
 from dsdiff_ops.engines.segments.series.layout import BY_TIME
 from dsdiff_ops.engines.segments.series.payloads import LoneValue, OrdinaryMove
-from dsdiff_ops.engines.segments.series.signals import Signal, Signals
+from dsdiff_ops.engines.segments.series.signal import Signal
+from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Value
 from dsdiff_ops.model.series import FEWEST_WINDOWS
 from dsdiff_ops.model.wording import name, names, number

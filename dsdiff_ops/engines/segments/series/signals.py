@@ -8,84 +8,29 @@ import pandas as pd
 
 from dsdiff_ops.engines.segments.series.baseline import Baseline
 from dsdiff_ops.engines.segments.series.cells import label_of
+from dsdiff_ops.engines.segments.series.creeps import creeps
 from dsdiff_ops.engines.segments.series.history import History, Track
-from dsdiff_ops.engines.segments.series.judging import TELLING, Judgement
+from dsdiff_ops.engines.segments.series.judging import Judgement
 from dsdiff_ops.engines.segments.series.measures import MEASURES
+from dsdiff_ops.engines.segments.series.residuals import TELLING
+from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Scope, Statistic
 from dsdiff_ops.model.series import DAY, FEWEST_WINDOWS
 from dsdiff_ops.stats.confirmer import UNUSUAL
-from dsdiff_ops.stats.forecasts import creep_start, median, spread
+from dsdiff_ops.stats.forecasts import median, spread
 
 _FEWEST_RUNS = 5  # of a monitor without dates, before its row count is judged
 _BEYOND_THE_RUNS = np.log(1.5)  # a double load and a half load both lie beyond it
 _OF_VALUES = ("level", "magnitude", "spread")
 _FEWEST_ROWS = 12
 _MOSTLY_ONE = {"spread": 0.3, "relation": 0.6}
-_LAST = 5  # windows, which a creep must hold for
-_CALM = 10  # windows before a creep, or it is the series' ordinary trend
-
-
-@dataclass(frozen=True, eq=False)
-class Signal:
-    judgement: Judgement
-    row: int
-    key: int
-    since: int | None = None  # the past window in which a creep began
-    crept: float = 0.0
-
-    @cached_property
-    def statistic(self) -> Statistic:
-        return self.judgement.statistic(self.row, self.key)
-
-    @property
-    def place(self) -> tuple[int, int]:
-        return self.row, self.key
-
-    @property
-    def scope(self) -> Scope:
-        return self.statistic.scope
-
-    @property
-    def measure(self) -> str:
-        return self.statistic.measure
-
-    @property
-    def column(self) -> str:
-        return self.statistic.column
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column, self.statistic.other] if self.measure in ("relation", "order") else [self.column]
-
-    @property
-    def change(self) -> float:
-        return self.crept or float(self.judgement.change[self.place])
-
-    @property
-    def strength(self) -> float:
-        return abs(float(self.judgement.score[self.place]))
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self.judgement.is_open[self.place])
-
-    @property
-    def now(self) -> float:
-        return float(self.judgement.now[self.place])
-
-    @property
-    def expected(self) -> float:
-        return float(self.judgement.expected[self.place])
-
-    @property
-    def usual(self) -> float:
-        return float(self.judgement.usual[self.place])
+_ALIVE = 5  # windows
 
 
 def _while_alive(track: Track, top: Track) -> Track:
     """Windows in which a column was constant say nothing of how it varies, once it has varied for some time."""
     is_constant = top.figures[0][:, 0, [top.keys.index(key) for key in track.keys]] == 1
-    is_dead = is_constant & (is_constant[:-1].mean(0) > 0.1) & ~is_constant[-_LAST:].any(0)
+    is_dead = is_constant & (is_constant[:-1].mean(0) > 0.1) & ~is_constant[-_ALIVE:].any(0)
     return replace(track, figures=np.where(is_dead[None, :, None], np.nan, track.figures)) if is_dead.any() else track
 
 
@@ -114,10 +59,10 @@ class Signals:
                 measure,
                 history,
                 track,
-                self.min_change,
                 self._deviations if measure.scale == "deviations" else 1.0,
-                _BEYOND_THE_RUNS if is_counted else None,
-                self._applies(measure.name, track, found.get("top")),
+                min_change=self.min_change,
+                gross=_BEYOND_THE_RUNS if is_counted else None,
+                applies=self._applies(measure.name, track, found.get("top")),
             )
             if pieces.past and measure.in_pieces and (shorter := pieces.track(measure.name, keys=track.keys)):
                 judgement = replace(judgement, shorter=replace(judgement, history=pieces, track=shorter))
@@ -231,7 +176,7 @@ class Signals:
     def flagged(self) -> list[Signal]:
         """The strongest first."""
         found = [Signal(one, *place) for one in self.judgements.values() for place in np.argwhere(one.flagged).tolist()]
-        crept = {one.statistic: one for one in self._creeps()}
+        crept = {one.statistic: one for own in self.judgements.values() if own.measure.creeps for one in creeps(own)}
         found = [crept.pop(one.statistic, one) for one in found] + [*crept.values()]
         return sorted((one for one in found if not self._is_explained(one)), key=lambda one: -one.strength)
 
@@ -279,28 +224,6 @@ class Signals:
                 if partner.change * signal.change * sign > 0 and partner.strength >= min(signal.strength / 4, UNUSUAL):
                     return True
         return False
-
-    def _creeps(self) -> list[Signal]:
-        """Statistics that were calm, and have sloped away since by a step too small for any one window."""
-        found = []
-        for judgement in (one for one in self.judgements.values() if one.measure.creeps):
-            earlier = np.append(judgement.history.slots < 0, True)
-            values, slots = judgement.compared[earlier], np.append(judgement.history.slots, 0)[earlier]
-            if len(values) < _CALM + 2 * _LAST:
-                continue
-            first = values[: max(_CALM, len(values) // 3)]
-            moves, errors = values[-_LAST:] - median(first), np.fmax(spread(first - median(first)), judgement.sampling)
-            move = median(moves)
-            least = judgement.least * np.where(np.arange(len(move)) > 0, 2, 1)[:, None]  # sources have seasons too
-            is_far = np.abs(move) >= np.maximum(least, (UNUSUAL - 1) * errors)
-            is_far &= (moves * np.sign(move) > np.abs(move) / 2).all(0)
-            is_calm = errors <= np.maximum(judgement.measure.least / 2, 1.5 * judgement.sampling)
-            for row, key in np.argwhere(is_far & is_calm & (np.isfinite(first).sum(0) >= _CALM)).tolist():
-                known = np.flatnonzero(np.isfinite(values[:, row, key]))
-                is_accepted = judgement.track.unsound[:, row, key].any() and not judgement.track.is_open[row, key]
-                if not is_accepted and (start := creep_start(slots[known], values[known, row, key], _CALM)):
-                    found.append(Signal(judgement, row, key, int(known[start]), float(move[row, key])))
-        return found
 
     def sound(self) -> list[Statistic]:
         """Those of open incidents that were measured again, on enough rows to show the fault if it were there."""

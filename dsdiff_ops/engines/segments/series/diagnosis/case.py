@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dsdiff_ops.engines.segments.series.anomaly import Anomaly
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
-from dsdiff_ops.engines.segments.series.payloads import Anomaly
-from dsdiff_ops.engines.segments.series.signals import Signal, Signals
+from dsdiff_ops.engines.segments.series.signal import Signal
+from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Curve, Finding, Scope, Statistic, Value
 from dsdiff_ops.products.base import Context
 

@@ -6,7 +6,7 @@ from dsdiff_ops.engines.segments.series.cells import ALL, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
 from dsdiff_ops.engines.segments.series.measuring import LISTED_VALUES, listed_label
 from dsdiff_ops.engines.segments.series.payloads import NewValues, SourceVolume, Stopped
-from dsdiff_ops.engines.segments.series.signals import Signal
+from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Scope, Value
 
 _STEADY = 0.9  # the share of windows in which a value must have arrived, for its absence to be news

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dsdiff_ops.engines.segments.series.anomaly import Anomaly
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case
-from dsdiff_ops.engines.segments.series.payloads import Anomaly
 from dsdiff_ops.model import Finding
 from dsdiff_ops.products.coding import code_frames
 from dsdiff_ops.stats.subgroups.sample import Limits

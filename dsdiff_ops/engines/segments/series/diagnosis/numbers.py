@@ -10,7 +10,7 @@ from dsdiff_ops.engines.segments.series import payloads
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
 from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
-from dsdiff_ops.engines.segments.series.signals import Signal
+from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Value
 from dsdiff_ops.stats.thresholds import best_threshold, roundest
 

@@ -1,0 +1,64 @@
+"""One statistic of one window, as it was judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dsdiff_ops.engines.segments.series.judging import Judgement
+from dsdiff_ops.model import Scope, Statistic
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    judgement: Judgement
+    row: int
+    key: int
+    since: int | None = None  # the past window in which a creep began
+    crept: float = 0.0
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        return self.judgement.statistic(self.row, self.key)
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.row, self.key
+
+    @property
+    def scope(self) -> Scope:
+        return self.statistic.scope
+
+    @property
+    def measure(self) -> str:
+        return self.statistic.measure
+
+    @property
+    def column(self) -> str:
+        return self.statistic.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, self.statistic.other] if self.measure in ("relation", "order") else [self.column]
+
+    @property
+    def change(self) -> float:
+        return self.crept or float(self.judgement.change[self.place])
+
+    @property
+    def strength(self) -> float:
+        return abs(float(self.judgement.score[self.place]))
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.judgement.is_open[self.place])
+
+    @property
+    def now(self) -> float:
+        return float(self.judgement.now[self.place])
+
+    @property
+    def expected(self) -> float:
+        return float(self.judgement.expected[self.place])
+
+    @property
+    def usual(self) -> float:
+        return float(self.judgement.usual[self.place])
