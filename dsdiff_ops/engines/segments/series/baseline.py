@@ -86,7 +86,7 @@ class Baseline:
         if kept and kept.fits(self.now, count, by, schema.group):
             return kept
         stretches = windows or [places for _, places in self.shorter]
-        return choose_layout(self.before, stretches, schema, by).but(windows=count)
+        return choose_layout(self.before, stretches, count, schema, by)
 
     def _summary(self, cells: Cells, period: Period, others: list[Summary]) -> Summary:
         measuring = Measuring(cells, period, self.layout, self.context.schema)

@@ -42,9 +42,13 @@ class Judgement(Residuals):
             largest = scores[:, family].max(1)
             of_all_keys = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest.max(1)), UNUSUAL, _HIGHEST_BAR)
             bars[family] = np.clip(_ABOVE_THE_FAMILY * high_quantile(largest, 1), of_all_keys, highest)
-        if self.measure.name == "relation" or not (self.measure.is_fault or self.shorter):  # these have long tails
-            bars = np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * (self.wanders | self.measure.is_fault))
-        for family in (one for one in self._families if len(one) > 2 and not self.shorter):
+        if self.measure.name == "relation":  # it has long tails, as has the level of what wanders
+            return np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL)
+        if self.shorter:  # the error of a walk is wide enough; that of a few calm pieces may be luck
+            return np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * ~self.wanders)
+        if not self.measure.is_fault:
+            bars = np.fmax(bars, _ABOVE_THE_FAMILY * UNUSUAL * self.wanders)
+        for family in (one for one in self._families if len(one) > 2):
             # Further off than the worst of its peers ever is needs no more than the usual score.
             worst = high_quantile(np.nan_to_num(np.abs(errors[:, family])).max(1), 1)
             bars[family] = np.fmin(bars[family], np.fmax(UNUSUAL, _ABOVE_THE_FAMILY * worst / self.error[family]))

@@ -47,15 +47,17 @@ class Layout(Data):
         return is_settled and self.columns == cells.names and by in (None, self.by) and group in (None, self.unit)
 
 
-def choose_layout(cells: Cells, windows: list[np.ndarray], schema: Schema, by: list[str] | None) -> Layout:
-    """`windows` are the places of each window's rows. Without any, stretches of the rows stand in."""
-    count, windows = len(windows), windows if len(windows) > 2 else np.array_split(np.arange(len(cells)), 4)
+def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: Schema, by: list[str] | None) -> Layout:
+    """`windows` are places of rows: of `count` whole windows, or of shorter ones. Without any, quarters stand in."""
+    windows = windows if len(windows) > 2 else np.array_split(np.arange(len(cells)), 4)
     windows = [places for places in windows[-28:] if len(places)]
     cells, window = cells.take(np.concatenate(windows)), np.repeat(np.arange(len(windows)), [*map(len, windows)])
     keys = [name for name in cells.codes if schema.columns[name].kind in ("id", "category")]
     row_ids = [name for name in keys if schema.columns[name].kind == "id" and _is_distinct(cells.codes[name])]
     keys = [name for name in keys if name not in row_ids]
-    unit = schema.group or _unit(cells, keys, schema, len(windows))
+    unit = schema.group or _unit(
+        cells, keys, schema, len(windows) if cells.times is None else min(max(count, 1), len(windows))
+    )
     if by is None:
         by = _sources(cells, window, [name for name in keys if name != unit], unit, schema)
     probe = cells.take(drawn(np.arange(len(cells)), _PROBED_ROWS, 0))

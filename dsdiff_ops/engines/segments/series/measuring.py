@@ -27,7 +27,7 @@ _FENCE = 10  # quartile ranges; Tukey's "far out" is 3, which skewed amounts pas
 
 
 def far_out(values: np.ndarray) -> np.ndarray:
-    """Which values lie far from the window's others: by difference, or by a factor of 30 and more."""
+    """Which values lie far from the window's others: by difference, or by a factor of 30. Zeros are apart."""
     body = values[np.isfinite(values) & (values != 0)]
     if len(body) < 8:
         return np.isinf(values)
@@ -36,8 +36,8 @@ def far_out(values: np.ndarray) -> np.ndarray:
     far = (values < low - reach) | (values > high + reach)
     if low > 0 or high < 0:
         small, large = sorted(np.log10(np.abs([low, high])))
-        far |= (np.abs(values) < 10 ** (small - max(1.5, 3 * (large - small)))) & (values != 0)
-    return far | np.isinf(values)
+        far |= np.abs(values) < 10 ** (small - max(1.5, 3 * (large - small)))
+    return (far & (values != 0)) | np.isinf(values)
 
 
 def is_spike(values: np.ndarray, value: float) -> bool:

@@ -95,6 +95,8 @@ class Signals:
         spreads, levels = (self.series_of(measure) for measure in ("spread", "level"))
         size = np.abs(median(levels[:-1]))
         usual = np.nan_to_num(10 ** np.fmax(median(spreads[:-1]), median(spreads[-FEWEST_WINDOWS - 1 : -1])))
+        if self.baseline.count < FEWEST_WINDOWS:  # one calm day is no measure of it
+            usual = np.fmax(usual, 10 ** spreads[-1])
         return np.where(usual > 1e-6 * size, usual, np.fmax(size / 100, np.fmax(np.abs(levels[-1]) / 100, 1e-300)))
 
     def series_of(self, measure: str, column: str | None = None) -> np.ndarray:

@@ -25,8 +25,13 @@ def gaps(case: Case) -> None:
         extent = case.extent(signal)
         fall = extent.mean(lambda one: one.usual - one.now)
         payload = Gaps(filled_with=_filler(case, signal.column, extent.scopes, fall))
-        was_usual = not extent.scopes or signal.judgement.is_judged[signal.place]
-        if signal.is_open or (was_usual and payload.filled_with) or (not extent.scopes and fall >= 0.1):
+        was_usual = signal.judgement.is_judged[signal.place]
+        is_whole = not extent.scopes
+        if (
+            signal.is_open
+            or ((was_usual or is_whole) and payload.filled_with)
+            or (is_whole and fall >= (0.1 if was_usual else 0.25))
+        ):
             case.report(payload, extent, [signal.column], [Condition(column=signal.column, op="missing")])
         else:  # an outage that ended is no news
             case.take(extent.signals)
@@ -66,6 +71,8 @@ def _filler(case: Case, column: str, scopes: list[Scope], fall: float) -> Value 
     before, now = (cells.take(cells.inside(scopes)) for cells in (case.before, case.now))
     gained = (now.counts(column) / len(now)).sub(before.counts(column) / max(len(before), 1), fill_value=0)
     if not len(gained) or gained.max() < fall / 2 or gained.max() * len(now) < 5:
+        return None
+    if gained.nlargest(2).sum() > 1.5 * gained.max():  # other values gained as well, so the mix moved
         return None
     (test,) = case.context.grounded([Condition(column=column, op="in", value=[gained.idxmax()])])
     value = test.value[0]

@@ -7,11 +7,13 @@ from scipy.stats import ks_2samp
 
 from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
-from dsdiff_ops.engines.segments.series.cells import ALL, label_of
+from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
 from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
+from dsdiff_ops.engines.segments.series.residuals import TELLING
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Value
+from dsdiff_ops.stats.forecasts import median
 from dsdiff_ops.stats.thresholds import best_threshold, roundest
 
 _SURELY_A_UNIT = np.log10(7)  # no mix of rows moves a column by more, where a campaign can double it
@@ -93,13 +95,11 @@ def stuck_values(case: Case) -> None:
             is_mix = column in now.codes and usual.get(value, 0) > 0.02 and counts[value] < 0.9 * counts.sum()
             if gains[value] < 0.6 * rise or is_mix or (is_new_name and len(usual) < 60) or _is_scaled(case, extent):
                 continue
-        if value in (np.inf, -np.inf) or (signal.measure == "zeros" and _is_rounded(case, extent)):
+        if value in (np.inf, -np.inf) or (counts.get(value, 0) < 0.9 * counts.sum() and _is_rounded(case, extent)):
             continue
         if signal.measure in ("far", "negatives") and counts.get(value, 0) / len(now) < 0.6 * rise:
             continue
-        is_natural = (
-            column in now.numbers and column in case.signals.wandering and not is_spike(now.numbers[column], value)
-        )
+        is_natural = column in now.numbers and _is_natural(case, column, value, before, now)
         if is_natural or case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
             case.take(extent.signals)
             continue
@@ -108,6 +108,21 @@ def stuck_values(case: Case) -> None:
         share = float(usual.get(value, 0))
         payload = payloads.StuckValue(value=Value.of(column, test.value[0]), usual=share, is_cap=is_cap)
         case.report(payload, extent, [column], [Condition(column=column, op="in", value=[_plain(value)])])
+
+
+def _is_natural(case: Case, column: str, value: float, before: Cells, now: Cells) -> bool:
+    """A reading that wanders may linger on a value, pass through zero, or rest at its detection limit."""
+    if column not in case.signals.wandering:
+        return False
+    past, share = before.numbers[column], np.mean(now.numbers[column][np.isfinite(now.numbers[column])] == value)
+    if value == 0:
+        has_crossed = (case.signals.series_of("lowest", column)[:-1] < 0).any()
+        is_usual = has_crossed and share <= 2 * median(case.signals.series_of("top", column)[:-1])
+    else:
+        is_usual = (
+            share < 0.97 and np.mean(past == value) >= 0.01 and np.mean(past < value) < np.mean(past == value) / 2
+        )
+    return bool(is_usual) or not is_spike(now.numbers[column], value)
 
 
 def _plain(value: object) -> object:
@@ -144,7 +159,8 @@ def units(case: Case) -> None:
         before, now = case.sides(signal.column, extent.scopes)
         if signal.since is not None:
             continue
-        if extent.scopes and _distance(now[now != 0], before[before != 0]) < 0.45:
+        is_small = signal.judgement.track.figures[1, -1][extent.lead.place] < TELLING
+        if extent.scopes and not _most_moved(before, now, power if is_small else None):
             case.take(extent.signals)  # a few rows moved the mean, and `far` judges those
             continue
         scaling = find_scaling(before, now)
@@ -162,6 +178,14 @@ def units(case: Case) -> None:
         else:
             continue
         case.report(payload.but(usual=0.0), extent, [signal.column], dividing_line(signal.column, before, now))
+
+
+def _most_moved(before: np.ndarray, now: np.ndarray, power: float | None) -> bool:
+    """With `power`, both quartiles must have gone half of that way too: two odd baskets can fill a small source."""
+    before, now = (np.log10(np.abs(side[np.isfinite(side) & (side != 0)])) for side in (before, now))
+    if not _distance(now, before) >= 0.45:
+        return False
+    return not power or bool(((np.quantile(now, [0.25, 0.75]) - np.quantile(before, [0.25, 0.75])) / power > 0.5).all())
 
 
 def signs(case: Case) -> None:
