@@ -85,7 +85,7 @@ def test_a_backfill_sends_one_digest(daily, receiver):
 def test_the_row_count_is_judged_by_the_monitors_past(daily):
     assert {daily.run(day, rows=600 + 20 * day).verdict for day in range(1, 6)} == {"no_drift"}
     (finding,) = daily.run(6, rows=250).deciding
-    assert finding.text.startswith("There are 250 rows, where the last 5 runs had 620 to 700.")
+    assert finding.text.startswith("There are 250 rows, against a usual 660.")
     assert [one.kind for one in daily.run(7, rows=650).resolved] == ["row_count"]
 
 
@@ -176,7 +176,7 @@ def test_prune_keeps_what_references_and_open_findings_need(daily, home, capsys)
     assert main(prune) == 0
     assert [Path(report.run_uri).exists() for report in reports] == [False] * 5 + [True]
     stored = [(home / "snapshots" / report.datasets["current"].digest).exists() for report in reports]
-    assert stored == [False, False, True, True, False, True]
+    assert stored == [False, False, True, True, True, True]  # the last two stand in, should the incident last
     assert daily.run(7, 0.1).findings[0].first_seen == "2026-03-05"
 
 

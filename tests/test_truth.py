@@ -180,10 +180,24 @@ def test_gaps_that_were_filled_fell_with_time_too():
     week = retail.InvoiceDate.between("2011-06-06", "2011-06-12")
     reference, current = retail[retail.InvoiceDate < "2011-06-06"], retail[week].fillna({"CustomerID": 0})
     (finding,) = (one for one in judge(reference, current, time="InvoiceDate").deciding if "CustomerID" in one.columns)
-    gaps = reference.CustomerID.isna().mean()
-    assert finding.text.startswith(
-        f"Missing values in CustomerID fell from {gaps:.1%} to 0% of rows, and 0 took their place"
+    usual = re.match(
+        r"Missing values in CustomerID fell from a usual (.*)% to 0%, and 0 took their place", finding.text
     )
+    weekly = reference.CustomerID.isna().groupby(reference.InvoiceDate.dt.to_period("W")).mean()
+    assert float(usual[1]) / 100 == pytest.approx(weekly[-8:].median(), abs=0.02)
+
+
+@pytest.mark.parametrize(("fault", "how"), [(fault, INPUTS[-place % 8]) for place, fault in enumerate(FAULTS)])
+def test_each_fault_is_true_in_a_series_too(fault, how, tmp_path, capsys):
+    def dated(frame, first, days):
+        return frame.assign(at=pd.Timestamp(first) + pd.to_timedelta(np.arange(len(frame)) * days / len(frame), "D"))
+
+    before, after = dated(table(8000, 1), "2026-03-01", 10), dated(FAULTS[fault](table(800, 2)), "2026-03-11", 1)
+    sides = saved(before, how, tmp_path / "before"), saved(after, how, tmp_path / "after")
+    options = {"target": "returned", "kinds": {"born": "number", "line": "id"}, "redact": False}
+    report = judge(sides[0][0], sides[1][0], **options)
+    assert (report.verdict, "10 other days" in report.summary) == ("drift", True)
+    check(report, sides, tmp_path, capsys, how)
 
 
 def test_a_stuck_price_is_the_sources_own_in_the_text_and_in_the_cells():

@@ -66,9 +66,11 @@ class Report(Data):
 
     @property
     def aside(self) -> list[Finding]:
-        """Describing findings that passed a test of their own. They join the summary, but never beside `no_drift`."""
+        """Describing findings that passed a test of their own. They join the summary, but few beside `no_drift`."""
         tested = [one for one in self.findings if not one.decides and one.payload.beyond_chance]
-        return [] if self.verdict == "no_drift" or self.is_gate else tested[:1]
+        return [one for one in tested if not self.is_gate and (self.verdict != "no_drift" or one.payload.is_mentioned)][
+            :1
+        ]
 
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""

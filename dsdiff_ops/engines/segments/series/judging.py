@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -95,8 +96,12 @@ class Judgement(Residuals):
 
     @cached_property
     def is_gross(self) -> np.ndarray:
-        """Beyond every past window, by what cannot be ordinary."""
-        beyond = np.fmax(self.compared[-1] - np.fmax.reduce(self.past), np.fmin.reduce(self.past) - self.compared[-1])
+        """Beyond the past windows, by what cannot be ordinary. One of several may have been bad itself."""
+        steps = (self.compared[-1] - self.past) * np.sign(self.change)
+        nearest, second = np.sort(steps, 0)[[0, min(1, len(steps) - 1)]]
+        # Where the world moves it too, a window like this one may be a weekend's other day.
+        but_one = second if self.measure.is_fault else np.fmin(second, np.abs(nearest))
+        beyond = np.where(self.count > 3, but_one, nearest)
         gross = np.full(beyond.shape, self.gross or self.measure.gross)
         gross[1:] *= 2 if self.measure.name in ("gaps", "far", "repeats") else 1
         if self.measure.name in ("top", "zeros"):  # a dry day after a wet one
@@ -137,18 +142,23 @@ class Judgement(Residuals):
         return flagged | self.is_unheard_of
 
     def _has_precedent(self, values: np.ndarray, change: float) -> bool:
-        """Whether the windows at the same place in the week, the month or the year stood out alike."""
+        """Whether the windows at the same place in the week, the month or the year stood out alike.
 
-        def standing_out(place: int) -> float:
-            near = values[:place][-FEWEST_WINDOWS:] if place > 2 else np.delete(values[:FEWEST_WINDOWS], place)
-            return float(values[place] - median(near))
+        A month may end on any weekday, so each window is held against all its neighbours, and against its weekday's.
+        """
+        slots = np.append(self.history.slots, 0)
 
-        slots = self.history.slots
-        own = values[-1] - median(values[:-1][np.argsort(np.abs(slots + 0.25))[:FEWEST_WINDOWS]])
-        for places, alone in self.history.analogues():
-            theirs = np.array([*map(standing_out, places)])
-            if np.isfinite(theirs).sum() >= (1 if alone and not self.measure.is_fault else 2):
-                alike = np.abs(own - theirs[np.isfinite(theirs)]) <= abs(change) / 2
+        def standing_out(place: int, cycle: int) -> float:
+            steps = slots[:-1] - slots[place]
+            near = np.argsort(np.abs(steps + 0.25), kind="stable")
+            near = near[(steps[near] % cycle == 0) & (near != place)][: FEWEST_WINDOWS if cycle == 1 else 4]
+            return float(values[place] - median(values[near]))
+
+        for (places, alone), cycle in product(self.history.analogues(), (1, *self.history.cycles)):
+            own, *others = (standing_out(place, cycle) for place in (len(slots) - 1, *places))
+            theirs = np.array(others)[np.isfinite(others)]
+            if len(theirs) >= (1 if alone and not self.measure.is_fault else 2):
+                alike = np.abs(own - theirs) <= abs(change) / 2
                 if alike.mean() > 0.5 and median(theirs) * change > 0:
                     return True
         return False

@@ -248,12 +248,12 @@ class OverLimit(Anomaly, kind="limit"):
     limit: Value | None = None
 
     def statement(self, finding: Finding) -> tuple[str, str]:
-        what = {
-            "min": f"is below your limit of {number(self.limit)}",
-            "max": f"is above your limit of {number(self.limit)}",
-            "values": f"is {values(finding.where[0].value or [])}, which your limit does not list,",
-            "missing": "is missing",
-        }[self.bound]
+        if self.bound == "values":
+            what = f"is {values(finding.where[0].value or [])}, which your limit does not list,"
+        elif self.bound == "missing":
+            what = "is missing"
+        else:
+            what = f"is {'below' if self.bound == 'min' else 'above'} your limit of {number(self.limit)}"
         allowed = f", where your limit allows {percent(self.usual)}" * bool(self.usual or self.bound == "missing")
         return (
             f"{names(finding.columns)} {what} in {percent(finding.current)} of the rows{allowed}",
@@ -269,6 +269,8 @@ class OverLimit(Anomaly, kind="limit"):
 
 class LoneValue(Payload, kind="outlier"):
     """It only describes."""
+
+    is_mentioned = True
 
     value: Value
     nearest: Value  # the furthest that the past went that way

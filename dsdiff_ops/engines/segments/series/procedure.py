@@ -8,6 +8,7 @@ import numpy as np
 from dsdiff_ops.engines.segments.procedure import Search, compare
 from dsdiff_ops.engines.segments.series import remarks
 from dsdiff_ops.engines.segments.series.baseline import Baseline
+from dsdiff_ops.engines.segments.series.comparable import Comparable, comparable_windows
 from dsdiff_ops.engines.segments.series.diagnosis import delivery, find_faults, shifts
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.locating import located
@@ -20,7 +21,6 @@ from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import described
 
-_COMPARABLE = 14  # windows
 _ROWS_PER_CURRENT_ROW = 4  # more rows of the past add little power
 
 
@@ -47,33 +47,13 @@ class Procedure:
         self.signals = Signals(self.baseline, self.search.limits.min_change)
 
     def _case(self) -> Case:
-        windows = self._comparable
+        windows = self._comparable.places
         before = self.baseline.before.take(np.concatenate(windows)) if windows else self.baseline.before
         return Case(self.baseline.context, self.signals, before, list(self.signals.flagged))
 
     @cached_property
-    def _comparable(self) -> list[np.ndarray]:
-        """The nearest windows at hand, and of those the ones without an incident."""
-        series = self.baseline.series
-        windows = self.baseline.at_hand if len(self.baseline.at_hand) >= FEWEST_WINDOWS else self.baseline.shorter
-        others = [
-            one for one in windows if not series.period.start <= one[0].start + one[0].length / 2 < series.period.end
-        ]
-        spans = [
-            (one.first, series.period.start if one.is_open else one.last) for one in series.episodes if not one.accepted
-        ]
-
-        def remoteness(window: tuple) -> tuple[bool, float]:
-            period = window[0]
-            is_unsound = any(
-                first <= period.start + period.length / 2 <= last + series.period.length for first, last in spans
-            )
-            return is_unsound, abs(period.start - series.period.start)
-
-        ranked = sorted(others, key=remoteness)
-        sound = [one for one in ranked if not remoteness(one)[0]]
-        chosen = (sound if len(sound) >= 3 else ranked)[: _COMPARABLE if windows is self.baseline.at_hand else None]
-        return [places for _, places in chosen]
+    def _comparable(self) -> Comparable:
+        return comparable_windows(self.signals)
 
     def beside_two_samples(self) -> Result:
         """Earlier runs can still tell a row count that is off."""
@@ -117,8 +97,9 @@ class Procedure:
             one.column for episode in self.baseline.series.episodes if episode.is_open for one in episode.statistics
         }
         aside = faulty | self.signals.calendar | {*layout.transient, *filter(None, [layout.unit])}
+        wandering = self.signals.wandering - self._comparable.columns
         if not is_short:
-            aside |= self.signals.wandering | self.signals.gappy
+            aside |= wandering | self.signals.gappy
         if case.is_misdelivered or not ({*context.schema.compared} - aside or context.schema.contents):
             return Result()
         group = None if layout.unit == BY_TIME else layout.unit
@@ -129,8 +110,8 @@ class Procedure:
                 return Result()
         result = compare(self.source, search)
         if search.windows and result.findings:
-            windows = [self.baseline.before.take(places) for places in sorted(self._comparable, key=self._start)]
-            is_lively = bool(layout.unit or self.signals.wandering)
+            windows = [self.baseline.before.take(places) for places in sorted(self._comparable.places, key=self._start)]
+            is_lively = bool(layout.unit or wandering)
             found = [one if stands_out(one, windows, is_lively) else _described(one) for one in result.findings]
             result = result.but(findings=found)
         searched = sorted({*context.schema.compared} - aside)
@@ -153,7 +134,7 @@ class Procedure:
     def _windows(self) -> list[np.ndarray]:
         """The positions of the comparable rows, by window."""
         table = self.baseline.context.tables["reference"]
-        positions = [self.baseline.before.positions[places] for places in self._comparable]
+        positions = [self.baseline.before.positions[places] for places in self._comparable.places]
         if table.is_sampled:
             positions = [own[np.isin(own, table.measured, kind="table")] for own in positions]
         wanted = min(self.search.sample_rows, max(_ROWS_PER_CURRENT_ROW * len(self.baseline.now), 4_000))

@@ -156,7 +156,9 @@ class Residuals:
     @cached_property
     def dispersion(self) -> np.ndarray:
         """How much more the windows differ than random samples would."""
-        errors = self._forecast.overall_errors / self._shrinking[self.history.forecaster.tested]
+        return self._dispersion(self._forecast.overall_errors / self._shrinking[self.history.forecaster.tested])
+
+    def _dispersion(self, errors: np.ndarray) -> np.ndarray:
         count = np.isfinite(errors).sum(0).clip(1)
         return np.nan_to_num(spread(errors, 0.8) * 1.645 / 1.282 / (1 + 4 / count) / self._past_sampling)
 
@@ -170,6 +172,17 @@ class Residuals:
         return wanders | [
             self.history.is_shorter and bool(layout and key[0] in layout.serial) for key in self.track.keys
         ]
+
+    @cached_property
+    def is_seasonal(self) -> np.ndarray:
+        """It wanders by the calendar alone, so that windows of one phase are like random samples again."""
+        is_forecast = (self._dispersion(self._errors) <= _WANDERS) & ~self._forecast.follows
+        return self.wanders & is_forecast & (self.count >= 2 * FEWEST_WINDOWS)
+
+    @cached_property
+    def is_as_forecast(self) -> np.ndarray:
+        """Per past window, whether it was what the current one is expected to be."""
+        return np.abs(self.past - self._forecast.expected) <= 1.5 * _WANDERS * self._past_sampling
 
     @cached_property
     def error_of_a_longer_window(self) -> np.ndarray:

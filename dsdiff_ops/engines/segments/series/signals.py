@@ -1,5 +1,6 @@
 """The statistics that stand out, less those that the calendar or the world explains."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -154,19 +155,34 @@ class Signals:
     @cached_property
     def wandering(self) -> set[str]:
         """The columns whose windows differ by more than random samples do, in their values."""
+        return self._columns_that(lambda one: one.wanders)
+
+    @cached_property
+    def seasonal(self) -> set[str]:
+        """Those of them that follow the calendar and nothing else."""
+        return self.wandering - self._columns_that(lambda one: one.wanders & ~one.is_seasonal)
+
+    @property
+    def _of_distributions(self) -> list[Judgement]:
+        return [self.judgements[name] for name in ("level", "magnitude", "share") if name in self.judgements]
+
+    def _columns_that(self, wander: Callable[[Judgement], np.ndarray]) -> set[str]:
         found = self.calendar | {*self.baseline.layout.serial}
-        for judgement in (self.judgements[name] for name in ("level", "magnitude", "share") if name in self.judgements):
+        for judgement in self._of_distributions:
             # Among many values, a few rare ones wander by chance.
-            weights = (
-                np.nan_to_num(judgement.expected[0])
-                if judgement.measure.name == "share"
-                else np.ones(len(judgement.track.keys))
-            )
-            parts = (
-                pd.Series(judgement.wanders[0] * weights).groupby([column for column, _ in judgement.track.keys]).sum()
-            )
+            weights = np.nan_to_num(judgement.expected[0]) if judgement.measure.name == "share" else 1.0
+            parts = pd.Series(wander(judgement)[0] * weights).groupby([key[0] for key in judgement.track.keys]).sum()
             found |= {*parts.index[parts > 0.2]}
         return found
+
+    @property
+    def in_season(self) -> np.ndarray:
+        """The starts of the past windows whose seasonal columns were as they are expected to be now."""
+        is_like = np.ones(len(self.history.past), dtype=bool)
+        for one in self._of_distributions:
+            is_seasonal = one.is_seasonal[0] & [column in self.seasonal for column, _ in one.track.keys]
+            is_like &= one.is_as_forecast[:, 0, is_seasonal].all(1)
+        return self.history.starts[is_like]
 
     @property
     def gappy(self) -> set[str]:

@@ -1,0 +1,139 @@
+"""Whole streams, replayed: silence on ordinary days, and one incident for one cause."""
+
+import json
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dsdiff_ops import InputError, backtest
+from dsdiff_ops.cli import main
+from tests.helpers import shared_file
+from tests.streams import changed, day_of, events, in_leipzig, invoices, readings, sound_orders
+
+ORDERS = sound_orders(36)  # from 28 January
+DAY = day_of(ORDERS)
+
+
+def incidents(result):
+    return {one.id: one for window in result.windows for one in window.findings if one.decides}
+
+
+@pytest.mark.parametrize("table", [ORDERS, readings(45), invoices()], ids=["orders", "readings", "invoices"])
+def test_ordinary_days_alert_nobody(table):
+    result = backtest(table, every="1d")
+    assert events(result) == []
+    assert {one.verdict for one in result.windows[7:]} == {"no_drift"}
+
+
+def test_an_outage_is_one_incident_until_its_rows_are_sound():
+    depth = DAY.map({25: 0.9, 26: 1.0, 27: 0.6, 28: 1.0}).fillna(0)
+    result = backtest(changed(ORDERS, "amount", in_leipzig(ORDERS) & (ORDERS.index % 20 < 20 * depth), np.nan))
+    assert events(result) == [("2026-02-22", "new"), ("2026-02-26", "resolved")]
+    assert len(incidents(result)) == 1
+
+
+def test_a_fault_that_comes_and_goes_does_not_flap():
+    result = backtest(changed(ORDERS, "amount", in_leipzig(ORDERS) & DAY.isin([20, 22, 24, 26, 28]), np.nan))
+    assert (len(incidents(result)), len(events(result)) <= 4) == (1, True)
+
+
+def test_a_long_fault_does_not_become_normal():
+    result = backtest(changed(ORDERS, "amount", in_leipzig(ORDERS) & (DAY >= 12), ORDERS.amount * 100))
+    assert events(result) == [("2026-02-09", "new")]
+    assert {one.verdict for one in result.windows[12:]} == {"drift"}
+
+
+def test_a_creep_is_found_with_the_day_it_began():
+    table = sound_orders(70)  # from 25 December
+    result = backtest(table.assign(amount=table.amount * 1.008 ** (day_of(table) - 30).clip(0)))
+    (finding,) = incidents(result).values()
+    began = pd.Timestamp(finding.text.partition("crept since about ")[2][:10])
+    assert abs(began - pd.Timestamp("2026-01-24")).days <= 7
+    assert result.windows[-1].verdict == "drift"
+
+
+def test_growth_and_month_ends_are_learned():
+    table = sound_orders(130, 700, "2026-05-05")
+    kept = np.where(table.placed.dt.is_month_end, 1, 0.4) * 1.006 ** (day_of(table) - 130)
+    table = table[np.random.default_rng(0).random(len(table)) < kept]
+    assert events(backtest(table, since="2026-02-15")) == []
+
+
+def test_the_hours_of_a_day_are_learned():
+    table = sound_orders(12, 4_000)
+    table = table[table.placed.dt.hour.between(5, 22)]
+    result = backtest(
+        table[~table.placed.between("2026-03-04 14:15", "2026-03-04 15:00")], every="1h", since="2026-03-03"
+    )
+    assert events(result) == [("2026-03-04 14:00:00", "new"), ("2026-03-04 15:00:00", "resolved")]
+
+
+def test_windows_of_thirty_rows_are_judged():
+    table = sound_orders(50, 26)
+    result = backtest(changed(table, "amount", day_of(table) == 49, table.amount * 100))
+    assert {one.verdict for one in result.windows[7:-1]} == {"no_drift"}
+    assert "amount looks multiplied by 100" in result.windows[-1].findings[0].text
+
+
+def test_a_day_without_rows_is_late_unless_it_never_has_any():
+    assert events(backtest(ORDERS[(ORDERS.placed.dt.dayofweek != 6) & (DAY != 29)])) == [("2026-02-26",)]
+
+
+def test_it_plants_the_usual_incidents_and_says_which_are_caught():
+    result = backtest(ORDERS, plant=1)
+    assert (len(result.planted), [one.kind for one in result.planted if not one.found or one.named is False]) == (
+        11,
+        [],
+    )
+    blind = backtest(ORDERS, plant=1, engines=["checks"])
+    assert not all(one.found for one in blind.planted)
+    assert "; missed in " in str(blind)
+
+
+def test_the_command_shows_progress_and_sends_and_records_nothing(tmp_path, home, receiver, capsys, caplog):
+    changed(ORDERS, "amount", in_leipzig(ORDERS) & (DAY == 35), np.nan).to_csv(tmp_path / "orders.csv", index=False)
+    (tmp_path / "orders.yaml").write_text(json.dumps({"source": "orders.csv", "alerts": [{"url": receiver.url}]}))
+    with caplog.at_level(logging.INFO, "dsdiff_ops"):
+        assert main(["backtest", "--config", str(tmp_path / "orders.yaml"), "--since", "2026-03-01", "--json"]) == 0
+    printed = capsys.readouterr()
+    windows = json.loads(printed.out)["windows"]
+    assert [(one["at"][:10], one["verdict"], one["alerts"]) for one in windows[-2:]] == [
+        ("2026-03-03", "no_drift", 0),
+        ("2026-03-04", "drift", 1),
+    ]
+    assert (len(windows), bool(windows[-1]["findings"][0]["id"])) == (4, True)
+    assert "Replaying 4 days" in printed.err + caplog.text
+    assert (home.exists(), receiver.alerts) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "said"),
+    [
+        (ORDERS.drop(columns="placed"), {}, "no column of dates"),
+        (ORDERS, {"every": "fortnight"}, "`every` is 'fortnight'"),
+        (ORDERS, {"every": "1y"}, "a backtest takes 3 to"),
+        (ORDERS, {"since": "2030-01-01"}, "after the table's last row"),
+        (ORDERS, {"time": False}, "no `time=False`"),
+    ],
+)
+def test_what_cannot_be_replayed_is_refused_with_its_cause(table, options, said):
+    with pytest.raises(InputError, match=said):
+        backtest(table, **options)
+
+
+@pytest.mark.slow
+def test_each_outage_in_beijing_is_one_incident_that_names_its_station():
+    result = backtest(
+        shared_file("beijing_air/beijing_air.parquet"), every="1w", since="2016-05-02", until="2016-10-16"
+    )
+    weeks = {window.label[5:]: [one for one in window.findings if one.decides] for window in result.windows}
+    for station, column, own in [
+        ("Wanshouxigong", "PM2.5", ["06-20"]),
+        ("Dingling", "O3", ["06-27", "07-04", "07-11"]),
+        ("Shunyi", "O3", ["09-05", "09-12", "09-19"]),
+        ("Dingling", "PM2.5", ["10-10"]),
+    ]:
+        ids = [one.id for week in own for one in weeks[week] if station in one.text and column in one.columns]
+        assert ids == ids[:1] * len(own) != []
