@@ -87,7 +87,7 @@ def test_it_plants_the_usual_incidents_and_says_which_are_caught():
         11,
         [],
     )
-    blind = backtest(ORDERS, plant=1, engines=["checks"])
+    blind = backtest(sound_orders(20, 40), plant=1)
     assert not all(one.found for one in blind.planted)
     assert "; missed in " in str(blind)
 

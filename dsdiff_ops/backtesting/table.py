@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,9 +65,11 @@ class DatedTable:
         plan = plan_of(reading, dating, Reference(own=""))
         return cls(plan, run.context(plan), clock)
 
-    @property
+    @cached_property
     def rows(self) -> Window:
-        return self.context.tables["current"]
+        """Taken once into one chunk, as Arrow would join a column's chunks anew for each window."""
+        stored = self.context.tables["current"]
+        return stored.holding(stored.stored_rows(stored.held), "current", stored.digest)
 
     def windows(self, length: float, until: float | None) -> list[Slice]:
         """Those without rows too. Stray dates far from the others start no windows."""

@@ -122,6 +122,14 @@ class Window:
             self._conformed[name] = self._conform(self._stored, name)
         return self._conformed[name]
 
+    def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A category's codes, -1 for a gap, and what they stand for. Some of those may not occur here."""
+        if self._whole and name not in self._properties:
+            codes, values = self._whole[0].coded(name)
+            return codes[self._whole[1]], values
+        cells = self.column(name)
+        return cells.cat.codes.to_numpy(), cells.cat.categories.to_numpy()
+
     def _conform(self, frame: pd.DataFrame, name: str) -> pd.Series:
         stored = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
         date_format = self._schema.date_formats.get(self.side)

@@ -1,7 +1,7 @@
 """A window's columns as plain arrays, which are quick to slice and to count."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -50,13 +50,14 @@ class Cells:
         places = table.places(table.measured)
         numbers, codes, values = {}, {}, {}
         for name in watched_columns(schema):
-            cells = table.column(name).iloc[places]
             if schema.is_number(name):
-                numbers[name] = cells.to_numpy(dtype=float)
+                numbers[name] = table.column(name).to_numpy(dtype=float)[places]
             elif name == schema.time:  # only its gaps are of interest
-                codes[name], values[name] = -cells.isna().to_numpy(dtype=np.int8), np.array([""], dtype=object)
+                codes[name] = -table.column(name).isna().to_numpy(dtype=np.int8)[places]
+                values[name] = np.array([""], dtype=object)
             else:
-                codes[name], values[name] = cells.cat.codes.to_numpy(), cells.cat.categories.to_numpy()
+                own, values[name] = table.coded(name)
+                codes[name] = own[places]
         segments = {name: table.matching(where)[places] for name, where in watch.segments.items()}
         times = None if time is None else table.clock(time).times[places]
         return cls(table.measured, times, numbers, codes, values, segments, len(places) / table.rows)
@@ -103,17 +104,23 @@ class Cells:
             return reduce(np.logical_or, (self.segments[scope.value] for scope in scopes))
         return self.holding(scopes[0].by, [scope.value for scope in scopes])
 
+    @cached_property
+    def _hashed(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def _hashes_of(self, name: str) -> np.ndarray:
+        if name in self.numbers:
+            return pd.util.hash_array(self.numbers[name] + 0.0)
+        codes, values = self.coded(name)
+        return pd.util.hash_array(np.array([*map(label_of, values.tolist()), ""], dtype=object), categorize=False)[codes]
+
     def hashes(self, names: list[str], with_time: bool = False) -> np.ndarray:
         """Per row, and the same in every run."""
         total = np.zeros(len(self), dtype=np.uint64)
         for name in names:
-            if name in self.numbers:
-                own = pd.util.hash_array(self.numbers[name] + 0.0)
-            else:
-                codes, values = self.coded(name)
-                labels = np.array([*map(label_of, values.tolist()), ""], dtype=object)
-                own = pd.util.hash_array(labels, categorize=False)[codes]
-            total = pd.util.hash_array(total ^ own)
+            if name not in self._hashed:
+                self._hashed[name] = self._hashes_of(name)
+            total = pd.util.hash_array(total ^ self._hashed[name])
         return (
             pd.util.hash_array(total ^ pd.util.hash_array(self.times))
             if with_time and self.times is not None

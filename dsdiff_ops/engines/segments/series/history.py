@@ -108,6 +108,9 @@ class History:
             is_like = summary.period.length and (measure == "rows" or 0.5 < summary.rate / self.current.rate < 2)
             if (block := summary.blocks.get(measure)) is None or (by_size and not is_like):
                 continue
+            if block.keys == keys and block.figures.shape[1] == len(scopes) and summary.scopes == self.current.scopes:
+                figures[:, window] = block.figures
+                continue
             count = sum(place < block.figures.shape[1] for place in theirs) if len(scopes) > 1 else 1
             rows, part = rows[:count], block.figures[:, theirs[:count]]
             if block.keys == keys:

@@ -83,7 +83,7 @@ def _serial(cells: Cells, layout: Layout, names: list[str]) -> list[str]:
     cells = cells.take(np.sort(np.unique(units_of(cells, layout.unit), return_index=True)[1])[-4 * _PROBED_ROWS :])
     cells = cells.take(np.lexsort([cells.times, *(cells.coded(by)[0] for by in layout.by[:1])]))
     found = []
-    for name in (name for name in names if name not in (*layout.by, layout.unit) and len(cells) > 8):
+    for name in (name for name in names if name not in (*layout.by[:1], layout.unit) and len(cells) > 8):
         if name in cells.numbers:
             scores = np.nan_to_num(normal_scores(cells.numbers[name][:, None])[:, 0])
             scores -= scores.mean()

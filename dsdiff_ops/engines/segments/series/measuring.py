@@ -79,8 +79,8 @@ def content_hashes(cells: Cells, layout: Layout, schema: Schema) -> np.ndarray:
 def delivered_before(hashes: np.ndarray, earlier: Summary) -> tuple[np.ndarray, np.ndarray]:
     """Which rows a sketch can speak of, and which of those it holds."""
     known = hashes <= (earlier.sketch[-1] if len(earlier.sketch) == _SKETCH else np.iinfo(np.uint32).max)
-    held = np.zeros(len(hashes), dtype=bool)
-    held[known] = np.isin(hashes[known], earlier.sketch)
+    held, own = np.zeros(len(hashes), dtype=bool), hashes[known]
+    held[known] = earlier.sketch[np.searchsorted(earlier.sketch[:-1], own)] == own
     return known, held
 
 
@@ -123,8 +123,9 @@ class Measuring:
         for by in self.layout.by:
             codes, values = cells.coded(by)
             counts = np.bincount(codes + 1)[1:]
-            for code in np.argsort(-counts, kind="stable")[: min(most, np.sum(counts >= _FEWEST_ROWS))]:
-                scopes.append(Scope(by, label_of(values[code : code + 1].tolist()[0])))
+            largest = np.argsort(-counts, kind="stable")[: min(most, np.sum(counts >= _FEWEST_ROWS))]
+            for label, code in sorted(zip(map(label_of, values[largest].tolist()), largest, strict=True)):
+                scopes.append(Scope(by, label))
                 rows.append(np.flatnonzero(codes == code))
         for name, inside in cells.segments.items():
             scopes.append(Scope("", name))

@@ -105,7 +105,9 @@ class Procedure:
         group = None if layout.unit == BY_TIME else layout.unit
         search = replace(self.search, aside=frozenset(aside), group=group, with_duplicates=False)
         if self.baseline.series.time and not is_short:
-            search = replace(search, windows=self._windows())
+            # Ids and dates are searched for their gaps alone, and those were judged window by window.
+            keys = {name for name, column in context.schema.columns.items() if column.kind in ("id", "time")}
+            search = replace(search, windows=self._windows(), aside=search.aside | keys)
             if not search.windows:
                 return Result()
         result = compare(self.source, search)

@@ -16,6 +16,7 @@ from dsdiff_ops.model import Condition, Value
 from dsdiff_ops.stats.forecasts import median
 from dsdiff_ops.stats.thresholds import best_threshold, roundest
 
+_FEWEST_STUCK = 10  # rows of a source; fewer can be one product on offer
 _SURELY_A_UNIT = np.log10(7)  # no mix of rows moves a column by more, where a campaign can double it
 
 
@@ -100,7 +101,8 @@ def stuck_values(case: Case) -> None:
         if signal.measure in ("far", "negatives") and counts.get(value, 0) / len(now) < 0.6 * rise:
             continue
         is_natural = column in now.numbers and _is_natural(case, column, value, before, now)
-        if is_natural or case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
+        is_few = counts.get(value, 0) < min(_FEWEST_STUCK, counts.sum() / 2) and bool(extent.scopes)
+        if is_natural or is_few or case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
             case.take(extent.signals)
             continue
         (test,) = case.context.grounded([Condition(column=column, op="in", value=[_plain(value)])])
