@@ -65,6 +65,8 @@ def best_confirmed(
     searched = sample if columns is None else replace(sample, columns=columns)
     objective = objective or ShareChange.of(sample, limits)
     search = Search(searched, np.ones_like(sample.half), objective, limits.conditions, PENALTY)
+    if confirmer.window is not None and search.is_hopeless():  # a backtest searches hundreds of quiet windows
+        return None
     for rule in search.candidates():
         if p_value := test(rule) if test else confirm_rule(confirmer, rule):
             return Confirmed(rule, abs(search.gain(rule)), p_value)

@@ -16,6 +16,7 @@ _BEAM = 300
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
 _MOST_COARSE_BINS = 1_000
 _MOST_POLISHED = 5
+_HALF_OF_ENOUGH = 1, 5, 9, 13  # nats, by conditions, at the default alpha on a few columns
 _CHUNK_ROWS = 2_000  # few enough for the one-hot table to stay in the cache
 _LEVEL_COST = 1.5  # the gain that a further category must bring; set by hand; see benchmarks.segments
 
@@ -40,6 +41,11 @@ class Search:
             return []
         starts = self._distinct([self._extend(()), *self._coarse_rules()], _MOST_POLISHED)
         return self._distinct([self.polish(rule) for rule in starts], 2 * _MOST_POLISHED)
+
+    def is_hopeless(self) -> bool:
+        """No rule to start from has half of the gain that one of its length needs. Polishing rarely doubles it."""
+        starts = [self._extend(()), *self._coarse_rules()] if self._columns and len(self._codes) else []
+        return all(abs(self.gain(rule)) < _HALF_OF_ENOUGH[len(rule)] for rule in starts)
 
     def candidates(self) -> list[Rule]:
         """Best first. A long rule faces a stricter test, so the best short ones are among them too."""

@@ -21,7 +21,7 @@ from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import described
 
-_ROWS_PER_CURRENT_ROW = 4  # more rows of the past add little power
+_ROWS_PER_CURRENT_ROW = 3  # more rows of the past add little power
 
 
 def judge(source: Context, series: Series, search: Search) -> Result:

@@ -49,8 +49,10 @@ def lone_values(case: Case) -> list[Finding]:
             continue
         middle, finite = np.nanmedian(levels), values[np.isfinite(values)]
         for value, nearest in ((finite.min(), np.nanmin(lows)), (finite.max(), np.nanmax(highs))):
+            if not abs(value - middle) > _ABSURD * abs(nearest - middle) > 0:
+                continue
             rows = np.intersect1d(case.now.positions[values == value], case.context.tables["current"].held)
-            if abs(value - middle) > _ABSURD * abs(nearest - middle) > 0 and 0 < len(rows) <= EXAMPLE_ROWS:
+            if 0 < len(rows) <= EXAMPLE_ROWS:
                 ((cell,),) = case.context.tables["current"].shown([column], rows[:1].tolist())
                 payload = LoneValue(
                     value=cell, nearest=Value.of(column, float(f"{nearest:.6g}"), "cell"), beyond_chance=True

@@ -171,8 +171,8 @@ class Signals:
         for judgement in self._of_distributions:
             # Among many values, a few rare ones wander by chance.
             weights = np.nan_to_num(judgement.expected[0]) if judgement.measure.name == "share" else 1.0
-            parts = pd.Series(wander(judgement)[0] * weights).groupby([key[0] for key in judgement.track.keys]).sum()
-            found |= {*parts.index[parts > 0.2]}
+            names, places = np.unique([column for column, _ in judgement.track.keys], return_inverse=True)
+            found |= {*names[np.bincount(places, wander(judgement)[0] * weights) > 0.2].tolist()}
         return found
 
     @property
