@@ -235,7 +235,7 @@ def test_texts_are_judged_by_their_properties():
     assert (report.verdict, "other days" in report.summary) == ("drift", True)
 
 
-def test_germanys_prices_in_cents():
+def test_a_week_of_real_invoices():
     retail = pd.read_parquet(shared_file("online_retail/online_retail.parquet"))
     past, week = (
         retail[retail.InvoiceDate.between(*ends)] for ends in (("2011-02", "2011-07-11"), ("2011-07-11", "2011-07-18"))
@@ -243,3 +243,5 @@ def test_germanys_prices_in_cents():
     assert judge(past, week).verdict == "no_drift"
     (finding,) = judge(past, changed(week, "UnitPrice", week.Country == "Germany", week.UnitPrice * 100)).deciding
     assert "UnitPrice looks multiplied by 100 where Country is Germany" in finding.text
+    (finding,) = judge(past, changed(week, "Quantity", week.index % 5 == 0, 0)).deciding  # returns are negative
+    assert "Quantity is exactly 0 in 20" in finding.text

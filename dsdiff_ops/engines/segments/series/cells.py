@@ -112,7 +112,9 @@ class Cells:
         if name in self.numbers:
             return pd.util.hash_array(self.numbers[name] + 0.0)
         codes, values = self.coded(name)
-        return pd.util.hash_array(np.array([*map(label_of, values.tolist()), ""], dtype=object), categorize=False)[codes]
+        return pd.util.hash_array(np.array([*map(label_of, values.tolist()), ""], dtype=object), categorize=False)[
+            codes
+        ]
 
     def hashes(self, names: list[str], with_time: bool = False) -> np.ndarray:
         """Per row, and the same in every run."""

@@ -101,8 +101,8 @@ class Judgement(Residuals):
         nearest, second = np.sort(steps, 0)[[0, min(1, len(steps) - 1)]]
         # Where the world moves it too, a window like this one may be a weekend's other day.
         but_one = second if self.measure.is_fault else np.fmin(second, np.abs(nearest))
-        beyond = np.where(self.count > 3, but_one, nearest)
-        gross = np.full(beyond.shape, self.gross or self.measure.gross)
+        beyond: np.ndarray = np.where(self.count > 3, but_one, nearest)
+        gross = np.full(self.change.shape, self.gross or self.measure.gross)
         gross[1:] *= 2 if self.measure.name in ("gaps", "far", "repeats") else 1
         if self.measure.name in ("top", "zeros"):  # a dry day after a wet one
             gross[self.expected > 0.3] = np.inf

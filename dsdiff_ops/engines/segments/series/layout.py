@@ -78,9 +78,9 @@ def _is_transient(codes: np.ndarray) -> bool:
 
 def _serial(cells: Cells, layout: Layout, names: list[str]) -> list[str]:
     """By the first row of each unit, in the order of time within each source."""
+    cells = cells.take(np.sort(np.unique(units_of(cells, layout.unit), return_index=True)[1])[-4 * _PROBED_ROWS :])
     if cells.times is None:
         return []
-    cells = cells.take(np.sort(np.unique(units_of(cells, layout.unit), return_index=True)[1])[-4 * _PROBED_ROWS :])
     cells = cells.take(np.lexsort([cells.times, *(cells.coded(by)[0] for by in layout.by[:1])]))
     found = []
     for name in (name for name in names if name not in (*layout.by[:1], layout.unit) and len(cells) > 8):

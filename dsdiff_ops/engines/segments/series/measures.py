@@ -70,7 +70,7 @@ _ALL = [
     Measure("relation", "strength of the relation", "correlation", 0.35, is_relative=True),
     Measure(
         "magnitude",
-        "mean power of ten",
+        "geometric mean",
         "plain",
         0.1,
         1.5,

@@ -27,7 +27,7 @@ def stands_out(finding: Finding, windows: list[Cells], is_lively: bool) -> bool:
             own = np.concatenate([one.codes[test.column] for one in windows]).astype(np.int64) + 1
         else:
             values = np.concatenate([one.numbers[test.column] for one in windows])
-            own = values > (test.value if isinstance(test.value, int | float) else np.nanmedian(values))
+            own = 1 * (values > (test.value if isinstance(test.value, int | float) else np.nanmedian(values)))
         keys = np.unique(keys * (int(own.max()) + 1) + own, return_inverse=True)[1]
     sizes = np.array([*map(len, windows)])
     counts = np.array([np.bincount(own, minlength=keys.max() + 1) for own in np.split(keys, sizes.cumsum()[:-1])])

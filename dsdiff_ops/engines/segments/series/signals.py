@@ -207,7 +207,7 @@ class Signals:
             return True
         if signal.is_open or signal.column not in self.wandering or signal.column not in self.baseline.now.numbers:
             return False
-        if signal.measure in ("negatives", "magnitude") and self._crosses_zero(signal.column):
+        if signal.measure in ("negatives", "magnitude") and self.crosses_zero(signal.column):
             is_scaled = (
                 other := self.find("spread", signal.scope, signal.column)
             ) and other.change / signal.change > 0.6
@@ -219,7 +219,7 @@ class Signals:
             and self._moved_with_partner(signal)
         )
 
-    def _crosses_zero(self, column: str) -> bool:
+    def crosses_zero(self, column: str) -> bool:
         """A temperature's least value follows its mean, where an amount's stays near a floor."""
         if self.baseline.count < FEWEST_WINDOWS:
             lowest, highest = (median(self.series_of(name, column)[:-1]) for name in ("lowest", "highest"))

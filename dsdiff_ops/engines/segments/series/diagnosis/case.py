@@ -190,6 +190,8 @@ def trend(signal: Signal) -> Curve:
     band = judgement.measure.unscaled(
         (centre + np.array([-1, 1]) * (reach - 0.84 * judgement.error[signal.place])) * deviation
     )
+    if signal.measure == "magnitude":
+        values, band = 10**values, 10**band
     subject = " and ".join(filter(None, signal.columns))
     return Curve(
         title=f"{judgement.measure.title.capitalize()}{f' of {subject}' * bool(subject)}, window by window",

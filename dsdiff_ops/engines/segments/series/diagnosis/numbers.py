@@ -118,7 +118,7 @@ def _is_natural(case: Case, column: str, value: float, before: Cells, now: Cells
         return False
     past, share = before.numbers[column], np.mean(now.numbers[column][np.isfinite(now.numbers[column])] == value)
     if value == 0:
-        has_crossed = (case.signals.series_of("lowest", column)[:-1] < 0).any()
+        has_crossed = case.signals.crosses_zero(column) and (case.signals.series_of("lowest", column)[:-1] < 0).any()
         is_usual = has_crossed and share <= 2 * median(case.signals.series_of("top", column)[:-1])
     else:
         is_usual = (
