@@ -34,6 +34,28 @@ def test_an_outage_is_one_incident_until_its_rows_are_sound():
     assert len(incidents(result)) == 1
 
 
+@pytest.mark.parametrize("breaking", [lambda rows: ORDERS[~rows], lambda rows: changed(ORDERS, "age", rows, np.nan)])
+def test_a_second_outage_is_an_incident_of_its_own(breaking):
+    rows = (in_leipzig(ORDERS) & (DAY >= 28)) | ((ORDERS.warehouse == "Bremen") & DAY.between(30, 32))
+    result = backtest(breaking(rows), since="2026-02-24")
+    assert events(result) == [("2026-02-25", "new"), ("2026-02-27", "new"), ("2026-03-02", "resolved")]
+    assert [len({one.id for one in window.findings if one.decides}) for window in result.windows[3:7]] == [2, 2, 2, 1]
+
+
+def test_versions_that_roll_out_are_no_news_and_one_that_stops_is():
+    release = (DAY - np.random.default_rng(0).exponential(3, len(ORDERS))) // 12
+    table = ORDERS.assign(app_version=[f"v{one + 9:.0f}" for one in release])
+    result = backtest(table[(DAY < 33) | (release != 2)], every="1d")
+    assert events(result) == [("2026-03-02", "new")]
+    assert "there are no rows where app_version is v11" in str(result)
+
+
+def test_a_monthly_table_is_replayed_by_month():
+    months = pd.Series(pd.date_range("2023-01-01", periods=36, freq="MS"))
+    result = backtest(ORDERS.assign(placed=DAY.map(months)), until="2023-05-01")
+    assert (result.window, len(result.windows)) == ("month", 5)
+
+
 def test_a_fault_that_comes_and_goes_does_not_flap():
     result = backtest(changed(ORDERS, "amount", in_leipzig(ORDERS) & DAY.isin([20, 22, 24, 26, 28]), np.nan))
     assert (len(incidents(result)), len(events(result)) <= 4) == (1, True)
@@ -52,6 +74,14 @@ def test_a_creep_is_found_with_the_day_it_began():
     began = pd.Timestamp(finding.text.partition("crept since about ")[2][:10])
     assert abs(began - pd.Timestamp("2026-01-24")).days <= 7
     assert result.windows[-1].verdict == "drift"
+
+
+def test_a_creep_in_one_source_is_one_incident():
+    table = sound_orders(70)
+    crept = changed(table, "age", table.warehouse == "Cologne", table.age + 0.3 * (day_of(table) - 30).clip(0))
+    result = backtest(crept.round({"age": 0}), since="2026-01-20")
+    (finding,) = incidents(result).values()
+    assert ("Cologne" in finding.text, "resolved" in str(events(result))) == (True, False)
 
 
 def test_growth_and_month_ends_are_learned():

@@ -30,6 +30,17 @@ INCIDENTS = {
     "amount has lost its decimals": TODAY.assign(amount=TODAY.amount.round()),
     "look swapped": TODAY.rename(columns={"amount": "weight_kg", "weight_kg": "amount"}),
     "amount no longer goes with": TODAY.assign(amount=TODAY.amount.to_numpy()[::-1]),
+    "amount and weight_kg look multiplied by 100 where warehouse is Leipzig": TODAY.assign(
+        **{name: TODAY[name].mask(HERE, TODAY[name] * 100) for name in ("amount", "weight_kg")}
+    ),
+    "age shifted where warehouse is Leipzig": changed(TODAY, "age", HERE, TODAY.age + 20),
+    "returned is stuck on true in every row where warehouse is Leipzig": changed(TODAY, "returned", HERE, True),
+    "order_id is empty in every row where warehouse is Leipzig": changed(TODAY, "order_id", HERE, None),
+    "placed is far outside the window, at 1970-01-01 00:00, in every row where warehouse is Leipzig": changed(
+        TODAY, "placed", HERE, pd.Timestamp(0)
+    ),
+    "Leipzig in warehouse looks relabelled as Bremen": changed(TODAY, "warehouse", HERE, "Bremen"),
+    "There are 3 rows, against a usual": TODAY.head(3),
     "web in channel looks renamed to online": TODAY.replace({"channel": {"web": "online"}}),
     "The delivery is partial: it has no rows from": TODAY[TODAY.placed.dt.hour < 12],
     "The delivery is stale: all of the rows were delivered before, in the window of 2026-03-03": YESTERDAY.assign(
@@ -87,6 +98,21 @@ def test_nor_does_it_in_a_short_past():
     assert [one.kind for one in judge(past, changed(TODAY, "amount", TODAY.index % 2 > 0, np.nan)).deciding] == [
         "missing"
     ]
+
+
+def test_a_fault_that_began_in_the_reference_is_no_baseline():
+    past = changed(PAST, "amount", in_leipzig(PAST) & (day_of(PAST) >= 21), np.nan)
+    past = past[(past.warehouse != "Bremen") | (day_of(past) < 25)]
+    found = judge(past, changed(TODAY, "amount", HERE, np.nan)[TODAY.warehouse != "Bremen"]).deciding
+    assert {one.kind: one.detail["began_on"] for one in found} == {
+        "missing": "2026-02-25",
+        "lost_category": "2026-03-01",
+    }
+
+
+def test_a_few_late_rows_do_not_lengthen_the_window():
+    report = judge(PAST, changed(TODAY, "placed", TODAY.index < 40, TODAY.placed - pd.Timedelta(hours=9)))
+    assert (report.verdict, "28 other days" in report.summary) == ("no_drift", True)
 
 
 def test_sources_that_broke_alike_are_one_finding():

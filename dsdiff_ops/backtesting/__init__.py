@@ -7,14 +7,18 @@ import os
 import tempfile
 from collections.abc import Mapping
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.api import SourceLike, as_date, check_writable, monitor_of
 from dsdiff_ops.backtesting.outcome import Backtest
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model.history import as_moment, seconds_in
+from dsdiff_ops.model.series import WEEK
 from dsdiff_ops.store.folder import Folder
+
+if TYPE_CHECKING:
+    from dsdiff_ops.data.clock import Clock
 
 __all__ = ["Backtest", "backtest"]
 PLANTED_WINDOWS = 3
@@ -72,7 +76,7 @@ def run_backtest(
     with tempfile.TemporaryDirectory() as home:
         try:
             table = DatedTable.read(monitor, source, read, Folder.at(home))
-            result = Replay(table, table.windows(_length(every, monitor, table.clock.is_dated), last)).run(first, plant)
+            result = Replay(table, table.windows(_length(every, monitor, table.clock), last)).run(first, plant)
         finally:
             Run.release_tables()
     if out is not None:
@@ -80,7 +84,10 @@ def run_backtest(
     return result
 
 
-def _length(every: str | float | None, monitor: Monitor, is_dated: bool) -> float:
+def _length(every: str | float | None, monitor: Monitor, clock: Clock) -> float:
+    """By default the monitor's; or else a day, unless the table's dates lie weeks or months apart."""
+    if (is_dated := clock.is_dated) and not (every or monitor.every or monitor.schedule):
+        every = "1mo" if clock.tick >= 4 * WEEK else "1w" if clock.tick >= WEEK else "1d"
     try:
         length = monitor.period_seconds if every is None and is_dated else 0.0
         length = length or (seconds_in(str(every)) if is_dated else float(every or 0))

@@ -19,6 +19,7 @@ _PROBED_ROWS = 5_000
 _OF_THE_ROW = re.compile(r"(?i)event|time|creat|occur|placed|order|trans|^(date|day|ds|dt|ts)$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)birth|born|dob|expir|due|since|sign_?up|until|valid|ship|deliver|updat|modif")
 _OF_THE_LOAD = re.compile(r"(?i)load|ingest|export|snapshot|etl|batch")
+_YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
 _LONGEST_LONE_WINDOW = 35 * DAY
 
 
@@ -49,10 +50,19 @@ class Clock:
     @property
     def span(self) -> tuple[float, float]:
         """A few stray or late rows must not stretch it."""
-        low, high = np.quantile(self.known, [0.02, 0.98], method="nearest")
+        known = self.known
+        is_real = (np.abs(known) > DAY) & (known > _YEAR_1901) & (known < _YEAR_2099)  # else a placeholder
+        known = known[is_real] if self.is_dated and is_real.any() else known
+        low, high = np.quantile(known, [0.02, 0.98], method="nearest")
         reach = (high - low) / 4
-        near = self.known[(self.known >= low - reach) & (self.known <= high + reach)]
+        near = known[(known >= low - reach) & (known <= high + reach)]
         return float(near.min()), float(near.max())
+
+    @property
+    def tick(self) -> float:
+        """The usual step from one of its instants to the next."""
+        times = np.unique(self.known)
+        return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
     def overlap(self, reference: "Clock") -> float:
         """The share of the reference's rows that lie in this one's span."""

@@ -22,15 +22,20 @@ def period_of(clock: Clock, reference: Clock | None = None, earlier: Sequence[Pe
         is_regular = usual.is_month or usual.length == earlier[-2].length
         if is_regular and (own := holding(usual, float(np.median(clock.known)))).start <= low and high < own.end:
             return own
-    times = np.unique((reference or clock).known)
-    tick = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+    tick = (reference or clock).tick
     if not clock.is_dated:
         return Period(start=low, length=high - low + (tick or 1), is_dated=False)
     is_date_only = not (clock.known % HOUR).any() and high == low and (tick >= 0.9 * DAY or not tick)
     for length in () if is_date_only else _WITHIN_A_DAY:
         if high - low < length >= tick:
+            if high - low + tick < 0.8 * max(length, HOUR) and reference and _opens_the_next_day(low, reference):
+                break  # a day's load that broke off
             return Period(start=low // length * length if low // length == high // length else low, length=length)
     days = max(math.floor((high - low) / DAY) + 1, round(tick / DAY))
+    for count, share in ((1, 0.1), (7, 0.03)):  # a few late rows do not add a day
+        start = np.quantile(clock.known[clock.known >= low], share) // DAY * DAY
+        if days > count and np.mean((clock.known >= start) & (clock.known < start + count * DAY)) >= 1 - share:
+            return Period(start=start, length=count * DAY)
     start = low // DAY * DAY
     if high >= start + days * DAY:
         start = low // HOUR * HOUR if high < low // HOUR * HOUR + days * DAY else low
@@ -39,6 +44,13 @@ def period_of(clock: Clock, reference: Clock | None = None, earlier: Sequence[Pe
     if 4 <= days < 7 and reference and np.mean((reference.known - start) % WEEK >= days * DAY) < 0.02:
         days = 7  # the other weekdays never have rows
     return Period(start=start, length=days * DAY)
+
+
+def _opens_the_next_day(time: float, reference: Clock) -> bool:
+    """Whether it is where a day's rows usually begin, and the reference ends with the day before."""
+    firsts = pd.Series(reference.known % DAY).groupby(reference.known // DAY).min()
+    is_next = time // DAY == reference.span[1] // DAY + 1
+    return is_next and len(firsts) > 1 and time % DAY <= firsts.quantile(0.9) + 300
 
 
 def first_period(time: float, length: float, is_dated: bool = True) -> Period:

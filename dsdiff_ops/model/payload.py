@@ -36,6 +36,7 @@ class Payload(Data):
     retested_by: ClassVar[Retesting] = "share"
     about_cells: ClassVar[bool] = False  # a table of rows shows it better than texts or media do
     is_remark: ClassVar[bool] = False  # on one column, and left out where a better finding is about that column
+    is_of_the_mix: ClassVar[bool] = False  # a distribution moved, with no fault to account for it
     is_mentioned: ClassVar[bool] = False  # it only describes, and is in the summary even beside `no_drift`
     is_cluster: ClassVar[bool] = False  # a group of similar examples, which other data cannot find again
 

@@ -63,6 +63,11 @@ class Statistic(NamedTuple):
     column: str = ""
     other: Any = None  # a second column, or a category
 
+    @property
+    def site(self) -> Scope:
+        """The rows that it is about. A source's share is taken on all rows, and is about that source."""
+        return Scope(self.column, self.other) if self.measure in ("share", "segment") else self.scope
+
 
 class Episode(Data):
     """The windows in which some statistics were part of an incident, and so must not be learned from."""

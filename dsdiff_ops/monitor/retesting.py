@@ -18,8 +18,14 @@ _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small
 
 def _is_return(finding: Finding, incident: Incident) -> bool:
     """An outage of five sources is no return of one source's."""
-    now, then = ({one.scope for one in own} for own in (finding.payload.own_statistics(), incident.own_statistics))
+    now, then = ({one.site for one in own} for own in (finding.payload.own_statistics(), incident.own_statistics))
     return len(now & then) >= _SAME_ROWS * len(now | then)
+
+
+def _are_apart(where: list[Condition], other: list[Condition]) -> bool:
+    """Whether they name different values of one column, such as two stations."""
+    pairs = ((a, b) for a in where for b in other if a.column == b.column and a.op == b.op == "in")
+    return any(not {*a.value} & {*b.value} for a, b in pairs)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Comparison:
             return observation
         earlier = [incident.last.finding for incident in self.open if self._same_rows(incident.last.finding, finding)]
         earlier += [incident.last.finding for incident in self.open if self._retells(finding, incident)]
+        earlier += [incident.last.finding for incident in self.open if self._moves_on(finding, incident)]
         ended = None if earlier else incident_of(observation, self.just_resolved)
         if ended and _is_return(finding, ended):
             return observation.but(returns=True)
@@ -62,6 +69,14 @@ class Comparison:
         side = SIDES[finding.change > 0]
         inside = np.isin(finding.rows[side], self.context.tables[side].positions(old.where))
         return bool(inside.sum() > _SAME_ROWS * len(inside))
+
+    def _moves_on(self, finding: Finding, incident: Incident) -> bool:
+        """While a column creeps, the rule that shows it best is another one from window to window."""
+        old, series = incident.last.finding, self.context.series
+        if not (series and series.time and finding.payload.is_of_the_mix and old.payload.is_of_the_mix):
+            return False
+        shared = {*finding.columns} & {*old.columns}
+        return any(map(self.context.schema.is_number, shared)) and not _are_apart(finding.where, old.where)
 
     def _is_of_content(self, finding: Finding) -> bool:
         if not finding.where:

@@ -56,6 +56,8 @@ def _lean(finding: Finding) -> int:
 
 
 class Segment(ValueChange, kind="segment"):
+    is_of_the_mix = True
+
     copies: float | None = None  # the share of its rows that repeat another
 
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
@@ -76,6 +78,8 @@ class Segment(ValueChange, kind="segment"):
 
 
 class Shift(ValueChange, kind="shift"):
+    is_of_the_mix = True
+
     value: Value | None = None  # on which it is stuck
     factor: float = 1.0
     scaled_share: float = 1.0
@@ -95,6 +99,8 @@ class Shift(ValueChange, kind="shift"):
 
 
 class Scale(Shift, kind="scale"):
+    is_of_the_mix = False
+
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
         factor, share = self.factor, self.scaled_share
         how = f"multiplied by {number(factor)}" if factor > 1 else f"divided by {number(1 / factor)}"
@@ -168,6 +174,8 @@ class Infinite(Change, kind="infinite"):
 
 
 class Relation(Change, kind="relation"):
+    is_of_the_mix = True
+
     association: dict[Side, float]
 
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from dsdiff_ops.model.payload import Retesting
 from dsdiff_ops.model.wording import joined, name, names, percent, value
 
 _MOST_NAMED = 12
-_INTERNAL = ("statistics", "along", "since")
+_INTERNAL = ("statistics", "along", "since", "is_sudden")
 
 
 class Anomaly(Payload):
@@ -28,6 +28,7 @@ class Anomaly(Payload):
     along: list[Statistic] = []  # others that it explains
     since: float | None = None
     began_on: str | None = None
+    is_sudden: bool = False  # else it has crept since then
 
     def statement(self, finding: Finding) -> tuple[str, str]:
         """What happened, and what to check."""
@@ -38,7 +39,7 @@ class Anomaly(Payload):
         others = [column for column in self.moved_along if column not in finding.columns]
         parts = [
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
-            self.began_on and f"It has crept since about {self.began_on}",
+            self.began_on and f"It has {'been so since' if self.is_sudden else 'crept since about'} {self.began_on}",
             others and f"{names(others, most=3)} moved along",
             remedy,
         ]
@@ -73,7 +74,7 @@ class Anomaly(Payload):
             return False
         if {*self.statistics} & {*theirs.statistics}:
             return True
-        own, those = ({one.scope for one in payload.statistics} for payload in (self, theirs))
+        own, those = ({one.site for one in payload.statistics} for payload in (self, theirs))
         overlaps = bool(own & those) or not self.place or not theirs.place
         same_columns = bool({*finding.columns} & {*other.columns}) or finding.columns == other.columns
         return type(self) is type(theirs) and same_columns and overlaps and self._is_alike(theirs)

@@ -120,7 +120,9 @@ class Baseline:
             whole = period.but(
                 start=min([period.start, *(run.period.start for run in self.series.runs)]) - period.length
             )
-            return [replace(self._summary(self.before, whole, []), period=whole.but(length=0.0))]
+            summary = self._summary(self.before, whole, [])
+            blocks = {name: block for name, block in summary.blocks.items() if name != "astray"}
+            return [replace(summary, period=whole.but(length=0.0), blocks=blocks)]
         made: list[Summary] = []
         for own, places in self.at_hand:
             made.append(self._summary(self.before.take(places), own, made[-_KEPT_IN_MIND:]))

@@ -23,7 +23,9 @@ def comparable_windows(signals: Signals) -> Comparable:
     is_long = len(baseline.at_hand) >= FEWEST_WINDOWS
     windows = sorted(baseline.at_hand if is_long else baseline.shorter, key=lambda one: abs(one[0].start - now.start))
     windows = [one for one in windows if not now.start <= one[0].start + one[0].length / 2 < now.end]
-    sound = [one for one in windows if _is_sound(one[0], baseline.series)]
+    lasted = max((one.lasted for one in signals.flagged), default=0)
+    onset = signals.history.starts[-lasted] - now.length / 2 if lasted else np.inf
+    sound = [one for one in windows if _is_sound(one[0], baseline.series) and one[0].start < onset]
     windows = sound if len(sound) >= _FEWEST else windows
     if is_long and signals.seasonal:
         starts = signals.in_season

@@ -21,7 +21,8 @@ def creeps(judgement: Judgement) -> Iterator[Signal]:
     first = values[: max(_CALM, len(values) // 3)]
     moves, errors = values[-_LAST:] - median(first), np.fmax(spread(first - median(first)), judgement.sampling)
     move = median(moves)
-    least = judgement.least * np.where(np.arange(len(move)) > 0, 2, 1)[:, None]  # sources have seasons too
+    is_lively = (np.arange(len(move)) > 0)[:, None] & (errors > 1.5 * judgement.sampling)
+    least = judgement.least * np.where(is_lively, 2, 1)  # such sources have seasons too
     is_far = np.abs(move) >= np.maximum(least, (UNUSUAL - 1) * errors)
     is_far &= (moves * np.sign(move) > np.abs(move) / 2).all(0)
     is_calm = errors <= np.maximum(judgement.measure.least / 2, 1.5 * judgement.sampling)

@@ -20,7 +20,12 @@ class Track:
     keys: list[Key]
     figures: np.ndarray  # 3 by windows by scopes by keys, as in a `Block`; the current window is last
     unsound: np.ndarray  # past windows by scopes by keys
-    is_open: np.ndarray  # scopes by keys
+    incident: np.ndarray  # scopes by keys: the open one, counted from 1
+    lasted: np.ndarray | None = None  # scopes by keys: the past windows of a fault that no run has reported
+
+    @cached_property
+    def is_open(self) -> np.ndarray:
+        return self.incident > 0
 
 
 @dataclass(frozen=True)
@@ -140,9 +145,9 @@ class History:
 
     def _unsound(self, measure: str, scopes: list[Scope], keys: dict[Key, int]) -> tuple[np.ndarray, np.ndarray]:
         unsound = np.zeros((len(self.past), len(scopes), len(keys)), dtype=bool)
-        is_open, rows = np.zeros(unsound.shape[1:], dtype=bool), {scope: place for place, scope in enumerate(scopes)}
+        incident, rows = np.zeros(unsound.shape[1:], dtype=int), {scope: place for place, scope in enumerate(scopes)}
         slack = self.period.length / 2 if self.is_timed else 1e-3
-        for episode in self.episodes:
+        for number, episode in enumerate(self.episodes, 1):
             for one in episode.statistics:
                 if one.measure == measure and one.scope in rows and (one.column, one.other) in keys:
                     place = rows[one.scope], keys[one.column, one.other]
@@ -151,5 +156,5 @@ class History:
                         self.starts <= (self.period.start if episode.is_open else episode.last) + slack
                     )
                     unsound[:, place[0], place[1]] |= is_before if episode.accepted else is_inside
-                    is_open[place] |= episode.is_open
-        return unsound, is_open
+                    incident[place] = incident[place] or number * episode.is_open
+        return unsound, incident

@@ -72,6 +72,11 @@ class Judgement(Residuals):
     def least(self) -> np.ndarray:
         least = np.full(self.change.shape, self.measure.least)
         least[1:] *= self.measure.in_a_source
+        if self.measure.is_relative and not self.measure.is_fault and len(least) > 3:
+            # Where one source or another jumps in most windows, as batteries are charged, one more jump is no news.
+            jumps = np.where(np.abs(self._errors) >= UNUSUAL * self._past_sampling, np.abs(self._errors), 0)
+            for family in (one for one in self._families if len(one) > 2):
+                least[family] = np.fmax(least[family], _ABOVE_THE_FAMILY * high_quantile(jumps[:, family].max(1), 0.7))
         return least
 
     @cached_property

@@ -56,6 +56,7 @@ _ALL = [
     Measure("rows", "rows", "log", np.log(1.25), is_fault=False, by_size=True),
     Measure("silence", "part of the window without rows", "plain", 0.15, sign=1, by_size=True),
     Measure("seen", "share of rows delivered before", "share", 0.3, 2.0, sign=1, by_size=True),
+    Measure("astray", "share of rows dated far outside the window", "share", 0.2, 0.45, sign=1),
     Measure("repeats", "share of rows that repeat another", "share", 0.2, 0.6, sign=1, by_size=True),
     Measure("share", "share of rows", "share", 0.2, 1.5, ratio=1.4, is_fault=False, in_pieces=True, creeps=True),
     Measure("segment", "share of rows", "share", 0.2, ratio=1.3, is_fault=False, in_pieces=True, creeps=True),

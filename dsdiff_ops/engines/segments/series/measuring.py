@@ -22,6 +22,7 @@ _MOST_SOURCES, _FEWEST_SOURCES = 60, 8  # per column
 _MOST_SOURCE_CELLS = 3_000  # sources times columns
 _FEWEST_ROWS = 4
 _SPIKE = 4
+_LATEST = 35 * DAY
 _SKETCH = 1_024
 _FENCE = 10  # quartile ranges; Tukey's "far out" is 3, which skewed amounts pass all the time
 
@@ -51,6 +52,13 @@ def is_spike(values: np.ndarray, value: float) -> bool:
 def _has_odd_zeros(values: np.ndarray) -> bool:
     """Those of a temperature in winter are values like any other."""
     return not ((values == 0).any() and (values < 0).any()) or is_spike(values, 0)
+
+
+def astray(cells: Cells, period: Period) -> np.ndarray:
+    """Which rows are dated further from their window than rows that are merely late."""
+    assert cells.times is not None
+    reach = max(_LATEST * period.is_dated, 2 * period.length)
+    return (cells.times < period.start - reach) | (cells.times > period.end + reach)
 
 
 def repeats_earlier(hashes: np.ndarray) -> np.ndarray:
@@ -250,6 +258,7 @@ class Measuring:
         if whole.times is not None:
             inner = np.sort(whole.times[(whole.times >= self.period.start) & (whole.times < self.period.end)])
             pauses = np.diff([self.period.start, *inner, self.period.end]) / self.period.length
+            blocks["astray"] = self._means([("", None)], self._matrix([astray(self.cells, self.period)]))
             blocks["silence"] = _lone([("", "longest"), ("", "last")], [pauses.max(), pauses[-1]], units**2 / 25)
         return blocks
 

@@ -43,7 +43,7 @@ class StuckValue(Anomaly, kind="shift", variant="stuck"):
         text = f"{names(finding.columns)} {verb} {value(self.value)} {self.in_rows(finding)}"
         if self.is_cap:
             return text, "No value lies beyond it: check for a cap"
-        what = "zeros that stand for a default" if self.value.raw == 0 else "a default"
+        what = "zeros that stand for a default" if self.value.raw == 0 and self.value.raw is not False else "a default"
         return text, f"Check for a stuck source, {what} or a placeholder"
 
 
@@ -58,7 +58,7 @@ class UnitChange(Anomaly, kind="scale", variant="series"):
             if self.factor > 1
             else f"divided by {about}{number(1 / self.factor)}"
         )
-        text = f"{names(finding.columns)} looks {how}{self.place}"
+        text = f"{names(finding.columns)} look{'s' * (len(finding.columns) == 1)} {how}{self.place}"
         text += f" in about {self.now:.0%} of the rows" * (self.now < 0.9)
         return f"{text}: rows where {rule(finding.where)} {finding.moved}", "Check its unit at the source"
 
@@ -143,9 +143,13 @@ class NewValues(Anomaly, kind="new_category", variant="series"):
 
 class Stopped(Anomaly, kind="lost_category", variant="series"):
     lost: list[Value]
+    gained_by: Value | None = None
 
     def statement(self, finding: Finding) -> tuple[str, str]:
         usual = f"they are usually {percent(self.usual)} of all"
+        if self.gained_by:
+            text = f"{values(self.lost, 'and')} in {names(finding.columns)} looks relabelled as {value(self.gained_by)}"
+            return f"{text}, which gained its rows: there are none left, and {usual}", "Check the mapping"
         if self.place:
             return f"A feed stopped: there are no rows{self.place}, and {usual}", "Check that it still delivers"
         text = f"{names(finding.columns)} has lost {values(self.lost, 'and')}: there are no such rows, and {usual}"
@@ -188,6 +192,15 @@ class Stale(Anomaly, kind="stale"):
         return f"The delivery is stale: {share} of the rows{self.place} were delivered before{when}", remedy
 
 
+class Misdated(Anomaly, kind="stale", variant="rows"):
+    dated: tuple[str, str]
+
+    def statement(self, finding: Finding) -> tuple[str, str]:
+        span = " to ".join(dict.fromkeys(self.dated))
+        text = f"{names(finding.columns)} is far outside the window, at {span}, {self.in_rows(finding)}"
+        return text, "Check for a clock that was reset, or old rows that were sent again"
+
+
 class RowCount(Anomaly, kind="row_count"):
     statistics: list[Statistic] = [Statistic(Scope(), "rows")]
     rows: int
@@ -197,7 +210,7 @@ class RowCount(Anomaly, kind="row_count"):
     silent: tuple[str, str] | None = None  # a stretch without rows
 
     def statement(self, finding: Finding) -> tuple[str, str]:
-        text = f"There are {self.rows:,} rows, against a usual {self.usual:,.0f}"
+        text = f"There {'is 1 row' if self.rows == 1 else f'are {self.rows:,} rows'}, against a usual {self.usual:,.0f}"
         if self.silent:
             return (
                 f"The delivery is partial: it has no rows from {' to '.join(self.silent)}. {text}",
@@ -219,6 +232,7 @@ class RowCount(Anomaly, kind="row_count"):
 
 class LevelShift(Anomaly, kind="shift", variant="series"):
     is_fault = False
+    is_of_the_mix = True
     precedence = 1
 
     median: dict[str, Value] = {}
@@ -229,7 +243,10 @@ class LevelShift(Anomaly, kind="shift", variant="series"):
         column = names(finding.columns)
         rows = f"rows where {rule(finding.where)} {finding.moved}"
         if not self.median:
-            return f"The mix of {column} changed: {rows}", f"Check how {column} is assigned, and which rows arrive"
+            return (
+                f"The mix of {column} changed{self.place}: {rows}",
+                f"Check how {column} is assigned, and which rows arrive",
+            )
         how = {None: "shifted", True: "varies more than usual", False: "varies less than usual"}[self.is_wider]
         before, after = (number(self.median[side]) for side in SIDES)
         text = f"{column} {how}{self.place}: {rows}"

@@ -67,6 +67,7 @@ def ordinary_moves(case: Case) -> list[Finding]:
     """The largest moves that a test on rows would have called drift."""
     moved: dict[str, Signal] = {}
     said = {column for one in case.findings for column in (*one.columns, *one.payload.moved_along)}
+    said |= case.signals.turning_over | {one.column for finding in case.findings for one in finding.payload.unsound()}
     if case.signals.baseline.count >= FEWEST_WINDOWS:
         said |= case.signals.calendar
     for judgement in filter(None, map(case.signals.judgements.get, ("level", "share"))):
@@ -92,9 +93,8 @@ def sensitivity(signals: Signals) -> str | None:
     """From the bars that this window really had to pass."""
     parts = []
     if (count := signals.find("rows", ALL)) and np.isfinite(reach := count.judgement.smallest_change()[0, 0]):
-        parts.append(
-            f"a row count under {count.expected / np.exp(reach):,.0f} or over {count.expected * np.exp(reach):,.0f}"
-        )
+        fewest, most = count.expected / np.exp(reach), count.expected * np.exp(reach)
+        parts.append(f"a row count {f'under {fewest:,.0f} or ' * bool(fewest > 1.5)}over {most:,.0f}")
     if (gaps := signals.judgements.get("gaps")) and np.isfinite(reach := gaps.smallest_change()[0]).all():
         needed = gaps.measure.unscaled(gaps.measure.scaled(gaps.expected[0]) + reach)
         added = np.max((needed - gaps.expected[0]) / (1 - gaps.expected[0]).clip(0.01))

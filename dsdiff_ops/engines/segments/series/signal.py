@@ -52,6 +52,21 @@ class Signal:
         return bool(self.judgement.is_open[self.place])
 
     @property
+    def incident(self) -> int:
+        """The open one that it is part of, counted from 1."""
+        return int(self.judgement.track.incident[self.place]) * self.is_open
+
+    @property
+    def size(self) -> float:
+        return float(self.judgement.track.figures[1, -1][self.place])
+
+    @property
+    def lasted(self) -> int:
+        """The windows before this one that had the same fault, unreported."""
+        lasted = self.judgement.track.lasted
+        return 0 if lasted is None or self.since is not None else int(lasted[self.place])
+
+    @property
     def now(self) -> float:
         return float(self.judgement.now[self.place])
 

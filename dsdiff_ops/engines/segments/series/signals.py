@@ -13,8 +13,10 @@ from dsdiff_ops.engines.segments.series.creeps import creeps
 from dsdiff_ops.engines.segments.series.history import History, Track
 from dsdiff_ops.engines.segments.series.judging import Judgement
 from dsdiff_ops.engines.segments.series.measures import MEASURES
+from dsdiff_ops.engines.segments.series.onsets import with_onsets
 from dsdiff_ops.engines.segments.series.residuals import TELLING
 from dsdiff_ops.engines.segments.series.signal import Signal
+from dsdiff_ops.engines.segments.series.turnover import turns_over
 from dsdiff_ops.model import Scope, Statistic
 from dsdiff_ops.model.series import DAY, FEWEST_WINDOWS
 from dsdiff_ops.stats.confirmer import UNUSUAL
@@ -23,6 +25,7 @@ from dsdiff_ops.stats.forecasts import median, spread
 _FEWEST_RUNS = 5  # of a monitor without dates, before its row count is judged
 _BEYOND_THE_RUNS = np.log(1.5)  # a double load and a half load both lie beyond it
 _OF_VALUES = ("level", "magnitude", "spread")
+_OF_A_MIX = ("share", "novel", "top")
 _FEWEST_ROWS = 12
 _MOSTLY_ONE = {"spread": 0.3, "relation": 0.6}
 _ALIVE = 5  # windows
@@ -55,6 +58,7 @@ class Signals:
                 continue
             if measure.name in _OF_VALUES and "top" in found:
                 track = _while_alive(track, found["top"].track)
+            track = with_onsets(measure, history, track)
             is_counted = measure.name == "rows" and not history.is_timed and len(history.past) >= _FEWEST_RUNS
             judgement = Judgement(
                 measure,
@@ -167,7 +171,7 @@ class Signals:
         return [self.judgements[name] for name in ("level", "magnitude", "share") if name in self.judgements]
 
     def _columns_that(self, wander: Callable[[Judgement], np.ndarray]) -> set[str]:
-        found = self.calendar | {*self.baseline.layout.serial}
+        found = self.calendar | self.turning_over | {*self.baseline.layout.serial}
         for judgement in self._of_distributions:
             # Among many values, a few rare ones wander by chance.
             weights = np.nan_to_num(judgement.expected[0]) if judgement.measure.name == "share" else 1.0
@@ -196,7 +200,26 @@ class Signals:
         found = [Signal(one, *place) for one in self.judgements.values() for place in np.argwhere(one.flagged).tolist()]
         crept = {one.statistic: one for own in self.judgements.values() if own.measure.creeps for one in creeps(own)}
         found = [crept.pop(one.statistic, one) for one in found] + [*crept.values()]
-        return sorted((one for one in found if not self._is_explained(one)), key=lambda one: -one.strength)
+        found = [one for one in found if not self._is_explained(one) and not self._is_turnover(one.statistic)]
+        return sorted(found + self._vanished(), key=lambda one: -one.strength)
+
+    @cached_property
+    def turning_over(self) -> set[str]:
+        shares = self.judgements.get("share")
+        columns = {shares.track.keys[key][0] for key in np.flatnonzero(shares.wanders[0])} if shares else set()
+        held = (one for episode in self.history.episodes for one in episode.statistics if one.measure in _OF_A_MIX)
+        return {name for name in columns | {one.column for one in held} if turns_over(self.history, name)}
+
+    def _is_turnover(self, statistic: Statistic) -> bool:
+        return statistic.measure in _OF_A_MIX and statistic.column in self.turning_over
+
+    def _vanished(self) -> list[Signal]:
+        """Even where values come and go, a large one does not go from one window to the next."""
+        if (shares := self.judgements.get("share")) is None:
+            return []
+        last, now = shares.track.figures[2, -2:, 0]
+        gone = np.flatnonzero((now == 0) & ((last >= 0.1) | ((last == 0) & shares.track.is_open[0])))
+        return [one for key in gone.tolist() if self._is_turnover((one := Signal(shares, 0, key)).statistic)]
 
     def _is_explained(self, signal: Signal) -> bool:
         if signal.measure == "gaps" or not signal.column:
@@ -254,4 +277,5 @@ class Signals:
                 & ~(np.abs(judgement.change) > was / 2 + 2 * judgement.error)
             )
             found += [judgement.statistic(*place) for place in np.argwhere(judgement.track.is_open & is_gone).tolist()]
-        return [one for one in found if one not in standing_out]
+        held = (one for episode in self.history.episodes if episode.is_open for one in episode.statistics)
+        return [one for one in (*found, *filter(self._is_turnover, held)) if one not in standing_out]

@@ -14,11 +14,14 @@ def find_faults(case: Case) -> None:
         categories.new_values,
         categories.lost_values,
         delivery.row_count,
+        shifts.shuffles,
         numbers.units,
         numbers.signs,
         numbers.far_values,
         numbers.rounding,
+        categories.mixes_of_a_source,
         categories.source_volumes,
         shifts.relations,
+        shifts.of_sources,
     ):
         step(case)

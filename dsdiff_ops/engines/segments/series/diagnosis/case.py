@@ -8,35 +8,14 @@ import numpy as np
 
 from dsdiff_ops.engines.segments.series.anomaly import Anomaly
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent, Spread
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Curve, Finding, Scope, Statistic, Value
 from dsdiff_ops.products.base import Context
 
-_ALIKE = 3.0  # the score at which a source joins others that broke in the same way
 _FEWEST_INSTANTS = 8
 _PICTURED = 60  # windows
-
-
-@dataclass(frozen=True)
-class Extent:
-    """Where a signal is: in all rows, or in some sources of one column."""
-
-    signals: list[Signal]  # the leading one first
-
-    @property
-    def lead(self) -> Signal:
-        return self.signals[0]
-
-    @property
-    def scopes(self) -> list[Scope]:
-        return [] if self.lead.scope == ALL else list(dict.fromkeys(one.scope for one in self.signals))
-
-    def mean(self, figure: Callable[[Signal], float]) -> float:
-        own = [one for one in self.signals if one.key == self.lead.key and one.measure == self.lead.measure]
-        own = [one for one in own if (one.scope == ALL) == (self.lead.scope == ALL) and np.isfinite(figure(one))]
-        sizes = [one.judgement.track.figures[1, -1][one.place] for one in own]
-        return float(np.average([*map(figure, own)], weights=sizes)) if own else 0.0
 
 
 @dataclass
@@ -59,38 +38,7 @@ class Case:
                 yield signal
 
     def extent(self, signal: Signal) -> Extent:
-        """The sources that broke alike, if the others did not; and else all rows."""
-        judgement, key, sign = signal.judgement, signal.key, np.sign(signal.change)
-        same = [one for one in self.left if one.judgement is judgement and one.key == key and one.change * sign > 0]
-        whole, scopes = next((one for one in same if one.scope == ALL), None), judgement.track.scopes
-        own = judgement.own_change[:, key] * sign
-        moves = (
-            np.abs(judgement.now[:, key] - judgement.expected[:, key]) if judgement.measure.scale == "share" else own
-        )
-        moves, sizes, best = np.where(own > 0, moves, -np.abs(moves)), judgement.track.figures[1, -1, :, key], None
-        for by in dict.fromkeys(scope.by for scope in scopes[1:] if scope.by != signal.column or not scope.by):
-            rows = [row for row, scope in enumerate(scopes) if row and scope.by == by and np.isfinite(own[row])]
-            found = [one for one in same if one.row in rows and (whole is signal or one.is_open == signal.is_open)]
-            least = max(abs(one.change) for one in found) / 2 if found else 2 * abs(signal.change)
-            if judgement.measure.scale == "share" and found:  # one that is empty did not break as those with a few gaps
-                deepest = max(moves[one.row] for one in found)
-                found = [one for one in found if moves[one.row] >= deepest / 3]
-                found.sort(key=lambda one: -moves[one.row])
-            alike = [Signal(judgement, row, key) for row in rows if row not in [one.row for one in same]]
-            found += [one for one in alike if by and one.strength >= _ALIKE and one.change * sign >= least]
-            inside, rest = [one.row for one in found], [row for row in rows if row not in [one.row for one in found]]
-            if not found or (whole is None and signal.scope == ALL):
-                continue
-            depth = np.average(moves[inside], weights=sizes[inside])
-            explained = depth * sizes[inside].sum() / sizes[0]
-            if whole and (
-                explained < 0.6 * moves[0]
-                or (by and (not rest or np.average(moves[rest], weights=sizes[rest]) > depth / 3))
-            ):
-                continue
-            rank = (sum(one.strength**2 for one in found) / np.sqrt(len(found)), depth)
-            best = max(best or (rank, found), (rank, found), key=lambda pair: pair[0])
-        return Extent(best[1] if best else [whole or signal])
+        return Spread(signal, self.left).extent()
 
     def is_a_blip(self, rows: np.ndarray, scopes: list[Scope]) -> bool:
         """Whether these rows are of a few instants among many, such as one hour's readings of all stations."""
@@ -142,11 +90,12 @@ class Case:
         if rows is not None:
             held = np.intersect1d(self.now.positions[rows], self.context.tables["current"].held)
             counted["rows"] = {"reference": [], "current": held[:EXAMPLE_ROWS].tolist()}
-        if lead.since is not None:
-            since = float(lead.judgement.history.starts[lead.since])
-            figures |= {"since": since, "began_on": lead.judgement.history.period.label(since)}
+        if lead.since is not None or lead.lasted:
+            since = float(lead.judgement.history.starts[-lead.lasted if lead.since is None else lead.since])
+            began_on = lead.judgement.history.period.label(since)
+            figures |= {"since": since, "began_on": began_on, "is_sudden": lead.since is None}
         explained = [one for one in self.left if self._explains(one, columns, scopes, share)]
-        taken = self.take([*extent.signals, *explained])
+        taken = self.take([*extent.signals, *extent.along, *explained])
         own = [one.statistic for one in extent.signals]
         payload = payload.but(
             sources=[Value.of(place[0].column, value) for value in place[0].value] if scopes and scopes[0].by else [],
@@ -163,6 +112,18 @@ class Case:
         self.left = [one for one in self.left if one not in taken]
         return [one.statistic for one in taken]
 
+    def pool_the_last(self, is_same: Callable[[Any, Any], bool]) -> None:
+        """With an earlier finding of the same cause, in other columns of the same sources."""
+        *earlier, last = self.findings
+        own: Any = last.payload
+        for place, one in enumerate(earlier):
+            theirs: Any = one.payload
+            if type(theirs) is type(own) and theirs.place == own.place and is_same(theirs, own):
+                pooled = one.saying(statistics=theirs.statistics + own.statistics, along=theirs.along + own.along)
+                earlier[place] = pooled.but(columns=one.columns + last.columns)
+                self.findings[:] = earlier
+                return
+
     def also_explains(self, signals: Iterable[Signal]) -> None:
         """The last finding does."""
         last = self.findings[-1]
@@ -172,6 +133,8 @@ class Case:
     def _explains(self, signal: Signal, columns: list[str], scopes: list[Scope], share: float) -> bool:
         if not {*signal.columns} & {*columns}:
             return False
+        if signal.measure == "share" and scopes and scopes[0].by == signal.column:
+            return False  # another source may have stopped as well
         if not scopes or signal.scope in scopes:
             return True
         if signal.scope == ALL:

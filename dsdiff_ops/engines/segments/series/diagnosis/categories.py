@@ -1,11 +1,15 @@
 """Values that are new, renamed or gone, and sources that send more or less than they do."""
 
+from collections import defaultdict
+
 import numpy as np
+import pandas as pd
 
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import LISTED_VALUES, listed_label
-from dsdiff_ops.engines.segments.series.payloads import NewValues, SourceVolume, Stopped
+from dsdiff_ops.engines.segments.series.payloads import LevelShift, NewValues, SourceVolume, Stopped, StuckValue
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Scope, Value
 
@@ -57,13 +61,14 @@ def _only_in(case: Case, rows: np.ndarray, column: str) -> list[Scope]:
 
 
 def lost_values(case: Case) -> None:
+    losses: dict[str, float] = defaultdict(float)
     for signal in case.each("share", sign=-1):
         column = signal.column
         gone = [
             one
             for one in case.each("share", sign=-1)
-            if (one.column, one.is_open) == (column, signal.is_open)
-            and _presence(one) >= _STEADY
+            if (one.column, one.incident) == (column, signal.incident)
+            and (_presence(one) >= _STEADY or column in case.signals.turning_over)
             and not case.now.holding(column, [one.statistic.other]).any()
         ]
         if signal not in gone:
@@ -74,21 +79,66 @@ def lost_values(case: Case) -> None:
             lost=Value.each(column, [case.value(column, one) for one in labels]), now=0, usual=usual, touched=usual
         )
         tests = [] if is_source else case.where([Scope(column, one) for one in labels])
-        case.report(payload, Extent(gone), [column], tests, scopes=[Scope(column, one) for one in labels] * is_source)
-        _explain_the_mix(case, column, usual)
+        scopes = [Scope(column, one) for one in labels] * is_source
+        heir = _heir(case, column, usual)
+        case.report(payload.but(gained_by=heir), Extent(gone), [column], tests, scopes=scopes)
+        case.also_explains(one for one in case.left if heir and one.scope == Scope(column, label_of(heir.raw)))
+        losses[column] += usual
+    for column, lost in losses.items():
+        _explain_the_mix(case, column, lost, -1)
 
 
-def _explain_the_mix(case: Case, column: str, moved: float) -> None:
+def _heir(case: Case, column: str, lost: float) -> Value | None:
+    """The one value that gained those rows. Where a feed stops, all others gain in proportion."""
+    before, now = (cells.counts(column) / len(cells) for cells in (case.before, case.now))
+    before = before[before.index.isin(now.index)]
+    excess = (now - before / before.sum()).dropna()
+    if len(excess) < 2:
+        return None
+    heir, size = excess.idxmax(), case.signals.baseline.current.blocks["rows"].figures[1].item()
+    is_clear = excess[heir] > 3 * np.sqrt(now[heir] * (1 - now[heir]) / size) and column not in case.signals.wandering
+    return Value.of(column, heir) if is_clear and 0.7 < (now[heir] - before[heir]) / lost < 1.4 else None
+
+
+def mixes_of_a_source(case: Case) -> None:
+    """A value that grew in one source alone, as declined payments do when one provider fails."""
+    for signal in case.each("share", sign=1):
+        column, label = signal.column, signal.statistic.other
+        if signal.since is None and (scope := _source_of_growth(case, column, label)):
+            (test,) = case.where([Scope(column, label)])
+            before, now = (cells.holding(column, [label])[cells.inside([scope])] for cells in (case.before, case.now))
+            stuck = StuckValue(value=Value.of(column, test.value[0]), usual=before.mean())
+            payload = stuck if now.mean() >= 0.9 else LevelShift(usual=before.mean())
+            case.report(payload, Extent([signal]), [column], [test], scopes=[scope])
+            case.also_explains(one for one in case.each("share") if one.column == column)
+
+
+def _source_of_growth(case: Case, column: str, label: str) -> Scope | None:
+    for by in (by for by in case.signals.baseline.layout.by if by != column):
+        before, now = (
+            pd.Series(cells.holding(column, [label])).groupby(np.append(values, None)[codes]).agg(["mean", "size"])
+            for cells in (case.before, case.now)
+            for codes, values in [cells.coded(by)]
+        )
+        gains = ((now["mean"] - before["mean"]) * now["size"]).dropna()
+        top = gains.idxmax() if len(gains) > 1 else None
+        if top is not None and now["size"][top] <= len(case.now) / 2 and gains[top] >= 0.75 * gains.clip(0).sum() > 0:
+            return Scope(by, label_of(top))
+    return None
+
+
+def _explain_the_mix(case: Case, column: str, moved: float, sign: float) -> None:
     """A large source that sends less, or more, moves the row count, the other sources' shares and every mean."""
     case.also_explains(
         one
         for one in case.left
         if (
-            (one.measure == "share" and one.column == column)
+            (one.measure == "share" and one.column == column and one.change * sign < 0)
             or (one.measure == "rows" and abs(np.exp(one.change) - 1) <= 2 * moved / max(1 - moved, 0.3) + 0.15)
             or (
                 moved >= 0.1
                 and one.measure != "rows"
+                and (one.measure, one.column) != ("share", column)
                 and (one.scope == ALL or not one.judgement.measure.is_fault)
                 and one.measure != "gaps"
             )
@@ -111,14 +161,14 @@ def source_volumes(case: Case) -> None:
             continue
         if abs(own_move(signal)) < np.log(1.4) and not signal.is_open:
             continue
-        same = [one for one in case.each("share") if (one.column, one.is_open) == (signal.column, signal.is_open)]
+        same = [one for one in case.each("share") if (one.column, one.incident) == (signal.column, signal.incident)]
         alike = [signal, *(one for one in same if one is not signal and own_move(one) / own_move(signal) > 0.6)]
         usual, now = sum(one.usual for one in alike), sum(one.now for one in alike)
         scopes = [Scope(one.column, one.statistic.other) for one in alike]
         case.report(
             SourceVolume(now=now, usual=usual, touched=abs(now - usual)), Extent(alike), [signal.column], scopes=scopes
         )
-        _explain_the_mix(case, signal.column, abs(now - usual))
+        _explain_the_mix(case, signal.column, abs(now - usual), now - usual)
     for signal in case.each("segment"):
         payload = SourceVolume(now=signal.now, usual=signal.usual, touched=abs(signal.now - signal.usual))
         scopes = [Scope("", signal.statistic.other)]

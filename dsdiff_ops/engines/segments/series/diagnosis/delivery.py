@@ -4,9 +4,16 @@ import numpy as np
 
 from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
-from dsdiff_ops.engines.segments.series.measuring import content_hashes, delivered_before, identities, repeats_earlier
-from dsdiff_ops.engines.segments.series.payloads import Repeats, RowCount, Stale
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
+from dsdiff_ops.engines.segments.series.measuring import (
+    astray,
+    content_hashes,
+    delivered_before,
+    identities,
+    repeats_earlier,
+)
+from dsdiff_ops.engines.segments.series.payloads import Misdated, Repeats, RowCount, Stale
 from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Scope, Statistic
 
 MISDATED = Statistic(ALL, "lag")
@@ -21,6 +28,14 @@ def stale(case: Case) -> None:
         rows = {"reference": [], "current": case.context.tables["current"].held[:EXAMPLE_ROWS]}
         case.findings.append(Finding(payload=payload, rows=rows))
         case.is_misdelivered = True
+    for signal in case.each("astray"):
+        assert case.now.times is not None and baseline.series.time
+        extent = case.extent(signal)
+        rows = astray(case.now, period) & case.now.inside(extent.scopes)
+        if rows.any():
+            dated = period.clock(case.now.times[rows].min()), period.clock(case.now.times[rows].max())
+            case.report(Misdated(dated=dated), extent, [baseline.series.time], rows=rows)
+            case.also_explains(case.each("astray"))
     for signal in case.each("seen"):
         hashes = content_hashes(case.now, baseline.layout, case.context.schema)
         overlaps = [(one, *delivered_before(hashes, one)) for one in baseline.deliveries]
@@ -72,7 +87,8 @@ def _lost_variety(case: Case, extent: Extent, names: list[str]) -> bool:
     """A column that went missing or got stuck makes rows equal that are no copies, and adds none."""
     grown = case.signals.find("rows", ALL)
     has_grown = grown is not None and np.exp(grown.change) - 1 > (extent.lead.now - extent.lead.expected) / 2
-    return any({*one.columns} & {*names} for one in case.findings) and not (has_grown and not extent.scopes)
+    are_added = has_grown and not extent.scopes and len(names) > 1
+    return any({*one.columns} & {*names} for one in case.findings) and not are_added
 
 
 def row_count(case: Case) -> None:

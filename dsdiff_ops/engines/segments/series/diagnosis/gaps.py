@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from dsdiff_ops.engines.segments.series.associations import agreement
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.payloads import Gaps
 from dsdiff_ops.model import Condition, Scope, Value
 
@@ -41,7 +42,7 @@ def _with_other_columns(case: Case, first: Extent) -> Extent:
     """One outage empties several columns in the same rows. The column with the most sources leads."""
     extents, rows = [first], case.now.gaps(first.lead.column) & case.now.inside(first.scopes)
     for signal in case.each("gaps", sign=1):
-        if signal.column in [one.lead.column for one in extents] or signal.is_open != first.lead.is_open:
+        if signal.column in [one.lead.column for one in extents] or signal.incident != first.lead.incident:
             continue
         other = case.extent(signal)
         theirs = case.now.gaps(signal.column) & case.now.inside(other.scopes)
@@ -50,7 +51,7 @@ def _with_other_columns(case: Case, first: Extent) -> Extent:
             extents.append(other if is_same_place else Extent([]) if first.scopes else other)
             extents = [one for one in extents if one.signals]
     extents.sort(key=lambda one: -len(one.scopes))
-    return Extent([signal for one in extents for signal in one.signals])
+    return Extent([signal for one in extents for signal in one.signals], [s for one in extents for s in one.along])
 
 
 def _key_of(case: Case, columns: list[str]) -> str | None:

@@ -8,7 +8,8 @@ from scipy.stats import ks_2samp
 from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
 from dsdiff_ops.engines.segments.series.residuals import TELLING
 from dsdiff_ops.engines.segments.series.signal import Signal
@@ -180,6 +181,7 @@ def units(case: Case) -> None:
         else:
             continue
         case.report(payload.but(usual=0.0), extent, [signal.column], dividing_line(signal.column, before, now))
+        case.pool_the_last(lambda one, other: one.factor == other.factor and abs(one.now - other.now) < 0.1)
 
 
 def _most_moved(before: np.ndarray, now: np.ndarray, power: float | None) -> bool:

@@ -1,22 +1,33 @@
 """Relations that broke, and what moved further than is ordinary with no fault to account for it."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from dsdiff_ops.engines.segments.series.cells import ALL
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Extent
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.diagnosis.numbers import dividing_line
 from dsdiff_ops.engines.segments.series.measures import MEASURES
 from dsdiff_ops.engines.segments.series.payloads import BrokenRelation, Disorder, LevelShift
+from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import SIDES, Condition, Scope, Value
+from dsdiff_ops.stats.confirmer import UNUSUAL
 
 _OF_LEVELS = ("level", "rank", "magnitude", "spread")
+_APART = 1.0  # standard deviations
 _VISIBLE = 0.15  # a little under what the least shift of a normal mean gives
 
 
-def relations(case: Case) -> None:
-    for signal in case.each("relation"):
+def shuffles(case: Case) -> None:
+    """A column that kept its values and lost its partners moves every source's figures, and is none of their doing."""
+    moved = {one.column for one in case.left if one.scope == ALL and one.measure not in ("relation", "order")}
+    relations(case, (one for one in case.each("relation") if one.scope == ALL and not {*one.columns} & moved))
+
+
+def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
+    for signal in signals or case.each("relation"):
         extent = case.extent(signal)
         broken = [one for one in case.each("relation") if one.scope == extent.lead.scope]
         blamed = Counter(name for one in broken for name in one.columns)
@@ -29,35 +40,18 @@ def relations(case: Case) -> None:
         case.report(BrokenRelation(touched=inside.mean()), extent, columns, rows=inside)
 
 
+def of_sources(case: Case) -> None:
+    """No change in the mix of rows sets one source this far apart, so no rule need be sought for it."""
+    for signal in case.each("rank"):
+        if abs(signal.change) >= _APART:
+            _level_shift(case, signal)
+
+
 def shifts(case: Case) -> None:
     # A creep is the better account, as it has a date.
     for signal in sorted(case.each(*_OF_LEVELS), key=lambda one: (one.since is None, one.measure == "spread")):
-        if signal not in case.left:
-            continue
-        extent, column = Extent([signal]) if signal.measure == "level" else case.extent(signal), signal.column
-        if signal.measure == "level" and (ranks := [one for one in case.each("rank") if one.column == column]):
-            extent = located if _accounts_for(case, located := case.extent(ranks[0]), signal.change) else extent
-        before, now = case.sides(column, extent.scopes)
-        if extent.lead.since is not None:
-            before = case.signals.baseline.before.take(case.signals.baseline.before.inside(extent.scopes)).numbers[
-                column
-            ]
-        if not np.isfinite(before).any() or not np.isfinite(now).any():
-            continue
-        tests = dividing_line(column, before, now)
-        if not extent.scopes and _effect(tests[0], before, now) < _VISIBLE and signal.since is None:
-            case.take(extent.signals)  # a few rows moved the mean
-            continue
-        along = [one for one in case.each(*_OF_LEVELS) if one.scope == extent.lead.scope and one.column != column]
-        rest = [cells.numbers[column][~cells.inside(extent.scopes)] for cells in (case.before, case.now)]
-        payload = LevelShift(
-            median=_medians(column, [before, now]),
-            others_median=_medians(column, rest) if extent.lead.since is None else {},
-            is_wider=signal.change > 0 if signal.measure == "spread" else None,
-            moved_along=list(dict.fromkeys(one.column for one in along)),
-        )
-        _report(case, payload, extent, column, tests)
-        case.also_explains(one for one in case.each(*_OF_LEVELS) if one.column in payload.moved_along)
+        if signal in case.left:
+            _level_shift(case, signal)
     for signal in case.each("order"):
         first, second = (case.now.numbers[name] for name in signal.columns)
         extent = case.extent(signal)
@@ -81,6 +75,33 @@ def shifts(case: Case) -> None:
                 signal.column,
                 [test.but(value=[value]) for test in case.where([Scope(signal.column, "")])],
             )
+
+
+def _level_shift(case: Case, signal: Signal) -> None:
+    extent, column = Extent([signal]) if signal.measure == "level" else case.extent(signal), signal.column
+    if signal.measure == "level" and (ranks := [one for one in case.each("rank") if one.column == column]):
+        extent = located if _accounts_for(case, located := case.extent(ranks[0]), signal.change) else extent
+    before, now = case.sides(column, extent.scopes)
+    if extent.lead.since is not None:
+        before = case.signals.baseline.before.take(case.signals.baseline.before.inside(extent.scopes)).numbers[column]
+    if not np.isfinite(before).any() or not np.isfinite(now).any():
+        return
+    tests = dividing_line(column, before, now)
+    is_spread = signal.measure == "spread" and not signal.is_open
+    least = max(_VISIBLE, UNUSUAL / np.sqrt(len(now))) if is_spread else _VISIBLE * (not extent.scopes)
+    if _effect(tests[0], before, now) < least and (signal.since is None or is_spread):
+        case.take(extent.signals)  # a few rows moved the mean
+        return
+    along = [one for one in case.each(*_OF_LEVELS) if one.scope == extent.lead.scope and one.column != column]
+    rest = [cells.numbers[column][~cells.inside(extent.scopes)] for cells in (case.before, case.now)]
+    payload = LevelShift(
+        median=_medians(column, [before, now]),
+        others_median=_medians(column, rest) if extent.lead.since is None else {},
+        is_wider=signal.change > 0 if signal.measure == "spread" else None,
+        moved_along=list(dict.fromkeys(one.column for one in along)),
+    )
+    _report(case, payload, extent, column, tests)
+    case.also_explains(one for one in case.each(*_OF_LEVELS) if one.column in payload.moved_along)
 
 
 def _medians(column: str, sides: list[np.ndarray]) -> dict[str, Value]:
