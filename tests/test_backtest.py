@@ -154,6 +154,12 @@ def test_what_cannot_be_replayed_is_refused_with_its_cause(table, options, said)
 
 
 @pytest.mark.slow
+def test_the_wind_the_first_frost_and_a_still_day_are_no_faults():
+    result = backtest(shared_file("beijing_air/beijing_air.parquet"), since="2016-10-20", until="2016-11-25")
+    assert {one.kind for one in incidents(result).values() if "O3" not in one.columns} == {"missing"}
+
+
+@pytest.mark.slow
 def test_each_outage_in_beijing_is_one_incident_that_names_its_station():
     result = backtest(
         shared_file("beijing_air/beijing_air.parquet"), every="1w", since="2016-05-02", until="2016-10-16"

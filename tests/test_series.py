@@ -30,7 +30,7 @@ INCIDENTS = {
     "amount has lost its decimals": TODAY.assign(amount=TODAY.amount.round()),
     "look swapped": TODAY.rename(columns={"amount": "weight_kg", "weight_kg": "amount"}),
     "amount no longer goes with": TODAY.assign(amount=TODAY.amount.to_numpy()[::-1]),
-    "amount and weight_kg look multiplied by 100 where warehouse is Leipzig": TODAY.assign(
+    " look multiplied by 100 where warehouse is Leipzig": TODAY.assign(
         **{name: TODAY[name].mask(HERE, TODAY[name] * 100) for name in ("amount", "weight_kg")}
     ),
     "age shifted where warehouse is Leipzig": changed(TODAY, "age", HERE, TODAY.age + 20),

@@ -21,7 +21,9 @@ def creeps(judgement: Judgement) -> Iterator[Signal]:
     first = values[: max(_CALM, len(values) // 3)]
     moves, errors = values[-_LAST:] - median(first), np.fmax(spread(first - median(first)), judgement.sampling)
     move = median(moves)
-    is_lively = (np.arange(len(move)) > 0)[:, None] & (errors > 1.5 * judgement.sampling)
+    serial = judgement.history.current.layout.serial if judgement.history.current.layout else []
+    is_lively = (errors > 1.5 * judgement.sampling) | [column in serial for column, _ in judgement.track.keys]
+    is_lively[0] = False
     least = judgement.least * np.where(is_lively, 2, 1)  # such sources have seasons too
     is_far = np.abs(move) >= np.maximum(least, (UNUSUAL - 1) * errors)
     is_far &= (moves * np.sign(move) > np.abs(move) / 2).all(0)

@@ -162,7 +162,7 @@ class Judgement(Residuals):
         for (places, alone), cycle in product(self.history.analogues(), (1, *self.history.cycles)):
             own, *others = (standing_out(place, cycle) for place in (len(slots) - 1, *places))
             theirs = np.array(others)[np.isfinite(others)]
-            if len(theirs) >= (1 if alone and not self.measure.is_fault else 2):
+            if len(theirs) >= (1 if alone and (not self.measure.is_fault or self.measure.name == "relation") else 2):
                 alike = np.abs(own - theirs) <= abs(change) / 2
                 if alike.mean() > 0.5 and median(theirs) * change > 0:
                     return True

@@ -58,6 +58,7 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: S
     unit = schema.group or _unit(
         cells, keys, schema, len(windows) if cells.times is None else min(max(count, 1), len(windows))
     )
+    is_given = by is not None
     if by is None:
         by = _sources(cells, window, [name for name in keys if name != unit], unit, schema)
     probe = cells.take(drawn(np.arange(len(cells)), _PROBED_ROWS, 0))
@@ -65,7 +66,9 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: S
     pairs += _keyed_pairs(probe, [name for name in keys if name != unit])
     layout = Layout(columns=cells.names, windows=count, unit=unit, by=by, row_ids=row_ids, pairs=pairs, orders=orders)
     transient = [name for name in keys if _is_transient(cells.codes[name])]
-    return layout.but(serial=_serial(cells, layout, [*cells.numbers, *keys]), transient=transient)
+    serial = _serial(cells, layout, [*cells.numbers, *keys])
+    steady = [name for name in by if is_given or name not in serial or _SOURCE_NAME.search(name)]
+    return layout.but(by=steady, serial=serial, transient=transient)
 
 
 def _is_transient(codes: np.ndarray) -> bool:
@@ -82,8 +85,10 @@ def _serial(cells: Cells, layout: Layout, names: list[str]) -> list[str]:
     if cells.times is None:
         return []
     cells = cells.take(np.lexsort([cells.times, *(cells.coded(by)[0] for by in layout.by[:1])]))
-    found = []
-    for name in (name for name in names if name not in (*layout.by[:1], layout.unit) and len(cells) > 8):
+    assert cells.times is not None
+    # Where many rows share an instant, they may be sorted by their sources.
+    found, sources = [], layout.by[: 1 if np.mean(np.diff(cells.times, prepend=0) == 0) < 0.5 else None]
+    for name in (name for name in names if name not in (*sources, layout.unit) and len(cells) > 8):
         if name in cells.numbers:
             scores = np.nan_to_num(normal_scores(cells.numbers[name][:, None])[:, 0])
             scores -= scores.mean()

@@ -82,12 +82,17 @@ class Signals:
 
     def _applies(self, measure: str, track: Track, top: Judgement | None) -> np.ndarray:
         """Not to a source of a few rows. Where one value holds most rows, a spread or a relation rests on a few too."""
-        applies = np.array([self._rows.get(one, np.inf) >= _FEWEST_ROWS for one in track.scopes])[:, None]
-        if measure not in ("spread", "relation", "level") or top is None:
+        rows = np.array([self._rows.get(one, np.inf) for one in track.scopes])[:, None]
+        applies = rows >= _FEWEST_ROWS
+        if measure == "rank":  # against the few other rows, a source with most of them only shows how those moved
+            applies &= rows <= 0.75 * len(self.baseline.now)
+        if measure not in ("spread", "relation", "level", "rank") or top is None:
             return applies
         shares = dict(zip(top.track.keys, np.fmax(top.now, median(top.track.figures[0, :-1])).T, strict=True))
-        if measure == "level":  # rain
-            return np.array([[shares[key][0] < 0.8 or key[0] not in self.baseline.layout.serial for key in track.keys]])
+        if measure in ("level", "rank"):  # rain
+            usual = dict(zip(top.track.keys, median(top.track.figures[0, :-1, 0]), strict=True))
+            is_dry = [(shares[key][0] if measure == "level" else usual[key]) >= 0.8 for key in track.keys]
+            return applies & ~(np.array(is_dry) & [key[0] in self.baseline.layout.serial for key in track.keys])
         none = np.zeros(len(track.scopes))
         most = np.column_stack([np.fmax(*(shares.get((name, None), none) for name in key)) for key in track.keys])
         is_varied = track.figures[1, -1] * (1 - most) >= TELLING * np.where(np.arange(len(none)) > 0, 1, 0.5)[:, None]
@@ -235,6 +240,8 @@ class Signals:
                 other := self.find("spread", signal.scope, signal.column)
             ) and other.change / signal.change > 0.6
             is_mirrored = abs(signal.now + signal.expected - 1) < 0.05 and abs(signal.now - signal.expected) > 0.8
+            if signal.scope == Scope() and (level := self.find("level", Scope(), signal.column)):
+                is_mirrored &= level.strength >= 1.5 * UNUSUAL  # else it is the first frost
             return not (is_scaled if signal.measure == "magnitude" else is_mirrored)
         return (
             signal.scope == Scope()

@@ -94,7 +94,8 @@ def stuck_values(case: Case) -> None:
         rise = extent.mean(lambda one: one.now - one.expected) * counts.sum() / len(now)
         is_new_name = column in now.codes and value not in usual.index and counts.iloc[0] < 0.9 * counts.sum()
         if signal.measure != "zeros" and not signal.is_open:
-            is_mix = column in now.codes and usual.get(value, 0) > 0.02 and counts[value] < 0.9 * counts.sum()
+            is_mix = usual.get(value, 0) > 0.02 and counts[value] < 0.9 * counts.sum()
+            is_mix &= column in now.codes or counts[value] / len(now) < 3 * usual.get(value, 0)  # a common price
             if gains[value] < 0.6 * rise or is_mix or (is_new_name and len(usual) < 60) or _is_scaled(case, extent):
                 continue
         if value in (np.inf, -np.inf) or (counts.get(value, 0) < 0.9 * counts.sum() and _is_rounded(case, extent)):
@@ -125,7 +126,22 @@ def _is_natural(case: Case, column: str, value: float, before: Cells, now: Cells
         is_usual = (
             share < 0.97 and np.mean(past == value) >= 0.01 and np.mean(past < value) < np.mean(past == value) / 2
         )
+    known = case.signals.baseline.before.numbers[column]
+    if column in case.signals.baseline.layout.serial and (known == value).any():
+        is_floor = value != 0 and not (known < value).any()
+        is_usual |= share < (0.97 if is_floor else 0.5) and _lingers(case, now, column, value)
     return bool(is_usual) or not is_spike(now.numbers[column], value)
+
+
+def _lingers(case: Case, now: Cells, column: str, value: float) -> bool:
+    """Whether readings came to the value by their usual steps. A default is reached by a jump."""
+    assert now.times is not None
+    order = np.lexsort([now.times, *(now.coded(by)[0] for by in case.signals.baseline.layout.by[:1])])
+    values = now.numbers[column][order]
+    values = values[np.isfinite(values)]
+    steps, is_edge = np.abs(np.diff(values)), np.diff(values == value)
+    others = steps[~is_edge & (steps > 0)]
+    return bool(is_edge.any() and len(others) and np.median(steps[is_edge]) <= 1.5 * np.median(others))
 
 
 def _plain(value: object) -> object:
@@ -167,7 +183,10 @@ def units(case: Case) -> None:
             case.take(extent.signals)  # a few rows moved the mean, and `far` judges those
             continue
         scaling = find_scaling(before, now)
-        if scaling and abs(np.log10(scaling.factor)) < _SURELY_A_UNIT and signal.judgement.wanders[extent.lead.place]:
+        swings = signal.judgement.wanders[extent.lead.place] or (
+            not extent.scopes and signal.column in case.signals.wandering
+        )
+        if scaling and abs(np.log10(scaling.factor)) < _SURELY_A_UNIT and swings:
             continue  # miles for kilometres, or an ordinary swing that is a little larger
         nearest = min(
             KNOWN_FACTORS, key=lambda one: abs(np.log10(one) - abs(power)) - 2 * error * (np.log10(one) % 1 == 0)
@@ -239,12 +258,14 @@ def far_values(case: Case) -> None:
         rest = now[now < edge] if is_high else now[now > edge]
         inner = (rest.max() if is_high else rest.min()) if len(rest) else np.median(known)
         test = Condition(column=column, op=">" if is_high else "<=", value=roundest(min(inner, edge), max(inner, edge)))
-        if scaling := find_scaling(before, now) or find_scaling(rest, now):
+        usual, share = (np.mean(own > test.value if is_high else own <= test.value) for own in (before, now))
+        if share < 2 * usual:  # the fences moved, and the values did not
+            case.take(extent.signals)
+        elif scaling := find_scaling(before, now) or find_scaling(rest, now):
             case.report(
                 payloads.UnitChange(factor=scaling.factor, now=scaling.share, usual=0), extent, [column], [test]
             )
         else:
-            usual = np.mean(before > test.value if is_high else before <= test.value)
             case.report(payloads.OutOfRange(usual=usual), extent, [column], [test])
 
 
@@ -252,7 +273,8 @@ def rounding(case: Case) -> None:
     for signal in case.each("whole"):
         extent = case.extent(signal)
         inside = case.now.inside(extent.scopes) & (case.now.numbers[signal.column] % 1 == 0)
-        if extent.mean(lambda one: one.now) > 0.95 or signal.column not in case.signals.wandering:
+        is_whole = extent.mean(lambda one: one.now) > 0.95 or signal.column not in case.signals.wandering
+        if is_whole and len(np.unique(case.now.numbers[signal.column][inside])) > 3:
             case.report(payloads.Rounded(), extent, [signal.column], rows=inside)
         else:
             case.take(extent.signals)

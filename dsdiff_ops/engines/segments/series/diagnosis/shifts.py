@@ -88,8 +88,9 @@ def _level_shift(case: Case, signal: Signal) -> None:
         return
     tests = dividing_line(column, before, now)
     is_spread = signal.measure == "spread" and not signal.is_open
-    least = max(_VISIBLE, UNUSUAL / np.sqrt(len(now))) if is_spread else _VISIBLE * (not extent.scopes)
-    if _effect(tests[0], before, now) < least and (signal.since is None or is_spread):
+    least = max(_VISIBLE, UNUSUAL / np.sqrt(len(now))) if is_spread else _VISIBLE * (len(now) > len(case.now) / 2)
+    is_slight = _effect(tests[0], before, now) < least and (signal.since is None or is_spread)
+    if is_slight or len(now) < case.signals.min_change * len(case.now):
         case.take(extent.signals)  # a few rows moved the mean
         return
     along = [one for one in case.each(*_OF_LEVELS) if one.scope == extent.lead.scope and one.column != column]
