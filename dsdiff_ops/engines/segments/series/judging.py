@@ -103,7 +103,8 @@ class Judgement(Residuals):
     def is_gross(self) -> np.ndarray:
         """Beyond the past windows, by what cannot be ordinary. One of several may have been bad itself."""
         steps = (self.compared[-1] - self.past) * np.sign(self.change)
-        nearest, second = np.sort(steps, 0)[[0, min(1, len(steps) - 1)]]
+        steps.sort(0)
+        nearest, second = steps[0], steps[min(1, len(steps) - 1)]
         # Where the world moves it too, a window like this one may be a weekend's other day.
         but_one = second if self.measure.is_fault else np.fmin(second, np.abs(nearest))
         beyond: np.ndarray = np.where(self.count > 3, but_one, nearest)

@@ -116,7 +116,7 @@ def mixes_of_a_source(case: Case) -> None:
 def _source_of_growth(case: Case, column: str, label: str) -> Scope | None:
     for by in (by for by in case.signals.baseline.layout.by if by != column):
         before, now = (
-            pd.Series(cells.holding(column, [label])).groupby(np.append(values, None)[codes]).agg(["mean", "size"])
+            pd.Series(cells.holding(column, [label])).groupby(np.array([*values, None])[codes]).agg(["mean", "size"])
             for cells in (case.before, case.now)
             for codes, values in [cells.coded(by)]
         )

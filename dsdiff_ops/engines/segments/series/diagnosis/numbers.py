@@ -134,14 +134,15 @@ def _is_natural(case: Case, column: str, value: float, before: Cells, now: Cells
 
 
 def _lingers(case: Case, now: Cells, column: str, value: float) -> bool:
-    """Whether readings came to the value by their usual steps. A default is reached by a jump."""
+    """Whether readings came to the value by their usual steps, and stayed. A default is reached by a jump."""
     assert now.times is not None
     order = np.lexsort([now.times, *(now.coded(by)[0] for by in case.signals.baseline.layout.by[:1])])
     values = now.numbers[column][order]
     values = values[np.isfinite(values)]
     steps, is_edge = np.abs(np.diff(values)), np.diff(values == value)
     others = steps[~is_edge & (steps > 0)]
-    return bool(is_edge.any() and len(others) and np.median(steps[is_edge]) <= 1.5 * np.median(others))
+    stayed = 0 < is_edge.sum() < 2 * (values == value).sum() * (1 - np.mean(values == value)) * 0.8  # of chance
+    return bool(stayed and len(others) and np.median(steps[is_edge]) <= 1.5 * np.median(others))
 
 
 def _plain(value: object) -> object:
