@@ -321,9 +321,8 @@ def test_the_next_fortnight_with_a_stuck_sensor():
     bikes = shared_table("bike_sharing/hour.csv")
     reference, current = bikes[bikes.dteday < "2012-06-04"], bikes[bikes.dteday.between("2012-06-04", "2012-06-17")]
     assert judge(reference, current, time="dteday").verdict == "no_drift"
-    assert only(judge(reference, current.assign(windspeed=0), time="dteday")).text.startswith(
-        "Rows where windspeed is exactly 0 rose"
-    )
+    (finding,) = judge(reference, current.assign(windspeed=0), time="dteday").deciding
+    assert finding.text.startswith("windspeed is stuck on 0 in every row")
 
 
 def test_a_new_value_is_not_lost_in_a_column_that_moved_along():

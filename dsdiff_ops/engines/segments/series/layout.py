@@ -23,6 +23,7 @@ _MOST_SOURCE_COLUMNS = 4
 _PARTNERS = 2  # per column
 _MOST_PAIRS = 200
 _MOST_KEYS = 12
+_MOST_CODES = 60
 _RELATED = 0.3  # Cohen's "medium" correlation
 _ALIKE = 0.7  # as a part and its whole are, or a start and an end
 _SERIAL = 0.15  # the correlation of neighbouring rows
@@ -39,6 +40,7 @@ class Layout(Data):
     row_ids: list[str] = []
     serial: list[str] = []  # columns in which a row is like the one before it, as readings are
     transient: list[str] = []  # categories that always get new values, such as product names
+    codes: list[str] = []  # numbers with a closed set of values, in which a new one is news
     pairs: list[tuple[str, str]] = []  # the first of a pair with a category is the key
     orders: list[tuple[str, str]] = []  # the first is rarely above the second
 
@@ -68,7 +70,15 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: S
     transient = [name for name in keys if _is_transient(cells.codes[name])]
     serial = _serial(cells, layout, [*cells.numbers, *keys])
     steady = [name for name in by if is_given or name not in serial or _SOURCE_NAME.search(name)]
-    return layout.but(by=steady, serial=serial, transient=transient)
+    codes = [name for name, values in cells.numbers.items() if _is_closed(values[np.isfinite(values)])]
+    return layout.but(by=steady, serial=serial, transient=transient, codes=codes)
+
+
+def _is_closed(values: np.ndarray) -> bool:
+    """Few whole numbers, with no thin tail that the next window could lengthen."""
+    counts = np.unique(values, return_counts=True)[1]
+    is_few = 1 < len(counts) <= min(_MOST_CODES, len(values) / 20) and not (values % 1).any()
+    return bool(is_few and counts[[0, -1]].min() >= np.median(counts) / 4)
 
 
 def _is_transient(codes: np.ndarray) -> bool:

@@ -266,7 +266,7 @@ class Measuring:
         """The shares of the commonest values; those values; and the share of theirs that were never seen before."""
         cells, weights, worth = self.cells, self._weights, float(self._worth[0, 0])
         keys, figures, labels, novel = list[Key](), [np.zeros((3, 0))], {}, {}
-        for name in dict.fromkeys([*cells.codes, *self.layout.by]):
+        for name in dict.fromkeys([*cells.codes, *self.layout.by, *self.layout.codes]):
             kind = self.schema.columns[name].kind
             codes, values = cells.coded(name)
             if kind in ("time", "text") or name in (*self.layout.row_ids, self.layout.unit) or not len(values):

@@ -21,15 +21,12 @@ def turns_over(history: History, column: str) -> bool:
 
 
 def _came(shares: np.ndarray) -> bool:
-    """From next to nothing, in three steps or more, and with hardly a step back. The wind's directions return."""
+    """From under a third of its peak, in three steps or more, and with hardly a step back. The wind's directions return."""
     peak = int(shares.argmax())
     if not len(low := np.flatnonzero(shares[:peak] < shares[peak] / _FACTOR)):
         return False
     earlier = shares[: low[-1] + 1]
-    if (
-        earlier.max() >= shares[peak] / _FACTOR
-        or np.median(earlier[:-3] if len(earlier) > 6 else 0) > shares[peak] / 50
-    ):
+    if (np.maximum.accumulate(earlier) - earlier).max() > shares[peak] / 15:
         return False
     steps = np.diff(shares[max(low[-1] - 2, 0) : peak + 1])
     return bool(len(steps) >= 3 and steps.max() < 0.6 * steps.sum() and steps.sum() > 0.6 * np.abs(steps).sum())
