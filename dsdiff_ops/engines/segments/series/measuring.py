@@ -110,6 +110,9 @@ class Measuring:
         hashes = content_hashes(self.whole, self.layout, self.schema)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             blocks = self._of_any_column() | self._of_numbers() | self._of_pairs() | self._of_delivery(hashes, earlier)
+        daily = dict(zip(blocks["daily"].keys, blocks["daily"].figures[0, 0], strict=True))
+        # A month that begins is no new code.
+        novel.figures[::2, :, [key[0] in self.layout.codes and daily.get(key) == 1 for key in novel.keys]] = 0
         blocks = {name: block for name, block in (blocks | {"share": shares, "novel": novel}).items() if block.keys}
         sketch = np.unique(hashes)[:_SKETCH]
         return Summary(self.period, self.whole.rate, self._scopes[0], blocks, labels, sketch, self.layout)
