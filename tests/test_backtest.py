@@ -42,6 +42,18 @@ def test_a_second_outage_is_an_incident_of_its_own(breaking):
     assert [len({one.id for one in window.findings if one.decides}) for window in result.windows[3:7]] == [2, 2, 2, 1]
 
 
+def test_rows_that_move_from_one_value_to_another_are_one_incident():
+    moved = changed(ORDERS, "channel", (ORDERS.channel == "web") & (DAY >= 31) & (ORDERS.index % 4 > 0), "store")
+    result = backtest(moved, since="2026-02-27")
+    assert events(result) == [("2026-02-28", "new")]
+    assert "store gained what they lost" in str(result)
+
+
+def test_a_feed_that_thinned_is_worse_when_it_stops():
+    lost = (ORDERS.warehouse == "Bremen") & (((DAY >= 31) & (ORDERS.index % 12 > 0)) | (DAY >= 34))
+    assert events(backtest(ORDERS[~lost], since="2026-02-27")) == [("2026-02-28", "new"), ("2026-03-03", "worse")]
+
+
 def test_versions_that_roll_out_are_no_news_and_one_that_stops_is():
     release = (DAY - np.random.default_rng(0).exponential(3, len(ORDERS))) // 12
     table = ORDERS.assign(app_version=[f"v{one + 9:.0f}" for one in release])
@@ -109,6 +121,13 @@ def test_windows_of_thirty_rows_are_judged():
 
 def test_a_day_without_rows_is_late_unless_it_never_has_any():
     assert events(backtest(ORDERS[(ORDERS.placed.dt.dayofweek != 6) & (DAY != 29)])) == [("2026-02-26",)]
+
+
+def test_a_dead_table_is_late_once_a_week_and_never_becomes_a_day_off():
+    table = sound_orders(50, 100)  # from 14 January
+    result = backtest(table[~day_of(table).between(10, 48)], since="2026-01-24")
+    assert [day[5:] for (day,) in events(result)] == ["01-24", "01-31", "02-07", "02-14", "02-21", "02-28"]
+    assert {one.verdict for one in result.windows[:-1]} == {"inconclusive"}
 
 
 def test_it_plants_the_usual_incidents_and_says_which_are_caught():

@@ -40,6 +40,8 @@ INCIDENTS = {
         TODAY, "placed", HERE, pd.Timestamp(0)
     ),
     "Leipzig in warehouse looks relabelled as Bremen": changed(TODAY, "warehouse", HERE, "Bremen"),
+    "Hamburg and Bremen in warehouse look swapped": TODAY.replace({"Hamburg": "Bremen", "Bremen": "Hamburg"}),
+    "false and true in returned look swapped": TODAY.assign(returned=~TODAY.returned),
     "There are 3 rows, against a usual": TODAY.head(3),
     "web in channel looks renamed to online": TODAY.replace({"channel": {"web": "online"}}),
     "The delivery is partial: it has no rows from": TODAY[TODAY.placed.dt.hour < 12],

@@ -77,9 +77,10 @@ def test_accepted_data_is_the_new_normal(monitor):
     assert [run(config, day).deciding for day in DAYS[2:]] == [[], [], []]
 
 
-def test_a_day_without_rows_is_late_data(monitor, receiver):
-    with pytest.raises(InputError, match="no rows"):
-        run(monitor(), "2026-03-05")
+def test_days_without_rows_are_late_data_once(monitor, receiver):
+    for day in ("2026-03-05", "2026-03-06"):
+        with pytest.raises(InputError, match="no rows"):
+            run(monitor(), day)
     assert titles(receiver) == ["Late data"]
 
 

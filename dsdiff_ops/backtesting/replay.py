@@ -17,7 +17,7 @@ from dsdiff_ops.errors import InputError, NotApplicableError
 from dsdiff_ops.model import Channel, Entry, Interval, Report, Series, Side, StepStatus, Trigger
 from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.news import Delivery, news_for, run_key
+from dsdiff_ops.monitor.news import Delivery, News, news_for, run_key
 from dsdiff_ops.monitor.references import OWN_PAST, choose
 from dsdiff_ops.monitor.series import with_past
 from dsdiff_ops.policy import Outcome
@@ -54,7 +54,9 @@ class Replay:
         log.info("Replaying %d %ss", len(self.windows) - first, self.windows[0].period.noun)
         for done, window in enumerate(self.windows[first:], 1):
             found.append(self._replayed(window))
-            if self.entries:  # the past is measured by now, and only its last windows are compared row by row
+            if (
+                self.entries and self.entries[-1].digest
+            ):  # the past is measured by now, and only its last windows are compared row by row
                 self._places[self._start] = np.concatenate(past[-_AT_HAND:])
             if time.monotonic() - said > _PROGRESS_SECONDS:
                 said, alerts = time.monotonic(), sum(one.alerts for one in found)
@@ -89,18 +91,10 @@ class Replay:
         if not window.is_whole:
             return _unjudged(window, "The table ends within it.")
         if not len(window.places):
-            is_due = not is_usually_empty(period, self.table.clock.known)
-            summary = "It has no rows, which is late data." if is_due else "It has no rows, and none were due."
-            return _unjudged(window, summary).but(
-                verdict="inconclusive" if is_due else "no_drift", alerts=int(is_due), is_judged=True
-            )
+            return self._without_rows(window)
         current = self.table.rows.part(window.places, "current", self._named(window.places, period.start))
         report, entry = self._judged(window, current, self.entries, is_kept=True)
-        self.entries.append(entry)
-        news = news_for(_CHANNEL, self.entries, entry, [], self.deliveries, True, entry.at)
-        if news:
-            told, runs = [item.told for item in news.items], [*map(run_key, news.runs)]
-            self.deliveries.append(Delivery(at=entry.at, title="", body="", told=told, runs=runs))
+        news = self._recorded(entry)
         return Replayed(
             at=_label(window),
             rows=len(window.places),
@@ -112,10 +106,31 @@ class Replay:
             summary=report.summary,
         )
 
+    def _without_rows(self, window: Slice) -> Replayed:
+        if is_usually_empty(window.period, self.table.clock.known):
+            return _unjudged(window, "It has no rows, and none were due.").but(verdict="no_drift", is_judged=True)
+        late = Entry(
+            monitor=self.table.plan.monitor,
+            run=_run(window),
+            at=_moment(self.entries),
+            interval=_interval(window),
+            verdict="inconclusive",
+            trouble="late",
+        )
+        alerts = int(bool(self._recorded(late)))
+        return _unjudged(window, "It has no rows, which is late data.").but(alerts=alerts, is_judged=True)
+
+    def _recorded(self, entry: Entry) -> News:
+        self.entries.append(entry)
+        news = news_for(_CHANNEL, self.entries, entry, [], self.deliveries, True, entry.at)
+        if news:
+            told, runs = [item.told for item in news.items], [*map(run_key, news.runs)]
+            self.deliveries.append(Delivery(at=entry.at, title="", body="", told=told, runs=runs))
+        return news
+
     def _judged(self, window: Slice, current: Window, earlier: list[Entry], is_kept: bool) -> tuple[Report, Entry]:
         plan, period, home = self.table.plan, window.period, self.table.context.home
-        journal, interval = Journal.holding(home, earlier), Interval.of(period.start, period.end)
-        interval = interval if period.is_dated else interval.but(label=period.label(period.start))
+        journal, interval = Journal.holding(home, earlier), _interval(window)
         reference = Reference(own="", past=OWN_PAST, is_start=True)
         if chosen := choose(journal, interval, OWN_PAST, ""):
             reference = reference.but(runs=chosen.digests, is_start=False)
@@ -132,8 +147,8 @@ class Replay:
         context = replace(self.table.context, tables=tables, series=series)
         mask = Mask(plan.redact, context)
         outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
-        report, entry = Conclusion(f"backtest/{period.start}", plan, context, journal, outcomes, mask, True).reached()
-        return report, entry.but(at=datetime.fromtimestamp(0, UTC) + timedelta(days=len(earlier)))
+        report, entry = Conclusion(_run(window), plan, context, journal, outcomes, mask, True).reached()
+        return report, entry.but(at=_moment(earlier))
 
     def incidents(self, count: int) -> Iterator[tuple[Slice, list[Entry], Incident]]:
         """In windows that had nothing open, spread over the later half of them. Each has the runs before it."""
@@ -144,7 +159,7 @@ class Replay:
         for done, place in enumerate((quiet[one] for one in chosen), 1):
             window, earlier = starts[self.entries[place].interval.start], self.entries[:place]
             log.info("Planting incidents in %s (%d of %d)", _label(window), done, len(chosen))
-            before = self._places[earlier[-1].digest or ""] if earlier else None
+            before = next((self._places[one.digest] for one in reversed(earlier) if one.digest), None)
             planter = Planter(self.table.rows, self.table.plan.columns, window, before, self._by, random)
             yield from ((window, earlier, one) for one in planter.incidents())
 
@@ -156,6 +171,20 @@ class Replay:
         current = self.table.rows.holding(incident.frame, "current", digest_of(len(earlier), incident.kind))
         report = self._judged(window, current, earlier, is_kept=False)[0]
         return incident.outcome(_label(window), report, self.table.plan.redact)
+
+
+def _run(window: Slice) -> str:
+    return f"backtest/{window.period.start}"
+
+
+def _moment(earlier: list[Entry]) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(days=len(earlier))
+
+
+def _interval(window: Slice) -> Interval:
+    period = window.period
+    interval = Interval.of(period.start, period.end)
+    return interval if period.is_dated else interval.but(label=period.label(period.start))
 
 
 def _label(window: Slice) -> str:

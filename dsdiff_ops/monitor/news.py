@@ -6,14 +6,17 @@ So an alert that could not be delivered, or was held for a backfill's digest, is
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Literal, get_args
 
 from dsdiff_ops.model import Channel, Data, Decision, Entry, Finding, Interval, Severity
+from dsdiff_ops.model.series import DAY
 from dsdiff_ops.monitor.incidents import Incident, replay
 
 Event = Literal["new", "worse", "reminder", "resolved", "passed"]
 _WORSE = 2.0  # a convention: twice the size, and a point more
 _LEAST_WORSENING = 0.01
+_STILL_LATE_DAYS = 7  # a monitor without data is blind, so that is said again
 _STALE = timedelta(days=7)  # a channel that is added later does not hear of what ended before that
 
 
@@ -74,14 +77,22 @@ def news_for(
     unsaid = [one for one in entries if one.run != own.run and one.backfill and now - one.at < _STALE and one.trouble]
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
     earlier = [one for one in entries if one.interval.order < own.interval.order]
-    was_said = bool(earlier) and outcome_of(earlier[-1]) == "inconclusive" and not earlier[-1].learning
-    if outcome_of(own) == "inconclusive" and (was_said or own.learning):
-        runs = [one for one in runs if one is not own or not remembers]
+    if remembers and _needs_no_word(channel, own, earlier, given):
+        runs = [one for one in runs if one is not own]
     items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
     items.sort(key=lambda item: get_args(Event).index(item.event))
     last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
     backfilled = [one for one in entries if own.backfill and one.backfill and one.at > last_heard]
     return News(items, [entry for entry in runs if run_key(entry) not in given], backfilled)
+
+
+def _needs_no_word(channel: Channel, own: Entry, earlier: list[Entry], given: set[str]) -> bool:
+    """Runs in a row that end alike have one cause."""
+    alike = [*takewhile(lambda one: outcome_of(one) == outcome_of(own), reversed(earlier))]
+    if outcome_of(own) == "late":
+        since = own.interval.start - (channel.remind_after_days or _STILL_LATE_DAYS) * DAY
+        return any(run_key(one) in given and one.interval.start > since for one in alike)
+    return outcome_of(own) == "inconclusive" and (own.learning or (bool(alike) and not alike[0].learning))
 
 
 def _items(
@@ -91,17 +102,14 @@ def _items(
     deliveries: Sequence[Delivery],
     now: datetime,
 ) -> Iterator[Item]:
-    levels = get_args(Severity)
     everything = [(delivery.at, one) for delivery in sorted(deliveries, key=lambda d: d.at) for one in delivery.told]
     for incident in incidents:
         if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
             continue
         told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
-        worst = max(
-            levels.index(observation.finding.payload.severity(observation.finding)) for _, observation in incident.seen
-        )
+        worst = max(_level(observation.finding) for _, observation in incident.seen)
         if not told or told[-1][1].event in ("resolved", "passed"):
-            if worst >= levels.index(channel.severity) and not (told and incident.resolved):
+            if worst >= get_args(Severity).index(channel.severity) and not (told and incident.resolved):
                 yield Item("passed" if incident.resolved else "new", incident)
         elif incident.resolved:
             yield from [Item("resolved", incident)] * channel.resolved
@@ -111,9 +119,15 @@ def _items(
             yield Item("reminder", incident)
 
 
+def _level(finding: Finding) -> int:
+    return get_args(Severity).index(finding.payload.severity(finding))
+
+
 def _is_worse(finding: Finding, told: list[Finding]) -> bool:
+    """It has grown, or turned into a graver kind, as when a feed that thinned has stopped."""
     known = max((one.payload.size(one) for one in told), default=0.0)
-    return finding.payload.size(finding) >= max(_WORSE * known, known + _LEAST_WORSENING) and known > 0
+    has_grown = finding.payload.size(finding) >= max(_WORSE * known, known + _LEAST_WORSENING) and known > 0
+    return has_grown or (bool(told) and all(one.kind != finding.kind and _level(one) < _level(finding) for one in told))
 
 
 def _is_due(channel: Channel, decisions: list[Decision], last_told: datetime, now: datetime) -> bool:

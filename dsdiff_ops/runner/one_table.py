@@ -29,9 +29,14 @@ def is_usually_empty(period: Period, times: np.ndarray) -> bool:
     """Whether the same stretch had no rows in most of the last weeks either, as a shop's Sundays have not."""
     if not period.is_dated or period.length >= WEEK or not len(times):
         return False
+
+    def has_rows(start: float, end: float) -> bool:
+        return bool(((times >= start) & (times < end)).any())
+
+    # A stretch counts only between rows: those after a feed died are no days off.
     starts = [period.start - weeks * WEEK for weeks in range(1, _WEEKS_ASKED + 1)]
-    in_use = [start for start in starts if ((times >= start - WEEK / 2) & (times < start + WEEK / 2)).any()]
-    empty = [start for start in in_use if not ((times >= start) & (times < start + period.length)).any()]
+    in_use = [one for one in starts if has_rows(one - WEEK, one + period.length) and has_rows(one, one + WEEK)]
+    empty = [one for one in in_use if not has_rows(one, one + period.length)]
     return len(empty) > len(in_use) / 2
 
 

@@ -80,6 +80,15 @@ class Swap(Anomaly, kind="swap"):
         return text, "Check the order of the columns in the export"
 
 
+class SwappedValues(Anomaly, kind="swap", variant="values"):
+    pair: list[Value]  # the one that fell comes first
+
+    def statement(self, finding: Finding) -> tuple[str, str]:
+        text = f"{values(self.pair, 'and')} in {names(finding.columns)} look swapped: each has about the other's share"
+        share = f"{value(self.pair[0])} is in {percent(finding.current)} of the rows"
+        return f"{text}. {share}, against a usual {percent(self.usual)}", "Check how rows are labelled or routed"
+
+
 class Disorder(Anomaly, kind="relation", variant="order"):
     def statement(self, finding: Finding) -> tuple[str, str]:
         first, second = map(name, finding.columns)
@@ -160,8 +169,12 @@ class Stopped(Anomaly, kind="lost_category", variant="series"):
 
 
 class SourceVolume(Anomaly, kind="segment", variant="series"):
+    gained_by: Value | None = None
+
     def statement(self, finding: Finding) -> tuple[str, str]:
         text = f"Rows{self.place} are {percent(finding.current)} of all, against a usual {percent(self.usual)}"
+        if self.gained_by:
+            return f"{text}, and {value(self.gained_by)} gained what they lost", "Check how rows are labelled or routed"
         return (
             text,
             "Check what brings in more of them" if self.now > self.usual else "Check for a delivery that is partial",

@@ -21,7 +21,7 @@ def turns_over(history: History, column: str) -> bool:
 
 
 def _came(shares: np.ndarray) -> bool:
-    """From under a third of its peak, in three steps or more, and with hardly a step back. The wind's directions return."""
+    """From under a third of its peak, in three steps or more, with hardly a step back, unlike the wind."""
     peak = int(shares.argmax())
     if not len(low := np.flatnonzero(shares[:peak] < shares[peak] / _FACTOR)):
         return False

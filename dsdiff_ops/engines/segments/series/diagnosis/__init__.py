@@ -13,6 +13,7 @@ def find_faults(case: Case) -> None:
         delivery.duplicates,
         categories.new_values,
         categories.lost_values,
+        categories.swapped_values,
         delivery.row_count,
         shifts.shuffles,
         numbers.units,

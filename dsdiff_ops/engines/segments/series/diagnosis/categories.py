@@ -1,6 +1,7 @@
 """Values that are new, renamed or gone, and sources that send more or less than they do."""
 
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,20 @@ from dsdiff_ops.engines.segments.series.cells import ALL, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import LISTED_VALUES, listed_label
-from dsdiff_ops.engines.segments.series.payloads import LevelShift, NewValues, SourceVolume, Stopped, StuckValue
+from dsdiff_ops.engines.segments.series.payloads import (
+    LevelShift,
+    NewValues,
+    SourceVolume,
+    Stopped,
+    StuckValue,
+    SwappedValues,
+)
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Scope, Value
 
 _STEADY = 0.9  # the share of windows in which a value must have arrived, for its absence to be news
 _MOST_LISTED = 20
+_OFF_A_SWAP = 0.2  # of the distance between two shares; a convention
 
 
 def _presence(signal: Signal) -> float:
@@ -78,9 +87,9 @@ def lost_values(case: Case) -> None:
         payload = Stopped(
             lost=Value.each(column, [case.value(column, one) for one in labels]), now=0, usual=usual, touched=usual
         )
-        tests = [] if is_source else case.where([Scope(column, one) for one in labels])
-        scopes = [Scope(column, one) for one in labels] * is_source
-        heir = _heir(case, column, usual)
+        scopes_lost = [Scope(column, one) for one in labels]
+        tests, scopes = ([], scopes_lost) if is_source else (case.where(scopes_lost), [])
+        heir = _heir(case, scopes_lost, usual)
         case.report(payload.but(gained_by=heir), Extent(gone), [column], tests, scopes=scopes)
         case.also_explains(one for one in case.left if heir and one.scope == Scope(column, label_of(heir.raw)))
         losses[column] += usual
@@ -88,16 +97,34 @@ def lost_values(case: Case) -> None:
         _explain_the_mix(case, column, lost, -1)
 
 
-def _heir(case: Case, column: str, lost: float) -> Value | None:
-    """The one value that gained those rows. Where a feed stops, all others gain in proportion."""
-    before, now = (cells.counts(column) / len(cells) for cells in (case.before, case.now))
+def _heir(case: Case, fallen: list[Scope], lost: float) -> Value | None:
+    """The one value that gained those rows. Where a feed stops or thins, all others gain in proportion."""
+    column = fallen[0].by
+    before, now = (cells.take(~cells.inside(fallen)).counts(column) / len(cells) for cells in (case.before, case.now))
     before = before[before.index.isin(now.index)]
-    excess = (now - before / before.sum()).dropna()
+    excess = (now - before / before.sum() * now.sum()).dropna()
     if len(excess) < 2:
         return None
     heir, size = excess.idxmax(), case.signals.baseline.current.blocks["rows"].figures[1].item()
-    is_clear = excess[heir] > 3 * np.sqrt(now[heir] * (1 - now[heir]) / size) and column not in case.signals.wandering
+    is_clear = excess[heir] > 3 * np.sqrt(now[heir] * (1 - now[heir]) / size)
+    is_clear &= column not in case.signals.wandering - case.signals.seasonal
     return Value.of(column, heir) if is_clear and 0.7 < (now[heir] - before[heir]) / lost < 1.4 else None
+
+
+def swapped_values(case: Case) -> None:
+    """Two values that each have the other's share, while the rest and the count of rows are as they were."""
+    if any(case.each("rows")):
+        return
+    for fell, rose in product(case.each("share", sign=-1), case.each("share", sign=1)):
+        if fell.column != rose.column or fell not in case.left or rose not in case.left or fell.since or rose.since:
+            continue
+        off = max(abs(fell.now - rose.usual), abs(rose.now - fell.usual)) / (1 + fell.is_open)
+        # Any shift of a nearly even split would look like a swap.
+        if fell.usual >= 2 * rose.usual and off < _OFF_A_SWAP * (fell.usual - rose.usual):
+            (test,) = case.where([Scope(fell.column, fell.statistic.other)])
+            pair = Value.each(fell.column, [case.value(one.column, one.statistic.other) for one in (fell, rose)])
+            payload = SwappedValues(pair=pair, usual=fell.usual, touched=fell.usual - fell.now)
+            case.report(payload, Extent([fell, rose]), [fell.column], [test])
 
 
 def mixes_of_a_source(case: Case) -> None:
@@ -156,7 +183,7 @@ def source_volumes(case: Case) -> None:
     def own_move(signal: Signal) -> float:
         return float(np.log((signal.now + 1e-4) / (signal.expected + 1e-4)) + total)
 
-    for signal in sorted(case.each("share"), key=lambda one: -abs(own_move(one))):
+    for signal in sorted(case.each("share"), key=lambda one: (not one.is_open, -abs(own_move(one)))):
         if signal not in case.left or signal.column not in by or signal.since is not None:
             continue
         if abs(own_move(signal)) < np.log(1.4) and not signal.is_open:
@@ -165,9 +192,9 @@ def source_volumes(case: Case) -> None:
         alike = [signal, *(one for one in same if one is not signal and own_move(one) / own_move(signal) > 0.6)]
         usual, now = sum(one.usual for one in alike), sum(one.now for one in alike)
         scopes = [Scope(one.column, one.statistic.other) for one in alike]
-        case.report(
-            SourceVolume(now=now, usual=usual, touched=abs(now - usual)), Extent(alike), [signal.column], scopes=scopes
-        )
+        heir = _heir(case, scopes, usual - now) if now < usual else None
+        payload = SourceVolume(now=now, usual=usual, touched=abs(now - usual), gained_by=heir)
+        case.report(payload, Extent(alike), [signal.column], scopes=scopes)
         _explain_the_mix(case, signal.column, abs(now - usual), now - usual)
     for signal in case.each("segment"):
         payload = SourceVolume(now=signal.now, usual=signal.usual, touched=abs(signal.now - signal.usual))
