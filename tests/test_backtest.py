@@ -10,6 +10,7 @@ import pytest
 from dsdiff_ops import InputError, backtest
 from dsdiff_ops.cli import main
 from tests.helpers import shared_file
+from tests.media import encoded, pictures
 from tests.streams import changed, day_of, events, in_leipzig, invoices, readings, sound_orders
 
 ORDERS = sound_orders(36)  # from 28 January
@@ -52,6 +53,17 @@ def test_rows_that_move_from_one_value_to_another_are_one_incident():
 def test_a_feed_that_thinned_is_worse_when_it_stops():
     lost = (ORDERS.warehouse == "Bremen") & (((DAY >= 31) & (ORDERS.index % 12 > 0)) | (DAY >= 34))
     assert events(backtest(ORDERS[~lost], since="2026-02-27")) == [("2026-02-28", "new"), ("2026-03-03", "worse")]
+
+
+def test_a_camera_that_went_dark_is_named_in_one_incident():
+    table = sound_orders(13, 100)[["placed", "channel"]].rename(columns={"channel": "camera"})
+    is_dark = (day_of(table) >= 10) & (table.camera == "mobile")
+    images = [encoded(one // 5 if dark else one) for one, dark in zip(pictures(len(table), 0), is_dark, strict=True)]
+    options = {"column": "image", "modality": "image", "settings": {"embeddings": {"model": None}}}
+    result = backtest(table.assign(image=images), since="2026-03-01", **options)
+    assert events(result) == [("2026-03-02", "new")]
+    (finding,) = incidents(result).values()
+    assert ("where camera is mobile" in finding.text, "unit" in finding.text) == (True, False)
 
 
 def test_versions_that_roll_out_are_no_news_and_one_that_stops_is():

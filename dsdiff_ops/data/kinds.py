@@ -14,6 +14,11 @@ REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "fr
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
 _NUMBERED = re.compile(r"(?i:[\W_](no|nr|number))$|[a-z](No|Nr|Number)$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
+SOURCE_NAME = re.compile(
+    r"(?i)station|store|shop|country|region|site|device|source|feed|sensor|vendor|supplier|partner|tenant|channel|"
+    r"platform|version|market|branch|plant|machine|host|warehouse|merchant|city|camera|scanner|microphone|"
+    r"(^|[\W_])(app|os|line|zone)($|[\W_])"
+)
 _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
 _LETTERED = r"\d{3,}[A-Za-z]{1,2}\d*|[A-Za-z]{1,4}-?\d+[A-Za-z]?"
 _MOST_CLASSES = 10

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import to_floats
-from dsdiff_ops.data.kinds import REASONS, holds_numbers, infer_kind, target_kind
+from dsdiff_ops.data.kinds import REASONS, SOURCE_NAME, holds_numbers, infer_kind, target_kind
 from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
 from dsdiff_ops.data.payloads import SchemaBreak
 from dsdiff_ops.data.personal import is_personal
@@ -33,6 +33,7 @@ class ColumnOptions:
     column: str | None = None  # the content column, as the reference spells it
     terms: Terms = Terms()
     watched: Iterable[str] = ()  # named by `by`, `watch` or `limits`
+    finds_sources: bool = False  # beside dated texts or media, by their names
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,12 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
         column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
-        if options.column is not None and name in watched and name != options.column:
+        is_source = options.finds_sources and column.kind == "category" and name in shared and SOURCE_NAME.search(name)
+        if (
+            options.column is not None
+            and (name in watched or (is_source and name not in role_of))
+            and name != options.column
+        ):
             column = column.but(left_out=column.left_out or "watched, and not compared")
         elif options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)

@@ -140,7 +140,8 @@ def _resolve(reading: Reading, dating: Dating, role: Role) -> ResolvedSchema:
     given = ({"time": dating.column} if dating.column else {}) | monitor.roles
     taken = [*given.values(), *monitor.ignore, *(monitor.by or ())]
     content = choose_content(loaded, monitor.modality, monitor.column, taken, terms)
-    options = ColumnOptions(given, monitor.ignore, monitor.kinds, formats, *content, terms, monitor.watched)
+    finds = "time" in given and monitor.by is None and monitor.policy.remembers
+    options = ColumnOptions(given, monitor.ignore, monitor.kinds, formats, *content, terms, monitor.watched, finds)
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
 

@@ -72,7 +72,8 @@ class Anomaly(Payload):
         assert isinstance(theirs, Anomaly)
         if self.is_fault != theirs.is_fault:
             return False
-        if {*self.statistics} & {*theirs.statistics}:
+        # Of several that move together, now one leads and now another.
+        if {*self.statistics} & {*theirs.unsound()} and {*theirs.statistics} & {*self.unsound()}:
             return True
         own, those = ({one.site for one in payload.statistics} for payload in (self, theirs))
         overlaps = bool(own & those) or not self.place or not theirs.place

@@ -1,12 +1,12 @@
 """What is measured in each window of a table: which rows belong together, its sources, and its related columns."""
 
-import re
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from dsdiff_ops.data.kinds import SOURCE_NAME
 from dsdiff_ops.engines.segments.series.associations import agreement, intraclass, normal_scores
 from dsdiff_ops.engines.segments.series.cells import Cells
 from dsdiff_ops.model import Data, Schema
@@ -14,10 +14,6 @@ from dsdiff_ops.model.series import FEWEST_WINDOWS
 from dsdiff_ops.stats.draws import drawn
 
 BY_TIME = " time"  # as the unit: rows of one instant. No column has this name, as names are trimmed
-_SOURCE_NAME = re.compile(
-    r"(?i)station|store|shop|country|region|site|device|source|feed|sensor|vendor|supplier|partner|tenant|channel|"
-    r"platform|version|market|branch|plant|machine|host|warehouse|merchant|city|(^|[\W_])(app|os|line|zone)($|[\W_])"
-)
 _FLAGS = {"true", "false", "yes", "no", "y", "n", "0", "1", "0.0", "1.0"}
 _MOST_SOURCE_COLUMNS = 4
 _PARTNERS = 2  # per column
@@ -69,7 +65,7 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: S
     layout = Layout(columns=cells.names, windows=count, unit=unit, by=by, row_ids=row_ids, pairs=pairs, orders=orders)
     transient = [name for name in keys if _is_transient(cells.codes[name])]
     serial = _serial(cells, layout, [*cells.numbers, *keys])
-    steady = [name for name in by if is_given or name not in serial or _SOURCE_NAME.search(name)]
+    steady = [name for name in by if is_given or name not in serial or SOURCE_NAME.search(name)]
     codes = [name for name, values in cells.numbers.items() if _is_closed(values[np.isfinite(values)])]
     return layout.but(by=steady, serial=serial, transient=transient, codes=codes)
 
@@ -156,7 +152,7 @@ def _sources(cells: Cells, window: np.ndarray, keys: list[str], unit: str | None
     coded = [
         name
         for name, values in cells.numbers.items()
-        if _SOURCE_NAME.search(name) and not np.nanmax(values % 1, initial=0)
+        if SOURCE_NAME.search(name) and not np.nanmax(values % 1, initial=0)
     ]
     units, ranked = units_of(cells, unit), []
     for name in (name for name in [*keys, *coded] if name != schema.target and not schema.columns[name].property_of):
@@ -169,7 +165,7 @@ def _sources(cells: Cells, window: np.ndarray, keys: list[str], unit: str | None
         counts = np.zeros((window.max() + 1, len(values)))
         np.add.at(counts, (seen["window"], seen["code"]), 1)
         shares = counts / counts.sum(1, keepdims=True).clip(1)
-        usual, is_named = shares.mean(0), bool(_SOURCE_NAME.search(name))
+        usual, is_named = shares.mean(0), bool(SOURCE_NAME.search(name))
         steady = (counts > 0).mean(0) >= 0.75
         if not is_named and (steady.sum() < 2 or usual[steady].sum() < 0.5 or usual.max() < 0.015):
             continue

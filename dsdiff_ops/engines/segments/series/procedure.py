@@ -37,6 +37,15 @@ def _described(finding: Finding) -> Finding:
     return finding.but(decides=False).saying(beyond_chance=True)
 
 
+def _restates(finding: Finding, case: Case) -> bool:
+    """Whether a finding about texts or media is of the rows whose properties were already reported."""
+    table, rows = case.context.tables["current"], finding.rows.get("current")
+    if not rows or not all(case.content_of(name) or name in case.context.schema.contents for name in finding.columns):
+        return False
+    said = (one.where for one in case.findings if one.where and any(map(case.content_of, one.columns)))
+    return any(table.matching(where)[table.places(np.array(rows))].mean() > 0.5 for where in said)
+
+
 @dataclass
 class Procedure:
     source: Context
@@ -74,6 +83,7 @@ class Procedure:
         shifts.shifts(case)
         crept = {name for one in case.findings[faults:] for name in one.columns}
         found = [_described(one) if is_short else one for one in rules.findings if not {*one.columns} & crept]
+        found = [one for one in found if not _restates(one, case)]
         findings = [located(case, one, self.search.limits) for one in case.findings] + found
         ordinary = [one for one in remarks.ordinary_moves(case) if one.columns[0] not in said]
         is_unsure = is_short and bool(found or ordinary or rules.rows_needed)

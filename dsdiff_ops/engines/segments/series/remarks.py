@@ -103,7 +103,9 @@ def sensitivity(signals: Signals) -> str | None:
         reaches = np.where(levels.applies, levels.smallest_change(), np.nan)[0]
         columns = (column for column, _ in levels.track.keys)
         known = sorted((one, column) for one, column in zip(reaches, columns, strict=True) if one < _HOPELESS)
-        if known := [(np.ceil(10 * one) / 10, column) for one, column in known if column not in signals.calendar]:
+        # A constant has no standard deviation to count in.
+        varied = {name for _, name in known if signals.series_of("top", name)[-1] != 1} - signals.calendar
+        if known := [(np.ceil(10 * one) / 10, column) for one, column in known if column in varied]:
             (least, column), most = known[0], known[-1][0]
             others = f" (up to {number(most, 3)} for {len(known) - 1} other column{'s' * (len(known) > 2)})"
             shift = f"a lone shift of {number(least, 3)} standard deviations in {name(column)}"

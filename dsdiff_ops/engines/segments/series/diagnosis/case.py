@@ -37,6 +37,13 @@ class Case:
             if signal in self.left:
                 yield signal
 
+    def each_stored(self, *measures: str) -> Iterator[Signal]:
+        """Not of the properties of texts or media: we measure those, so no unit or join can have broken them."""
+        return (one for one in self.each(*measures) if not any(map(self.content_of, one.columns)))
+
+    def content_of(self, column: str) -> str | None:
+        return self.context.schema.columns[column].property_of if column else None
+
     def extent(self, signal: Signal) -> Extent:
         return Spread(signal, self.left).extent()
 
@@ -94,7 +101,9 @@ class Case:
             since = float(lead.judgement.history.starts[-lead.lasted if lead.since is None else lead.since])
             began_on = lead.judgement.history.period.label(since)
             figures |= {"since": since, "began_on": began_on, "is_sudden": lead.since is None}
-        explained = [one for one in self.left if self._explains(one, columns, scopes, share)]
+        contents = filter(None, map(self.content_of, columns))  # what darkens an image moves all its properties
+        touched = [*columns, *(name for content in contents for name in self.context.schema.properties(content))]
+        explained = [one for one in self.left if self._explains(one, touched, scopes, share)]
         taken = self.take([*extent.signals, *extent.along, *explained])
         own = [one.statistic for one in extent.signals]
         payload = payload.but(

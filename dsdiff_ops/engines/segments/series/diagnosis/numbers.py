@@ -30,7 +30,7 @@ def dividing_line(column: str, before: np.ndarray, now: np.ndarray) -> list[Cond
 
 
 def swaps(case: Case) -> None:
-    for signal in case.each("order"):
+    for signal in case.each_stored("order"):
         extent = case.extent(signal)
         first, second = (case.now.numbers[name] for name in signal.columns)
         now, usual = (extent.mean(figure) for figure in (lambda one: one.now, lambda one: one.expected))
@@ -40,7 +40,7 @@ def swaps(case: Case) -> None:
         is_turned = now > 0.5 and _are_alike((second - first)[inside], past[0] - past[1], 0.45)
         if is_turned and _is_sized_alike(first, second, past, inside):
             case.report(payloads.Swap(now=now, usual=usual), extent, signal.columns, rows=(first > second) & inside)
-    moved = [one for one in case.each("level", "rank", "magnitude") if one.since is None][:30]
+    moved = [one for one in case.each_stored("level", "rank", "magnitude") if one.since is None][:30]
     for one, other in combinations(moved, 2):
         if one.column == other.column or one.scope != other.scope or not {one, other} <= {*case.left}:
             continue
@@ -173,7 +173,7 @@ def _is_cap(before: np.ndarray, now: np.ndarray, value: float) -> bool:
 
 
 def units(case: Case) -> None:
-    for signal in case.each("magnitude"):
+    for signal in case.each_stored("magnitude"):
         extent = case.extent(signal)
         power, error = extent.mean(lambda one: one.change), signal.judgement.error[extent.lead.place]
         before, now = case.sides(signal.column, extent.scopes)
@@ -213,7 +213,7 @@ def _most_moved(before: np.ndarray, now: np.ndarray, power: float | None) -> boo
 
 
 def signs(case: Case) -> None:
-    for signal in case.each("negatives"):
+    for signal in case.each_stored("negatives"):
         extent, column = case.extent(signal), signal.column
         now, usual = case.sides(column, extent.scopes)[1], extent.mean(lambda one: one.usual)
         if signal.change > 0:
@@ -262,7 +262,7 @@ def far_values(case: Case) -> None:
         usual, share = (np.mean(own > test.value if is_high else own <= test.value) for own in (before, now))
         if share < 2 * usual:  # the fences moved, and the values did not
             case.take(extent.signals)
-        elif scaling := find_scaling(before, now) or find_scaling(rest, now):
+        elif not case.content_of(column) and (scaling := find_scaling(before, now) or find_scaling(rest, now)):
             case.report(
                 payloads.UnitChange(factor=scaling.factor, now=scaling.share, usual=0), extent, [column], [test]
             )
@@ -271,7 +271,7 @@ def far_values(case: Case) -> None:
 
 
 def rounding(case: Case) -> None:
-    for signal in case.each("whole"):
+    for signal in case.each_stored("whole"):
         extent = case.extent(signal)
         inside = case.now.inside(extent.scopes) & (case.now.numbers[signal.column] % 1 == 0)
         is_whole = extent.mean(lambda one: one.now) > 0.95 or signal.column not in case.signals.wandering

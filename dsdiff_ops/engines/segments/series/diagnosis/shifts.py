@@ -23,11 +23,11 @@ _VISIBLE = 0.15  # a little under what the least shift of a normal mean gives
 def shuffles(case: Case) -> None:
     """A column that kept its values and lost its partners moves every source's figures, and is none of their doing."""
     moved = {one.column for one in case.left if one.scope == ALL and one.measure not in ("relation", "order")}
-    relations(case, (one for one in case.each("relation") if one.scope == ALL and not {*one.columns} & moved))
+    relations(case, (one for one in case.each_stored("relation") if one.scope == ALL and not {*one.columns} & moved))
 
 
 def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
-    for signal in signals or case.each("relation"):
+    for signal in signals or case.each_stored("relation"):
         extent = case.extent(signal)
         broken = [one for one in case.each("relation") if one.scope == extent.lead.scope]
         blamed = Counter(name for one in broken for name in one.columns)
@@ -52,7 +52,7 @@ def shifts(case: Case) -> None:
     for signal in sorted(case.each(*_OF_LEVELS), key=lambda one: (one.since is None, one.measure == "spread")):
         if signal in case.left:
             _level_shift(case, signal)
-    for signal in case.each("order"):
+    for signal in case.each_stored("order"):
         first, second = (case.now.numbers[name] for name in signal.columns)
         extent = case.extent(signal)
         case.report(Disorder(), extent, signal.columns, rows=(first > second) & case.now.inside(extent.scopes))
@@ -99,6 +99,7 @@ def _level_shift(case: Case, signal: Signal) -> None:
         median=_medians(column, [before, now]),
         others_median=_medians(column, rest) if extent.lead.since is None else {},
         is_wider=signal.change > 0 if signal.measure == "spread" else None,
+        content=case.content_of(column),
         moved_along=list(dict.fromkeys(one.column for one in along)),
     )
     _report(case, payload, extent, column, tests)
