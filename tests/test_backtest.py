@@ -55,11 +55,11 @@ def test_a_feed_that_thinned_is_worse_when_it_stops():
     assert events(backtest(ORDERS[~lost], since="2026-02-27")) == [("2026-02-28", "new"), ("2026-03-03", "worse")]
 
 
-def test_a_camera_that_went_dark_is_named_in_one_incident():
+def test_a_camera_that_went_dark_is_named_in_one_incident(tiny):
     table = sound_orders(13, 100)[["placed", "channel"]].rename(columns={"channel": "camera"})
     is_dark = (day_of(table) >= 10) & (table.camera == "mobile")
     images = [encoded(one // 5 if dark else one) for one, dark in zip(pictures(len(table), 0), is_dark, strict=True)]
-    options = {"column": "image", "modality": "image", "settings": {"embeddings": {"model": None}}}
+    options = {"column": "image", "modality": "image", "settings": {"embeddings": {"model": tiny("dinov2")}}}
     result = backtest(table.assign(image=images), since="2026-03-01", **options)
     assert events(result) == [("2026-03-02", "new")]
     (finding,) = incidents(result).values()

@@ -64,6 +64,27 @@ def test_the_time_and_the_sources_are_found_and_said():
     assert "28 other days, dated by placed, with warehouse and channel as sources" in report.summary
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y%m%dT%H%M%SZ",
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%d.%m.%y %H:%M",
+        "%m/%d/%y %H:%M:%S",
+        "%Y%m%d",
+    ],
+)
+def test_the_time_is_found_however_a_file_spells_it(spelling, tmp_path):
+    files = [tmp_path / "past.csv", tmp_path / "today.csv"]
+    for file, side in zip(files, (PAST.iloc[::8], TODAY.iloc[::8]), strict=True):
+        side.assign(placed=side.placed.dt.strftime(spelling)).to_csv(file, index=False)
+    report = judge(*files)
+    assert (report.verdict, "28 other days, dated by placed" in report.summary) == ("no_drift", True)
+
+
 def test_a_weekend_is_ordinary_and_only_described():
     past, saturday = past_and_today(sound_orders(32, 1200, "2026-03-07"))
     assert judge(past, saturday).verdict == "no_drift"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import to_clock
-from dsdiff_ops.data.kinds import infer_kind, may_be_time
+from dsdiff_ops.data.kinds import tells_time
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Kind, Side
 from dsdiff_ops.model.series import DAY
@@ -98,11 +98,8 @@ def find_event_time(
     for name in (name for name in spelled or current.columns if name not in skipped):
         sides = [current[name], *([frames["reference"][spelled[name]]] if spelled else [])]
         sides = [cells.iloc[:: len(cells) // _PROBED_ROWS + 1] for cells in sides]
-        if not may_be_time(name, sides[-1]) and name not in wished:
-            continue
-        if (wished.get(name) or infer_kind(name, sides[-1])) != "time" or min(
-            one.count() / len(one) for one in sides
-        ) < 0.5:
+        is_time = wished[name] == "time" if name in wished else tells_time(name, sides[-1])
+        if not is_time or min(one.count() / len(one) for one in sides) < 0.5:
             continue
         try:
             spelling = date_format or shared_format(sides)

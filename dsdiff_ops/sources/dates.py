@@ -1,6 +1,7 @@
 """Dates that arrive as text."""
 
 import warnings
+from itertools import product
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
@@ -9,10 +10,16 @@ from dsdiff_ops.errors import InputError
 from dsdiff_ops.sources.numbers import is_missing_word
 from dsdiff_ops.sources.types import stored_type
 
+_ISO_SHAPE = r"\d{4}-\d{2}|\d{8}T\d{4}"
 _DATE_SHAPE = (
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b|\d{4}-\d{2}$|.*\b[A-Za-z]{3,9}\b.*\b\d{4}\b|\d{1,2}-[A-Za-z]{3}-\d{2}$"
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:\b|T)|\d{8}T\d{4}|\d{4}-\d{2}$|.*\b[A-Za-z]{3,9}\b.*\b\d{4}\b|"
+    r"\d{1,2}-[A-Za-z]{3}-\d{2}\b"
 )
-_SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%d/%m/%y %H:%M", "%m/%d/%y %H:%M")
+# pandas guesses neither two-digit years nor a web server's log.
+_UNGUESSED = [
+    *map("".join, product(("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"), ("", " %H:%M", " %H:%M:%S"))),
+    "%d/%b/%Y:%H:%M:%S %z",
+]
 
 
 def _readings(text: pd.Series, formats: list[str] | None = None) -> dict[str, pd.Series]:
@@ -22,14 +29,18 @@ def _readings(text: pd.Series, formats: list[str] | None = None) -> dict[str, pd
     if formats is None:
         if first.empty or not first.str.match(_DATE_SHAPE).any():
             return {}
-        if first.str.match(r"\d{4}-\d{2}").any():
+        if first.str.match(_ISO_SHAPE).any():
             formats = ["ISO8601"]
         else:
             with warnings.catch_warnings(action="ignore"):  # pandas warns when a cell overrules `dayfirst`
                 guesses = {guess_datetime_format(cell, dayfirst=order) for cell in first for order in (False, True)}
-            formats = [*sorted(g for g in guesses if g and not g.startswith(("%Y/%d", "%Y.%d"))), *_SHORT_YEARS]
+            formats = sorted(one for one in guesses if one and not one.startswith(("%Y/%d", "%Y.%d")))
+            formats += [
+                one for one in _UNGUESSED if pd.to_datetime(first, format=one, utc=True, errors="coerce").count()
+            ]
+    text = text.str.removesuffix(" UTC") if formats == ["ISO8601"] else text  # as BigQuery writes them
     readings = {one: pd.to_datetime(text, format=one, utc=True, errors="coerce") for one in formats}
-    best = max(reading.count() for reading in readings.values())
+    best = max((reading.count() for reading in readings.values()), default=0)
     return {one: own for one, own in readings.items() if own.count() == best} if best >= 0.9 * text.count() else {}
 
 

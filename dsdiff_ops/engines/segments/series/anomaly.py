@@ -8,7 +8,7 @@ from dsdiff_ops.model.payload import Retesting
 from dsdiff_ops.model.wording import joined, name, names, percent, value
 
 _MOST_NAMED = 12
-_INTERNAL = ("statistics", "along", "since", "is_sudden")
+_INTERNAL = ("statistics", "along", "since", "is_sudden", "is_of_a_property")
 
 
 class Anomaly(Payload):
@@ -19,6 +19,7 @@ class Anomaly(Payload):
 
     sources: list[Value] = []
     segment: str | None = None  # a watched one
+    is_of_a_property: bool = False  # of texts or media
     now: float = 0.0
     usual: float = 0.0
     touched: float = 0.0  # the share of all rows
@@ -41,7 +42,7 @@ class Anomaly(Payload):
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
             self.began_on and f"It has {'been so since' if self.is_sudden else 'crept since about'} {self.began_on}",
             others and f"{names(others, most=3)} moved along",
-            remedy,
+            "Look at the examples" if self.is_of_a_property else remedy,
         ]
         return ". ".join(part for part in parts if part) + "."
 

@@ -251,7 +251,6 @@ class LevelShift(Anomaly, kind="shift", variant="series"):
     median: dict[str, Value] = {}
     others_median: dict[str, Value] = {}  # of the rows outside its sources
     is_wider: bool | None = None  # where it is the spread that changed
-    content: str | None = None  # the column of texts or media that it is a property of
 
     def statement(self, finding: Finding) -> tuple[str, str]:
         column = names(finding.columns)
@@ -270,7 +269,7 @@ class LevelShift(Anomaly, kind="shift", variant="series"):
             text += f". In the other rows, the median went from {before} to {after}"
         return (
             text,
-            "Look at the examples" if self.content else f"Check how {column} is measured, and which rows arrive",
+            f"Check how {column} is measured, and which rows arrive",
         )
 
 

@@ -26,3 +26,6 @@ def find_faults(case: Case) -> None:
         shifts.of_sources,
     ):
         step(case)
+    # Of texts and media last: a property that is stuck is mostly the by-product of one that shifted.
+    for late in (numbers.stuck_values, numbers.far_values, categories.mixes_of_a_source):
+        late(case, case.each_property)

@@ -14,6 +14,7 @@ from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Curve, Finding, Scope, Statistic, Value
 from dsdiff_ops.products.base import Context
 
+Each = Callable[..., Iterator[Signal]]  # `Case.each`, or one of its narrower forms
 _FEWEST_INSTANTS = 8
 _PICTURED = 60  # windows
 
@@ -37,9 +38,12 @@ class Case:
             if signal in self.left:
                 yield signal
 
-    def each_stored(self, *measures: str) -> Iterator[Signal]:
+    def each_stored(self, *measures: str, sign: int = 0) -> Iterator[Signal]:
         """Not of the properties of texts or media: we measure those, so no unit or join can have broken them."""
-        return (one for one in self.each(*measures) if not any(map(self.content_of, one.columns)))
+        return (one for one in self.each(*measures, sign=sign) if not any(map(self.content_of, one.columns)))
+
+    def each_property(self, *measures: str, sign: int = 0) -> Iterator[Signal]:
+        return (one for one in self.each(*measures, sign=sign) if self.content_of(one.column))
 
     def content_of(self, column: str) -> str | None:
         return self.context.schema.columns[column].property_of if column else None
@@ -101,7 +105,7 @@ class Case:
             since = float(lead.judgement.history.starts[-lead.lasted if lead.since is None else lead.since])
             began_on = lead.judgement.history.period.label(since)
             figures |= {"since": since, "began_on": began_on, "is_sudden": lead.since is None}
-        contents = filter(None, map(self.content_of, columns))  # what darkens an image moves all its properties
+        contents = [*filter(None, map(self.content_of, columns))]  # what darkens an image moves all its properties
         touched = [*columns, *(name for content in contents for name in self.context.schema.properties(content))]
         explained = [one for one in self.left if self._explains(one, touched, scopes, share)]
         taken = self.take([*extent.signals, *extent.along, *explained])
@@ -110,6 +114,7 @@ class Case:
             sources=[Value.of(place[0].column, value) for value in place[0].value] if scopes and scopes[0].by else [],
             segment=scopes[0].value if scopes and not scopes[0].by else None,
             score=round(lead.strength, 1),
+            is_of_a_property=bool(contents),
             statistics=own,
             along=[one for one in taken if one not in own],
             **{"touched": share * abs(figures["now"] - figures["usual"])} | figures,

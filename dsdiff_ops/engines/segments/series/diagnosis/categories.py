@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Each
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import LISTED_VALUES, listed_label
 from dsdiff_ops.engines.segments.series.payloads import (
@@ -115,7 +115,7 @@ def swapped_values(case: Case) -> None:
     """Two values that each have the other's share, while the rest and the count of rows are as they were."""
     if any(case.each("rows")):
         return
-    for fell, rose in product(case.each("share", sign=-1), case.each("share", sign=1)):
+    for fell, rose in product(case.each_stored("share", sign=-1), case.each("share", sign=1)):
         if fell.column != rose.column or fell not in case.left or rose not in case.left or fell.since or rose.since:
             continue
         off = max(abs(fell.now - rose.usual), abs(rose.now - fell.usual)) / (1 + fell.is_open)
@@ -127,9 +127,9 @@ def swapped_values(case: Case) -> None:
             case.report(payload, Extent([fell, rose]), [fell.column], [test])
 
 
-def mixes_of_a_source(case: Case) -> None:
+def mixes_of_a_source(case: Case, each: Each | None = None) -> None:
     """A value that grew in one source alone, as declined payments do when one provider fails."""
-    for signal in case.each("share", sign=1):
+    for signal in (each or case.each_stored)("share", sign=1):
         column, label = signal.column, signal.statistic.other
         if signal.since is None and (scope := _source_of_growth(case, column, label)):
             (test,) = case.where([Scope(column, label)])

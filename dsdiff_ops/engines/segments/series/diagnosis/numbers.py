@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Each
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
 from dsdiff_ops.engines.segments.series.residuals import TELLING
@@ -74,9 +74,9 @@ def _is_sized_alike(first: np.ndarray, second: np.ndarray, past: list[np.ndarray
     )
 
 
-def stuck_values(case: Case) -> None:
+def stuck_values(case: Case, each: Each | None = None) -> None:
     """One value that took a share of the rows. A far-out or negative placeholder is such a value too."""
-    for signal in case.each("zeros", "top", "far", "negatives", sign=1):
+    for signal in (each or case.each_stored)("zeros", "top", "far", "negatives", sign=1):
         extent, column = case.extent(signal), signal.column
         before, now = (cells.take(cells.inside(extent.scopes)) for cells in (case.before, case.now))
         before = before if len(before) else case.before
@@ -228,8 +228,8 @@ def signs(case: Case) -> None:
         case.report(payloads.SignChange(usual=usual), extent, [column], [test])
 
 
-def far_values(case: Case) -> None:
-    for signal in case.each("far"):
+def far_values(case: Case, each: Each | None = None) -> None:
+    for signal in (each or case.each_stored)("far"):
         extent, column = case.extent(signal), signal.column
         before, now = case.sides(column, extent.scopes)
         far = now[far_out(case.now.numbers[column])[case.now.inside(extent.scopes)]]

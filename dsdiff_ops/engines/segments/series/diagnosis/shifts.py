@@ -99,7 +99,6 @@ def _level_shift(case: Case, signal: Signal) -> None:
         median=_medians(column, [before, now]),
         others_median=_medians(column, rest) if extent.lead.since is None else {},
         is_wider=signal.change > 0 if signal.measure == "spread" else None,
-        content=case.content_of(column),
         moved_along=list(dict.fromkeys(one.column for one in along)),
     )
     _report(case, payload, extent, column, tests)
