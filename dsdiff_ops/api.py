@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 
 
 def audit(
-    reference: SourceLike,
-    current: SourceLike,
+    reference: SourceLike = None,
+    current: SourceLike = None,
     target: str | int | None = None,
     engines: Iterable[str] | None = None,
     modality: str | None = None,

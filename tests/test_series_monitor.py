@@ -34,7 +34,7 @@ def monitor(tmp_path, receiver):
 
 
 def run(config, day):
-    return audit(None, None, config=config, at=day)
+    return audit(config=config, at=day)
 
 
 def test_a_source_learns_from_its_past_and_agrees_with_its_backtest(monitor, receiver):
