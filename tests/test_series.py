@@ -85,6 +85,19 @@ def test_the_time_is_found_however_a_file_spells_it(spelling, tmp_path):
     assert (report.verdict, "28 other days, dated by placed" in report.summary) == ("no_drift", True)
 
 
+@pytest.mark.slow
+def test_in_a_series_a_test_on_two_samples_stays_out_of_the_summary():
+    today = TODAY.assign(returned=TODAY.age > 45)
+    options = {
+        "target": "returned",
+        "engines": ["segments", "influence"],
+        "settings": {"importances": {"model": "cart"}},
+    }
+    dated, plain = (audit(PAST.iloc[::8], today, time=time, **options) for time in (None, False))
+    assert ["What predicts" in one.summary for one in (dated, plain)] == [False, True]
+    assert any("What predicts" in one.text for one in dated.findings)
+
+
 def test_a_weekend_is_ordinary_and_only_described():
     past, saturday = past_and_today(sound_orders(32, 1200, "2026-03-07"))
     assert judge(past, saturday).verdict == "no_drift"

@@ -11,7 +11,7 @@ from dsdiff_ops.model.findings import Finding
 
 Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
 TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive", "pass": "Passed", "fail": "Failed"}
-_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late", "gathering")
+_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late", "gathering", "unweighed")
 
 
 class Dataset(Data):
@@ -51,6 +51,7 @@ class Report(Data):
     evidence: dict[str, list[Evidence]] = {}
     run_uri: str = ""
     is_gate: bool = False
+    unweighed: list[str] = []  # in a series, the engines that do not know how much its windows ordinarily differ
     late: bool = False  # it could not finish because the current data is absent or empty
     gathering: bool = False  # the monitor has no reference yet, and only recorded this data
     page: str = Field("", exclude=True)
@@ -68,9 +69,8 @@ class Report(Data):
     def aside(self) -> list[Finding]:
         """Describing findings that passed a test of their own. They join the summary, but few beside `no_drift`."""
         tested = [one for one in self.findings if not one.decides and one.payload.beyond_chance]
-        return [one for one in tested if not self.is_gate and (self.verdict != "no_drift" or one.payload.is_mentioned)][
-            :1
-        ]
+        tested = [one for one in tested if not self.is_gate and one.engine not in self.unweighed]
+        return [one for one in tested if self.verdict != "no_drift" or one.payload.is_mentioned][:1]
 
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""

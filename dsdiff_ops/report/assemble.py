@@ -16,6 +16,7 @@ def assemble(
     findings = [one.payload.placed(one, ranked, context.tables) for one in ranked]
     verdict, lead = policy.decide(findings, outcomes, datasets)
     left_out = {column.name: column.left_out for column in schema.columns.values() if column.left_out}
+    of_series = [engine for engine, outcome in outcomes.items() if outcome.result.basis]
     return Report(
         monitor=context.monitor,
         verdict=verdict,
@@ -24,6 +25,7 @@ def assemble(
             " ".join(filter(None, (outcomes[name].result.caveat for name in dict.fromkeys(policy.deciders(outcomes)))))
         ),
         summary="",
+        unweighed=[engine for engine in outcomes if of_series and engine not in of_series],
         error=policy.failure(outcomes),
         datasets=datasets,
         findings=[one.but(severity=one.payload.severity(one)) if one.decides else one for one in findings],
