@@ -17,7 +17,7 @@ from dsdiff_ops.errors import InputError, NotApplicableError
 from dsdiff_ops.model import Channel, Entry, Interval, Report, Series, Side, StepStatus, Trigger
 from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.news import Delivery, News, news_for, run_key
+from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.monitor.references import OWN_PAST, choose
 from dsdiff_ops.monitor.series import with_past
 from dsdiff_ops.policy import Outcome
@@ -50,14 +50,14 @@ class Replay:
         past = [one.places for one in self.windows[:first]][-MOST_WINDOWS:]
         self._start = self._named(np.concatenate(past), "start")
         found = [_unjudged(one, "It is part of the past that the monitor learns from.") for one in self.windows[:first]]
+        # Once a run has measured the past, only its last windows are compared row by row.
+        at_hand = np.concatenate(past[-_AT_HAND:])
         found, said = found * (since is None), time.monotonic()
         log.info("Replaying %d %ss", len(self.windows) - first, self.windows[0].period.noun)
         for done, window in enumerate(self.windows[first:], 1):
             found.append(self._replayed(window))
-            if (
-                self.entries and self.entries[-1].digest
-            ):  # the past is measured by now, and only its last windows are compared row by row
-                self._places[self._start] = np.concatenate(past[-_AT_HAND:])
+            if self.entries and self.entries[-1].digest:
+                self._places[self._start] = at_hand
             if time.monotonic() - said > _PROGRESS_SECONDS:
                 said, alerts = time.monotonic(), sum(one.alerts for one in found)
                 log.info("%d of %d, at %s; alerts so far: %d", done, len(self.windows) - first, found[-1].at, alerts)
@@ -124,8 +124,7 @@ class Replay:
         self.entries.append(entry)
         news = news_for(_CHANNEL, self.entries, entry, [], self.deliveries, True, entry.at)
         if news:
-            told, runs = [item.told for item in news.items], [*map(run_key, news.runs)]
-            self.deliveries.append(Delivery(at=entry.at, title="", body="", told=told, runs=runs))
+            self.deliveries.append(news.delivered(entry.at))
         return news
 
     def _judged(self, window: Slice, current: Window, earlier: list[Entry], is_kept: bool) -> tuple[Report, Entry]:

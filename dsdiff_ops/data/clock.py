@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import to_clock
-from dsdiff_ops.data.kinds import tells_time
+from dsdiff_ops.data.kinds import epoch_unit, spans_days, tells_time
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Kind, Side
 from dsdiff_ops.model.series import DAY
@@ -35,10 +35,9 @@ class Clock:
         if not len(known) or stored_type(cells) == "timestamp":
             return cls(times, True)
         low, high = np.quantile(known, [0.005, 0.995])
-        for unit in (1, 1e3, 1e6, 1e9):
-            if 5e8 * unit <= low and high < 4e9 * unit:
-                return cls(times / unit, True)
-        if 19000101 <= low <= high <= 21001231 and not (known % 1).any():
+        if unit := epoch_unit(low, high):
+            return cls(times / unit, True)
+        if spans_days(low, high) and not (known % 1).any():
             days = pd.to_datetime(pd.Series(times), format="%Y%m%d", errors="coerce")
             return cls((days - pd.Timestamp(0)).dt.total_seconds().to_numpy(), True)
         return cls(times, stored_type(cells) == "text" and pd.isna(pd.to_numeric(cells.dropna().iloc[0], "coerce")))

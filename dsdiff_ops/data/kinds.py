@@ -21,7 +21,6 @@ SOURCE_NAME = re.compile(
 )
 _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
 _LETTERED = r"\d{3,}[A-Za-z]{1,2}\d*|[A-Za-z]{1,4}-?\d+[A-Za-z]?"
-_FIRST_DAY, _LAST_DAY = 19000101, 21001231
 _MOST_CLASSES = 10
 _MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
 
@@ -41,11 +40,21 @@ def tells_time(name: str, values: pd.Series) -> bool:
     stored, is_named = stored_type(values), bool(_TIME_NAME.search(name))
     if stored == "number" and not is_named:
         days = values.dropna().astype(float)
-        is_in_range = len(days) > 0 and days.min() >= _FIRST_DAY and days.max() <= _LAST_DAY and not (days % 1).any()
+        is_in_range = len(days) > 0 and spans_days(days.min(), days.max()) and not (days % 1).any()
         return bool(is_in_range and pd.to_datetime(days, format="%Y%m%d", errors="coerce").notna().all())
     if stored == "text" and not is_named:
         return looks_like_dates(values) and infer_kind(name, values) == "time"
     return infer_kind(name, values) == "time"
+
+
+def epoch_unit(low: float, high: float) -> float | None:
+    """How many make a second, if numbers in this range can be seconds to nanoseconds since 1970."""
+    return next((unit for unit in (1, 1e3, 1e6, 1e9) if 5e8 * unit <= low and high < 4e9 * unit), None)
+
+
+def spans_days(low: float, high: float) -> bool:
+    """Whether numbers in this range can be dates written as 20240131."""
+    return 19000101 <= low <= high <= 21001231
 
 
 def target_kind(values: pd.Series) -> Kind:
@@ -112,7 +121,6 @@ def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
 def _is_clock(numbers: np.ndarray) -> bool:
     """Seconds to nanoseconds since 1970, dates written as 20240131, or values that only ever advance."""
     low, high = numbers.min(), numbers.max()
-    since_1970 = any(5e8 * unit <= low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
     steps = np.diff(numbers)
     advances = np.sum(steps > 0) >= 20 and np.sum(steps < 0) <= 0.02 * np.sum(steps > 0)
-    return bool(since_1970 or advances or _FIRST_DAY <= low <= high <= _LAST_DAY)
+    return bool(epoch_unit(low, high) or advances or spans_days(low, high))

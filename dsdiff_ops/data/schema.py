@@ -76,11 +76,8 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
         column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
         is_source = options.finds_sources and column.kind == "category" and name in shared and SOURCE_NAME.search(name)
-        if (
-            options.column is not None
-            and (name in watched or (is_source and name not in role_of))
-            and name != options.column
-        ):
+        is_watched = name in watched or (is_source and name not in role_of)
+        if options.column is not None and is_watched and name != options.column:
             column = column.but(left_out=column.left_out or "watched, and not compared")
         elif options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)

@@ -63,6 +63,10 @@ class News:
     def __bool__(self) -> bool:
         return bool(self.items or self.runs)
 
+    def delivered(self, at: datetime, title: str = "", body: str = "") -> Delivery:
+        told, runs = [item.told for item in self.items], [run_key(entry) for entry in self.runs]
+        return Delivery(at=at, title=title, body=body, told=told, runs=runs)
+
 
 def news_for(
     channel: Channel,

@@ -10,7 +10,7 @@ from typing import Any
 from dsdiff_ops.config import policy_of
 from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
-from dsdiff_ops.monitor.news import Delivery, News, news_for, run_key
+from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.publish.messages import Alert, compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
@@ -46,8 +46,7 @@ def send_alerts(
         except DsdiffError as error:
             errors.append(error)
             continue
-        told, runs = [item.told for item in news.items], [run_key(entry) for entry in news.runs]
-        delivery = Delivery(at=now, told=told, runs=runs, **vars(alert)).model_dump(mode="json", exclude_defaults=True)
+        delivery = news.delivered(now, **vars(alert)).model_dump(mode="json", exclude_defaults=True)
         (journal.folder / folder).write_record(f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json", delivery)
         sent += 1
     if errors:

@@ -92,6 +92,11 @@ class Cells:
         counts = pd.Series(np.bincount(codes + 1, minlength=len(values) + 1)[1:], pd.Index(values, dtype=object))
         return counts.sort_values(ascending=False, kind="stable")
 
+    def order_in_time(self, by: list[str]) -> np.ndarray:
+        """The places of the rows as they happened, within each source of the first of these columns."""
+        assert self.times is not None
+        return np.lexsort([self.times, *(self.coded(name)[0] for name in by[:1])])
+
     def holding(self, name: str, labels: list[str]) -> np.ndarray:
         codes, values = self.coded(name)
         return np.append(np.isin([*map(label_of, values.tolist())], labels), False)[codes]
@@ -112,9 +117,8 @@ class Cells:
         if name in self.numbers:
             return pd.util.hash_array(self.numbers[name] + 0.0)
         codes, values = self.coded(name)
-        return pd.util.hash_array(np.array([*map(label_of, values.tolist()), ""], dtype=object), categorize=False)[
-            codes
-        ]
+        labels = np.array([*map(label_of, values.tolist()), ""], dtype=object)
+        return pd.util.hash_array(labels, categorize=False)[codes]
 
     def hashes(self, names: list[str], with_time: bool = False) -> np.ndarray:
         """Per row, and the same in every run."""

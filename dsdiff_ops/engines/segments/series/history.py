@@ -9,7 +9,7 @@ import pandas as pd
 
 from dsdiff_ops.engines.segments.series.baseline import YEAR
 from dsdiff_ops.engines.segments.series.summary import Key, Summary
-from dsdiff_ops.model import Episode, Period, Scope
+from dsdiff_ops.model import Episode, Period, Scope, Statistic
 from dsdiff_ops.model.series import DAY, WEEK
 from dsdiff_ops.stats.forecasts import Forecaster
 
@@ -39,6 +39,10 @@ class History:
     @property
     def period(self) -> Period:
         return self.current.period
+
+    @cached_property
+    def open_statistics(self) -> list[Statistic]:
+        return [one for episode in self.episodes if episode.is_open for one in episode.statistics]
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -140,8 +144,8 @@ class History:
         """Today's, those of the last windows, which may have vanished, and those of open incidents."""
         near = [self.past[place] for place in np.argsort(np.abs(self.slots))[:6]]
         keys = [key for one in (self.current, *near) if measure in one.blocks for key in one.blocks[measure].keys]
-        held = (one for episode in self.episodes if episode.is_open for one in episode.statistics)
-        return list(dict.fromkeys(keys + [(one.column, one.other) for one in held if one.measure == measure]))
+        held = [(one.column, one.other) for one in self.open_statistics if one.measure == measure]
+        return list(dict.fromkeys(keys + held))
 
     def _unsound(self, measure: str, scopes: list[Scope], keys: dict[Key, int]) -> tuple[np.ndarray, np.ndarray]:
         unsound = np.zeros((len(self.past), len(scopes), len(keys)), dtype=bool)

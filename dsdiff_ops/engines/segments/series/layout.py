@@ -90,7 +90,7 @@ def _serial(cells: Cells, layout: Layout, names: list[str]) -> list[str]:
     cells = cells.take(np.sort(np.unique(units_of(cells, layout.unit), return_index=True)[1])[-4 * _PROBED_ROWS :])
     if cells.times is None:
         return []
-    cells = cells.take(np.lexsort([cells.times, *(cells.coded(by)[0] for by in layout.by[:1])]))
+    cells = cells.take(cells.order_in_time(layout.by))
     assert cells.times is not None
     # Where many rows share an instant, they may be sorted by their sources.
     found, sources = [], layout.by[: 1 if np.mean(np.diff(cells.times, prepend=0) == 0) < 0.5 else None]

@@ -267,10 +267,7 @@ class LevelShift(Anomaly, kind="shift", variant="series"):
         if self.others_median:
             before, after = (number(self.others_median[side]) for side in SIDES)
             text += f". In the other rows, the median went from {before} to {after}"
-        return (
-            text,
-            f"Check how {column} is measured, and which rows arrive",
-        )
+        return text, f"Check how {column} is measured, and which rows arrive"
 
 
 class OverLimit(Anomaly, kind="limit"):

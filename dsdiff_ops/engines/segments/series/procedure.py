@@ -103,9 +103,7 @@ class Procedure:
         """On the columns whose windows are like random samples, as only there does a test on rows mean anything."""
         context, layout = self.baseline.context, self.baseline.layout
         faulty = {name for one in case.findings for name in one.columns}
-        faulty |= {
-            one.column for episode in self.baseline.series.episodes if episode.is_open for one in episode.statistics
-        }
+        faulty |= {one.column for one in self.signals.history.open_statistics}
         aside = faulty | self.signals.calendar | {*layout.transient, *filter(None, [layout.unit])}
         wandering = self.signals.wandering - self._comparable.columns
         if not is_short:

@@ -284,5 +284,5 @@ class Signals:
                 & ~(np.abs(judgement.change) > was / 2 + 2 * judgement.error)
             )
             found += [judgement.statistic(*place) for place in np.argwhere(judgement.track.is_open & is_gone).tolist()]
-        held = (one for episode in self.history.episodes if episode.is_open for one in episode.statistics)
-        return [one for one in (*found, *filter(self._is_turnover, held)) if one not in standing_out]
+        found += filter(self._is_turnover, self.history.open_statistics)
+        return [one for one in found if one not in standing_out]

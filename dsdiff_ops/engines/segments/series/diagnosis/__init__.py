@@ -28,4 +28,4 @@ def find_faults(case: Case) -> None:
         step(case)
     # Of texts and media last: a property that is stuck is mostly the by-product of one that shifted.
     for late in (numbers.stuck_values, numbers.far_values, categories.mixes_of_a_source):
-        late(case, case.each_property)
+        late(case, of_properties=True)

@@ -14,7 +14,6 @@ from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Curve, Finding, Scope, Statistic, Value
 from dsdiff_ops.products.base import Context
 
-Each = Callable[..., Iterator[Signal]]  # `Case.each`, or one of its narrower forms
 _FEWEST_INSTANTS = 8
 _PICTURED = 60  # windows
 
@@ -32,18 +31,17 @@ class Case:
     def now(self) -> Cells:
         return self.signals.baseline.now
 
-    def each(self, *measures: str, sign: int = 0) -> Iterator[Signal]:
-        """The strongest first, for as long as no finding has taken them."""
+    def each(self, *measures: str, sign: int = 0, of_properties: bool | None = None) -> Iterator[Signal]:
+        """The strongest first, for as long as no finding has taken them.
+
+        `of_properties` keeps only, or leaves out, the properties of texts and media. We measure those ourselves, so no
+        unit or join can have broken them.
+        """
         for signal in [one for one in self.left if one.measure in measures and one.change * sign >= 0]:
-            if signal in self.left:
+            if signal in self.left and (
+                of_properties is None or of_properties == any(map(self.content_of, signal.columns))
+            ):
                 yield signal
-
-    def each_stored(self, *measures: str, sign: int = 0) -> Iterator[Signal]:
-        """Not of the properties of texts or media: we measure those, so no unit or join can have broken them."""
-        return (one for one in self.each(*measures, sign=sign) if not any(map(self.content_of, one.columns)))
-
-    def each_property(self, *measures: str, sign: int = 0) -> Iterator[Signal]:
-        return (one for one in self.each(*measures, sign=sign) if self.content_of(one.column))
 
     def content_of(self, column: str) -> str | None:
         return self.context.schema.columns[column].property_of if column else None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.engines.segments.series.cells import ALL, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Each
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import LISTED_VALUES, listed_label
 from dsdiff_ops.engines.segments.series.payloads import (
@@ -89,7 +89,7 @@ def lost_values(case: Case) -> None:
         )
         scopes_lost = [Scope(column, one) for one in labels]
         tests, scopes = ([], scopes_lost) if is_source else (case.where(scopes_lost), [])
-        heir = _heir(case, scopes_lost, usual)
+        heir = _heir(case, column, labels, usual)
         case.report(payload.but(gained_by=heir), Extent(gone), [column], tests, scopes=scopes)
         case.also_explains(one for one in case.left if heir and one.scope == Scope(column, label_of(heir.raw)))
         losses[column] += usual
@@ -97,10 +97,10 @@ def lost_values(case: Case) -> None:
         _explain_the_mix(case, column, lost, -1)
 
 
-def _heir(case: Case, fallen: list[Scope], lost: float) -> Value | None:
+def _heir(case: Case, column: str, fallen: list[str], lost: float) -> Value | None:
     """The one value that gained those rows. Where a feed stops or thins, all others gain in proportion."""
-    column = fallen[0].by
-    before, now = (cells.take(~cells.inside(fallen)).counts(column) / len(cells) for cells in (case.before, case.now))
+    before, now = (cells.counts(column) / len(cells) for cells in (case.before, case.now))
+    now = now[[label_of(value) not in fallen for value in now.index]]
     before = before[before.index.isin(now.index)]
     excess = (now - before / before.sum() * now.sum()).dropna()
     if len(excess) < 2:
@@ -115,7 +115,7 @@ def swapped_values(case: Case) -> None:
     """Two values that each have the other's share, while the rest and the count of rows are as they were."""
     if any(case.each("rows")):
         return
-    for fell, rose in product(case.each_stored("share", sign=-1), case.each("share", sign=1)):
+    for fell, rose in product(case.each("share", sign=-1, of_properties=False), case.each("share", sign=1)):
         if fell.column != rose.column or fell not in case.left or rose not in case.left or fell.since or rose.since:
             continue
         off = max(abs(fell.now - rose.usual), abs(rose.now - fell.usual)) / (1 + fell.is_open)
@@ -127,9 +127,9 @@ def swapped_values(case: Case) -> None:
             case.report(payload, Extent([fell, rose]), [fell.column], [test])
 
 
-def mixes_of_a_source(case: Case, each: Each | None = None) -> None:
+def mixes_of_a_source(case: Case, of_properties: bool = False) -> None:
     """A value that grew in one source alone, as declined payments do when one provider fails."""
-    for signal in (each or case.each_stored)("share", sign=1):
+    for signal in case.each("share", sign=1, of_properties=of_properties):
         column, label = signal.column, signal.statistic.other
         if signal.since is None and (scope := _source_of_growth(case, column, label)):
             (test,) = case.where([Scope(column, label)])
@@ -192,7 +192,7 @@ def source_volumes(case: Case) -> None:
         alike = [signal, *(one for one in same if one is not signal and own_move(one) / own_move(signal) > 0.6)]
         usual, now = sum(one.usual for one in alike), sum(one.now for one in alike)
         scopes = [Scope(one.column, one.statistic.other) for one in alike]
-        heir = _heir(case, scopes, usual - now) if now < usual else None
+        heir = _heir(case, signal.column, [one.value for one in scopes], usual - now) if now < usual else None
         payload = SourceVolume(now=now, usual=usual, touched=abs(now - usual), gained_by=heir)
         case.report(payload, Extent(alike), [signal.column], scopes=scopes)
         _explain_the_mix(case, signal.column, abs(now - usual), now - usual)

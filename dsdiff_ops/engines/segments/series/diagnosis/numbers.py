@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, Each
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
 from dsdiff_ops.engines.segments.series.measuring import far_out, is_spike
 from dsdiff_ops.engines.segments.series.residuals import TELLING
@@ -30,7 +30,7 @@ def dividing_line(column: str, before: np.ndarray, now: np.ndarray) -> list[Cond
 
 
 def swaps(case: Case) -> None:
-    for signal in case.each_stored("order"):
+    for signal in case.each("order", of_properties=False):
         extent = case.extent(signal)
         first, second = (case.now.numbers[name] for name in signal.columns)
         now, usual = (extent.mean(figure) for figure in (lambda one: one.now, lambda one: one.expected))
@@ -40,7 +40,7 @@ def swaps(case: Case) -> None:
         is_turned = now > 0.5 and _are_alike((second - first)[inside], past[0] - past[1], 0.45)
         if is_turned and _is_sized_alike(first, second, past, inside):
             case.report(payloads.Swap(now=now, usual=usual), extent, signal.columns, rows=(first > second) & inside)
-    moved = [one for one in case.each_stored("level", "rank", "magnitude") if one.since is None][:30]
+    moved = [one for one in case.each("level", "rank", "magnitude", of_properties=False) if one.since is None][:30]
     for one, other in combinations(moved, 2):
         if one.column == other.column or one.scope != other.scope or not {one, other} <= {*case.left}:
             continue
@@ -74,9 +74,9 @@ def _is_sized_alike(first: np.ndarray, second: np.ndarray, past: list[np.ndarray
     )
 
 
-def stuck_values(case: Case, each: Each | None = None) -> None:
+def stuck_values(case: Case, of_properties: bool = False) -> None:
     """One value that took a share of the rows. A far-out or negative placeholder is such a value too."""
-    for signal in (each or case.each_stored)("zeros", "top", "far", "negatives", sign=1):
+    for signal in case.each("zeros", "top", "far", "negatives", sign=1, of_properties=of_properties):
         extent, column = case.extent(signal), signal.column
         before, now = (cells.take(cells.inside(extent.scopes)) for cells in (case.before, case.now))
         before = before if len(before) else case.before
@@ -135,9 +135,7 @@ def _is_natural(case: Case, column: str, value: float, before: Cells, now: Cells
 
 def _lingers(case: Case, now: Cells, column: str, value: float) -> bool:
     """Whether readings came to the value by their usual steps, and stayed. A default is reached by a jump."""
-    assert now.times is not None
-    order = np.lexsort([now.times, *(now.coded(by)[0] for by in case.signals.baseline.layout.by[:1])])
-    values = now.numbers[column][order]
+    values = now.numbers[column][now.order_in_time(case.signals.baseline.layout.by)]
     values = values[np.isfinite(values)]
     steps, is_edge = np.abs(np.diff(values)), np.diff(values == value)
     others = steps[~is_edge & (steps > 0)]
@@ -173,7 +171,7 @@ def _is_cap(before: np.ndarray, now: np.ndarray, value: float) -> bool:
 
 
 def units(case: Case) -> None:
-    for signal in case.each_stored("magnitude"):
+    for signal in case.each("magnitude", of_properties=False):
         extent = case.extent(signal)
         power, error = extent.mean(lambda one: one.change), signal.judgement.error[extent.lead.place]
         before, now = case.sides(signal.column, extent.scopes)
@@ -213,7 +211,7 @@ def _most_moved(before: np.ndarray, now: np.ndarray, power: float | None) -> boo
 
 
 def signs(case: Case) -> None:
-    for signal in case.each_stored("negatives"):
+    for signal in case.each("negatives", of_properties=False):
         extent, column = case.extent(signal), signal.column
         now, usual = case.sides(column, extent.scopes)[1], extent.mean(lambda one: one.usual)
         if signal.change > 0:
@@ -228,8 +226,8 @@ def signs(case: Case) -> None:
         case.report(payloads.SignChange(usual=usual), extent, [column], [test])
 
 
-def far_values(case: Case, each: Each | None = None) -> None:
-    for signal in (each or case.each_stored)("far"):
+def far_values(case: Case, of_properties: bool = False) -> None:
+    for signal in case.each("far", of_properties=of_properties):
         extent, column = case.extent(signal), signal.column
         before, now = case.sides(column, extent.scopes)
         far = now[far_out(case.now.numbers[column])[case.now.inside(extent.scopes)]]
@@ -262,7 +260,7 @@ def far_values(case: Case, each: Each | None = None) -> None:
         usual, share = (np.mean(own > test.value if is_high else own <= test.value) for own in (before, now))
         if share < 2 * usual:  # the fences moved, and the values did not
             case.take(extent.signals)
-        elif not case.content_of(column) and (scaling := find_scaling(before, now) or find_scaling(rest, now)):
+        elif not of_properties and (scaling := find_scaling(before, now) or find_scaling(rest, now)):
             case.report(
                 payloads.UnitChange(factor=scaling.factor, now=scaling.share, usual=0), extent, [column], [test]
             )
@@ -271,7 +269,7 @@ def far_values(case: Case, each: Each | None = None) -> None:
 
 
 def rounding(case: Case) -> None:
-    for signal in case.each_stored("whole"):
+    for signal in case.each("whole", of_properties=False):
         extent = case.extent(signal)
         inside = case.now.inside(extent.scopes) & (case.now.numbers[signal.column] % 1 == 0)
         is_whole = extent.mean(lambda one: one.now) > 0.95 or signal.column not in case.signals.wandering

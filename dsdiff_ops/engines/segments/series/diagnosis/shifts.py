@@ -23,11 +23,14 @@ _VISIBLE = 0.15  # a little under what the least shift of a normal mean gives
 def shuffles(case: Case) -> None:
     """A column that kept its values and lost its partners moves every source's figures, and is none of their doing."""
     moved = {one.column for one in case.left if one.scope == ALL and one.measure not in ("relation", "order")}
-    relations(case, (one for one in case.each_stored("relation") if one.scope == ALL and not {*one.columns} & moved))
+    relations(
+        case,
+        (one for one in case.each("relation", of_properties=False) if one.scope == ALL and not {*one.columns} & moved),
+    )
 
 
 def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
-    for signal in signals or case.each_stored("relation"):
+    for signal in signals or case.each("relation", of_properties=False):
         extent = case.extent(signal)
         broken = [one for one in case.each("relation") if one.scope == extent.lead.scope]
         blamed = Counter(name for one in broken for name in one.columns)
@@ -52,7 +55,7 @@ def shifts(case: Case) -> None:
     for signal in sorted(case.each(*_OF_LEVELS), key=lambda one: (one.since is None, one.measure == "spread")):
         if signal in case.left:
             _level_shift(case, signal)
-    for signal in case.each_stored("order"):
+    for signal in case.each("order", of_properties=False):
         first, second = (case.now.numbers[name] for name in signal.columns)
         extent = case.extent(signal)
         case.report(Disorder(), extent, signal.columns, rows=(first > second) & case.now.inside(extent.scopes))
@@ -83,7 +86,8 @@ def _level_shift(case: Case, signal: Signal) -> None:
         extent = located if _accounts_for(case, located := case.extent(ranks[0]), signal.change) else extent
     before, now = case.sides(column, extent.scopes)
     if extent.lead.since is not None:
-        before = case.signals.baseline.before.take(case.signals.baseline.before.inside(extent.scopes)).numbers[column]
+        past = case.signals.baseline.before
+        before = past.numbers[column][past.inside(extent.scopes)]
     if not np.isfinite(before).any() or not np.isfinite(now).any():
         return
     tests = dividing_line(column, before, now)
