@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["ForestCases", "InputError", "Report", "audit", "backtest", "gate", "rewrite"]
+__all__ = ["ForestCases", "InputError", "Report", "audit", "backtest", "gate", "rewrite", "weights"]
 
 # Dependencies read these when they are imported, so they are set before any of them can be.
 os.environ.setdefault("DO_NOT_TRACK", "1")
@@ -14,7 +14,7 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 
 if TYPE_CHECKING:
-    from dsdiff_ops.api import audit, gate
+    from dsdiff_ops.api import audit, gate, weights
     from dsdiff_ops.backtesting import backtest
     from dsdiff_ops.engines.cases.forest import ForestCases
     from dsdiff_ops.errors import InputError
@@ -29,6 +29,7 @@ _MODULES = {
     "backtest": "backtesting",
     "gate": "api",
     "rewrite": "rewriting",
+    "weights": "api",
 }
 
 

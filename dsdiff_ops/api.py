@@ -52,7 +52,11 @@ def audit(
     time: str | int | Literal[False] | None = None,
     seed: int | None = None,
     *,
-    prediction: str | int | None = None,
+    prediction: str | int | Mapping[Any, str | int] | None = None,
+    positive: Any = None,
+    metrics: str | Iterable[str] | Mapping[str, Mapping[str, float] | None] | None = None,
+    labels: Mapping[str, Any] | None = None,
+    model: str | os.PathLike[str] | None = None,
     group: str | int | None = None,
     by: str | Iterable[str | int] | None = None,
     watch: Mapping[str, Mapping[Any, Any]] | None = None,
@@ -106,6 +110,18 @@ def gate(
     return _run(sources, gate={key: value for key, value in rules.items() if value}, target=target, **keywords)
 
 
+def weights(run: Report | str) -> pd.DataFrame:
+    """The reference's rows, with a column `dsdiff_weight` that makes them resemble the current data.
+
+    `run` is a report or a run folder. Its audit must have kept its data: it had a `name`, or DSDIFF_HOME was set.
+    """
+    from dsdiff_ops.runner.weighting import weighted_rows
+
+    rows, remark = weighted_rows(Run(run if isinstance(run, str) else run.run_uri))
+    log.info("%s", remark)
+    return rows
+
+
 def _run(
     sources: Sources,
     *,
@@ -129,6 +145,7 @@ def monitor_of(config: str | os.PathLike[str] | None, keys: Mapping[str, Any]) -
         "engines": _as_list(keys.get("engines")),
         "by": [] if keys.get("by") is False else _as_list(keys.get("by")),
         "ignore": _as_list(keys.get("ignore")) or None,
+        "model": keys.get("model") and os.fspath(keys["model"]),
         "kinds": dict(keys.get("kinds") or {}),
         "settings": {step: dict(values) for step, values in (keys.get("settings") or {}).items()},
     }

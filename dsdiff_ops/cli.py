@@ -9,7 +9,18 @@ import sys
 from collections.abc import Sequence
 
 from dsdiff_ops import __version__
-from dsdiff_ops.commands import BAD_INPUT, UNFINISHED, backtest, compare, history, monitor_files, rewrite, rows, upkeep
+from dsdiff_ops.commands import (
+    BAD_INPUT,
+    UNFINISHED,
+    backtest,
+    compare,
+    history,
+    monitor_files,
+    rewrite,
+    rows,
+    upkeep,
+    weights,
+)
 from dsdiff_ops.errors import InputError, describe
 
 
@@ -21,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dsdiff {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (compare, backtest, monitor_files, history, rows, upkeep, rewrite):
+    for module in (compare, backtest, monitor_files, history, rows, weights, upkeep, rewrite):
         module.register(commands)
     return parser
 

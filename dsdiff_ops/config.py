@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
@@ -12,6 +12,8 @@ from dsdiff_ops.errors import InputError, suggestion, without_secrets
 from dsdiff_ops.model import UNNAMED, Channel, DynamicReference, Kind, Modality, Redact, Settings, Source
 from dsdiff_ops.model.cluster import Cluster
 from dsdiff_ops.model.history import seconds_in
+from dsdiff_ops.model.labels import Labels
+from dsdiff_ops.model.performance import MetricLimit, check_metric, short_name
 from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Limit, WatchedSegment
 from dsdiff_ops.monitor.policy import DriftPolicy
 from dsdiff_ops.policy import Policy
@@ -20,6 +22,7 @@ from dsdiff_ops.synthetic.policy import GatePolicy
 from dsdiff_ops.synthetic.rules import GateRules
 
 _GATE_NAMES = {"real": "reference", "synthetic": "current"}
+_WHOLE = ("prediction", "metrics")  # mappings that an override replaces
 ROLES = ("target", "prediction", "time", "group")
 
 
@@ -61,7 +64,11 @@ class Monitor(Settings):
     redact: Redact | None = None
 
     target: str | None = None
-    prediction: str | None = None
+    prediction: str | Annotated[dict[str, str], Field(min_length=1)] | None = None
+    positive: str | None = None
+    metrics: dict[str, MetricLimit] = Field({}, max_length=20)
+    labels: Labels | None = None
+    model: str | None = Field(None, min_length=1)
     time: str | Literal[False] | None = None
     group: str | None = None
     by: list[str] | None = Field(None, max_length=20)
@@ -85,6 +92,7 @@ class Monitor(Settings):
     alerts: list[Channel] = []
     mlflow: Tracking = Tracking()
     fail_on_drift: bool = False
+    retrain_asset: str | None = Field(None, min_length=1)
     approval: Approval | None = None
 
     _file: Path | None = PrivateAttr(None)
@@ -130,6 +138,44 @@ class Monitor(Settings):
         if self.every and not self.source:
             raise ValueError("`every` is the length of the windows of a `source`.")
         return self
+
+    @model_validator(mode="after")
+    def _fits_a_model(self) -> Self:
+        if self.prediction is not None and self.model is not None:
+            raise ValueError(
+                "`model` makes the predictions that `prediction` names. Keep one, and `ignore` the column."
+            )
+        if self.gate is not None and (self.model or self.labels or self.metrics or self.positive):
+            raise ValueError("`model`, `labels`, `metrics` and `positive` are for an audit, not a gate.")
+        needs_one = [name for name in self.engines or () if engine_classes()[name].judges_a_model]
+        needs_one += [key for key in ("metrics", "positive", "retrain_asset") if getattr(self, key)]
+        if needs_one and not self.has_a_model:
+            raise ValueError(f"`{needs_one[0]}` is about a model. Set `prediction` to its column, or `model`.")
+        if self.metrics and self.target is None and self.labels is None:
+            raise ValueError("`metrics` are measured against labels. Set `target`.")
+        if any(channel.only_model for channel in self.alerts) and not self.has_a_model:
+            raise ValueError("a channel has `only_model`, and there is no model. Set `prediction` or `model`.")
+        return self
+
+    @field_validator("prediction", "positive", mode="before")
+    @classmethod
+    def _classes_as_text(cls, value: Any) -> Any:
+        """YAML and Python spell a class as true or 1."""
+        if isinstance(value, dict):
+            return {str(label): column for label, column in value.items()}
+        return value if value is None or isinstance(value, list) else str(value)
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _names_or_limits(cls, metrics: Any) -> Any:
+        limits: dict[Any, Any] = {}
+        for one in metrics if isinstance(metrics, list | tuple) else [metrics]:
+            limits |= one if isinstance(one, dict) else {str(one): {}}
+        for metric in limits:
+            check_metric(str(metric))
+        if len({*map(short_name, limits)}) < len(limits):
+            raise ValueError("two of your own metrics have one name. Rename a function.")
+        return limits
 
     @field_validator("every")
     @classmethod
@@ -205,6 +251,18 @@ class Monitor(Settings):
         return {role: column for role in ROLES if isinstance(column := getattr(self, role), str)}
 
     @property
+    def chances(self) -> dict[str, str]:
+        return self.prediction if isinstance(self.prediction, dict) else {}
+
+    @property
+    def has_a_model(self) -> bool:
+        return self.prediction is not None or self.model is not None
+
+    @property
+    def with_a_role(self) -> list[str]:
+        return [*self.roles.values(), *self.chances.values()]
+
+    @property
     def watched(self) -> list[str]:
         return [*(self.by or ()), *self.limits, *(name for segment in self.watch.values() for name in segment)]
 
@@ -231,7 +289,11 @@ class Monitor(Settings):
         return self.redact
 
     def steps(self) -> dict[str, Step]:
-        return build_steps(self.policy.engines(self.engines, self.settings), self.settings)
+        """A model is judged wherever the verdict is, and nowhere without one."""
+        known, chosen = engine_classes(), self.policy.engines(self.engines, self.settings)
+        of_models = [name for name, one in known.items() if one.judges_a_model and one.policy == self.policy.name]
+        is_judged = self.has_a_model and any(known[name].role == "decides" for name in chosen)
+        return build_steps([name for name in chosen if name not in of_models] + of_models * is_judged, self.settings)
 
 
 def policy_of(is_gate: bool) -> Policy:
@@ -313,8 +375,5 @@ def merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
         base = base | {"redact": Redact.model_validate(base["redact"]).model_dump(exclude_unset=True)}
     if isinstance(overrides.get("gate"), dict) and isinstance(preset := base.get("gate"), str):
         base = base | {"gate": {"preset": preset}}
-    both = {
-        key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
-        for key, value in overrides.items()
-    }
-    return base | both
+    nested = [key for key in overrides if key not in _WHOLE and {type(overrides[key]), type(base.get(key))} == {dict}]
+    return base | overrides | {key: merged(base[key], overrides[key]) for key in nested}

@@ -10,6 +10,7 @@ from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup, get_pa
 
 from dsdiff_ops.airflow import operators
 from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files, read_monitor_file
+from dsdiff_ops.engines.registry import in_order, upstream_of
 from dsdiff_ops.errors import InputError, describe
 from dsdiff_ops.model import SIDES
 
@@ -25,8 +26,9 @@ def _add_tasks(monitor: Monitor) -> None:
     first = operators.PrepareOperator(task_id="prepare", **common)
     last = operators.FinishOperator(task_id="finish", **common)
     tasks: dict[str, Any] = {}
-    for name, step in monitor.steps().items():
-        if monitor.modality not in (None, *step.modalities):
+    steps = monitor.steps()
+    for name, step in ((name, steps[name]) for name in in_order(steps)):
+        if monitor.modality not in (None, *step.modalities) or (step.loads_a_model and monitor.model is None):
             continue
         rule = "all_done" if step.wants else "all_success"
         if monitor.kubernetes and (name in monitor.kubernetes.steps if monitor.kubernetes.steps else step.uses_gpu):
@@ -35,12 +37,15 @@ def _add_tasks(monitor: Monitor) -> None:
             tasks[name] = pod_task(name, first.task_id, **common)  # no pod starts unless all before it succeeded
         else:
             tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
-        tasks[name].set_upstream([tasks[one.name] for one in step.needs + step.wants if one.name in tasks] or first)
+        tasks[name].set_upstream([tasks[one] for one in upstream_of(step, steps) if one in tasks] or first)
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
     logged >> (told := operators.AlertOperator(task_id="alert", **common))
     outlets = [Asset(monitor.gate.approved_asset or f"{monitor.name}.approved")] if monitor.gate else []
     gate = operators.GateOperator(task_id="gate", monitor=monitor, retries=0, outlets=outlets)
+    if monitor.has_a_model and monitor.gate is None:
+        asset = Asset(monitor.retrain_asset or f"{monitor.name}.retrain")
+        last >> operators.RetrainOperator(task_id="retrain", outlets=[asset], **common) >> gate
     if monitor.approval:
         from dsdiff_ops.airflow.approval import ApprovalOperator
 

@@ -14,6 +14,7 @@ from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
 from dsdiff_ops.model import Interval, Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
+from dsdiff_ops.monitor.scores import calls_for_retraining
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
@@ -112,10 +113,8 @@ class AuditOperator(BaseOperator):
 
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
-
-        with connections.mlflow_login(
-            self.monitor.mlflow.connection if getattr(self.monitor.reference, "model", None) else None
-        ):
+        names_a_model = self.monitor.model or getattr(self.monitor.reference, "model", None)
+        with connections.mlflow_login(self.monitor.mlflow.connection if names_a_model else None):
             prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.trigger(context))
         self.log.info("The run folder is %s", run_uri)
 
@@ -127,7 +126,9 @@ class StepOperator(AuditOperator):
 
     def work(self, run_uri: str, context: Any) -> None:
         self.log.info("Running %s in %s", self.step, without_secrets(run_uri))
-        record = run_step(run_uri, self.step)
+        loads_a_model = self.monitor.steps()[self.step].loads_a_model
+        with connections.mlflow_login(self.monitor.mlflow.connection if loads_a_model else None):
+            record = run_step(run_uri, self.step)
         self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
         if record.state.status == "failed":
             if record.retryable and not Run(run_uri).plan().redact:  # else it stays in the run folder
@@ -183,6 +184,21 @@ class AlertOperator(ClosingOperator):
         return latest is None or not run.folder.has("outcome.json") or latest.at <= run.entry().at
 
 
+class RetrainOperator(ClosingOperator):
+    """Airflow emits its Asset only if it succeeds, so it is skipped unless retraining is newly advised."""
+
+    def work(self, run_uri: str, context: Any) -> None:
+        run = Run(run_uri)
+        entry = run.entry() if run.folder.has("outcome.json") else None
+        if entry is None or entry.backfill or not calls_for_retraining(run.journal(entry.monitor).entries, entry):
+            raise AirflowSkipException("Retraining is not advised, or was already.")
+        assert entry.health is not None
+        extra = {"run": without_secrets(run_uri), "date": entry.interval.label, "reason": str(entry.health)}
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = extra | {"model": entry.health.model and entry.health.model.uri}
+        self.log.info("%s", entry.health)
+
+
 class GateOperator(ClosingOperator):
     """The only leaf, so it alone sets the DAG run's state."""
 
@@ -190,7 +206,7 @@ class GateOperator(ClosingOperator):
 
     def work(self, run_uri: str, context: Any) -> None:
         tasks = ["prepare", *self.monitor.steps(), "finish", "log_to_mlflow", "alert"]
-        tasks += ["approval"] * bool(self.monitor.approval)
+        tasks += ["approval"] * bool(self.monitor.approval) + ["retrain"] * self.monitor.has_a_model
         if broken := [name for name, state in self.states(context, tasks).items() if state == "failed"]:
             raise AirflowFailException(f"Failed: {', '.join(broken)}. See their logs.")
         run = Run(run_uri)

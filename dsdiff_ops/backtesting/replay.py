@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from dsdiff_ops.backtesting.planting import Incident, Planter
 from dsdiff_ops.backtesting.table import DatedTable, Slice
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.engines.base import Engine
+from dsdiff_ops.engines.registry import in_order
 from dsdiff_ops.errors import InputError, NotApplicableError
 from dsdiff_ops.model import Channel, Entry, Interval, Report, Series, Side, StepStatus, Trigger
-from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS
+from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS, EarlierData
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.monitor.references import OWN_PAST, choose
-from dsdiff_ops.monitor.series import with_past
+from dsdiff_ops.monitor.scores import model_metrics, scored_by_run, to_look_up
+from dsdiff_ops.monitor.series import period_of_run, with_past
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.redaction import Mask
@@ -27,7 +30,7 @@ from dsdiff_ops.runner.concluding import Conclusion
 from dsdiff_ops.runner.one_table import is_usually_empty
 from dsdiff_ops.runner.preparing import with_reference
 from dsdiff_ops.runner.run import Reference
-from dsdiff_ops.runner.stepping import execute, reason_to_skip
+from dsdiff_ops.runner.stepping import execute, knowing, reason_to_skip
 from dsdiff_ops.store.folder import digest_of
 
 log = logging.getLogger(__name__)
@@ -66,12 +69,17 @@ class Replay:
             time=self.table.plan.columns.time,
             by=self._by,
             window=self.windows[0].period.noun,
-            windows=found,
+            windows=self._with_metrics(found),
             planted=[self._tried(*one) for one in self.incidents(plant)],
             notes=[
                 self.table.plan.redact.message(one, self.table.plan.columns.columns) for one in self.table.plan.notes
             ],
         )
+
+    def _with_metrics(self, found: list[Replayed]) -> list[Replayed]:
+        scored = scored_by_run(self.entries)
+        by_label = {_label(window): scored.get(_run(window)) for window in self.windows}
+        return [one.but(metrics=model_metrics(own)) if (own := by_label[one.at]) else one for one in found]
 
     def _first(self, since: float | None) -> int:
         filled = [place for place, one in enumerate(self.windows) if len(one.places) and one.is_whole]
@@ -104,6 +112,7 @@ class Replay:
             findings=report.findings,
             resolved=report.resolved,
             summary=report.summary,
+            model=report.model,
         )
 
     def _without_rows(self, window: Slice) -> Replayed:
@@ -144,10 +153,48 @@ class Replay:
         datasets = {side: table.dataset for side, table in tables.items()}
         plan = plan.but(series=series, reference=reference, datasets=datasets, occasion=Trigger(interval=interval))
         context = replace(self.table.context, tables=tables, series=series)
+        if plan.watch.model.waits_for_labels:
+            context = self._with_labels_due(context, earlier, interval)
         mask = Mask(plan.redact, context)
         outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
         report, entry = Conclusion(_run(window), plan, context, journal, outcomes, mask, True).reached()
         return report, entry.but(at=_moment(earlier))
+
+    def _with_labels_due(self, context: Context, earlier: list[Entry], interval: Interval) -> Context:
+        """Labels are hidden until their `delay` has passed since the end of their window."""
+        series, delay = context.series, context.watch.model.delay or 0
+        assert series is not None
+        runs, are_enough = to_look_up(earlier, interval, delay or None)
+
+        def due(digest: str, side: Side) -> Window:
+            places = self._places[digest]
+            is_due = self._ends[places] + delay <= interval.end
+            table = self.table.rows.part(
+                places[is_due] if is_due.any() else places, side, digest_of(digest, int(is_due.sum()))
+            )
+            table.dataset = table.dataset.but(labels=table.digest)
+            return table if is_due.any() else table.without_labels()
+
+        start, tables = due(self._start, "reference"), dict(context.tables)
+        past = [] if series.start or are_enough else [(EarlierData(dataset=start.dataset), start)]
+        tables["reference"] = start if series.start else tables["reference"]
+        for one in (one for one in runs if one.digest and one.interval.end + delay <= interval.end):
+            table, period = due(str(one.digest), "current"), period_of_run(one, series)
+            past.append(
+                (EarlierData(dataset=table.dataset, run=one.run, period=period, label=one.interval.label), table)
+            )
+        if delay:
+            tables["current"] = tables["current"].without_labels()
+            context = replace(context, schema=context.schema.but(labelled=False, fully_labelled=False))
+        return replace(context, earlier=past, tables=tables)
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """Per row, that of its window."""
+        ends = np.full(self.table.rows.rows, np.inf)
+        for window in self.windows:
+            ends[window.places] = window.period.end
+        return ends
 
     def incidents(self, count: int) -> Iterator[tuple[Slice, list[Entry], Incident]]:
         """In windows that had nothing open, spread over the later half of them. Each has the runs before it."""
@@ -196,12 +243,15 @@ def _unjudged(window: Slice, why: str) -> Replayed:
 
 
 def _outcomes(context: Context) -> dict[str, Outcome]:
-    outcomes = {}
-    for name, step in context.steps.items():
+    outcomes: dict[str, Outcome] = {}
+    for name in in_order(context.steps):
+        step = context.steps[name]
         try:
             if reason := reason_to_skip(step, context.schema):
                 raise NotApplicableError(reason)
-            outcome = Outcome(StepStatus(status="ok"), execute(context, step))
+            outcome = Outcome(
+                StepStatus(status="ok"), execute(knowing(context, [], [one.result for one in outcomes.values()]), step)
+            )
         except NotApplicableError as error:
             outcome = Outcome(StepStatus(status="skipped", reason=str(error)))
         if isinstance(step, Engine):

@@ -19,8 +19,9 @@ from dsdiff_ops.products.base import Context
 from dsdiff_ops.runner import Run
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.given import GivenSources
+from dsdiff_ops.runner.labelling import Labelling
 from dsdiff_ops.runner.one_table import OneTable
-from dsdiff_ops.runner.preparing import plan_of
+from dsdiff_ops.runner.preparing import plan_of, with_remark
 from dsdiff_ops.runner.reading import Reading
 from dsdiff_ops.runner.run import Plan, Reference
 from dsdiff_ops.sources.types import match_names, stored_type
@@ -62,7 +63,10 @@ class DatedTable:
             loaded.frame[time] = pd.to_datetime(pd.Series(clock.times), unit="s", utc=True).dt.as_unit("us")
         reading.loaded["current"] = loaded
         reading.stand_in_for_reference()
-        plan = plan_of(reading, dating, Reference(own=""))
+        labelling = Labelling.of(reading)
+        plan = with_remark(plan_of(reading, dating, Reference(own=""), labelling), labelling)
+        if problem := plan.watch.model.problem:
+            raise InputError(problem)
         return cls(plan, run.context(plan), clock)
 
     @cached_property

@@ -4,11 +4,14 @@ import argparse
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.commands import NOT_PASSED, RAN, UNFINISHED
+from dsdiff_ops.commands import BAD_INPUT, NOT_PASSED, RAN, UNFINISHED
 from dsdiff_ops.commands.options import REPEATED, add_monitor_options, add_series_options, monitor_from, names, pair
 from dsdiff_ops.errors import without_secrets
+
+if TYPE_CHECKING:
+    from dsdiff_ops.model import Report
 
 
 def register(commands: Any) -> None:
@@ -79,7 +82,17 @@ def _compare(options: argparse.Namespace) -> int:
         print(where, file=sys.stderr)
     else:
         print(f"\n{report.summary}\n\n{where}")
-    return NOT_PASSED if monitor.policy.stops(report, options.fail_on_drift or monitor.fail_on_drift) else RAN
+    if monitor.policy.stops(report, options.fail_on_drift or monitor.fail_on_drift):
+        return NOT_PASSED
+    return RAN if report.error is None else BAD_INPUT if _met_bad_input(report) else UNFINISHED
+
+
+def _met_bad_input(report: "Report") -> bool:
+    from dsdiff_ops.runner import Run
+
+    plan = (run := Run(report.run_uri)).plan()
+    failed = (run.step(name, plan) for name, state in report.engines.items() if state.status == "failed")
+    return any(record and not record.retryable for record in failed)
 
 
 def _step(options: argparse.Namespace) -> int:

@@ -61,12 +61,30 @@ def _history(options: argparse.Namespace) -> int:
         ]
         _show(*lines or ["No monitor has run yet. Give an audit a --name, or check DSDIFF_HOME."])
     else:
-        _show(f"{'date':<17} {'outcome':<13} {'rows':>11} {'findings':>8}  run")
-        for run in overviews[0].runs:
-            _show(f"{run.date:<17} {run.outcome:<13} {run.rows or 0:>11,} {run.findings:>8}  {run.id}")
-        _show("")
+        _show_runs(overviews[0])
         _show_open(overviews[0])
     return RAN
+
+
+def _show_runs(overview: Overview) -> None:
+    from dsdiff_ops.model.performance import figure, title
+
+    keys = {
+        "estimated": f"{overview.metric}/estimated",
+        "measured": f"{overview.metric}/current",
+        "labelled": "labelled",
+    }
+    keys = keys if overview.metric else {}
+    _show(f"{'date':<17} {'outcome':<13} {'rows':>11} {'findings':>8}{''.join(f'{key:>10}' for key in keys)}  run")
+    for run in overview.runs:
+        figures = (run.metrics.get(f"performance/{key}") for key in keys.values())
+        model = "".join(f"{'' if one is None else figure(one):>10}" for one in figures)
+        _show(f"{run.date:<17} {run.outcome:<13} {run.rows or 0:>11,} {run.findings:>8}{model}  {run.id}")
+    _show(
+        "",
+        *[f"The figures are of {title(overview.metric)}."] if overview.metric else [],
+        *filter(None, [overview.model]),
+    )
 
 
 def _show_open(overview: Overview) -> None:

@@ -12,6 +12,7 @@ _SHORT_FORMS: dict[str, list[dict[str, Any]]] = {
     "Source": [{"type": "string"}],
     "GateRules": [{"type": "boolean"}, {"enum": ["strict", "default", "lenient"]}],
     "Redact": [{"type": ["boolean", "string"]}, {"type": "array", "items": {"type": "string"}}],
+    "MetricLimit": [{"type": "null"}],
     "Approval": [{"type": "boolean"}],
 }
 
@@ -24,6 +25,8 @@ def monitor_schema() -> dict[str, Any]:
     for name, forms in _SHORT_FORMS.items():
         schema["$defs"][name] = {"anyOf": [*forms, schema["$defs"][name]]}
     keys = schema["properties"]
+    keys["metrics"] = {"anyOf": [{"type": ["string", "array"]}, keys["metrics"]]}
+    keys["positive"] = {"type": ["string", "boolean", "number", "null"]}
     keys |= {"real": keys["reference"], "synthetic": keys["current"]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | _without_titles(schema)
 

@@ -153,7 +153,12 @@ def _sources(monitor: Monitor) -> str:
     remark = f"the {' and the '.join(unread)} source can be read only in Airflow" if unread else ""
     if unread and not known:
         return f"not checked: {remark}"
-    schema = check_sources(monitor.model_copy(update=dict.fromkeys(unread, known[0])))
+    stand_ins: dict[str, Any] = dict.fromkeys(unread, known[0])
+    if monitor.labels and (monitor.labels.source.needs_airflow or monitor.labels.source.needs_interval):
+        stand_ins |= {"labels": None, "target": None}
+        remark = "; ".join(filter(None, [remark, "the labels can be read only in Airflow"]))
+    with mlflow_login(monitor.mlflow.connection if monitor.model else None):
+        schema = check_sources(monitor.model_copy(update=stand_ins))
     return "; ".join(filter(None, [f"{len(schema.compared) or len(schema.contents)} columns to compare", remark]))
 
 

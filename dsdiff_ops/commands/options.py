@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.errors import InputError
@@ -31,7 +32,9 @@ def pair(text: str) -> tuple[str, str]:
 
 def add_monitor_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", metavar="COLUMN", help="the label")
-    parser.add_argument("--prediction", metavar="COLUMN", help="a model's prediction of the label")
+    parser.add_argument(
+        "--prediction", metavar="COLUMN", help="a model's prediction of the label, or '{CLASS: COLUMN, ...}'"
+    )
     parser.add_argument(
         "--time", type=_column_or_false, metavar="COLUMN", help="when each row happened; by default it is found"
     )
@@ -63,6 +66,10 @@ def add_series_options(parser: argparse.ArgumentParser) -> None:
         "--watch", metavar="NAME=RULE", help="a segment, such as 'big={amount: {above: 500}}'", **repeated
     )
     parser.add_argument("--limit", metavar="COLUMN=BOUNDS", help="such as 'price={min: 0, missing: 0.01}'", **repeated)
+    parser.add_argument("--positive", metavar="CLASS", help="the class of a single chance; by default it is found")
+    parser.add_argument("--metrics", metavar="A,B", help="names, or such as '{roc_auc: {min: 0.8}}'")
+    parser.add_argument("--labels", metavar="MAPPING", help="such as '{source: labels.csv, key: id, delay: 7d}'")
+    parser.add_argument("--model", metavar="URI", help="an MLflow model that makes the predictions; its code is run")
 
 
 def monitor_from(options: argparse.Namespace) -> Monitor:
@@ -102,4 +109,21 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
         overrides["watch"] = {key: _as_yaml("--watch", key, value) for key, value in options.watch}
         overrides["limits"] = {key: _as_yaml("--limit", key, value) for key, value in options.limit}
         overrides |= {} if options.by is None else {"by": options.by}
+        overrides |= _of_the_model(options)
+    if (options.prediction or "").startswith("{"):
+        overrides["prediction"] = _as_yaml("--prediction", "{...}", options.prediction)
     return overrides
+
+
+def _of_the_model(options: argparse.Namespace) -> dict[str, Any]:
+    """A path among the options starts where the command is run, and not at the monitor file."""
+    given = {"positive": options.positive, "model": options.model}
+    if options.model and os.path.exists(options.model):
+        given["model"] = os.path.abspath(options.model)
+    if text := options.metrics:
+        given["metrics"] = _as_yaml("--metrics", "{...}", text) if text.startswith(("{", "[")) else names(text)
+    if options.labels:
+        given["labels"] = labels = _as_yaml("--labels", "{...}", options.labels)
+        if isinstance(labels, dict) and isinstance(source := labels.get("source"), str) and "://" not in source:
+            labels["source"] = os.path.abspath(os.path.expanduser(source))
+    return {key: value for key, value in given.items() if value is not None}

@@ -50,7 +50,10 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
         if options.finding == str(place + 1) or finding.id in ids:
             # The report's rule may be redacted; the history's is not.
             whole = observations[place].finding if place < len(observations) else finding
-            return run, finding.but(where=whole.where, payload=whole.payload)
+            earlier = whole.payload.earlier_run()
+            return Run.within(run.home, earlier) if earlier else run, finding.but(
+                where=whole.where, payload=whole.payload
+            )
     choice = f"Give an id, or a number from 1 to {len(findings)}." if findings else "It found nothing."
     raise InputError(f"The run {run.identity} has no finding {options.finding!r}. {choice}")
 
@@ -87,12 +90,12 @@ def _rows(options: argparse.Namespace) -> int:
     elif rows is None:
         rows = table.stored_rows(table.positions(where))
         which += " in the stored sample; --sql prints a filter for all of them" * (table.is_sampled and is_stored)
-    _write(rows, options.out)
+    write_rows(rows, options.out)
     print(f"{len(rows):,} {options.side} rows {which}.", file=sys.stderr)
     return RAN
 
 
-def _write(rows: pd.DataFrame, out: str | None) -> None:
+def write_rows(rows: pd.DataFrame, out: str | None) -> None:
     rows = rows.rename_axis("dsdiff_row").reset_index(allow_duplicates=True)
     if out and out.lower().endswith(".parquet"):
         rows.to_parquet(out, index=False)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from dsdiff_ops.model import WITHHELD, Finding, Payload, Severity, Terms, Value
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import name, names, percent, values
 
 _TYPES = {"number": "numbers", "boolean": "true or false", "timestamp": "dates", "nested": "lists or dicts"}
@@ -47,6 +48,9 @@ class SchemaBreak(Payload, kind="schema"):
 
     def resembles(self, finding: Finding, other: Finding) -> bool:
         return finding.columns == other.columns
+
+    def nature(self, finding: Finding) -> Nature:
+        return "delivery" if self.change == "added" else "fault"
 
     def severity(self, finding: Finding) -> Severity:
         return "high"

@@ -1,7 +1,8 @@
 """Settle, on the reference, how each column is compared, and find the schema breaks."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,7 @@ class ColumnOptions:
     terms: Terms = Terms()
     watched: Iterable[str] = ()  # named by `by`, `watch` or `limits`
     finds_sources: bool = False  # beside dated texts or media, by their names
+    chances: Mapping[str, str] = field(default_factory=dict)  # a prediction's column for each class
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     ignored = {find_column(name, known + added + unread, "`ignore`", labels["reference"]) for name in options.ignore}
     ignored |= {*unread, *match_names(unread, added).values()}
     kinds = {find_column(name, known, "`kinds`", labels["reference"]): kind for name, kind in options.kinds.items()}
-    _check_roles(roles, shared, ignored, labels["current"])
+    chances = {of: find_column(name, known, "prediction", labels["reference"]) for of, name in options.chances.items()}
+    assigned = [*roles.items(), *(("prediction", name) for name in chances.values())]
+    _check_roles(assigned, shared, ignored, labels["current"])
 
     typed = {side: loaded.typed for side, loaded in sides.items()}
-    role_of = {name: role for role, name in roles.items()}
+    role_of = {name: role for role, name in assigned}
     watched = match_names(map(clean_name, options.watched), known).values()
     columns, breaks, notes, personal = {}, [], [], []
     for name in known:
@@ -101,11 +105,12 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
 
     labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames, options.terms)
     texts = sorted(name for name in shared if columns[name].left_out == REASONS["text"])
-    content = {"modality": options.modality, "column": options.column, "contents": texts}
+    content: dict[str, Any] = {"modality": options.modality, "column": options.column, "contents": texts}
     content |= {} if options.column is None else {"contents": [options.column]}
-    schema = Schema(columns=columns, date_formats=options.date_formats, **content, **roles, **labels_present)
+    content |= {"chances": chances, "date_formats": options.date_formats}
+    schema = Schema(columns=columns, **content, **roles, **labels_present)
     notes += [f"The free text in {name} was compared through its attributes." for name in texts if not options.column]
-    if not schema.compared and not schema.contents and not breaks:
+    if not (schema.compared or schema.contents or schema.predictions or breaks):
         reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
         raise InputError(
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
@@ -131,14 +136,12 @@ def find_column(wanted: str, known: list[str], purpose: str, label: str) -> str:
     raise InputError(f"The {purpose} column {wanted!r} is not in {label}. {suggestion(wanted, known)}")
 
 
-def _check_roles(roles: dict[str, str], shared: dict[str, str], ignored: set[str], label: str) -> None:
-    for role, name in roles.items():
-        if name in ignored or list(roles.values()).count(name) > 1:
+def _check_roles(roles: list[tuple[str, str]], shared: dict[str, str], ignored: set[str], label: str) -> None:
+    for role, name in roles:
+        if name in ignored or sum(name == other for _, other in roles) > 1:
             raise InputError(f"The {role} column {name!r} is also ignored, or has a second role. Give it one role.")
         if role != "target" and name not in shared:
             raise InputError(f"The {role} column {name!r} is not in {label}. Add it there.")
-    if "prediction" in roles and "target" not in roles:
-        raise InputError(f"The prediction column {roles['prediction']!r} needs a target to be judged by. Set `target`.")
 
 
 def _resolve_column(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.data.conform import as_in_source, conform, to_clock
+from dsdiff_ops.data.labels import stored_labels
 from dsdiff_ops.data.profile import is_plain, spellings
 from dsdiff_ops.data.sampling import copy_of, profile_of
 from dsdiff_ops.data.snapshots import media_parts, read_snapshot
@@ -63,6 +64,13 @@ class Window:
         other._stored, other._snapshot = frame.reset_index(drop=True), self._snapshot
         return other
 
+    def without_labels(self) -> "Window":
+        """As it was before they arrived."""
+        other, target = copy(self), str(self._schema.target)
+        other._stored = self._stored.assign(**{target: np.nan})
+        other._conformed = {target: other._conform(other._stored, target)}
+        return other
+
     def part(self, places: np.ndarray, side: Side, digest: str) -> "Window":
         """Some of the held rows. Each column is conformed once, for all parts."""
         part = self.holding(self._stored.iloc[places], side, digest)
@@ -89,7 +97,10 @@ class Window:
 
     @cached_property
     def _stored(self) -> pd.DataFrame:
-        return self._renamed(read_snapshot(self._home, self.dataset))
+        frame = self._renamed(read_snapshot(self._home, self.dataset))
+        if self.dataset.labels and self._schema.target is not None:
+            frame[self._schema.target] = stored_labels(self._home, self.dataset.labels).set_axis(frame.index)
+        return frame
 
     def _renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
         columns = self._schema.columns.values()
@@ -208,7 +219,22 @@ class Window:
         with closing(files):
             for frame in map(self._renamed, files.frames()):
                 pieces[str(frame.index[0])] = Loaded(frame[self.matching(where, frame)], True)
-        return join(pieces).frame.set_axis(np.concatenate([piece.frame.index for piece in pieces.values()]))
+        rows = join(pieces).frame.set_axis(np.concatenate([piece.frame.index for piece in pieces.values()]))
+        if self.dataset.labels and self._schema.target is not None:  # they were looked up for the sample alone
+            rows[self._schema.target] = self._stored[self._schema.target]
+        return rows
+
+    def as_stored(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns of the held rows, with all their digits. One that it lacks is empty."""
+        return self._stored.reindex(columns=names)
+
+    def in_all_rows(self, names: Sequence[str]) -> pd.DataFrame | None:
+        """The same of a large source's every row, where the snapshot has them."""
+        if not self.is_sampled or self.dataset.labels or (files := copy_of(self._home, self.dataset)) is None:
+            return None
+        own = [self._schema.columns[name].names.get(self.side) for name in names]
+        with closing(files):
+            return self._renamed(files.columns([name for name in own if name])).reindex(columns=names)
 
     def examples(self, where: Predicate) -> list[int]:
         """Positions of rows that match, spread evenly through the input."""

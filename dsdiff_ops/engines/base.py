@@ -16,6 +16,7 @@ class Engine(Step):
     question: ClassVar[str] = ""  # what it answers, in plain words; the heading of its part of the report
     role: ClassVar[Role] = "describes"
     marks_values: ClassVar[bool] = False  # its evidence and notes hold no cell outside a `Value`
+    judges_a_model: ClassVar[bool] = False  # it runs after the others that set the verdict, and weighs their findings
     policy: ClassVar[str | None] = None  # the only one that may run it
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The engines by name, and the steps that a choice of engines needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -13,6 +13,7 @@ BUILT_IN = {
     "fidelity": "dsdiff_ops.synthetic.fidelity:Fidelity",
     "novelty": "dsdiff_ops.synthetic.novelty:Novelty",
     "utility": "dsdiff_ops.synthetic.utility:Utility",
+    "performance": "dsdiff_ops.engines.performance:Performance",
     "segments": "dsdiff_ops.engines.segments:Segments",
     "attributes": "dsdiff_ops.engines.attributes:Attributes",
     "influence": "dsdiff_ops.engines.influence:Influence",
@@ -46,3 +47,20 @@ def step_classes(engines: Iterable[str] | None = None, *, wanted: bool = True) -
         if name in chosen:
             add(engine)
     return ordered
+
+
+def weighed_by(step: Step, steps: Mapping[str, Step]) -> list[str]:
+    """The engines whose findings a step is given."""
+    if not isinstance(step, Engine) or not step.judges_a_model:
+        return []
+    others = {name: one for name, one in steps.items() if isinstance(one, Engine) and not one.judges_a_model}
+    return [name for name, one in others.items() if one.role in ("decides", "guards")]
+
+
+def upstream_of(step: Step, steps: Mapping[str, Step]) -> list[str]:
+    return [one.name for one in step.needs + step.wants] + weighed_by(step, steps)
+
+
+def in_order(steps: Mapping[str, Step]) -> list[str]:
+    """As they can be run in turn."""
+    return sorted(steps, key=lambda name: bool(weighed_by(steps[name], steps)))

@@ -18,6 +18,7 @@ class Channel(Settings):
     url: SecretStr | None = None
     when: list[RunOutcome] = ["drift", "fail", "inconclusive", "failed", "late"]
     severity: Severity = "low"  # the least that it hears of
+    only_model: bool = False  # whether it hears only of findings that touch the model
     resolved: bool = True  # whether it hears that an incident has ended
     remind_after_days: float | None = Field(None, gt=0, le=3650)
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_serializer, model_validator
 from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 from dsdiff_ops.model.payload import Payload, Severity, payload_class
+from dsdiff_ops.model.performance import Health, Impact, ScoredWindow
 from dsdiff_ops.model.predicate import Condition
 from dsdiff_ops.model.series import Memory, Statistic
 from dsdiff_ops.model.wording import moved
@@ -45,6 +46,7 @@ class Finding(Data):
     picture: Evidence | None = None
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
     severity: Severity | None = None  # of one that decides
+    impact: Impact | None = None  # where a model is watched
 
     # From a named monitor's history.
     id: str | None = None
@@ -76,6 +78,11 @@ class Finding(Data):
         return same_sort and self.payload.resembles(self, other)
 
     @property
+    def key(self) -> str:
+        """Tells it from the others of its run."""
+        return repr((self.kind, self.columns, [(test.column, test.op, test.value) for test in self.where]))
+
+    @property
     def change(self) -> float:
         return (self.current or 0.0) - (self.reference or 0.0)
 
@@ -98,3 +105,8 @@ class Result(Data):
     sound: list[Statistic] = []  # those of open incidents that were measured again, and are as they should be
     memory: Memory | None = None
     caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it
+
+    # From the engine that judges a model.
+    health: Health | None = None
+    scored: list[ScoredWindow] = []  # the windows that it measured, or measured again
+    impacts: dict[str, Impact | None] = {}  # by `Finding.key`; None for a finding that only late labels brought about

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.model.base import Data, Settings
 from dsdiff_ops.model.findings import Finding
+from dsdiff_ops.model.performance import Health, ScoredWindow
 from dsdiff_ops.model.redact import Redact
 from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Memory
 from dsdiff_ops.model.source import Source
@@ -136,6 +137,10 @@ class Entry(Data):
     sightings: list[Observation] = []
     retests: list[Retest] = []
     memory: Memory | None = None
+    health: Health | None = None
+    scored: list[ScoredWindow] = []  # its own window, and earlier ones whose labels had arrived
+    anchor: str | None = None  # where labels come late: the snapshot of a reference that is not made of runs
+    awaited: list[str] = []  # and the snapshots whose labels the next run looks up
     learning: bool = False  # it is inconclusive only because the monitor's past is still short
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dsdiff_ops.model.base import Data, Side
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.predicate import alike, rule
 from dsdiff_ops.model.series import Statistic
 from dsdiff_ops.model.values import Value, unwrapped
@@ -78,6 +79,15 @@ class Payload(Data):
         size = self.size(finding)
         return "high" if size >= 0.1 else "low" if 0 < size < 0.02 else "medium"
 
+    def nature(self, finding: Finding) -> Nature:
+        """It says how its cost to a model is worked out, and what to do about it."""
+        return "mix" if self.is_of_the_mix or self.is_cluster else "fault"
+
+    def needs_a_remedy(self, finding: Finding) -> bool:
+        """Where other rows arrive and nothing is broken, the advice on the model says what to do."""
+        is_a_mix = self.is_of_the_mix and self.nature(finding) == "mix"
+        return finding.impact is None or finding.impact.is_fault or not is_a_mix
+
     def restates(self, finding: Finding, earlier: Finding) -> bool:
         """Whether a finding that ranks higher in the same report says it already."""
         covers = earlier.payload.is_remark or (earlier.decides and len({test.column for test in earlier.where}) <= 1)
@@ -97,6 +107,10 @@ class Payload(Data):
 
     def began(self) -> float | None:
         """The time at which it did, where that is before its own window."""
+        return None
+
+    def earlier_run(self) -> str | None:
+        """The run whose rows it is about, where that is not its own."""
         return None
 
     def defining_phrase(self) -> Value | None:

@@ -6,19 +6,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from dsdiff_ops.model.base import Data
+from dsdiff_ops.model.dataset import Dataset
 from dsdiff_ops.model.evidence import Evidence
 from dsdiff_ops.model.findings import Finding
+from dsdiff_ops.model.performance import Health
 
 Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
 TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive", "pass": "Passed", "fail": "Failed"}
 _NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late", "gathering", "unweighed")
-
-
-class Dataset(Data):
-    rows: int
-    digest: str
-    source: str
-    sampled: int | None = None  # the rows that the engines could draw from, where that is not all of them
 
 
 class StepStatus(Data):
@@ -35,6 +30,7 @@ class Report(Data):
     error: str | None = None  # why the audit could not finish, if it could not
     datasets: dict[str, Dataset] = {}  # the two sides, and a gate's holdout
     reference: str = ""  # which reference it used, in words
+    model: Health | None = None
     findings: list[Finding] = []
     resolved: list[Finding] = []
     still_open: list[Finding] = []  # earlier findings, neither reported nor resolved now

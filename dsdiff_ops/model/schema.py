@@ -31,6 +31,8 @@ class Schema(Data):
     labelled: bool = False  # whether the current side has any labels
     fully_labelled: bool = False  # whether it has about as many as the reference
     prediction: str | None = None
+    chances: dict[str, str] = {}  # in place of one prediction, a column for each class
+    model: str | None = None  # or the URI of a model that makes them
     time: str | None = None
     group: str | None = None
     date_formats: dict[Side, str | None] = {}
@@ -52,6 +54,10 @@ class Schema(Data):
         shared = sorted(name for name in shared if name != self.target or self.fully_labelled)
         without_ids = [name for name in shared if self.columns[name].kind != "id" or name == self.group]
         return [names for names in [shared] + [without_ids] * (without_ids != shared) if names]
+
+    @property
+    def predictions(self) -> list[str]:
+        return [self.prediction] if self.prediction is not None else [*self.chances.values()]
 
     @property
     def id(self) -> str | None:

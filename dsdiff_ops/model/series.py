@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
 from dsdiff_ops.model.base import Data, Settings
+from dsdiff_ops.model.dataset import Dataset
+from dsdiff_ops.model.performance import ScoredWindow, WatchedModel
 from dsdiff_ops.model.predicate import Condition
 from dsdiff_ops.model.wording import number
 
@@ -97,6 +99,15 @@ class EarlierRun(Data):
     window: str | None = None
 
 
+class EarlierData(Data):
+    """Rows of the monitor's past whose labels a run looks up again."""
+
+    dataset: Dataset
+    run: str | None = None  # None, like the rest, for the past that a `source` started from
+    period: Period | None = None
+    label: str = ""
+
+
 class Series(Data):
     period: Period  # of the current window
     time: str | None = None  # None where the runs are the windows
@@ -109,6 +120,8 @@ class Series(Data):
     start: str | None = None
     runs: list[EarlierRun] = []
     episodes: list[Episode] = []
+    follows_history: bool = False  # the reference is the monitor's own past
+    scored: list[ScoredWindow] = []  # the latest word on each earlier window
 
     @property
     def memory(self) -> Memory:
@@ -148,8 +161,9 @@ WatchedSegment = dict[str, Bounds | list[Cell] | Cell]
 
 
 class Watch(Data):
-    """`by`, `watch` and `limits`, in the reference's spelling."""
+    """`by`, `watch` and `limits`, in the reference's spelling, and the model."""
 
     by: list[str] | None = None  # None: they are found
     segments: dict[str, list[Condition]] = {}
     limits: dict[str, Limit] = {}
+    model: WatchedModel = WatchedModel()

@@ -110,6 +110,8 @@ def _items(
     for incident in incidents:
         if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
             continue
+        if channel.only_model and not any(_touches_the_model(seen.finding) for _, seen in incident.seen):
+            continue
         told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
         worst = max(_level(observation.finding) for _, observation in incident.seen)
         if not told or told[-1][1].event in ("resolved", "passed"):
@@ -121,6 +123,11 @@ def _items(
             yield Item("worse", incident)
         elif _is_due(channel, incident.decisions(standing), told[-1][0], now):
             yield Item("reminder", incident)
+
+
+def _touches_the_model(finding: Finding) -> bool:
+    """Where that could not be worked out, it may."""
+    return finding.impact is None or finding.impact.touches
 
 
 def _level(finding: Finding) -> int:

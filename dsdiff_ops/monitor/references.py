@@ -75,6 +75,7 @@ def needed_snapshots(journal: Journal) -> set[str]:
     """Those that the monitor's next runs may use, even if a decision is undone."""
     needed = {decision.digest for decision in journal.decisions} | {entry.digest for entry in journal.entries[-1:]}
     latest = next((entry for entry in reversed(journal.entries) if entry.digest), None)
+    needed |= {latest.anchor, *latest.awaited} if latest else set()
     if latest and (past := latest.past):
         future = Interval(start=1e300, end=1e300, label="")
         windows = clean_windows(journal, future, since_accepted=False)

@@ -1,29 +1,83 @@
-"""The training data that was logged for a model in the MLflow registry."""
+"""What MLflow knows of a model: its version, and the training data that was logged for it. None of its code is run."""
 
 import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from dsdiff_ops.errors import DsdiffError, InputError, describe, listed
-from dsdiff_ops.store.folder import Folder
-from dsdiff_ops.store.tracking import mlflow_client
+from dsdiff_ops.errors import DsdiffError, InputError, describe, listed, without_secrets
+from dsdiff_ops.model import ModelVersion
+from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.tracking import download, mlflow_client
+
+_ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def training_data(model: str, home: Folder) -> tuple[str, str]:
-    """The data's URI, and the model's version in words."""
+@dataclass(frozen=True)
+class TrainingData:
+    uri: str
+    words: str
+    digest: str
+    rows: int | None
+    logged_at: float  # in seconds since 1970
+    table_version: int | None  # of a Delta table
+
+
+def _registered(client: Any, uri: str) -> Any:
+    """None for a URI that is not the registry's."""
+    path = uri.removeprefix("models:/")
+    if path == uri or not {*path} & {"@", "/"}:
+        return None
+    if "@" in path:
+        return client.get_model_version_by_alias(*path.split("@", 1))
+    name, _, version = path.rpartition("/")
+    if version.isdecimal():
+        return client.get_model_version(name, version)
+    latest = client.get_latest_versions(name, None if version.lower() == "latest" else [version])
+    if not latest:
+        raise InputError(f"The model {name!r} has no version {version!r}. Give a version's number, or an @alias.")
+    return max(latest, key=lambda one: int(one.version))
+
+
+def _unreadable(what: str, error: Exception) -> DsdiffError:
+    is_absent = getattr(error, "error_code", None) in _ABSENT or isinstance(error, FileNotFoundError)
+    return (InputError if is_absent else DsdiffError)(
+        f"{without_secrets(what)} cannot be read from MLflow ({describe(error)}). Check its name, and the server."
+    )
+
+
+def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
+    from mlflow.models import Model
+
+    try:
+        if ":" in uri and (found := _registered(mlflow_client(home), uri)):
+            logged = found.source.removeprefix("models:/") if found.source.startswith("models:/m-") else None
+            own = {"name": found.name, "version": str(found.version), "model_id": found.model_id or logged}
+            identity = digest_of(found.name, str(found.version), found.creation_timestamp)
+            return ModelVersion(uri=f"models:/{found.name}/{found.version}", id=identity, **own)
+        uri = uri if ":" in uri else str((folder / Path(uri).expanduser()).absolute())
+        if without_secrets(uri) != uri:
+            raise InputError("`model` holds a login. Put that into `mlflow.connection` or the environment.")
+        with tempfile.TemporaryDirectory() as staging:
+            card = Model.load(download(f"{uri.rstrip('/')}/MLmodel", staging, home))
+    except DsdiffError:
+        raise
+    except Exception as error:
+        raise _unreadable(f"The model {uri}", error) from None
+    return ModelVersion(uri=uri, id=digest_of(card.to_dict()), model_id=card.model_id if ":" in uri else None)
+
+
+def training_data(model: str, home: Folder) -> TrainingData:
     from mlflow.exceptions import MlflowException
 
-    client, path = mlflow_client(home), model.removeprefix("models:/")
+    client = mlflow_client(home)
     try:
-        if "@" in path:
-            version = client.get_model_version_by_alias(*path.split("@", 1))
-        else:
-            version = client.get_model_version(*path.split("/"))
-        inputs = client.get_run(version.run_id).inputs.dataset_inputs if version.run_id else []
+        version = _registered(client, model)
+        run = client.get_run(version.run_id) if version.run_id else None
     except MlflowException as error:
-        is_absent = error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
-        raise (InputError if is_absent else DsdiffError)(
-            f"The reference {model} cannot be read from MLflow ({describe(error)}). Check its name, and the server."
-        ) from None
-    words = f"the training data of version {version.version} of the model {version.name}"
+        raise _unreadable(f"The reference {model}", error) from None
+    inputs = run.inputs.dataset_inputs if run else []
     roles = [{tag.value.lower() for tag in given.tags if tag.key == "mlflow.data.context"} for given in inputs]
     training = [
         given.dataset for given, role in zip(inputs, roles, strict=True) if not role or role & {"train", "training"}
@@ -33,9 +87,16 @@ def training_data(model: str, home: Folder) -> tuple[str, str]:
             f"The run of {model} logged several training sets: {listed(d.name for d in training)}. Log one."
         )
     source = json.loads(training[0].source) if training else {}
-    if not (uri := source.get("uri") or source.get("url") or source.get("path")):
+    if run is None or not (uri := source.get("uri") or source.get("url") or source.get("path")):
         raise InputError(
             f"The run of {model} does not say where its training data is. Log it with "
             "mlflow.log_input(mlflow.data.from_pandas(frame, source=PATH), context='training')."
         )
-    return uri, words
+    return TrainingData(
+        uri=uri,
+        words=f"the training data of version {version.version} of the model {version.name}",
+        digest=training[0].digest,
+        rows=json.loads(training[0].profile or "{}").get("num_rows"),
+        logged_at=min(run.info.end_time or version.creation_timestamp, version.creation_timestamp) / 1000,
+        table_version=source.get("delta_table_version"),
+    )

@@ -8,6 +8,7 @@ from dsdiff_ops.model import Entry, Episode, Interval, Memory, Period, Series
 from dsdiff_ops.model.series import DAY, HOUR, MOST_WINDOWS, EarlierRun
 from dsdiff_ops.monitor.incidents import Incident, replay
 from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.scores import scored_windows
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.clock import Clock
@@ -59,18 +60,19 @@ def with_past(series: Series, journal: Journal, interval: Interval) -> Series:
     entries = journal.before(interval)
     latest = {one.interval.span: one for one in entries if one.rows and one.interval.span != interval.span}
     runs = [
-        EarlierRun(period=_period_of(one, series), rows=one.rows or 0, window=_window_of(one, series))
+        EarlierRun(period=period_of_run(one, series), rows=one.rows or 0, window=_window_of(one, series))
         for one in [*latest.values()][-MOST_WINDOWS:]
     ]
     episodes = [one for incident in replay(entries) for one in _episodes(incident, journal, interval, series)]
-    return series.but(runs=runs, episodes=episodes, is_kept=True)
+    scored = scored_windows([one for one in entries if one.interval.span != interval.span])[-MOST_WINDOWS:]
+    return series.but(runs=runs, episodes=episodes, is_kept=True, scored=scored)
 
 
 def _window_of(entry: Entry, series: Series) -> str | None:
     return entry.memory.window if entry.memory and entry.memory.time == series.time else None
 
 
-def _period_of(entry: Entry, series: Series) -> Period:
+def period_of_run(entry: Entry, series: Series) -> Period:
     """A run of an earlier release, or of another time column, has only its interval to go by."""
     from dsdiff_ops.data.periods import holding, shifted
 
@@ -84,7 +86,7 @@ def _period_of(entry: Entry, series: Series) -> Period:
 def _episodes(incident: Incident, journal: Journal, interval: Interval, series: Series) -> Iterator[Episode]:
     payloads = [observation.finding.payload for _, observation in incident.seen]
     moved = list(dict.fromkeys(one for payload in payloads for one in payload.unsound()))
-    starts = [_period_of(entry, series).start for entry, _ in (*incident.seen, *incident.held)]
+    starts = [period_of_run(entry, series).start for entry, _ in (*incident.seen, *incident.held)]
     first, last = min([*starts, *filter(None, (payload.began() for payload in payloads))]), max(starts)
     is_open = incident.resolved is None
     if incident.is_accepted(journal.standing, interval):

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Condition, Modality, Predicate, Schema, Series, Settings, Side, Terms, Watch
+from dsdiff_ops.model import (
+    SIDES,
+    Condition,
+    Finding,
+    Modality,
+    Predicate,
+    Schema,
+    Series,
+    Settings,
+    Side,
+    Terms,
+    Watch,
+)
+from dsdiff_ops.model.series import EarlierData
 from dsdiff_ops.store.bundles import Bundle, load_bundle, save_bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
@@ -30,6 +43,7 @@ class Step(Settings, ABC):
     extra: ClassVar[tuple[str, str] | None] = None  # the extra that it needs, and a module of that extra
     modalities: ClassVar[tuple[Modality, ...]] = get_args(Modality)  # on other data it is skipped
     uses_gpu: ClassVar[bool] = False  # where there is a cluster, it runs in a pod
+    loads_a_model: ClassVar[bool] = False  # the user's own, so it needs the login to MLflow
     starts_first: ClassVar[bool] = False  # it takes longest, so steps that run side by side begin with it
 
     def idle(self, schema: Schema) -> str | None:
@@ -49,6 +63,10 @@ class Product(Step):
     @abstractmethod
     def build(self, context: Context) -> Bundle: ...
 
+    def depends_on(self, context: Context) -> list[Any]:
+        """What else changes it, besides the sides, their columns and its settings."""
+        return []
+
 
 @dataclass(frozen=True)
 class Context:
@@ -63,6 +81,8 @@ class Context:
     holdout: Context | None = None  # the same, with a holdout as the current side
     series: Series | None = None  # None where the sides are plain samples, and no run came before
     watch: Watch = field(default_factory=Watch)
+    earlier: Sequence[tuple[EarlierData, Window]] = ()  # where labels come late
+    findings: Sequence[Finding] = ()  # for the engine that judges a model: the others' that set the verdict
 
     def grounded(self, where: Predicate) -> list[Condition]:
         """A rule on the engines' samples, restated for the source."""
@@ -126,9 +146,11 @@ class Context:
         ]
         sides = [
             [self.tables[side].digest, self.tables[side].dataset.sampled, self.schema.date_formats.get(side)]
+            + [labels for labels in [self.tables[side].dataset.labels] if labels]
             for side in own
         ]
         settings, needed = self._configured(kind).model_dump(), [self._key(other, only) for other in kind.needs]
+        needed += self._configured(kind).depends_on(self)
         if self.schema.contents:  # what a product wants changes it, and so does doing without
             wanted = [other for other in kind.wants if self.schema.modality in other.modalities]
             needed += [self.schema.modality, *self.schema.contents]

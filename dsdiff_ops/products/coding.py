@@ -54,7 +54,7 @@ def watched_for_gaps(schema: Schema) -> list[str]:
     return sorted(
         name
         for name, column in schema.columns.items()
-        if (column.kind in ("id", "time", "text") or name == schema.prediction) and len(column.names) == 2
+        if (column.kind in ("id", "time", "text") or name in schema.predictions) and len(column.names) == 2
     )
 
 

@@ -38,6 +38,8 @@ def compose(report: Report, link: str | None, news: News | None = None, redact: 
     room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
     lines = [_cut(_inert(lead), room // 2 if said else room)]
     room -= len(lines[0])
+    health = [_cut(_inert(str(report.model)), room * 3 // 5)] if report.model and kind != "Backfill" else []
+    room -= sum(len(line) + 1 for line in health)
     for number, text in enumerate(said[:_MOST_FINDINGS], 1):
         line = f"{number}. {_inert(text)}"
         if len(line) >= room and number > 1:
@@ -50,7 +52,7 @@ def compose(report: Report, link: str | None, news: News | None = None, redact: 
         if len(remark) < room and kind in (title(report), "Worse"):
             lines.append(remark)
             room -= len(remark) + 1
-    return Alert(heading, "\n".join([*lines, footer]))
+    return Alert(heading, "\n".join([lines[0], *health, *lines[1:], footer]))
 
 
 def _contents(report: Report, news: News | None, redact: Redact | None) -> tuple[str, str, list[str]]:

@@ -6,9 +6,8 @@ import math
 import os
 import re
 import tempfile
-import time
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,9 @@ from dsdiff_ops import __version__
 from dsdiff_ops.config import ROLES, Tracking, policy_of
 from dsdiff_ops.errors import DsdiffError, describe, without_secrets
 from dsdiff_ops.model import Decision, Report
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.publish.artifacts import write_artifacts
+from dsdiff_ops.publish.late_labels import changed_metrics, later_word, renewed_runs
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
@@ -45,8 +46,11 @@ def log_to_mlflow(run_uri: str, settings: Tracking, tags: Mapping[str, str] | No
     """Return the link to the MLflow run."""
     run = Run(run_uri)
     report, uri = run.report(), tracking_uri(run.home)
+    journal = run.journal(report.monitor)
     try:
-        experiment_id, run_id = _log(run, report, settings.experiment or report.monitor, tags or {})
+        experiment_id, run_id = _log(run, report, journal, settings.experiment or report.monitor, tags or {})
+        for earlier in renewed_runs(run):
+            _renew(earlier, journal)
     except Exception as error:
         raise DsdiffError(f"The run was not logged to MLflow at {without_secrets(uri)} ({describe(error)}).") from None
     base = ui_url(settings.ui_url)
@@ -56,20 +60,23 @@ def log_to_mlflow(run_uri: str, settings: Tracking, tags: Mapping[str, str] | No
     return link
 
 
-def _log(run: Run, report: Report, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
-    from mlflow.entities import Metric, Param, RunTag
+def _log(run: Run, report: Report, journal: Journal, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
+    from mlflow.entities import Param, RunTag
 
     client = mlflow_client(run.home)
     experiment_id = _experiment(client, experiment, run.home)
     params, metrics = _params(run), _metrics(report)
-    logged = _find_or_create_run(client, experiment_id, run, params, metrics)
-    run_id, now = logged.info.run_id, int(time.time() * 1000)
+    later, word = later_word(run, journal.entries)
+    logged = _find_or_create_run(client, experiment_id, run, params, metrics, {*later})
+    run_id, model = logged.info.run_id, report.model and report.model.model
     with tempfile.TemporaryDirectory() as staging:
         tables = write_artifacts(run, report, Path(staging))
         client.log_artifacts(run_id, staging)
-    review = _review(run, report)
+    review = _review(run, journal)
     all_tags = {
-        "mlflow.note.content": "\n\n".join(map(as_markdown_text, [*review, report.summary]))[:_LONGEST_DESCRIPTION],
+        "mlflow.note.content": _description(review, word, report),
+        **({"model": model.uri} if model else {}),
+        **({"advice": report.model.advice.action} if report.model and report.model.advice else {}),
         **({"review": " | ".join(review)[:_LONGEST_DESCRIPTION]} if review else {}),
         **({"reference": report.reference[:_LONGEST_PARAM]} if report.reference else {}),
         "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in tables[:40]]),
@@ -81,7 +88,7 @@ def _log(run: Run, report: Report, experiment: str, tags: Mapping[str, str]) -> 
     }
     client.log_batch(
         run_id,
-        metrics=[Metric(key, figure, now, 0) for key, figure in metrics.items() if key not in logged.data.metrics],
+        metrics=changed_metrics(logged, metrics | later, _logged_model(client, report)),
         params=[Param(key, text) for key, text in params.items() if key not in logged.data.params],
         tags=[RunTag(key, text) for key, text in all_tags.items()],
     )
@@ -92,9 +99,39 @@ def _log(run: Run, report: Report, experiment: str, tags: Mapping[str, str]) -> 
     return experiment_id, run_id
 
 
-def _review(run: Run, report: Report) -> list[str]:
+def _description(review: list[str], word: str | None, report: Report) -> str:
+    return "\n\n".join(map(as_markdown_text, [*review, *filter(None, [word]), report.summary]))[:_LONGEST_DESCRIPTION]
+
+
+def _logged_model(client: Any, report: Report) -> str | None:
+    """A version can outlive its logged model, or have it on another server."""
+    from mlflow.exceptions import MlflowException
+
+    model_id = report.model and report.model.model and report.model.model.model_id
+    with suppress(MlflowException):
+        return client.get_logged_model(model_id).model_id if model_id else None
+    return None
+
+
+def _renew(run: Run, journal: Journal) -> None:
+    from mlflow.entities import RunTag
+    from mlflow.exceptions import MlflowException
+
+    client, report, record = mlflow_client(run.home), run.report(), run.folder.read_record("mlflow.json") or {}
+    try:
+        logged = client.get_run(record["run_id"])
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return
+        raise
+    if logged.info.lifecycle_stage == "active":
+        figures, word = later_word(run, journal.entries)
+        note = RunTag("mlflow.note.content", _description(_review(run, journal), word, report))
+        client.log_batch(record["run_id"], changed_metrics(logged, figures, _logged_model(client, report)), tags=[note])
+
+
+def _review(run: Run, journal: Journal) -> list[str]:
     """What people decided about this run, the latest first."""
-    journal = run.journal(report.monitor)
     decisions = [one for one in journal.decisions if one.run == run.identity]
     undone = {one.undoes: one for one in decisions}
 
@@ -126,13 +163,14 @@ def _experiment(client: Any, name: str, home: Folder) -> str:
 
 
 def _find_or_create_run(
-    client: Any, experiment_id: str, run: Run, params: dict[str, str], metrics: dict[str, float]
+    client: Any, experiment_id: str, run: Run, params: dict[str, str], metrics: dict[str, float], renewed: set[str]
 ) -> Any:
     """MLflow cannot change a param or take back a metric, so a rerun that would have to replaces the run."""
     key = digest_of(run.identity)
     for found in client.search_runs([experiment_id], f"tags.`{_RUN_TAG}` = '{key}'"):
         same_params = all(params.get(name) == text for name, text in found.data.params.items())
-        same_metrics = all(math.isclose(metrics.get(name, math.nan), old) for name, old in found.data.metrics.items())
+        own = {name: old for name, old in found.data.metrics.items() if name not in renewed}
+        same_metrics = all(math.isclose(metrics.get(name, math.nan), old) for name, old in own.items())
         if same_params and same_metrics:
             return client.get_run(found.info.run_id)
         client.delete_run(found.info.run_id)
@@ -157,6 +195,8 @@ def _params(run: Run) -> dict[str, str]:
         return {}
     params: dict[str, Any] = {"engines": ",".join(plan.engines), "seed": plan.seed}
     params |= {role: column for role in ROLES if (column := getattr(plan.columns, role)) is not None}
+    params |= {"prediction": ",".join(plan.columns.predictions)} if plan.columns.chances else {}
+    params |= {"model": version.uri} if (version := plan.watch.model.version) else {}
     if ignored := [column.name for column in plan.columns.columns.values() if column.left_out == "ignored"]:
         params["ignore"] = ",".join(ignored)
     params |= {"by": ",".join(plan.watch.by)} if plan.watch.by else {}

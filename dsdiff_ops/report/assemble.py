@@ -25,6 +25,7 @@ def assemble(
             " ".join(filter(None, (outcomes[name].result.caveat for name in dict.fromkeys(policy.deciders(outcomes)))))
         ),
         summary="",
+        model=next((one.result.health for one in outcomes.values() if one.result.health), None),
         unweighed=[engine for engine in outcomes if of_series and engine not in of_series],
         error=policy.failure(outcomes),
         datasets=datasets,
@@ -52,8 +53,20 @@ def _ranked(breaks: list[Finding], outcomes: Outcomes, policy: Policy) -> list[F
         for engine in dict.fromkeys([*deciders, *outcomes])
         for finding in outcomes[engine].result.findings
     ]
+    impacts = {key: impact for one in outcomes.values() for key, impact in one.result.impacts.items()}
+    findings = [one.but(impact=impacts.get(one.key)) if one.decides and one.key in impacts else one for one in findings]
+    findings = [one for one in findings if one.impact or not one.decides or one.key not in impacts]
     findings.sort(key=lambda one: (not one.decides, not one.payload.warning, one.payload.precedence))
-    return distinct(findings, lambda one, earlier: one.payload.restates(one, earlier))
+    findings = distinct(findings, lambda one, earlier: one.payload.restates(one, earlier))
+    return sorted(findings, key=_by_cost) if impacts else findings
+
+
+def _by_cost(finding: Finding) -> tuple[bool, bool, bool, bool, float]:
+    """What is said of the model itself comes first. Costs in another metric than its first do not compare."""
+    impact, is_of_data = finding.impact, finding.payload.nature(finding) != "model"
+    if impact is None or not impact.touches:
+        return not finding.decides, is_of_data, True, True, 0
+    return False, is_of_data, False, not impact.is_of_first_metric, -(impact.cost or 0)
 
 
 def _notes_of(outcomes: Mapping[str, Outcome]) -> list[str]:

@@ -4,6 +4,7 @@ from dsdiff_ops.model import Data, Severity
 from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
+from dsdiff_ops.monitor.scores import model_metrics, scored_by_run
 from dsdiff_ops.report.presenting import republished
 
 
@@ -13,6 +14,7 @@ class PastRun(Data):
     outcome: str
     rows: int | None
     findings: int
+    metrics: dict[str, float] = {}  # the model's, with what later labels added
 
 
 class OpenFinding(Data):
@@ -26,11 +28,14 @@ class OpenFinding(Data):
 class Overview(Data):
     monitor: str
     lead: str
+    model: str | None = None  # how it is doing
+    metric: str | None = None  # the one that is spoken of
     runs: list[PastRun]  # the latest last
     open: list[OpenFinding]
 
     @classmethod
     def of(cls, journal: Journal, last: int) -> "Overview":
+        scored = scored_by_run(journal.entries)
         runs = [
             PastRun(
                 id=entry.run.partition("/")[2],
@@ -38,6 +43,7 @@ class Overview(Data):
                 outcome=outcome_of(entry),
                 rows=entry.rows,
                 findings=len(entry.sightings),
+                metrics=model_metrics(scored[entry.run]) if entry.run in scored else {},
             )
             for entry in journal.entries[-last:]
         ]
@@ -52,4 +58,9 @@ class Overview(Data):
             for incident in replay(journal.entries)
             if incident.resolved is None
         ]
-        return cls(monitor=journal.entries[-1].monitor, lead=journal.entries[-1].lead, runs=runs, open=still_open)
+        latest = journal.entries[-1]
+        metric = next(
+            (one.health.metric for one in reversed(journal.entries) if one.health and one.health.metric), None
+        )
+        model = {"model": latest.health and str(latest.health), "metric": metric}
+        return cls(monitor=latest.monitor, lead=latest.lead, runs=runs, open=still_open, **model)

@@ -62,6 +62,7 @@ def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Rep
 def worded(masked: Finding, terms: Terms) -> Finding:
     payload = masked.payload
     text = masked.text or payload.sentence(masked, terms)
+    text += f" {masked.impact}" * bool(masked.impact and payload.nature(masked) != "delivery")
     text += " Its own text is withheld." * (not payload.tag and masked.detail == {"withheld": True})
     where = [test.but(value=WITHHELD) if test.value == [WITHHELD] else test for test in masked.where]
     return masked.but(text=text, where=where, detail=payload.detail(masked) | masked.detail)
@@ -82,12 +83,17 @@ def republished(entry: Entry, seen: Observation, now: Redact | None) -> Finding:
 
 def _summary(report: Report, schema: Schema) -> str:
     said = report.deciding[:_IN_SUMMARY] + report.aside
-    sentences = [f"{TITLES[report.verdict]}.", report.lead, *(finding.text for finding in said)]
+    sentences = [
+        f"{TITLES[report.verdict]}.",
+        report.lead,
+        str(report.model or ""),
+        *(finding.text for finding in said),
+    ]
     sentences += [f"Warning: {finding.text}" for finding in report.warnings[: _IN_SUMMARY - len(said)]]
     if count := len(report.resolved):
         sentences.append(f"{count} earlier finding{' is' if count == 1 else 's are'} resolved.")
     sentences.append(report.caveat)
-    chosen = (schema.time, schema.group, schema.prediction, *schema.contents)
+    chosen = (schema.time, schema.group, *schema.predictions, *schema.contents)
     unasked = [
         f"{name(column.name)} ({column.left_out})"
         for column in schema.columns.values()

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
 
-from dsdiff_ops.model import UNNAMED, Entry, Interval, Memory, Observation, Report, Trigger
+from dsdiff_ops.model import UNNAMED, Entry, Interval, Memory, Observation, Report, ScoredWindow, Trigger
 from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.recall import with_history
@@ -52,6 +52,11 @@ class Conclusion:
         seen = [comparison.observation(finding) for finding in report.deciding] if policy.remembers else []
         own = {"rows": data.rows, "digest": data.digest, "reference": plan.reference.own, "past": plan.reference.past}
         own |= {"sightings": seen, "retests": comparison.retests(seen), "memory": self._memory()}
+        own |= {"health": report.model, "scored": self._scored()}
+        if plan.watch.model.waits_for_labels:
+            is_own = not (plan.reference.runs or plan.reference.absent)
+            own["anchor"] = plan.datasets["reference"].digest if is_own else None
+            own["awaited"] = [one.dataset.digest for one in plan.earlier]
         entry = entry_of(self.run, report, plan.occasion, self._interval, **own)
         if plan.monitor != UNNAMED and policy.remembers:
             is_short = any(one.result.windows_needed for one in self.outcomes.values())
@@ -98,6 +103,12 @@ class Conclusion:
         """Where no engine measured the window, later runs still need its period."""
         series, left = self.plan.series, (one.result.memory for one in self.outcomes.values())
         return next(filter(None, left), series.memory) if series else None
+
+    def _scored(self) -> list[ScoredWindow]:
+        """An engine does not know its run, and leaves the run of its own window empty."""
+        own = {"run": self.run, "label": self._interval.label}
+        windows = (window for one in self.outcomes.values() for window in one.result.scored)
+        return [window.but(**own) if window.run == "" else window for window in windows]
 
     def _as_published(self, seen: Observation, text: str) -> Observation:
         masked = self.mask.finding(seen.finding)

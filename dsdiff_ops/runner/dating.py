@@ -51,7 +51,7 @@ class Dating:
         if monitor.time is False or not monitor.policy.remembers:
             return
         wanted = [clean_name(name) for name in [monitor.time or self.usual_column] if name]
-        taken = [*map(clean_name, [*monitor.roles.values(), *monitor.ignore, *(monitor.by or ())])]
+        taken = [*map(clean_name, [*monitor.with_a_role, *monitor.ignore, *(monitor.by or ())])]
         spelled = [match_names(wanted, frame.columns) for frame in frames.values()]
         if wanted and all(spelled) and (monitor.time or not match_names(taken, wanted)):
             sides = [frame[own[wanted[0]]] for frame, own in zip(frames.values(), spelled, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from dsdiff_ops.config import Monitor, make_monitor, merged
 from dsdiff_ops.errors import InputError, suggestion
-from dsdiff_ops.model import Interval, ReadOptions, Source
+from dsdiff_ops.model import SIDES, Interval, ReadOptions, Source
 from dsdiff_ops.model.source import SELECTORS
 from dsdiff_ops.runner.reading import Role, own_source
 
@@ -32,7 +32,7 @@ class GivenSources:
             replaced["source"] = None
         self.monitor = monitor.model_copy(update=replaced)
         # The history knows a reference by its table, which may be among the read options.
-        keys: dict[str, Role] = {role: role for role in get_args(Role)} | {"source": "current"}
+        keys: dict[str, Role] = {role: role for role in (*SIDES, "holdout")} | {"source": "current"}
         live = {key: one for key in keys if getattr(one := getattr(self.monitor, key), "is_live", False)}
         self._has_database = bool(live)
         read_so = {key: self._as_read(keys[key], one) for key, one in live.items()}
@@ -53,6 +53,7 @@ class GivenSources:
     def _as_read(self, role: Role, source: Source) -> Source:
         unmeant = _FOR_DATABASES if self._has_database and not source.is_live else ()
         options = {key: value for key, value in self._read.items() if "." not in key and key not in unmeant}
+        options = {} if role == "labels" else options  # they are another table, with a layout of its own
         for key, value in self._read.items():
             side, _, option = key.rpartition(".")
             options |= {option: value} if _ROLES.get(side) == role else {}

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import DsdiffError, NothingDueError
-from dsdiff_ops.model import SIDES, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch
+from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe
+from dsdiff_ops.model import SIDES, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch, WatchedModel
+from dsdiff_ops.monitor.registry import model_version
 from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.dating import Dating
+from dsdiff_ops.runner.labelling import Labelling
 from dsdiff_ops.runner.reading import LateDataError, Locate, Reading, Role, own_source
 from dsdiff_ops.runner.run import Plan, Reference, Run, RunStart, run_uri_for
 
@@ -40,7 +42,7 @@ def prepare(
         run.save_plan(_make_plan(reading, dating))
     except Exception as error:
         names = [
-            *monitor.roles.values(),
+            *monitor.with_a_role,
             *monitor.ignore,
             *monitor.kinds,
             *monitor.watched,
@@ -57,14 +59,26 @@ def prepare(
 
 def _make_plan(reading: Reading, dating: Dating) -> Plan:
     reference, interval = reading.read_sides(dating)
-    plan = plan_of(reading, dating, reference).but(occasion=dating.trigger.but(interval=interval))
-    series = dating.series(reading.run.context(plan), interval, not reference.absent)
-    plan = plan.but(
-        series=series
-        and with_reference(series, reference, plan.datasets["reference"].digest, dating.journal.before(interval))
-    )
+    labelling, earlier = Labelling.of(reading), dating.journal.before(interval)
+    plan = plan_of(reading, dating, reference, labelling).but(occasion=dating.trigger.but(interval=interval))
+    if series := dating.series(reading.run.context(plan), interval, not reference.absent):
+        plan = plan.but(
+            series=(series := with_reference(series, reference, plan.datasets["reference"].digest, earlier))
+        )
+        if labelling and reading.monitor.has_a_model:
+            plan = plan.but(earlier=labelling.earlier(earlier, interval, series, plan.datasets["reference"]))
+    plan = with_remark(plan, labelling)
     count_distinct_rows(reading.run, plan, reopening(reading.monitor, reading.locate))
     return plan
+
+
+def with_remark(plan: Plan, labelling: Labelling | None) -> Plan:
+    """On the labels, once all have been looked up."""
+    if labelling is None or (remark := labelling.caveat) is None:
+        return plan
+    return plan.but(
+        notes=[*plan.notes, remark], watch=plan.watch.but(model=plan.watch.model.but(remark=labelling.remark))
+    )
 
 
 def with_reference(series: Series, reference: Reference, digest: str, earlier: list[Entry]) -> Series:
@@ -77,16 +91,17 @@ def with_reference(series: Series, reference: Reference, digest: str, earlier: l
         and not (reference.is_start and is_known and last and last.past),
         past=last.past if last and is_known else None,
         start=digest if reference.is_start else None,
+        follows_history=reference.is_start or bool(reference.runs and reference.past and reference.past.rolling),
     )
 
 
-def plan_of(reading: Reading, dating: Dating, reference: Reference) -> Plan:
+def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: Labelling | None) -> Plan:
     """For sources that have been read."""
     from dsdiff_ops.data.snapshots import take_snapshot
 
     monitor = reading.monitor
     steps = {name: step.with_files_read(monitor.folder) for name, step in monitor.steps().items()}
-    resolved, held = _resolve(reading, dating, "current"), None
+    resolved, held = _resolve(reading, dating, "current", labelling), None
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
         held = _resolve(reading, dating, "holdout")
@@ -94,6 +109,12 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference) -> Plan:
     engines, policy = [name for name, step in steps.items() if isinstance(step, Engine)], monitor.policy
     redact, notes = _redaction(monitor.redaction, resolved)
     notes += [f"The {policy.terms.of(role)} source: {note}" for role in roles for note in reading.loaded[role].notes]
+    datasets = {role: take_snapshot(reading.run.home, reading.loaded[role], reading.origins[role]) for role in roles}
+    watched, schema = _watched_model(reading, labelling), resolved.schema.but(model=monitor.model)
+    if labelling:
+        datasets = {role: labelling.beside(one, reading.loaded[role].frame) for role, one in datasets.items()}
+        # Only a sample's labels are looked up, so the target cannot be counted where the rows are.
+        schema = schema.but(fully_labelled=False) if any(one.sampled for one in datasets.values()) else schema
     plan = Plan(
         monitor=monitor.name,
         seed=monitor.seed,
@@ -102,13 +123,13 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference) -> Plan:
             name for name in steps if (monitor.engines is not None and name in engines) or name in monitor.settings
         ],
         settings={name: step.model_dump(mode="json") for name, step in steps.items()},
-        datasets={role: take_snapshot(reading.run.home, reading.loaded[role], reading.origins[role]) for role in roles},
-        columns=resolved.schema,
+        datasets=datasets,
+        columns=schema,
         breaks=policy.breaks(resolved.breaks, resolved.schema),
         notes=notes + resolved.notes + dating.notes,
         gate=monitor.gate,
         redact=redact,
-        watch=_watch(monitor, resolved.schema),
+        watch=_watch(monitor, schema).but(model=watched),
         reference=reference,
     )
     if held:
@@ -126,7 +147,19 @@ def _watch(monitor: Monitor, schema: Schema) -> Watch:
     return resolve_watch(schema, monitor.by, monitor.watch, monitor.limits)
 
 
-def _resolve(reading: Reading, dating: Dating, role: Role) -> ResolvedSchema:
+def _watched_model(reading: Reading, labelling: Labelling | None) -> WatchedModel:
+    monitor = reading.monitor
+    is_trained = bool(getattr(monitor.reference, "model", None))
+    watched = WatchedModel(metrics=monitor.metrics, positive=monitor.positive, is_trained_on_reference=is_trained)
+    if labelling:
+        watched = watched.but(waits_for_labels=True, delay=labelling.labels.delay_seconds, problem=labelling.problem)
+    try:
+        return watched.but(version=monitor.model and model_version(monitor.model, monitor.folder, reading.run.home))
+    except DsdiffError as error:
+        return watched.but(problem=describe(error))
+
+
+def _resolve(reading: Reading, dating: Dating, role: Role, labelling: Labelling | None = None) -> ResolvedSchema:
     from dsdiff_ops.data.content import choose_content
     from dsdiff_ops.data.schema import ColumnOptions, resolve_schema
     from dsdiff_ops.sources.media.reading import aligned
@@ -138,10 +171,17 @@ def _resolve(reading: Reading, dating: Dating, role: Role) -> ResolvedSchema:
     loaded = aligned(reading.loaded["reference"], reading.loaded[role], terms)
     reading.loaded[role] = loaded["current"]
     given = ({"time": dating.column} if dating.column else {}) | monitor.roles
-    taken = [*given.values(), *monitor.ignore, *(monitor.by or ())]
+    kinds = monitor.kinds
+    if labelling:
+        loaded = {side: labelling.joined(one) for side, one in loaded.items()}
+        given |= {"target": labelling.target} if labelling.target else {}
+        kinds = labelling.kinds_of_keys(loaded["reference"], [*given.values()]) | kinds
+    taken = [*given.values(), *monitor.chances.values(), *monitor.ignore, *(monitor.by or ())]
     content = choose_content(loaded, monitor.modality, monitor.column, taken, terms)
     finds = "time" in given and monitor.by is None and monitor.policy.remembers
-    options = ColumnOptions(given, monitor.ignore, monitor.kinds, formats, *content, terms, monitor.watched, finds)
+    options = ColumnOptions(
+        given, monitor.ignore, kinds, formats, *content, terms, monitor.watched, finds, monitor.chances
+    )
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
 
@@ -165,7 +205,10 @@ def check_sources(monitor: Monitor) -> Schema:
     """Do what `prepare` would with the sources and the column names, and start no run."""
     reading = Reading(Run(run_uri_for(monitor.name)), monitor, lambda *given: (own_source(monitor, *given), {}))
     reading.read_sides(dating := Dating(monitor, reading.run.journal(monitor.name), Trigger()))
-    _redaction(monitor.redaction, resolved := _resolve(reading, dating, "current"))
+    labelling = Labelling.of(reading)
+    if problem := _watched_model(reading, labelling).problem:
+        raise InputError(problem)
+    _redaction(monitor.redaction, resolved := _resolve(reading, dating, "current", labelling))
     _watch(monitor, resolved.schema)
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)

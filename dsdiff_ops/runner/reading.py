@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import InputError, NothingDueError, SourceAbsentError
+from dsdiff_ops.errors import InputError, NothingDueError, SourceAbsentError, without_secrets
 from dsdiff_ops.model import SIDES, DynamicReference, Interval, Source
 from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.monitor.references import OWN_PAST, choose
-from dsdiff_ops.monitor.registry import training_data
+from dsdiff_ops.monitor.registry import TrainingData, training_data
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.run import Reference, Run
+from dsdiff_ops.runner.training_data import as_logged, delta_version
 from dsdiff_ops.store.buckets import using_store
 from dsdiff_ops.store.home import create
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from dsdiff_ops.data.sampling import Sampler
     from dsdiff_ops.sources.loaded import Loaded
 
-Role = Literal["reference", "current", "holdout"]
+Role = Literal["reference", "current", "holdout", "labels"]
 # Given a role and the monitor's source for it: the source as it is to be read, and its store's credentials.
 Locate = Callable[[Role, Source | None], "tuple[Source | pd.DataFrame, Mapping[str, Any]]"]
 
@@ -77,7 +78,7 @@ class Reading:
             source = source.but(text_columns=source.text_columns + categories).only(stretch)
         # What the first source turns out to be is expected of the others too.
         modality = next((one.content[0] for one in self.loaded.values() if one.content), self.monitor.modality)
-        media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.roles.values(), *self.monitor.ignore])
+        media = MediaReader(self.run.home, self.monitor.column, [*self.monitor.with_a_role, *self.monitor.ignore])
         uri, side = source.uri if isinstance(source, Source) else "", self.monitor.policy.terms.of(role)
         engines = [step for step in self.monitor.steps().values() if isinstance(step, Engine)]
         is_copied = role == "current" and is_live(source) and any(engine.needs_all_rows for engine in engines)
@@ -118,14 +119,14 @@ class Reading:
         past = monitor.reference if isinstance(monitor.reference, DynamicReference) else None
         source = monitor.reference.start if isinstance(monitor.reference, DynamicReference) else monitor.reference
         own, words, runs = "" if past else source and source.origin, "", list[str]()
-        if past and past.model:
-            uri, words = training_data(past.model, self.run.home)
-            source, own = source.but(uri=uri) if source and not source.is_live else Source(uri=uri), words
+        if trained := training_data(past.model, self.run.home) if past and past.model else None:
+            source = source.but(uri=trained.uri) if source and not source.is_live else Source(uri=trained.uri)
+            own = trained.words
         follows_history = (past and not past.model) or any(
             one.action == "accept" and one.reference == own for one in journal.standing
         )
         if own is None or not follows_history:
-            self.read("reference", source)
+            words = self._read_own_reference(source, trained)
         self.read("current", monitor.current)
         self._find_time(dating)
         interval = dating.interval(self.loaded["current"].frame, self.date_formats["current"])
@@ -133,13 +134,29 @@ class Reading:
             if chosen := choose(journal, interval, past, own or ""):
                 self._read_snapshots(runs := chosen.digests, words := chosen.words)
             elif source:
-                self.read("reference", source)
+                words = self._read_own_reference(source, trained)
             else:
                 return Reference(own=own, past=past, absent=True), interval
             self._find_time(dating)
         fixed = f"the {'starting' if past else 'fixed'} source {self.origins['reference']}"
         words = words or (fixed if own is not None else "the DataFrame that was given")
         return Reference(words=words, own=own, past=past, runs=runs), interval
+
+    def _read_own_reference(self, source: Source | None, trained: TrainingData | None) -> str:
+        """Return what it is in words, if it is a model's training data."""
+        from dsdiff_ops.sources.types import without
+
+        if trained and trained.table_version is not None:
+            self.loaded["reference"] = without(delta_version(trained), self.monitor.ignore, "The reference source")
+            self.origins["reference"] = f"{without_secrets(trained.uri)}, version {trained.table_version}"
+            self.date_formats["reference"] = None
+            return trained.words
+        self.read("reference", source)
+        if trained is None:
+            return ""
+        located, login = self.locate("reference", source)
+        assert isinstance(located, Source)
+        return as_logged(trained, located, login, self.loaded["reference"])
 
     def _find_time(self, dating: Dating) -> None:
         frames = {side: self.loaded[side].frame for side in SIDES if side in self.loaded}

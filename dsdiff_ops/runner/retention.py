@@ -35,7 +35,7 @@ def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collecti
             plan, is_going = run.find_plan(), now - changed < _UNDER_WAY and not run.folder.has("outcome.json")
             is_busy |= is_going
             if is_going or place < keep_runs or now - changed < keep or run.identity in kept_runs:
-                needed |= {dataset.digest for dataset in plan.datasets.values()} if plan else set()
+                needed |= plan.snapshots if plan else set()
             else:
                 old_runs.append(run.folder)
     needed |= {part for digest in needed for part in parts_of(home, digest)}

@@ -27,6 +27,7 @@ from dsdiff_ops.model import (
     Trigger,
     Watch,
 )
+from dsdiff_ops.model.series import EarlierData
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context, Step
@@ -75,11 +76,17 @@ class Plan(Data):
     reference: Reference = Reference()
     series: Series | None = None
     watch: Watch = Watch()
+    earlier: list[EarlierData] = []
     fingerprint: str = ""  # the digest of the rest, as it was stored
 
     @property
     def policy(self) -> Policy:
         return policy_of(self.gate is not None)
+
+    @property
+    def snapshots(self) -> set[str]:
+        datasets = [*self.datasets.values(), *(one.dataset for one in self.earlier)]
+        return {digest for one in datasets for digest in (one.digest, one.labels) if digest}
 
     def steps(self) -> dict[str, Step]:
         return build_steps(self.engines, self.settings)
@@ -195,7 +202,9 @@ def _context(home: Folder, saved_plan: str) -> Context:
     plan = Plan.model_validate_json(saved_plan)
     tables = {side: Window(home, plan.datasets[side], plan.columns, side) for side in SIDES}
     context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate, plan.policy.terms)
-    context = replace(context, watch=plan.watch)
+    side: Side = "reference" if plan.reference.runs else "current"  # whose spelling the past is likely to have
+    earlier = [(one, Window(home, one.dataset, plan.columns, side)) for one in plan.earlier]
+    context = replace(context, watch=plan.watch, earlier=earlier)
     if (schema := plan.holdout_columns) is None:
         return context
     held: dict[Side, Window] = {

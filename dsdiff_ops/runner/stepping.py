@@ -3,12 +3,13 @@
 import logging
 import time
 import traceback
+from dataclasses import replace
 from importlib.util import find_spec
 
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.engines.registry import step_classes
+from dsdiff_ops.engines.registry import step_classes, weighed_by
 from dsdiff_ops.errors import DsdiffError, InputError, NotApplicableError, missing_extra, suggestion, without_secrets
-from dsdiff_ops.model import WITHHELD, Result, Schema, StepStatus
+from dsdiff_ops.model import WITHHELD, Finding, Result, Schema, StepStatus
 from dsdiff_ops.products.base import Context, Product, Step
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
 
@@ -27,7 +28,9 @@ def run_step(run_uri: str, name: str) -> StepRecord:
     state, result, retryable = blocked(run, plan, steps[name]), Result(), False
     if state is None:
         try:
-            result, state = execute(run.context(plan), steps[name]), StepStatus(status="ok")
+            records = filter(None, (run.step(other, plan) for other in weighed_by(steps[name], steps)))
+            context = knowing(run.context(plan), plan.breaks, [record.result for record in records])
+            result, state = execute(context, steps[name]), StepStatus(status="ok")
         except NotApplicableError as reason:
             state = StepStatus(status="skipped", reason=_reason(reason, plan, steps[name]))
         except Exception as error:
@@ -84,6 +87,11 @@ def done_without(run: Run, plan: Plan) -> list[str]:
     wanted = dict.fromkeys(product.name for step in plan.steps().values() for product in step.wants)
     states = {name: record.state for name in wanted if (record := run.step(name, plan))}
     return [f"The {name} step failed: {state.reason}" for name, state in states.items() if state.status == "failed"]
+
+
+def knowing(context: Context, breaks: list[Finding], results: list[Result]) -> Context:
+    found = [*breaks, *(finding for result in results for finding in result.findings)]
+    return replace(context, findings=[finding for finding in found if finding.decides])
 
 
 def execute(context: Context, step: Step) -> Result:

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 from typing import Any
 
+from dsdiff_ops.engines.registry import in_order, upstream_of, weighed_by
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.runner.run import Plan, Run
 from dsdiff_ops.runner.stepping import blocked, run_step
@@ -46,15 +47,17 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
     rows = [one.sampled or one.rows for one in plan.datasets.values()]
     fits = min(rows) >= _FEWEST_ROWS and max(rows) * len(plan.columns.columns) <= _MOST_CELLS
     is_worth_it = plan.columns.modality == "table" and fits
-    if "memory" in run.home.fs.protocol or len(plan.engines) < 2 or not (asked or is_worth_it):
+    steps = plan.steps()
+    apart = [name for name in plan.engines if not weighed_by(steps[name], steps)]
+    if "memory" in run.home.fs.protocol or len(apart) < 2 or not (asked or is_worth_it):
         return 1, 0
     cores = usable_cores()
-    workers = min(int(asked or min(cores, _MOST_WORKERS)), len(plan.engines))
+    workers = min(int(asked or min(cores, _MOST_WORKERS)), len(apart))
     return workers, max(1, cores // workers)
 
 
 def _in_turn(run: Run, plan: Plan) -> Iterator[str]:
-    for name in plan.steps():
+    for name in in_order(plan.steps()):
         run_step(run.folder.uri, name)
         yield name
 
@@ -70,7 +73,7 @@ def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[
     run.release_tables()
     pyarrow.default_memory_pool().release_unused()  # this process only waits from here on
     steps = plan.steps()
-    order = TopologicalSorter({name: [one.name for one in step.needs + step.wants] for name, step in steps.items()})
+    order = TopologicalSorter({name: upstream_of(step, steps) for name, step in steps.items()})
     order.prepare()
     # The longest step starts first, and then the products, for which engines wait.
     rank = {name: (not steps[name].starts_first, name in plan.engines, place) for place, name in enumerate(steps)}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dsdiff_ops.engines.segments.content.wording import Along, on_media
-from dsdiff_ops.engines.segments.outcomes.wording import ErrorInRows
+from dsdiff_ops.engines.segments.outcomes.error_in_rows import ErrorInRows
 from dsdiff_ops.model import MEDIA, Condition, Finding, Modality, Payload, Side, Terms, Value, rule
 from dsdiff_ops.model.wording import names, quotes
 from dsdiff_ops.products.text.wording import along, clause
@@ -39,8 +39,7 @@ class Change(Payload):
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
             self.phrases and f"They have words such as {quotes(self.phrases)}",
             others and self.kind != "segment" and f"{names(others, most=3)} moved along",
-            self.error and finding.where and str(self.error),
-            "Look at the examples" if self.modality else remedy,
+            "Look at the examples" if self.modality else self.needs_a_remedy(finding) and remedy,
         ]
         return ". ".join(str(part) for part in parts if part) + "."
 

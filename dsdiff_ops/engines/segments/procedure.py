@@ -19,7 +19,6 @@ from dsdiff_ops.engines.segments.remarks import caveats_of, explained_bars, smal
 from dsdiff_ops.engines.segments.rules.findings import Describer, with_gaps_grouped
 from dsdiff_ops.engines.segments.rules.payloads import LostCategory, NewCategory, Shift, Unexplained
 from dsdiff_ops.engines.segments.rules.repairs import reweight
-from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Evidence, Finding, Result, Schema
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
@@ -91,7 +90,7 @@ class Procedure:
         self.metrics: dict[str, float | None] = {}
         self.schema = schema = _without(self.context.schema, search.aside).but(group=search.group)
         random = np.random.default_rng(source.seed)
-        roles = filter(None, [schema.target, schema.prediction, search.group])
+        roles = filter(None, [schema.target, *schema.predictions, search.group])
         properties = (name for content in schema.contents for name in schema.properties(content))
         names = [*schema.features, *watched_for_gaps(schema), *roles, *properties]
         frames, window = self.context.samples(dict.fromkeys(names), search.sample_rows), None
@@ -204,13 +203,7 @@ class Procedure:
         self.metrics |= {"explained_share": explained, "auc_left": left.auc} if self.findings else {}
 
     def measure_the_model(self) -> None:
-        if self.schema.prediction is None or not self.schema.labelled:
-            return
-        try:
-            errors = ModelErrors.of(self.frames, self.schema)
-        except NotApplicableError as reason:
-            self.caveats.append(f"The model's error is not given, as {reason}.")
-            return
-        self.findings = errors.attributed(self.context, self.findings)
-        self.metrics |= {f"error/{side}": error for side, error in errors.overall.items()}
-        self.caveats[:0] = errors.remarks(self.table.level)
+        is_scored = self.schema.predictions and self.schema.labelled
+        if errors := ModelErrors.of(self.source, self.frames) if is_scored else None:
+            self.findings = errors.attributed(self.context, self.findings)
+            self.metrics |= {f"error/{side}": error for side, error in errors.overall.items()}

@@ -17,6 +17,9 @@ modality: {{ schema.modality }}
 
 # The label, so that a change in outcomes is found too.
 {{ "target: " ~ (schema.target | quoted) if schema.target else "# target: COLUMN" }}
+# A model's predictions, or the MLflow model that makes them; and its labels, where they arrive apart from the rows.
+# prediction: COLUMN
+# labels: {source: PATH, key: COLUMN, delay: 7d}
 # When each row happened, so that ordinary variation over time is not taken for drift.
 {% set dates = schema.columns.values() | selectattr("kind", "eq", "time") | map(attribute="name") | list %}
 {{ "time: " ~ (schema.time | quoted) if schema.time else "# time: " ~ ((dates[0] | quoted) if dates else "COLUMN") }}

@@ -19,6 +19,7 @@ from dsdiff_ops.sources.formats import from_arrow
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import add_partition_columns, join
 from dsdiff_ops.sources.sql import Cells, sql_of
+from dsdiff_ops.sources.types import clean_name
 from dsdiff_ops.stats.draws import kept_positions
 from dsdiff_ops.stats.threads import usable_cores
 from dsdiff_ops.store.folder import Folder
@@ -60,6 +61,18 @@ class ParquetCopy(Backend):
         """Every row, some at a time."""
         for place, start, batch in self._batches():
             yield self._loaded(place, [batch]).frame.set_axis(pd.RangeIndex(start, start + len(batch)))
+
+    def columns(self, names: Sequence[str]) -> pd.DataFrame:
+        """A few columns of every row."""
+        pieces = {}
+        for place in range(len(self.parts)):
+            with self._folder.open(part_name(place)) as file:
+                parquet = pq.ParquetFile(file, page_checksum_verification=True)
+                own = [name for name in parquet.schema_arrow.names if clean_name(name) in names]
+                loaded = from_arrow(parquet.read(own, use_pandas_metadata=False).replace_schema_metadata(), self._label)
+            add_partition_columns(loaded, self.parts[place][1], self._label)
+            pieces[f"{self._label}, file {place + 1}"] = loaded
+        return join(pieces).frame
 
     def _batches(self) -> Iterator[tuple[int, int, pa.RecordBatch]]:
         start = 0

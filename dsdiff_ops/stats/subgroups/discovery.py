@@ -14,12 +14,13 @@ import numpy as np
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import Axis, Rule, matching
 from dsdiff_ops.stats.subgroups.objectives import Objective, ShareChange
-from dsdiff_ops.stats.subgroups.sample import Sample
+from dsdiff_ops.stats.subgroups.sample import Sample, table_gain
 from dsdiff_ops.stats.subgroups.search import Search
 
 # A prior, which favours what people can act on. Any weights that add up to 1 keep the error rate.
 _BY_LENGTH = (0.04, 0.5, 0.28, 0.18)
 _GAPS, _ONE_SIDED, _RANGE, _EXACT = 0.2, 0.6, 0.05, 0.15  # of one column's weight
+_LEVELS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)  # a grid; its size is paid for in the test
 PENALTY = 5.0  # the gain that a further condition must bring: about the most that noise brings among 100 of them
 
 
@@ -52,6 +53,25 @@ def _term_weight(axis: Axis, bins: tuple[int, ...]) -> float:
 
 def confirm_rule(confirmer: Confirmer, rule: Rule) -> float | None:
     return confirmer.confirm(matching(confirmer.sample.codes, rule), rule_weight(confirmer.sample, rule))
+
+
+def confirm_score(
+    confirmer: Confirmer,
+    score: np.ndarray,
+    rule: Rule,
+    levels: tuple[float, ...] = _LEVELS,
+    among: np.ndarray | None = None,
+) -> float | None:
+    """An exact test needs an event: a score above one of a few levels, of which the best is paid for."""
+    sample = confirmer.sample
+    if not (inside := (matching(sample.codes, rule) if among is None else among) & (sample.weights > 0)).any():
+        return None
+    events = [score > level for level in np.quantile(score[inside], levels)]
+    event = max(events, key=lambda one: table_gain(sample.counts(np.where(inside, one, 2), 3)[:, :2]))
+    before, after = confirmer.shares(event, inside)
+    p_value = confirmer.p_value(event, inside, bool(after > before))
+    adjusted = confirmer.adjusted(p_value, rule_weight(sample, rule) / (2 * len(levels)))
+    return adjusted if adjusted and confirmer.is_unusual(event, inside) else None
 
 
 def best_confirmed(

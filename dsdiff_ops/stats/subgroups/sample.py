@@ -71,6 +71,11 @@ class Sample:
         changed[:, column] = codes
         return replace(self, codes=changed)
 
+    def take(self, rows: np.ndarray) -> Self:
+        own = {name: getattr(self, name)[rows] for name in ("current", "half", "unit", "weights")}
+        values = {column: cells[rows] for column, cells in self.values.items()}
+        return replace(self, codes=np.asfortranarray(self.codes[rows]), values=values, **own)
+
     def without(self, column: int) -> Self:
         return replace(self, columns=tuple(other for other in self.columns if other != column))
 

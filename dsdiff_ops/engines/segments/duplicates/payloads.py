@@ -2,11 +2,15 @@
 
 from dsdiff_ops.engines.segments.change import Change
 from dsdiff_ops.model import Finding, Terms
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import percent
 
 
 class Duplicates(Change, kind="duplicates"):
     same_ids: bool = True
+
+    def nature(self, finding: Finding) -> Nature:
+        return "delivery"
 
     def statement(self, finding: Finding, terms: Terms) -> tuple[str, str]:
         return (

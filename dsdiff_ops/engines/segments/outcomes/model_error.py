@@ -1,18 +1,18 @@
-"""Does it matter? The model's error inside a finding's rows, and their part in its overall change."""
+"""The model's error inside a finding's rows, and their part in its overall change."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.engines.segments.outcomes.error_in_rows import ErrorInRows
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
-from dsdiff_ops.engines.segments.outcomes.wording import ErrorInRows
-from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import SIDES, Finding, Schema
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import SIDES, Finding
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
-from dsdiff_ops.stats.two_sample import mean_difference
+from dsdiff_ops.products.predictions.scoring import in_columns
+from dsdiff_ops.products.predictions.task import Task, task_of
 
 
 @dataclass(frozen=True)
@@ -22,40 +22,29 @@ class ModelErrors:
     errors: list[np.ndarray]
 
     @classmethod
-    def of(cls, frames: Frames, schema: Schema) -> "ModelErrors":
-        target, prediction = schema.target, schema.prediction
-        assert target is not None
-        assert prediction is not None
-        scored = [frame.dropna(subset=[target, prediction]) for frame in frames]
-        if schema.is_number(target):
-            measure = "mean absolute error"
-            errors = [
-                (frame[target] - pd.to_numeric(frame[prediction].astype(object), "coerce")).abs() for frame in scored
-            ]
-        else:
-            measure, classes = "error rate", sorted(scored[0][target].unique(), key=str)
-            errors = [_misclassified(frame[target], frame[prediction], classes) for frame in scored]
-        known = [np.isfinite(side.to_numpy(dtype=float)) for side in errors]
+    def of(cls, context: Context, frames: Frames) -> "ModelErrors | None":
+        """None without rows to measure on, or for bad predictions, which the engine that judges the model reports."""
+        schema, target = context.schema, str(context.schema.target)
+        pairs = zip(context.tables.values(), frames, strict=True)
+        cells = [table.as_stored([target, *schema.predictions]).loc[frame.index] for table, frame in pairs]
+        outputs, labels = [in_columns(one, schema) for one in cells], [one[target] for one in cells]
+        try:
+            task = task_of(outputs[0], labels[0], schema.is_number(target), context.watch.model.positive, labels[1:])
+            errors = [_errors(task, *pair) for pair in zip(outputs, labels, strict=True)]
+        except InputError:
+            return None
+        known = [np.isfinite(side) for side in errors]
         if not all(side.any() for side in known):
-            raise NotApplicableError("a side has no row with both a label and a prediction")
+            return None
         return cls(
-            measure,
-            [frame[rows] for frame, rows in zip(scored, known, strict=True)],
-            [side.to_numpy(dtype=float)[rows] for side, rows in zip(errors, known, strict=True)],
+            "mean absolute error" if task.kind == "amounts" else "error rate",
+            [frame[rows] for frame, rows in zip(frames, known, strict=True)],
+            [side[rows] for side, rows in zip(errors, known, strict=True)],
         )
 
     @property
     def overall(self) -> dict[str, float]:
         return {side: float(errors.mean()) for side, errors in zip(SIDES, self.errors, strict=True)}
-
-    def remarks(self, alpha: float) -> list[str]:
-        """A model can break while its inputs stay the same, so a clear change in its error is always said."""
-        before, after = self.overall.values()
-        if min(map(len, self.errors)) < 2 or abs(after - before) < 0.1 * before:
-            return []
-        style = ".1%" if self.measure == "error rate" else ".3g"
-        sentence = f"The model's {self.measure} over all rows went from {before:{style}} to {after:{style}}."
-        return [sentence] if mean_difference(self.errors[0], self.errors[1])[1] <= alpha else []
 
     def attributed(self, context: Context, findings: list[Finding]) -> list[Finding]:
         """Give each finding the error in its rows, and its part of the overall change.
@@ -89,11 +78,8 @@ class ModelErrors:
         return findings
 
 
-def _misclassified(labels: pd.Series, predictions: pd.Series, classes: list[Any]) -> pd.Series:
-    labels, predictions = labels.astype(object), predictions.astype(object)
-    if predictions.isin(classes).mean() > 0.9 or predictions.empty:
-        return labels != predictions
-    chances = pd.to_numeric(predictions, "coerce")
-    if len(classes) == 2 and chances.between(0, 1).all():  # the chance of the class that sorts last
-        return (labels == classes[1]) != (chances > 0.5)
-    raise NotApplicableError("the predictions are neither the target's classes nor a chance between 0 and 1")
+def _errors(task: Task, outputs: pd.DataFrame, labels: pd.Series) -> np.ndarray:
+    scores, truth = task.scores(outputs, "a side"), task.truth(labels, "a side")
+    if task.kind == "amounts":
+        return np.abs(scores - truth)[:, 0]
+    return np.where(truth.any(axis=1) & ~np.isnan(scores[:, 0]), scores.argmax(axis=1) != truth.argmax(axis=1), np.nan)

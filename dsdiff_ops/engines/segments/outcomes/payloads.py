@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from dsdiff_ops.engines.segments.change import Change
 from dsdiff_ops.model import SIDES, Finding, Side, Terms, Value, alike, rule
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import moved, name, number, percent, value
 
 
@@ -39,6 +40,9 @@ class OutcomeChange(Change, kind="outcome"):
     @property
     def _figures(self) -> list[float]:
         return [self.rate[side] if self.rate else self.mean[side].amount for side in SIDES]
+
+    def nature(self, finding: Finding) -> Nature:
+        return "labels"
 
     def identity(self, finding: Finding) -> Hashable:
         return self.kind, self.label and self.label.raw, self._figures[1] > self._figures[0]

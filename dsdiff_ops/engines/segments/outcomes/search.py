@@ -9,14 +9,13 @@ from scipy.stats import rankdata
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import Rule, matching
 from dsdiff_ops.stats.subgroups.boosting import cross_predict
-from dsdiff_ops.stats.subgroups.discovery import PENALTY, Confirmed, best_confirmed, rule_weight
+from dsdiff_ops.stats.subgroups.discovery import PENALTY, Confirmed, best_confirmed, confirm_score
 from dsdiff_ops.stats.subgroups.objectives import Evidence, ScoreChange
-from dsdiff_ops.stats.subgroups.sample import Limits, Sample, table_gain
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.subgroups.search import Search
 
 _MOST_CLASSES_SEARCHED = 3
 _RANGES = 10
-_LEVELS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)  # a grid; its size is paid for in the test
 
 
 @dataclass(frozen=True)
@@ -87,19 +86,6 @@ def _with_true_edges(sample: Sample, model: LabelModel, rule: Rule, limits: Limi
     # A rule that holds one class only cannot show what became of the others, so also start from wider ones.
     wider = [rule[:place] + rule[place + 1 :] for place in range(len(rule))]
     return max(map(refined, [rule, *filter(None, wider)]))[1]
-
-
-def confirm_score(confirmer: Confirmer, score: np.ndarray, rule: Rule) -> float | None:
-    """An exact test needs an event: a score above one of a few levels, of which the best is paid for."""
-    sample = confirmer.sample
-    if not (inside := matching(sample.codes, rule) & (sample.weights > 0)).any():
-        return None
-    events = [score > level for level in np.quantile(score[inside], _LEVELS)]
-    event = max(events, key=lambda one: table_gain(sample.counts(np.where(inside, one, 2), 3)[:, :2]))
-    before, after = confirmer.shares(event, inside)
-    p_value = confirmer.p_value(event, inside, bool(after > before))
-    adjusted = confirmer.adjusted(p_value, rule_weight(sample, rule) / (2 * len(_LEVELS)))
-    return adjusted if adjusted and confirmer.is_unusual(event, inside) else None
 
 
 def best_outcome_change(confirmer: Confirmer, model: LabelModel) -> tuple[Confirmed, np.ndarray] | None:

@@ -5,9 +5,11 @@ from collections.abc import Hashable
 from dsdiff_ops.data.payloads import SchemaBreak
 from dsdiff_ops.engines.segments.change import Change
 from dsdiff_ops.model import MEDIA, SIDES, Finding, Severity, Side, Terms, Value, alike, rule
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import NOUNS, joined, name, names, number, percent, value, values
 
 _MOST_NAMED = 25
+_STUCK_RATIO = 2  # a value that was common before, such as zero, rises by less when only the mix changes
 
 
 def _rows(finding: Finding) -> str:
@@ -36,6 +38,9 @@ class ValueChange(Change):
     def restates(self, finding: Finding, earlier: Finding) -> bool:
         is_break = isinstance(earlier.payload, SchemaBreak) and earlier.decides and bool(earlier.where)
         return is_break and finding.where[0].op == "in" and alike(finding.where, earlier.where)
+
+    def nature(self, finding: Finding) -> Nature:
+        return "fault" if self.new and self.lost else "mix"
 
     def _mix(self, finding: Finding) -> tuple[str, str]:
         column = names(finding.columns)
@@ -96,6 +101,10 @@ class Shift(ValueChange, kind="shift"):
         shared = "Check for a cause that they share, such as a new source of rows"
         remedy = shared if self.moved_along else f"Check how {column} is measured, and which rows arrive"
         return f"{column} shifted: {_rows(finding)}{median}", remedy
+
+    def nature(self, finding: Finding) -> Nature:
+        is_stuck = self.value is not None and (finding.current or 0) > _STUCK_RATIO * (finding.reference or 0)
+        return "fault" if is_stuck or not self.is_of_the_mix else "mix"
 
 
 class Scale(Shift, kind="scale"):
@@ -183,6 +192,9 @@ class Relation(Change, kind="relation"):
         change = f"no longer goes with {others} as it did" if is_weaker else f"now goes with {others} in a new way"
         return f"{name(finding.columns[0])} {change}: {_rows(finding)}", "Check for a bad join or misaligned rows"
 
+    def nature(self, finding: Finding) -> Nature:
+        return "fault" if self.association["current"] < self.association["reference"] / 2 else "mix"
+
     def resembles(self, finding: Finding, other: Finding) -> bool:
         """The rule shows only one corner of it."""
         return finding.columns[0] == other.columns[0] or {*finding.columns} == {*other.columns}
@@ -190,6 +202,9 @@ class Relation(Change, kind="relation"):
 
 class Unexplained(Change, kind="unexplained"):
     auc: float
+
+    def nature(self, finding: Finding) -> Nature:
+        return "mix"
 
     def size(self, finding: Finding) -> float:
         """A classifier with this AUC would see as much if this share of the rows were wholly new."""

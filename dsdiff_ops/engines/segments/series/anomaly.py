@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from dsdiff_ops.model import Condition, Finding, Payload, Severity, Statistic, Terms, Value, rule
 from dsdiff_ops.model.payload import Retesting
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import joined, name, names, percent, value
 
 _MOST_NAMED = 12
@@ -42,7 +43,7 @@ class Anomaly(Payload):
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
             self.began_on and f"It has {'been so since' if self.is_sudden else 'crept since about'} {self.began_on}",
             others and f"{names(others, most=3)} moved along",
-            "Look at the examples" if self.is_of_a_property else remedy,
+            "Look at the examples" if self.is_of_a_property else self.needs_a_remedy(finding) and remedy,
         ]
         return ". ".join(part for part in parts if part) + "."
 
@@ -93,6 +94,11 @@ class Anomaly(Payload):
         if self.touched >= (0.1 if self.is_fault else 0.25) or (self.place and depth >= 0.5):
             return "high"
         return "medium" if self.touched >= 0.02 or (self.place and depth >= 0.1) else "low"
+
+    def nature(self, finding: Finding) -> Nature:
+        if self.kind in ("duplicates", "stale", "row_count"):
+            return "delivery"
+        return "fault" if self.is_fault and self.kind not in ("segment", "lost_category") else "mix"
 
     def unsound(self) -> list[Statistic]:
         return [*self.statistics, *self.along]

@@ -28,7 +28,7 @@ def watched_columns(schema: Schema) -> list[str]:
             (len(column.names) == 2 and column.left_out != "its type changed")
             and (
                 column.kind in ("id", "time", "text")
-                or name == schema.prediction
+                or name in schema.predictions
                 or bool(schema.column and column.kind != "skip")
             )
         )

@@ -5,6 +5,7 @@ from typing import Literal
 
 from dsdiff_ops.engines.segments.series.anomaly import Anomaly
 from dsdiff_ops.model import SIDES, Finding, Payload, Scope, Severity, Statistic, Terms, Value, rule
+from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.wording import name, names, number, percent, value, values
 
 
@@ -149,6 +150,9 @@ class NewValues(Anomaly, kind="new_category", variant="series"):
             "Check that it is expected downstream",
         )
 
+    def nature(self, finding: Finding) -> Nature:
+        return "fault" if self.lost else "mix"
+
 
 class Stopped(Anomaly, kind="lost_category", variant="series"):
     lost: list[Value]
@@ -163,6 +167,9 @@ class Stopped(Anomaly, kind="lost_category", variant="series"):
             return f"A feed stopped: there are no rows{self.place}, and {usual}", "Check that it still delivers"
         text = f"{names(finding.columns)} has lost {values(self.lost, 'and')}: there are no such rows, and {usual}"
         return text, "Check for a filter or a feed that drops them"
+
+    def nature(self, finding: Finding) -> Nature:
+        return "fault" if self.gained_by else "mix"
 
     def severity(self, finding: Finding) -> Severity:
         return "high" if self.place or self.touched >= 0.1 else "medium"

@@ -27,7 +27,8 @@ def located(case: Case, finding: Finding, limits: Limits) -> Finding:
         for name, column in context.schema.columns.items()
         if name not in finding.columns and not column.left_out
     }
-    schema = context.schema.but(columns=columns, target=None, prediction=None, labelled=False, fully_labelled=False)
+    unlabelled = {"target": None, "labelled": False, "fully_labelled": False}
+    schema = context.schema.but(columns=columns, prediction=None, chances={}, **unlabelled)
     if not schema.features:
         return finding
     table = context.tables["current"]

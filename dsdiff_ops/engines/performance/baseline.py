@@ -1,0 +1,140 @@
+"""How the model usually does, and how much that varies from one window to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dsdiff_ops.engines.performance.assessment import ReferenceFigures, for_all_rows
+from dsdiff_ops.engines.performance.batches import Batch
+from dsdiff_ops.engines.performance.metrics import Figures, has_label
+from dsdiff_ops.engines.performance.simple_model import flattered_figures
+from dsdiff_ops.engines.performance.study import Study
+from dsdiff_ops.engines.performance.yardstick import Metric
+from dsdiff_ops.model import ScoredWindow
+from dsdiff_ops.stats.forecasts import spread
+
+FEWEST_VARYING = 5  # windows that show a variation
+_FEWEST_OWN = 3  # runs that replace a stand-in for a model's training data
+_MEASURED_WINDOWS = 120
+
+
+def output_statistics(scores: np.ndarray) -> Figures:
+    columns = scores.T[int(scores.shape[1] == 2) :]
+    means = {f"mean {place}": float(own.mean()) for place, own in enumerate(columns)}
+    return means | {"spread": float(np.sqrt(columns.var(axis=1).sum()))}
+
+
+def excess_variation(values: list[float], errors: list[float]) -> float:
+    """Between windows, as a deviation, beyond what their own sizes explain."""
+    known = np.isfinite(values)
+    if known.sum() < FEWEST_VARYING:
+        return 0.0
+    own = np.array(values)[known]
+    sampling = np.nan_to_num(np.median(np.array(errors)[known]))
+    return float(np.sqrt(max(float(spread(own - np.median(own))) ** 2 - sampling**2, 0)))
+
+
+@dataclass
+class Baseline:
+    study: Study
+    reference: ReferenceFigures
+
+    @cached_property
+    def of_reference(self) -> list[ScoredWindow]:
+        """Its windows, unless a run has measured them with this model."""
+        study, gathered = self.study, self.study.gathered
+        nearest = sorted(enumerate(study.stretches), key=lambda one: abs(one[1].start - gathered.current.start))
+        known = {one.start for one in self._recorded if (one.is_judged or not study.has_labels) and self._follows}
+        return [self._scored(*one) for one in nearest[:_MEASURED_WINDOWS] if one[1].start not in known]
+
+    @property
+    def _follows(self) -> bool:
+        return bool(self.study.context.series and self.study.context.series.follows_history)
+
+    def _scored(self, place: int, batch: Batch) -> ScoredWindow:
+        study, names, figures = self.study, self.study.watched, dict[str, Figures]()
+        if is_judged := bool(names and batch.labelled.sum() >= min(study.options.min_labels, 10)):
+            predicted, rows = study.ready(batch.predicted), study.past_window == place
+            expected = study.estimator.by_scores(predicted.scores) if study.estimator else None
+            added = for_all_rows(study, predicted, batch.truth, expected, names)[0]
+            figures["measured"] = {
+                name: one + added[name] for name, one in predicted.measure(names, batch.truth).items()
+            }
+            if study.past_expected is not None:
+                drawn, truth = study.past_predicted.take(rows), study.past_truth[rows]
+                labelled = has_label(truth, study.task)
+                due = self.reference.anchored(drawn.measure(names, study.past_expected[rows], labelled))
+                figures["gaps"] = gaps_between(study.metrics, drawn.measure(names, truth), due)
+        known = {"start": batch.start, "label": batch.label, "model": study.gathered.model, "rows": len(batch)}
+        outputs = output_statistics(batch.predicted.scores)
+        return ScoredWindow(labelled=batch.coverage, outputs=outputs, is_judged=is_judged, **known, **figures)
+
+    @cached_property
+    def _recorded(self) -> list[ScoredWindow]:
+        gathered = self.study.gathered
+        own = [one for one in gathered.records.values() if one.model == gathered.model]
+        return [one for one in own if gathered.accepted is None or one.start >= gathered.accepted[0]]
+
+    @property
+    def to_keep(self) -> list[ScoredWindow]:
+        """The past that a monitor started from is not at hand for long."""
+        gathered = self.study.gathered
+        is_kept = self._follows and not gathered.pieces and self.flattered is None
+        new = (one for one in self.of_reference if is_kept)
+        return [one for one in new if (old := gathered.records.get(one.start)) is None or old.run is None]
+
+    @cached_property
+    def flattered(self) -> Figures | None:
+        """What a simple model achieves on rows that it has not seen, where this one was trained on the reference."""
+        study, gathered = self.study, self.study.gathered
+        is_new = self._follows and not all(map(gathered.is_of_this_model, gathered.windows))
+        may_be = study.context.watch.model.is_trained_on_reference or is_new
+        return flattered_figures(study, self.reference.measured) if may_be and study.estimator else None
+
+    def windows(
+        self, is_sound: Callable[[ScoredWindow], bool], but: float
+    ) -> tuple[list[ScoredWindow], list[ScoredWindow]]:
+        """Those that show the variation, and those that show the usual level. A fixed reference alone sets that."""
+        gathered = self.study.gathered
+        accepted = gathered.accepted[0] if gathered.accepted and self._follows else -np.inf
+        own = [one for one in self.of_reference if one.start >= accepted and is_sound(one)]
+        runs = [one for one in self._recorded if one.start != but and (is_sound(one) or gathered.is_accepted(one))]
+        runs = [one for one in runs if one.start not in {window.start for window in own}]
+        return own + runs, [] if gathered.pieces else own + runs * self._follows
+
+    def _judged(self, but: float) -> tuple[list[ScoredWindow], list[ScoredWindow]]:
+        varying, level = self.windows(lambda one: one.is_judged and not one.fell and not one.is_odd, but)
+        runs = [one for one in varying if one.run]
+        return (runs, runs) if self.flattered else (varying, level)
+
+    def usual(self, metric: Metric, but: float) -> float:
+        values = [value for one in self._judged(but)[1] if (value := one.measured.get(metric.name)) is not None]
+        if len(values) >= (_FEWEST_OWN if self.flattered else FEWEST_VARYING):
+            return float(np.median(values))
+        return (self.flattered or self.reference.measured).get(metric.name, np.nan)
+
+    def sampling_error(self, metric: Metric, labels: float) -> float:
+        """Of that many rows of the reference, on the scale of badness."""
+        value, error = self.reference.measured[metric.name], self.study.errors[metric.name]
+        return float(
+            np.nan_to_num(metric.error_of_badness(value, error) * np.sqrt(self.study.labelled.sum() / max(labels, 1)))
+        )
+
+    def variation(self, metric: Metric, but: float, of_gaps: bool = False) -> tuple[float, float]:
+        """The excess variation of a metric, or of its gap to the estimate; and the usual gap."""
+        windows = self._judged(but)[0]
+        raw = np.array([(one.gaps if of_gaps else one.measured).get(metric.name) for one in windows], dtype=float)
+        values = raw if of_gaps else metric.badness(raw)
+        errors = [self.sampling_error(metric, one.rows * one.labelled) for one in windows]
+        is_known = of_gaps and np.isfinite(values).sum() >= FEWEST_VARYING
+        return excess_variation(list(values), errors), float(np.nanmedian(values)) if is_known else 0.0
+
+    def count(self, but: float) -> int:
+        return len(self._judged(but)[0])
+
+
+def gaps_between(metrics: list[Metric], measured: Figures, expected: Figures) -> Figures:
+    both = (one for one in metrics if one.name in measured and one.name in expected)
+    return {one.name: float(one.badness(measured[one.name]) - one.badness(expected[one.name])) for one in both}

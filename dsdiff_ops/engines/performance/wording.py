@@ -1,0 +1,97 @@
+"""How the model is doing, in one sentence; and the notes on what that rests on."""
+
+import numpy as np
+
+from dsdiff_ops.engines.performance.batches import COMPLETE
+from dsdiff_ops.engines.performance.verdict import WindowVerdict
+from dsdiff_ops.engines.performance.yardstick import Metric
+from dsdiff_ops.model.performance import figure, title
+from dsdiff_ops.model.wording import joined
+
+_FIRST = {
+    "by_input": ", allowing for which rows got theirs first",
+    "by_label": ", allowing for which labels come first",
+}
+_BLIND = "an estimate cannot see a change in how labels follow from the inputs"
+
+
+def spoken_of(verdict: WindowVerdict) -> Metric | None:
+    figures = verdict.window.measured if verdict.window.is_judged else verdict.window.estimated
+    return next((one for one in [*verdict.fallen, *verdict.study.metrics] if one.name in figures), None)
+
+
+def _against(verdict: WindowVerdict, metric: Metric) -> str:
+    return f", against a usual {figure(usual)}" if np.isfinite(usual := verdict.judge.usual(metric)) else ""
+
+
+def _state(verdict: WindowVerdict, metric: Metric, value: float) -> str:
+    if verdict.falls:
+        return "past your limit" if verdict.falls[0].bound in ("min", "max") else "worse"
+    if verdict.segments:
+        return "worse in some rows"
+    usual = verdict.judge.usual(metric)
+    if not np.isfinite(usual):
+        return "without a baseline so far"
+    return "within its ordinary range" if metric.worsening(usual, value) >= metric.least(usual) else "sound"
+
+
+def measured(verdict: WindowVerdict, metric: Metric) -> str:
+    window, value = verdict.window, verdict.window.measured[metric.name]
+    part = f" on the {window.coverage:.0%} of rows with a label{_FIRST.get(window.arrival.order, '')}" * (
+        window.coverage < COMPLETE
+    )
+    verb, when = ("is", "") if verdict.is_current else ("was", f" in the window of {verdict.pair.batch.label}")
+    state = _state(verdict, metric, value)
+    amount = f"its {title(metric.name)} {verb} {figure(value)}{part}{_against(verdict, metric)}"
+    return f"the model {verb} {state}{when}: {amount}"
+
+
+def estimated(verdict: WindowVerdict, metric: Metric) -> str:
+    value, ends = verdict.window.estimated[metric.name], verdict.intervals.get(metric.name)
+    text = f"its {title(metric.name)} is estimated at {figure(value)}"
+    text += (f" ({figure(ends[0])} to {figure(ends[1])})" if ends else "") + _against(verdict, metric)
+    if verdict.distrust:
+        return f"the model is in doubt: {text}, but that cannot be trusted, as {verdict.distrust}"
+    return f"the model looks {_state(verdict, metric, value)}: {text}, though {_BLIND}"
+
+
+def health(now: WindowVerdict, earlier: WindowVerdict | None) -> str:
+    """Of the current window, unless labels have just shown that an earlier one fell, or it has no figure."""
+    metric, then = spoken_of(now), earlier and spoken_of(earlier)
+    if earlier and then and not (now.window.is_judged and now.fell) and (earlier.fell or not metric):
+        text = f"labels show that {measured(earlier, then)}"
+    elif metric:
+        text = measured(now, metric) if now.window.is_judged else estimated(now, metric)
+    else:
+        state = "have changed" if now.has_broken_predictions or now.moved or now.is_said else "are as usual"
+        lacking = "too few labels have arrived" if now.study.context.schema.target else "there is no `target`"
+        text = f"the model's predictions {state}, and as {lacking}, its quality is unknown"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def notes(now: WindowVerdict) -> list[str]:
+    window, study, batch = now.window, now.study, now.pair.batch
+    found = []
+    if skipped := [title(one.name) for one in study.metrics if window.measured and one.name not in window.measured]:
+        why = "a label is zero" if study.task.kind == "amounts" else "the current labels are all of one class"
+        found.append(f"{joined(skipped)} cannot be measured, as {why}.")
+    if window.arrival.order == "one_sided":
+        found.append(
+            f"{window.coverage:.0%} of the rows have a label, but hardly any of one class, so nothing is measured yet."
+        )
+    elif 0 < window.labels < study.options.min_labels:
+        found.append(
+            f"{window.labels} rows have a label, and it takes {study.options.min_labels} to judge the model by them."
+        )
+    if now.baseline.flattered:
+        found.append(
+            "The model does far better on the reference than a simple one does on unseen rows, as it was trained on "
+            "them. The simple one's figures stand in as the usual ones, until three runs have their labels."
+        )
+    if batch.table.is_sampled and len(window.rows[0]) == len(batch):
+        found.append(f"The metrics are of a random {len(batch):,} of the {batch.table.rows:,} current rows.")
+    elif (left := batch.table.rows - len(window.rows[0])) > 0:
+        found.append(f"The metrics leave out {left:,} current rows, which have no prediction.")
+    if study.context.schema.target and not study.has_labels and not study.context.watch.model.waits_for_labels:
+        found.append("The reference has too few labels for a baseline. If they arrive after the rows, set `labels`.")
+    return found
