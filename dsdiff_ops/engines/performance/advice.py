@@ -26,6 +26,12 @@ def for_broken_predictions() -> Advice:
     )
 
 
+def for_missing_predictions() -> Advice:
+    return Advice(
+        action="fix_data", text="Fix the data: predictions are missing or unreadable. Check the job that makes them."
+    )
+
+
 def without_labels(cause: Cause | None) -> Advice:
     if cause == "unfamiliar":
         text = (
@@ -49,8 +55,8 @@ def _order_suffered(window: Assessment, fallen: list[Metric]) -> bool:
     return False
 
 
-def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None) -> Advice:
-    remedies = Remedies(window)
+def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None, is_located: bool) -> Advice:
+    remedies = Remedies(window, is_mix=cause == "mix")
     if not remedies.can_be_tried:
         return Advice(action="nothing", text="Nothing to change yet: there are too few labels to test a remedy.")
     if remedies.recalibrating_will_do and remedies.recalibrated is not None and not _order_suffered(window, fallen):
@@ -66,7 +72,7 @@ def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None) 
         return Advice(
             action="nothing", text="Recalibrating would not help, and without features a retraining cannot be tested."
         )
-    loss = window.study.metric("mae" if window.study.task.kind == "amounts" else "brier")
+    loss = window.study.metric("mae" if window.study.task.kind == "amounts" else "log_loss")
     tried = {one: [remedies.figure(one, scores) for scores in remedies.simple] for one in [*fallen, loss]}
     helps = remedies.retraining_helps
     metric = next((one for one, pair in tried.items() if not helps or one.worsening(*pair) < 0), loss)
@@ -76,7 +82,7 @@ def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None) 
         f"on held-out recent rows, a simple model's {title(metric.name)} is {figure(with_them)} when fitted with "
         f"recent rows, and {figure(without)} without"
     )
-    if cause == "labels" and remedies.labels_follow_nothing:
+    if cause == "labels" and not is_located and remedies.labels_follow_nothing:
         text = "Fix the data: these labels follow neither the predictions nor any input. Check how they are joined."
         return Advice(action="fix_data", text=text, evidence=evidence)
     if helps:

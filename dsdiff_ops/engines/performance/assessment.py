@@ -13,6 +13,9 @@ from dsdiff_ops.engines.performance.uncertainty import Z90, blocks_of, luck_of_l
 from dsdiff_ops.engines.performance.yardstick import Metric
 from dsdiff_ops.model.performance import METRICS
 
+_MISFIT = 0.3
+_COVERED = 0.5  # with more unfamiliar rows, the weights fall on a few reference rows that are not like them either
+
 
 def bounded(name: str, value: float) -> float:
     return value if name not in METRICS else max(value, 0.0) if name in LOSSES else float(np.clip(value, 0, 1))
@@ -137,7 +140,29 @@ class Assessment:
         if self.expected is None:
             return {}
         figures = self.reference.anchored(self.study.expected_figures(self.rows[0], self.pair.after, self.expected))
-        return {name: one for name, one in figures.items() if np.isfinite(one)}
+        return {name: self._corrected(name, one) for name, one in figures.items() if np.isfinite(one)}
+
+    def _corrected(self, name: str, estimate: float) -> float:
+        """An estimate can be off by a part of the change that it predicts. Enough like rows show by how much."""
+        prior = (_MISFIT * (estimate - self.reference.measured[name])) ** 2
+        noise = self._luck[name] ** 2 / (self.pair.ratio.effective_share * self.pair.labelled[~self.pair.current].sum())
+        return bounded(
+            name, estimate - np.nan_to_num(prior / (prior + noise + 1e-300)) * self._error_on_like_rows[name]
+        )
+
+    @cached_property
+    def _error_on_like_rows(self) -> Figures:
+        """The estimate's error on the reference once that is weighted to resemble the window, beyond that on all."""
+        pair, study = self.pair, self.study
+        assert study.past_expected is not None
+        labelled = pair.labelled[~pair.current]
+        like, plain = (
+            [pair.before.measure(study.names, truth, weights) for truth in (study.past_expected, study.past_truth)]
+            for weights in (pair.ratio.weights * labelled, labelled)
+        )
+        errors = {name: like[0][name] - like[1][name] - plain[0][name] + plain[1][name] for name in study.names}
+        is_covered = self.unfamiliar.mean() < _COVERED
+        return {name: float(np.nan_to_num(one)) * is_covered for name, one in errors.items()}
 
     @cached_property
     def estimated(self) -> Figures:

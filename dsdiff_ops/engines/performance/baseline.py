@@ -23,7 +23,7 @@ _MEASURED_WINDOWS = 120
 def output_statistics(scores: np.ndarray) -> Figures:
     columns = scores.T[int(scores.shape[1] == 2) :]
     means = {f"mean {place}": float(own.mean()) for place, own in enumerate(columns)}
-    return means | {"spread": float(np.sqrt(columns.var(axis=1).sum()))}
+    return means | {"spread": float(np.sqrt(columns.var(axis=1).sum()) * np.ptp(columns, axis=1).any())}
 
 
 def excess_variation(values: list[float], errors: list[float]) -> float:
@@ -131,8 +131,11 @@ class Baseline:
         is_known = of_gaps and np.isfinite(values).sum() >= FEWEST_VARYING
         return excess_variation(list(values), errors), float(np.nanmedian(values)) if is_known else 0.0
 
-    def count(self, but: float) -> int:
-        return len(self._judged(but)[0])
+    def is_rare(self, metric: Metric, value: float, but: float) -> bool:
+        """Whether at most one window in twenty was as bad."""
+        values = (one.measured.get(metric.name) for one in self._judged(but)[0])
+        as_bad = [metric.worsening(value, one) >= 0 for one in values if one is not None]
+        return len(as_bad) >= FEWEST_VARYING and bool(np.mean(as_bad) <= 0.05)
 
 
 def gaps_between(metrics: list[Metric], measured: Figures, expected: Figures) -> Figures:

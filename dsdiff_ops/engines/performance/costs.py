@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dsdiff_ops.engines.performance.assessment import Assessment
-from dsdiff_ops.engines.performance.metrics import Figures, mixed
+from dsdiff_ops.engines.performance.metrics import Figures, Predicted, mixed
 from dsdiff_ops.engines.performance.repairs import Repairs
 from dsdiff_ops.model import Finding, Impact
 from dsdiff_ops.model.performance import Nature
@@ -28,7 +28,8 @@ class Costing:
 
     def nature(self, finding: Finding) -> Nature:
         nature, about = finding.payload.nature(finding), finding.columns[:1]
-        if nature != "delivery" and about == [self.schema.target]:
+        leads_a_mix = nature == "mix" and {*finding.payload.moved_along} & {*self.schema.features}
+        if nature != "delivery" and about == [self.schema.target] and not leads_a_mix:
             return "labels"
         return "fault" if nature == "mix" and self._is_broken_after_all(finding) else nature
 
@@ -37,9 +38,9 @@ class Costing:
         if len({test.column for test in finding.where}) != 1 or finding.where[0].column not in self.study.coding.names:
             return False
         if finding.key not in self._broken:
-            column, repairs = self.study.coding.names.index(finding.where[0].column), self._repairs
-            has_collapsed = repairs.has_collapsed(column, bool({*finding.payload.moved_along} - {self.schema.target}))
-            self._broken[finding.key] = has_collapsed or (self._is_worse and repairs.is_undone_by_mapping(column))
+            others_moved = bool({*finding.payload.moved_along} & {*self.schema.features})
+            column = self.study.coding.names.index(finding.where[0].column)
+            self._broken[finding.key] = self._repairs.is_broken(column, others_moved, self._is_worse)
         return self._broken[finding.key]
 
     @cached_property
@@ -47,7 +48,7 @@ class Costing:
         return self.window.is_judged and any(self._overall()[name] > 0 for name in self._noticeable(self._overall(), 1))
 
     def is_of_predictions(self, finding: Finding) -> bool:
-        return bool({*finding.columns[:1]} & {*self.schema.predictions})
+        return bool({*finding.columns} & {*self.schema.predictions})
 
     def rows_of(self, finding: Finding) -> np.ndarray:
         """Of the window's sample. A fault that thins a rule's rows or breaks a relation may be in any row."""
@@ -141,8 +142,27 @@ class Costing:
         if not self.window.is_judged:
             return self._said(simulated, 0, True) if simulated else Impact(touches=True)
         measured = {one.name: self.window.cost_of_rows(rows, one) for one in self.study.metrics}
+        repaired = self._repaired(finding) if finding.kind in ("scale", "swap") or self._broken.get(finding.key) else {}
+        measured = {name: max(cost, repaired.get(name, cost)) for name, cost in measured.items()}
         is_likely = any(simulated[name] > 0 and measured[name] > 0 for name in self._noticeable(simulated, 0))
         return self._said(measured, 0 if is_likely else float(np.sqrt(rows.mean())))
+
+    def _repaired(self, finding: Finding) -> Figures:
+        """Cells that kept their order can be mapped back, and the surrogate says what the model would make of that."""
+        pair, surrogate = self.pair, self.study.surrogate
+        codes, fold, after = pair.sample.codes[pair.current], pair.fold[pair.current], pair.after
+        repaired = codes.copy()
+        for column in self._columns(finding):
+            repaired[:, column] = self._repairs.mapped_back(column)
+        mended = self._moved(after, surrogate(repaired, fold) - surrogate(codes, fold))
+        weights = self.window.arrival.weights
+        return self._worsening(
+            *(one.measure(self.study.watched, self.window.truth, weights) for one in (mended, after))
+        )
+
+    def _moved(self, predicted: Predicted, shift: np.ndarray) -> Predicted:
+        moved = self.study.surrogate.scores_at(self.study.surrogate.ranks(predicted.scores) + shift)
+        return replace(predicted, scores=np.where(np.abs(shift[:, None]) > _USED, moved, predicted.scores))
 
     def _columns(self, finding: Finding) -> list[int]:
         names = self.study.coding.names
@@ -178,7 +198,5 @@ class Costing:
 
     def _simulated(self, finding: Finding, rows: np.ndarray) -> Figures:
         study, before, shift = self.study, self.pair.before, self._shift(finding, rows)
-        is_hit = (np.random.default_rng(0).random(len(shift)) < rows.mean()) & (np.abs(shift) > _USED)
-        moved = study.surrogate.scores_at(study.surrogate.ranks(before.scores) + shift)
-        broken = replace(before, scores=np.where(is_hit[:, None], moved, before.scores))
+        broken = self._moved(before, shift * (np.random.default_rng(0).random(len(shift)) < rows.mean()))
         return self._worsening(*(one.measure(study.watched, study.past_truth) for one in (before, broken)))

@@ -13,6 +13,8 @@ from dsdiff_ops.engines.performance.yardstick import Metric
 
 # Of alpha. The rest goes to the segments, and to the predictions themselves.
 OF_LEVELS, OF_GAPS, OF_SEGMENTS, OF_OUTPUTS = 0.3, 0.2, 0.25, 0.25
+_LOST = 0.8
+_CLEAR = 2.5  # standard errors
 Bound = Literal["ordinary", "min", "max", "drop"]
 
 
@@ -92,7 +94,30 @@ class Judge:
         p_value = self._p_value(gap, deviation, OF_GAPS)
         return Fall(metric, fall.value, fall.usual, p_value=p_value) if p_value else None
 
-    def measured_falls(self) -> list[Fall]:
+    def _has_lost_its_skill(self, metric: Metric, has_a_cause: bool) -> Fall | None:
+        """Worse than nearly every window, and little better than shuffled predictions, is never ordinary.
+
+        Nor need a fall stand out from the windows, once it is known that the predictions are wrong.
+        """
+        window, name = self.window, metric.name
+        fall = Fall(metric, window.measured[name], self.usual(metric))
+        if metric.limit.drop is not None or not window.study.has_labels or not fall.size >= metric.least(fall.usual):
+            return None
+        error = self.baseline.sampling_error(metric, window.labels)
+        if has_a_cause:
+            return fall if metric.badness(fall.value) - metric.badness(fall.usual) > _CLEAR * error else None
+        if metric != window.study.primary:
+            return None
+        shuffled = window.pair.after.take(np.random.default_rng(0).permutation(len(window.truth)))
+        skill = metric.worsening(fall.usual, shuffled.measure([name], window.truth, window.arrival.weights)[name])
+        if not fall.size >= _LOST * skill >= metric.least(fall.usual) or not self.baseline.is_rare(
+            metric, fall.value, self._start
+        ):
+            return None
+        error = np.nanmax([error, metric.error_of_badness(fall.value, window.errors[name])])
+        return fall if metric.badness(fall.value) - metric.badness(fall.usual) > _CLEAR * error else None
+
+    def measured_falls(self, has_a_cause: bool) -> list[Fall]:
         window, found = self.window, []
         for metric in (one for one in window.study.metrics if window.is_judged and one.name in window.measured):
             value, error = window.measured[metric.name], window.errors[metric.name]
@@ -102,6 +127,7 @@ class Judge:
                 _past_a_limit(metric, value, self.usual(metric), interval(metric.name, value, doubt))
                 or self._beyond_the_ordinary(metric, value, metric.error_of_badness(value, error), window.labels)
                 or self._beyond_its_inputs(metric)
+                or self._has_lost_its_skill(metric, has_a_cause)
             )
         return [*filter(None, found)]
 

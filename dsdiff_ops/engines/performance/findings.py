@@ -99,7 +99,7 @@ def of_predictions(verdict: WindowVerdict) -> list[Finding]:
     measured = [one.hotspot for one in verdict.segments]
     found = []
     for hotspot in detached.hotspots:
-        is_told = any(hotspot is one for one in measured) if hotspot.rule else bool(verdict.falls) or verdict.is_said
+        is_told = any(hotspot is one for one in measured) if hotspot.rule else bool(verdict.falls)
         if not is_told:
             sides = {"reference": hotspot.inside & ~pair.current, "current": hotspot.inside & pair.current}
             payload = PredictionChange(

@@ -12,6 +12,7 @@ from dsdiff_ops.stats.confirmer import UNUSUAL
 
 _LEAST_MISFIT = 0.25  # of the predictions' variance; shuffled ones add up to 2
 _LEAST_RATIO = 1.5
+_REVERSED = -0.4
 _LEAST_SHIFT = 0.2  # in deviations of the predictions
 _CLEAR = 4.0  # standard errors
 _FEWEST_ROWS = 20
@@ -32,7 +33,9 @@ class Detached:
     def agreement(self, rows: np.ndarray) -> float | None:
         """None where the predictions do not vary."""
         own, theirs = self.ranks[rows], self.imitated[rows]
-        return float(np.corrcoef(own, theirs)[0, 1]) if len(own) > 2 and np.ptp(own) and np.ptp(theirs) else None
+        if len(own) < 3 or not np.ptp(own):
+            return None
+        return float(np.corrcoef(own, theirs)[0, 1]) if np.ptp(theirs) else 0.0
 
     def stand_ins(self, pair: Pair) -> tuple[np.ndarray, np.ndarray] | None:
         """For each of those rows, the label of a reference row that the model would have scored alike."""
@@ -62,12 +65,17 @@ def find_detached(study: Study, pair: Pair, excused: np.ndarray | None = None) -
         return bool(after >= max(before + _LEAST_MISFIT, _LEAST_RATIO * before))
 
     evidence, alpha = evidence_of_size(errors, usual, max(1.0, 2 * usual)), study.options.alpha * OF_OUTPUTS
-    found = [one for one in hotspots(pair, evidence, counted, alpha) if misfits(one, errors)]
-    if found:  # on new kinds of row the surrogate is wrong too, but those it can learn, as they contradict nothing
-        again = np.abs(
-            ranks - surrogate.refitted(pair.sample, pair.predicted.scores, pair.sample.half)(codes, pair.sample.half)
-        )
-        found = [one for one in found if misfits(one, again)]
+    found = [one for one in hotspots(pair, evidence, counted, alpha, is_exact=True) if misfits(one, errors)]
+    detached = Detached(found, imitated, ranks)
+    # On new kinds of row the surrogate is wrong too, but it can learn those. No new rows stop or reverse a model.
+    agreements = (detached.agreement(one.inside & current & counted) for one in found)
+    doubted = [
+        one for one, agreement in zip(found, agreements, strict=True) if agreement is not None and agreement > _REVERSED
+    ]
+    if doubted:
+        half = pair.sample.half
+        again = np.abs(ranks - surrogate.refitted(pair.sample, pair.predicted.scores, half)(codes, half))
+        found = [one for one in found if misfits(one, again) or not any(one is other for other in doubted)]
     return Detached(found, imitated, ranks)
 
 

@@ -23,6 +23,7 @@ class Remedies:
     """Each half of the window is predicted with the help of the other. Where rows have an order, halves follow it."""
 
     window: Assessment
+    is_mix: bool  # the rows got harder, which a remedy that merely improves the model does not undo
 
     def __post_init__(self) -> None:
         pair = self.pair = self.window.pair
@@ -85,18 +86,25 @@ class Remedies:
         return float(gains.mean()) if is_clear else 0.0
 
     @cached_property
-    def retraining_helps(self) -> bool:
-        """More rows help any model a little. It must also beat the deployed one, or win back much of its fall."""
+    def _fall(self) -> float:
         pair, old = self.pair, ~self.pair.current & self.pair.labelled
-        if not pair.sample.columns or not (gain := self.gain(*self.simple)):
+        before = row_losses(self.task, pair.predicted.scores[old], pair.truth[old])
+        return float(self._losses(self.deployed).mean() - before.mean())
+
+    @cached_property
+    def retraining_helps(self) -> bool:
+        """More rows help any model a little. It must also win back much of the fall, or beat the deployed one."""
+        if not self.pair.sample.columns or not (gain := self.gain(*self.simple)):
             return False
-        now = self._losses(self.deployed).mean()
-        fall = now - row_losses(self.task, pair.predicted.scores[old], pair.truth[old]).mean()
-        return bool(self.gain(self.deployed, self.simple[1]) or gain >= _OF_THE_FALL * fall > 0)
+        return bool(
+            gain >= _OF_THE_FALL * self._fall > 0 or (not self.is_mix and self.gain(self.deployed, self.simple[1]))
+        )
 
     @cached_property
     def recalibrating_will_do(self) -> bool:
         if self.recalibrated is None or not (gain := self.gain(self.deployed, self.recalibrated)):
+            return False
+        if self.is_mix and gain < _OF_THE_FALL * self._fall:
             return False
         return not self.pair.sample.columns or gain >= _ENOUGH * self.gain(self.deployed, self.simple[1])
 

@@ -1,4 +1,4 @@
-"""Is a column that shifted broken, or did other rows arrive? Labels can tell."""
+"""Is a column that shifted broken, or did other rows arrive? The other columns can tell, and so can the labels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +11,10 @@ from dsdiff_ops.engines.performance.simple_model import SimpleModel, row_losses
 _CLEAR = 3.0  # standard errors
 _LEAST_GAIN = 0.02  # of the loss
 _MANY_VALUES = 10
+_FAR = 0.4  # of the rows have moved
+_STAYED = 0.25  # of the move that it implies for them
+_MOST_PARTNERS = 150
+_FEWEST_IN_A_BIN = 10
 
 
 @dataclass
@@ -20,17 +24,45 @@ class Repairs:
     def __post_init__(self) -> None:
         self.pair, self.task = self.window.pair, self.window.study.task
 
-    def has_collapsed(self, column: int, others_moved: bool) -> bool:
+    def is_broken(self, column: int, others_moved: bool, is_worse: bool) -> bool:
+        if self._has_collapsed(column, others_moved):
+            return True
+        moved_alone = self._moved_alone(column)
+        by_labels = self._gain_of_mapping(column) if moved_alone or is_worse else 0
+        return by_labels > 0 or (moved_alone and by_labels == 0)
+
+    def _has_collapsed(self, column: int, others_moved: bool) -> bool:
         """A slice of the rows can have one category too, but then other columns move with it."""
-        before, after = self.pair.sample.column_counts(column)
+        before, after = (counts[:-1] for counts in self.pair.sample.column_counts(column))
         is_number = self.pair.sample.axes[column].ordered and np.count_nonzero(before) > _MANY_VALUES
         return bool(np.count_nonzero(after) == 1 < np.count_nonzero(before) and (is_number or not others_moved))
+
+    def _moved_alone(self, column: int) -> bool:
+        """It moved far, and the columns that go with it stayed where they were."""
+        sample, current = self.pair.sample, self.pair.current
+        axis, others = sample.axes[column], [one for one in sample.columns if one != column][:_MOST_PARTNERS]
+        codes = sample.codes[:, column]
+        cuts = np.unique(np.quantile(codes[~current], np.arange(1, 10) / 10, method="lower"))
+        bins = np.searchsorted(cuts[cuts < codes[~current].max()], codes) if axis.ordered else axis.coarse[codes]
+        counts = sample.counts(bins)
+        moved = np.diff(counts / counts.sum(axis=1, keepdims=True), axis=0)[0]
+        if not others or np.abs(moved).sum() / 2 < _FAR:
+            return False
+        table = np.column_stack(
+            [sample.codes[:, one] if sample.axes[one].ordered else sample.codes[:, one] == 0 for one in others]
+        )
+        table = (table - table[~current].mean(axis=0)) / (table[~current].std(axis=0) + 1e-9)
+        sums = np.array([np.bincount(bins[~current], own, len(moved)) for own in table[~current].T])
+        implied, seen = sums / (counts[0] + _FEWEST_IN_A_BIN) @ moved, table[current].mean(axis=0)
+        noise = np.sqrt(1 / current.sum() + np.sum(moved**2 / (counts[0] + _FEWEST_IN_A_BIN)))
+        implied = implied * (np.abs(implied) > 2 * _CLEAR * noise)
+        return bool(implied.any() and abs(seen @ implied) < _STAYED * implied @ implied)
 
     @cached_property
     def _model(self) -> SimpleModel:
         return SimpleModel.fit(self.task, self.pair.sample, self.pair.truth, ~self.pair.current & self.pair.labelled)
 
-    def _mapped_back(self, column: int) -> np.ndarray:
+    def mapped_back(self, column: int) -> np.ndarray:
         """Each number to the reference's of the same rank, and each category to the one that was as common."""
         sample, current = self.pair.sample, self.pair.current
         before, after = (counts[:-1] for counts in sample.column_counts(column))
@@ -41,21 +73,20 @@ class Repairs:
             mapping = np.argsort(-before, kind="stable")[np.argsort(np.argsort(-after, kind="stable"))]
         return np.append(mapping, len(before))[sample.codes[current, column]]
 
-    def is_undone_by_mapping(self, column: int) -> bool:
-        """Whether the labels follow the column as it would be without its shift, rather than as it is."""
+    def _gain_of_mapping(self, column: int) -> int:
+        """1 if the labels follow the column as it would be without its shift; -1 if as it is; 0 if they cannot tell."""
         if not self.window.is_judged or not self.window.study.has_labels:
-            return False
-        pair, rows = self.pair, self.pair.drawn.labelled
+            return 0
+        pair, rows, old = self.pair, self.pair.drawn.labelled, ~self.pair.current & self.pair.labelled
         codes = pair.sample.codes[pair.current]
         repaired = codes.copy()
-        repaired[:, column] = self._mapped_back(column)
+        repaired[:, column] = self.mapped_back(column)
         as_it_is, mapped = (
             row_losses(self.task, self._model(one[rows]), pair.drawn.truth[rows]) for one in (codes, repaired)
         )
         gains = as_it_is - mapped
         sums = np.bincount(pair.blocks[rows], gains - gains.mean())
-        old = ~pair.current & pair.labelled
+        if abs(gains.sum()) <= _CLEAR * np.sqrt(sums @ sums) or abs(gains.mean()) < _LEAST_GAIN * as_it_is.mean():
+            return 0
         fall = as_it_is.mean() - row_losses(self.task, self._model(pair.sample.codes[old]), pair.truth[old]).mean()
-        return bool(
-            gains.sum() > _CLEAR * np.sqrt(sums @ sums) and gains.mean() >= max(_LEAST_GAIN * as_it_is.mean(), fall / 3)
-        )
+        return -1 if gains.mean() < 0 else int(gains.mean() >= fall / 3)

@@ -13,6 +13,7 @@ from dsdiff_ops.stats.subgroups.sample import Sample
 from dsdiff_ops.stats.threads import in_threads
 
 _ROUNDS = 70
+_SUREST, _SUREST_CLASS = 1e-3, 0.05  # so that one sure mistake does not outweigh all other rows
 _FLATTERED = 0.75  # a model whose loss on its training rows is below this share of a simple one's has memorised them
 
 
@@ -50,7 +51,9 @@ def fitted_scores(
 
 def row_losses(task: Task, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """One that any improvement of the predictions shows in."""
-    return np.abs(scores - truth)[:, 0] if task.kind == "amounts" else np.sum((scores - truth) ** 2, axis=1)
+    if task.kind == "amounts":
+        return np.abs(scores - truth)[:, 0]
+    return -np.sum(truth * np.log(scores.clip(_SUREST if task.kind == "chances" else _SUREST_CLASS)), axis=1)
 
 
 def flattered_figures(study: Study, measured: Figures) -> Figures | None:

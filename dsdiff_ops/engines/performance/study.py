@@ -125,6 +125,8 @@ class Study:
         is_folded = len(np.unique(self.past_window)) >= _FEWEST_FOLDED_WINDOWS
         # A model that has seen a window's other rows would find that window calmer than a new one.
         self.past_fold = np.unique(self.past_window, return_inverse=True)[1] % 2 == 1 if is_folded else self.past.half
+        # What the estimator learns must also last, so it is tried on the other half of the reference's time.
+        self._eras = self.past_window > np.median(self.past_window) if is_folded else self.past_fold
 
     def _windows_of(self, batch: Batch) -> np.ndarray:
         starts = np.sort([one.start for one in self.stretches])
@@ -157,13 +159,13 @@ class Study:
         if (rows := has_label(self.past_truth, self.task)).sum() < self.options.min_labels:
             return None
         scores, truth = self.past_predicted.scores[rows], self.past_truth[rows]
-        return Estimator.fit(self.task, self.past.take(rows), scores, truth, self.past_fold[rows])
+        return Estimator.fit(self.task, self.past.take(rows), scores, truth, self._eras[rows])
 
     @cached_property
     def past_expected(self) -> np.ndarray | None:
         if self.estimator is None:
             return None
-        return self.estimator.expected(self.past_predicted.scores, self.past.codes, self.past_fold)
+        return self.estimator.expected(self.past_predicted.scores, self.past.codes, self._eras)
 
     @cached_property
     def surrogate(self) -> Surrogate:

@@ -41,7 +41,9 @@ class WindowVerdict:
 
     @cached_property
     def impacts(self) -> dict[str, Impact | None]:
-        return self.costing.impacts(self.findings)
+        """What another engine says of the predictions gives way to this one's account of them."""
+        impacts = self.costing.impacts(self.findings)
+        return impacts | {one.key: None for one in self._of_predictions if self.detached.hotspots}
 
     @cached_property
     def _faults(self) -> list[Finding]:
@@ -73,16 +75,21 @@ class WindowVerdict:
         return not self.is_current and bool(self.known and self.known.broken)
 
     @property
+    def _of_predictions(self) -> list[Finding]:
+        return [one for one in self.findings if self.costing.is_of_predictions(one) and not one.payload.about_cells]
+
+    @property
     def is_said(self) -> bool:
-        """Whether another engine has reported the predictions."""
-        return any(self.costing.is_of_predictions(one) and not one.payload.about_cells for one in self.findings)
+        """Whether another engine has reported the predictions' values."""
+        return bool(self._of_predictions)
 
     @cached_property
     def has_broken_predictions(self) -> bool:
-        is_faulty = (
-            self.costing.is_of_predictions(one) and self.costing.nature(one) == "fault" for one in self.findings
-        )
-        return bool(self.detached.hotspots) or any(is_faulty)
+        return bool(self.detached.hotspots) or any(self.costing.nature(one) == "fault" for one in self._of_predictions)
+
+    @property
+    def lacks_predictions(self) -> bool:
+        return any(self.costing.is_of_predictions(one) and one.payload.about_cells for one in self.findings)
 
     @cached_property
     def outputs(self) -> dict[str, float]:
@@ -95,7 +102,7 @@ class WindowVerdict:
     @cached_property
     def distrust(self) -> str | None:
         """Why the estimate cannot be trusted."""
-        if self.detached.hotspots or (self.has_broken_predictions and self.is_said):
+        if self.has_broken_predictions:
             return "the predictions no longer follow from the inputs"
         if columns := self.broken[0] or [
             name for one in self._faults if self.costing.is_used(one) for name in one.columns[:3]
@@ -111,7 +118,8 @@ class WindowVerdict:
     def falls(self) -> list[Fall]:
         """Estimated ones only until labels tell, and only from an estimate that can be trusted."""
         if self.window.is_judged:
-            return self.judge.measured_falls()
+            is_everywhere = self.is_current and any(not one.rule for one in self.detached.hotspots)
+            return self.judge.measured_falls(has_a_cause=is_everywhere)
         is_estimated = self.is_current and self.window.estimated and not self.distrust
         return self.judge.estimated_falls() if is_estimated else []
 
@@ -136,17 +144,24 @@ class WindowVerdict:
     def split(self) -> dict[Cause, float]:
         return split(self.window, self.fallen[0]) if self.fell and not self.baseline.flattered else {}
 
+    @property
+    def _other_costs(self) -> float:
+        """What can be put down to something other than a fault."""
+        others = (self.impacts[one.key] for one in self.findings if self.costing.nature(one) != "fault")
+        costs = [one.cost or 0 for one in others if one and one.touches] + [one.cost for one in self.segments]
+        return sum(costs) if self.is_current else np.inf
+
     @cached_property
     def cause(self) -> Cause | None:
         if not self.fell:
             return None
-        if self.detached.hotspots or (self.has_broken_predictions and self.is_said):
+        if self.has_broken_predictions:
             return "predictions"
         (columns, cost), first = self.broken, self.falls[0] if self.falls else None
         is_minor = cost is not None and (
             first is None or (first.metric == self.study.primary and cost < _OF_THE_FALL * first.size)
         )
-        if columns and not is_minor:
+        if columns and not (is_minor and self._other_costs > (cost or 0)):
             return "inputs"
         if first is None:
             inside = np.any([one.hotspot.inside[self.pair.current] for one in self.segments], axis=0)
@@ -161,9 +176,9 @@ class WindowVerdict:
         if self.cause == "inputs" or (not self.fell and self.broken[0]):
             return advice.for_broken_inputs(*self.broken, self.study.primary if self.study.metrics else None)
         if not self.fell:
-            return None
+            return advice.for_missing_predictions() if self.lacks_predictions else None
         return (
-            advice.after_trying(self.window, self.fallen, self.cause)
+            advice.after_trying(self.window, self.fallen, self.cause, bool(self.segments))
             if self.window.is_judged
             else advice.without_labels(self.cause)
         )
