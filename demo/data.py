@@ -33,6 +33,18 @@ def orders(rows: int, seed: int, *, bad_day: bool = False) -> pd.DataFrame:
     )
 
 
+def with_return_risk(table: pd.DataFrame) -> pd.DataFrame:
+    """The chance of a return, from a model that was trained on other orders and goes by the parcel's weight."""
+    from sklearn.linear_model import LogisticRegression
+
+    def inputs(rows: pd.DataFrame) -> np.ndarray:
+        is_sent = rows["channel"] != "store"
+        return np.column_stack([is_sent, is_sent * rows["weight_kg"], is_sent * rows["amount"] / 50])
+
+    model = LogisticRegression().fit(inputs(past := orders(10_000, seed=7)), past["returned"])
+    return table.assign(return_risk=model.predict_proba(inputs(table))[:, 1].round(4))
+
+
 def stream(last_day: date, days: int = 56, rows: int = 2_000, *, breaks: bool = True) -> pd.DataFrame:
     """Weekends bring more, younger and more mobile customers. On the last day, Leipzig sends its weights in grams."""
     random, parts = np.random.default_rng(0), []

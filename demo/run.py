@@ -2,13 +2,16 @@
 
 import json
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
+import yaml
 
-from demo.data import orders, stream
+from demo.data import orders, stream, with_return_risk
 from demo.receiver import receiving
 from demo.stack import PROJECT, Stack
+
+_DELAY = 2  # days, as in the monitor file
 
 
 def main() -> None:
@@ -17,9 +20,12 @@ def main() -> None:
     stack.initialise()
     yesterday = datetime.now(UTC).date() - timedelta(days=1)
     (stack.home / "data").mkdir(parents=True, exist_ok=True)
-    stream(yesterday).to_csv(stack.home / "data" / "orders.csv", index=False)
+    table = with_return_risk(stream(yesterday))
+    table.drop(columns="returned").to_csv(stack.home / "data" / "orders.csv", index=False)
     shutil.rmtree(stack.home / "history" / "orders", ignore_errors=True)  # or a second demo would have no news
     shutil.copy(PROJECT / "dags" / "monitors" / "orders.yaml", stack.home / "monitors")
+    _earlier_days(stack, table, yesterday)
+    _returns_known_on(yesterday, table, stack)
 
     print("Running the DAG 'orders' (a few minutes) ...", flush=True)
     with receiving() as receiver:
@@ -32,9 +38,30 @@ def main() -> None:
     alert = receiver.alerts[0]
     report = max((stack.home / "runs" / "orders").glob("*/report.html"), key=lambda path: path.stat().st_mtime)
     print(f"\nThe webhook received this alert:\n\n{alert['title']}\n{alert['message']}\n")
+    stack.run("history", "dsdiff", "history", "orders")
+    print(
+        f"Its history, with the first day's late labels:\n\n{stack.log('history').read_text().partition('The figures')[0]}"
+    )
     print(f"Report:  {report}\nMonitor: {stack.home / 'monitors' / 'orders.yaml'}")
     _gate(stack)
     print(f"Run `make ui` to open that link in MLflow, and the DAG at {stack.airflow_url}.")
+
+
+def _returns_known_on(day: date, table: pd.DataFrame, stack: Stack) -> None:
+    known = table[table["placed"].dt.date <= day - timedelta(days=_DELAY)]
+    known[["order_id", "returned"]].to_csv(stack.home / "data" / "returns.csv", index=False)
+
+
+def _earlier_days(stack: Stack, table: pd.DataFrame, last: date) -> None:
+    """Their runs can only estimate how the model does. The DAG's run finds the labels of the first, and updates it."""
+    print("Auditing the two days before, whose returns are not known yet ...", flush=True)
+    keys = yaml.safe_load((stack.home / "monitors" / "orders.yaml").read_text()) | {"alerts": []}
+    (stack.home / "data" / "orders.yaml").write_text(json.dumps(keys))
+    for day in (last - timedelta(days=back) for back in range(_DELAY, 0, -1)):
+        _returns_known_on(day, table, stack)
+        options = ["--config", "data/orders.yaml", "--engines", "segments", "--at", str(day)]
+        if not stack.run("earlier", "dsdiff", "audit", *options):
+            raise SystemExit(f"The audit did not finish. See {stack.log('earlier')}")
 
 
 def _gate(stack: Stack) -> None:

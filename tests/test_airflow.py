@@ -14,6 +14,7 @@ from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops.config import make_monitor
 from tests.helpers import drifted_pair
+from tests.models import customers, flipped
 from tests.test_neighbourhoods import men_and_women, shows_fewer_educated_high_earners
 
 pytestmark = pytest.mark.slow
@@ -133,6 +134,30 @@ def test_a_gate_emits_its_asset_only_on_a_pass(stack):
     assert run_dag(stack, "release")[0]
     ((name, extra),) = sqlite3.connect(database).execute(query).fetchall()
     assert (name, len(pd.read_parquet(json.loads(extra)["snapshot"]))) == ("release.approved", 1500)
+
+
+def test_a_model_is_a_task_of_its_own_and_advice_to_retrain_emits_an_asset(stack):
+    import mlflow.sklearn
+    from sklearn.linear_model import LogisticRegression
+
+    reference, current = (customers(2_000, seed).drop(columns="score") for seed in (1, 2))
+    model = LogisticRegression().fit(reference[["tenure", "calls"]], reference["status"])
+    mlflow.sklearn.save_model(model, stack.home / "model", pip_requirements=[], serialization_format="cloudpickle")
+    reference.to_csv(stack.home / "customers.csv", index=False)
+    current = flipped(current, current["plan"] == "plus")
+    current.drop(columns="status").to_csv(stack.home / "today.csv", index=False)
+    current[["customer_id", "status"]].to_csv(stack.home / "labels-2026-03-01.csv", index=False)
+    monitor = (
+        "reference: ../customers.csv\ncurrent: ../today.csv\nengines: [segments]\nmodel: ../model\ntarget: status\n"
+    )
+    monitor += "labels: {source: '../labels-{{ ds }}.csv', key: customer_id}\nmodality: table\n"
+    succeeded, tasks, (alert,) = run_dag(stack, "churn", monitor, "2026-03-01")
+    assert succeeded, stack.log("churn").read_text()[-3000:]
+    assert [tasks[name][0] for name in ("predictions", "performance", "retrain")] == ["success"] * 3
+    query = "select e.extra from asset_event e join asset a on a.id = e.asset_id where a.name = 'churn.retrain'"
+    ((extra,),) = sqlite3.connect(stack.home / "airflow" / "airflow.db").execute(query).fetchall()
+    assert "Retrain: on held-out recent rows" in json.loads(extra)["reason"]
+    assert "The model is worse" in alert["message"]
 
 
 def test_parsing_is_light_and_a_broken_file_leaves_the_others(stack, tmp_path):

@@ -23,6 +23,9 @@ def run(engine, reference, current):
             frame.assign(note=[note.format_map(row) for row in frame.to_dict("records")])
             for frame in (reference, current)
         )
+    if engine_classes()[engine].judges_a_model:
+        sides = (frame.assign(risk=frame["items"] / 20 + frame["age"] / 400) for frame in (reference, current))
+        return audit(*sides, target="returned", prediction="risk", engines=[engine])
     if "table" in engine_classes()[engine].modalities:
         return audit(reference, current, target="returned", engines=[engine])
     # An engine for media gets each amount as a wave.
@@ -53,7 +56,7 @@ def test_output_is_complete_true_and_repeatable(engine, monkeypatch, tmp_path):
     assert len({finding["text"] for finding in content["findings"]}) == len(content["findings"])
     for finding, saved in zip(report.findings, content["findings"], strict=True):
         assert set(saved) >= KEYS
-        assert set(finding.columns) <= {*frames["reference"], "note"}
+        assert set(finding.columns) <= {*frames["reference"], "note", "risk"}
         for side, frame in frames.items():
             assert set(finding.rows[side]) <= set(range(len(frame)))
             if finding.where:

@@ -193,13 +193,16 @@ def test_the_models_error_is_split_among_the_findings():
         frame["score"] = np.where((frame["items"] > 3) & (frame.channel != "store"), 0.7, 0.1)
     current.loc[current.region == "west", "returned"] ^= True
     report = judge(reference, current, target="returned", prediction="score")
-    error = only(report).detail["error"]
+    fall, outcome = report.findings
+    error = outcome.detail["error"]
     wrong = [(frame.score > 0.5) != frame.returned for frame in (reference, current)]
     assert error["reference"] == pytest.approx(wrong[0][reference.region == "west"].mean())
     assert error["current"] == pytest.approx(wrong[1][current.region == "west"].mean())
     assert error["overall_change"] == pytest.approx(wrong[1].mean() - wrong[0].mean())
     assert error["part_of_change"] == pytest.approx(1, abs=0.1)
-    assert "The model's error rate in these rows went from" in report.summary
+    assert (fall.kind, fall.where) == ("performance", outcome.where)
+    lost = report.metrics["performance/roc_auc/reference"] - report.metrics["performance/roc_auc/current"]
+    assert outcome.impact.cost == pytest.approx(lost, rel=0.2)
 
 
 def customers(seed, count=120):
@@ -307,7 +310,7 @@ def test_stuck_ids_and_predictions():
     assert (only(stores).where[0].op, only(stores).where[0].value) == ("in", [7])
     dead = judge(reference, current.assign(score=1.0), target="returned", prediction="score")
     assert only(dead).columns == ["score"]
-    assert "error rate over all rows went from" in dead.summary
+    assert "The model is worse: its Brier score" in dead.summary
 
 
 def test_gaps_that_became_a_placeholder_are_one_finding():

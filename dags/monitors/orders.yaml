@@ -3,7 +3,10 @@
 source: ../data/orders.csv
 schedule: "@daily"
 modality: table
+# A model gives each order its chance of coming back. Whether it did is known two days later.
+prediction: return_risk
 target: returned
+labels: {source: ../data/returns.csv, key: order_id, delay: 2d}
 alerts:
   - connection: orders_alerts
 fail_on_drift: false

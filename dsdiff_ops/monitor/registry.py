@@ -92,11 +92,12 @@ def training_data(model: str, home: Folder) -> TrainingData:
             f"The run of {model} does not say where its training data is. Log it with "
             "mlflow.log_input(mlflow.data.from_pandas(frame, source=PATH), context='training')."
         )
+    is_delta = training[0].source_type == "delta_table"
     return TrainingData(
         uri=uri,
         words=f"the training data of version {version.version} of the model {version.name}",
         digest=training[0].digest,
         rows=json.loads(training[0].profile or "{}").get("num_rows"),
         logged_at=min(run.info.end_time or version.creation_timestamp, version.creation_timestamp) / 1000,
-        table_version=source.get("delta_table_version"),
+        table_version=source.get("delta_table_version", 0 if is_delta else None),  # MLflow leaves a zero out
     )

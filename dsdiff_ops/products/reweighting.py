@@ -17,12 +17,19 @@ _HEATS = (0, 0.25, 0.5, 0.75, 1, 1.3)
 _FEWEST_ALIKE = 5  # reference rows; a current row that is further out than these is unfamiliar
 _CLEARLY_CURRENT = np.log(10)
 _FITTED_ROWS = 25_000
+_RAKES, _PRIOR_ROWS = 3, 2
 
 
 def code_features(frames: Frames, schema: Schema, unit: np.ndarray, seed: int) -> Coding:
     """Of the features alone."""
     columns = {name: schema.columns[name] for name in schema.features}
     return code_frames(frames, Schema(columns=columns), unit, np.random.default_rng(seed))
+
+
+def _capped(ratios: np.ndarray) -> np.ndarray:
+    """With a mean of one. Ionides' cap keeps a few rows from standing for all."""
+    capped = np.minimum(ratios, np.sqrt(len(ratios)) * ratios.mean())
+    return capped / capped.mean()
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,20 @@ class DensityRatio:
 
     @property
     def weights(self) -> np.ndarray:
-        """Of the reference's rows, with a mean of one. Ionides' cap keeps a few rows from standing for all."""
-        ratios = np.exp(self.log_ratio[~self.current])
-        capped = np.minimum(ratios, np.sqrt(len(ratios)) * ratios.mean())
-        return capped / capped.mean()
+        """Of the reference's rows."""
+        return _capped(np.exp(self.log_ratio[~self.current]))
+
+    def raked(self, sample: Sample) -> "DensityRatio":
+        """A classifier that does not overfit also closes only most of the gap. This matches each column's shares."""
+        weights, log_ratio = self.weights, self.log_ratio.copy()
+        for column in [*sample.columns] * _RAKES:
+            bins = sample.axes[column].coarse[sample.codes[:, column]]
+            wanted, own = sample.counts(bins)[1], bins[~self.current]
+            held = np.bincount(own, weights, len(wanted)) * wanted.sum() / len(weights)
+            if np.sum((wanted - held) ** 2 / (held + _PRIOR_ROWS)) > 2 * np.count_nonzero(wanted):
+                weights = _capped(weights * ((wanted + _PRIOR_ROWS) / (held + _PRIOR_ROWS))[own])
+        log_ratio[~self.current] = np.log(weights)
+        return DensityRatio(log_ratio, self.current)
 
     @property
     def effective_share(self) -> float:
@@ -66,12 +83,13 @@ class DensityRatio:
         return self.log_ratio[self.current] > max(furthest, _CLEARLY_CURRENT)
 
 
-def weighted_reference(context: Context) -> tuple[pd.DataFrame, DensityRatio]:
-    """The reference's held rows, and their ratios."""
+def weighted_reference(context: Context) -> tuple[pd.DataFrame, DensityRatio, float]:
+    """The reference's held rows, their ratios, and the share of current rows that none of them is like."""
     reference, current, features = *context.tables.values(), context.schema.features
     if not features:
         raise InputError("Weights need columns of numbers or categories, and this run compared none.")
     frames = reference.take(features, reference.held), current.sample(features, _FITTED_ROWS, context.seed)
     sample = code_features(frames, context.schema, np.arange(sum(map(len, frames))), context.seed).sample
     is_drawn = np.random.default_rng(context.seed).random(len(sample.current)) < _FITTED_ROWS / len(frames[0])
-    return reference.stored_rows(reference.held), DensityRatio.fit(sample, sample.half, 150, is_drawn | sample.current)
+    ratio = DensityRatio.fit(sample, sample.half, 150, is_drawn | sample.current)
+    return reference.stored_rows(reference.held), ratio.raked(sample), float(ratio.unfamiliar.mean())

@@ -14,11 +14,11 @@ def weighted_rows(run: Run) -> tuple[pd.DataFrame, str]:
     if (plan := run.plan()).reference.absent:
         raise InputError(f"The run {run.identity} had no reference yet. Name a later one.")
     try:
-        rows, ratio = weighted_reference(run.context(plan))
+        rows, ratio, unfamiliar = weighted_reference(run.context(plan))
     finally:
         run.release_tables()
     remark = (
         f"{len(rows):,} reference rows, which with their weights are worth {ratio.effective_share * len(rows):,.0f}. "
-        f"{ratio.unfamiliar.mean():.0%} of the current rows are unlike any of them, and no weight makes up for those."
+        f"{unfamiliar:.0%} of the current rows are unlike any of them, and no weight makes up for those."
     )
     return rows.assign(**{WEIGHT: ratio.weights}), remark

@@ -55,7 +55,8 @@ def arrival_of(
     rates = np.minimum((counts + 0.1) / (chances.sum(axis=0) + 0.1), 1)
     variance = np.sum(chances[labelled] * (1 - chances[labelled]), axis=0) + 0.5
     is_skewed = chdtrc(len(due) - 1, np.sum((counts - due) ** 2 / variance) * (1 - 1 / len(due))) < 0.01
-    if is_skewed and _follows(labelled, chances @ rates):
+    is_likelier = np.sum(np.log((labels @ rates / (chances @ rates))[labelled])) > 0
+    if is_skewed and is_likelier and _follows(labelled, chances @ rates):
         is_lacking = (rates < _SCARCEST * rates.max()) & (chances.mean(axis=0) > 0.01)
         return Arrival("one_sided" if is_lacking.any() else "by_label", labels @ (1 / rates))
     doubt = expected[:, 1] if predicted.task.kind == "amounts" else 1 - np.sum(expected**2, axis=1)

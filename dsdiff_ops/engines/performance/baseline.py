@@ -109,6 +109,10 @@ class Baseline:
         runs = [one for one in varying if one.run]
         return (runs, runs) if self.flattered else (varying, level)
 
+    def is_known(self, but: float) -> bool:
+        """A simple model's figures only show what is grossly wrong: a sound model may well do worse than that."""
+        return len(self._judged(but)[1]) >= _FEWEST_OWN if self.flattered else bool(self.study.has_labels)
+
     def usual(self, metric: Metric, but: float) -> float:
         values = [value for one in self._judged(but)[1] if (value := one.measured.get(metric.name)) is not None]
         if len(values) >= (_FEWEST_OWN if self.flattered else FEWEST_VARYING):

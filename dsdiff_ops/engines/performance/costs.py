@@ -29,6 +29,8 @@ class Costing:
     def nature(self, finding: Finding) -> Nature:
         nature, about = finding.payload.nature(finding), finding.columns[:1]
         leads_a_mix = nature == "mix" and {*finding.payload.moved_along} & {*self.schema.features}
+        if self.is_of_predictions(finding) and any(test.op == "in" for test in finding.where):
+            return "fault"  # stuck on a value
         if nature != "delivery" and about == [self.schema.target] and not leads_a_mix:
             return "labels"
         return "fault" if nature == "mix" and self._is_broken_after_all(finding) else nature

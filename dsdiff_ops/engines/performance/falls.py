@@ -13,7 +13,7 @@ from dsdiff_ops.engines.performance.yardstick import Metric
 
 # Of alpha. The rest goes to the segments, and to the predictions themselves.
 OF_LEVELS, OF_GAPS, OF_SEGMENTS, OF_OUTPUTS = 0.3, 0.2, 0.25, 0.25
-_LOST = 0.8
+_LOST, _LOST_OF_A_SIMPLE_MODEL = 0.8, 0.5
 _CLEAR = 2.5  # standard errors
 Bound = Literal["ordinary", "min", "max", "drop"]
 
@@ -31,18 +31,6 @@ class Fall:
         return self.metric.worsening(self.usual, self.value)
 
 
-def _past_a_limit(metric: Metric, value: float, usual: float, ends: tuple[float, float]) -> Fall | None:
-    """`ends` is how low and how high the figure may really be."""
-    limit, (low, high) = metric.limit, ends
-    if limit.min is not None and high < limit.min:
-        return Fall(metric, value, usual, "min")
-    if limit.max is not None and low > limit.max:
-        return Fall(metric, value, usual, "max")
-    if limit.drop is not None and metric.worsening(usual, low if metric.is_loss else high) > limit.drop:
-        return Fall(metric, value, usual, "drop")
-    return None
-
-
 @dataclass
 class Judge:
     baseline: Baseline
@@ -54,6 +42,29 @@ class Judge:
 
     def usual(self, metric: Metric) -> float:
         return self.baseline.usual(metric, self._start)
+
+    @property
+    def has_a_baseline(self) -> bool:
+        return self.baseline.is_known(self._start)
+
+    def _matters(self, fall: Fall) -> bool:
+        """The user's `drop` takes the place of every test."""
+        return (
+            fall.metric.limit.drop is None
+            and self.window.study.has_labels
+            and fall.size >= fall.metric.least(fall.usual)
+        )
+
+    def _past_a_limit(self, metric: Metric, value: float, ends: tuple[float, float]) -> Fall | None:
+        """`ends` is how low and how high the figure may really be."""
+        limit, (low, high), usual = metric.limit, ends, self.usual(metric) if self.has_a_baseline else np.nan
+        if limit.min is not None and high < limit.min:
+            return Fall(metric, value, usual, "min")
+        if limit.max is not None and low > limit.max:
+            return Fall(metric, value, usual, "max")
+        if limit.drop is not None and metric.worsening(usual, low if metric.is_loss else high) > limit.drop:
+            return Fall(metric, value, usual, "drop")
+        return None
 
     def _p_value(self, excess: float, deviation: float, share: float) -> float | None:
         study = self.window.study
@@ -69,11 +80,7 @@ class Judge:
 
     def _beyond_the_ordinary(self, metric: Metric, value: float, own_error: float, labels: int) -> Fall | None:
         fall = Fall(metric, value, self.usual(metric))
-        if (
-            metric.limit.drop is not None
-            or not fall.size >= metric.least(fall.usual)
-            or not self.window.study.has_labels
-        ):
+        if not self._matters(fall) or not self.has_a_baseline:
             return None
         excess = float(metric.badness(value) - metric.badness(fall.usual))
         p_value = self._p_value(excess, self.deviation(metric, own_error, labels), OF_LEVELS)
@@ -83,9 +90,9 @@ class Judge:
         """Where the inputs make a metric swing, a real fall can lie within the swings but far from its estimate."""
         window, name = self.window, metric.name
         fall = Fall(metric, window.measured[name], self.usual(metric))
-        if name not in window.by_inputs or self.baseline.flattered or metric.limit.drop is not None:
+        if name not in window.by_inputs or self.baseline.flattered or not self._matters(fall):
             return None
-        if not min(fall.size, metric.worsening(window.by_inputs[name], fall.value)) >= metric.least(fall.usual):
+        if metric.worsening(window.by_inputs[name], fall.value) < metric.least(fall.usual):
             return None
         varies, usual_gap = self.baseline.variation(metric, self._start, of_gaps=True)
         luck = metric.error_of_badness(window.by_inputs[name], window.luck(name, window.labels))
@@ -101,7 +108,7 @@ class Judge:
         """
         window, name = self.window, metric.name
         fall = Fall(metric, window.measured[name], self.usual(metric))
-        if metric.limit.drop is not None or not window.study.has_labels or not fall.size >= metric.least(fall.usual):
+        if not self._matters(fall):
             return None
         error = self.baseline.sampling_error(metric, window.labels)
         if has_a_cause:
@@ -110,9 +117,9 @@ class Judge:
             return None
         shuffled = window.pair.after.take(np.random.default_rng(0).permutation(len(window.truth)))
         skill = metric.worsening(fall.usual, shuffled.measure([name], window.truth, window.arrival.weights)[name])
-        if not fall.size >= _LOST * skill >= metric.least(fall.usual) or not self.baseline.is_rare(
-            metric, fall.value, self._start
-        ):
+        is_rare = not self.has_a_baseline or self.baseline.is_rare(metric, fall.value, self._start)
+        lost = skill * (_LOST if self.has_a_baseline else _LOST_OF_A_SIMPLE_MODEL)
+        if not (is_rare and fall.size >= lost >= metric.least(fall.usual)):
             return None
         error = np.nanmax([error, metric.error_of_badness(fall.value, window.errors[name])])
         return fall if metric.badness(fall.value) - metric.badness(fall.usual) > _CLEAR * error else None
@@ -124,7 +131,7 @@ class Judge:
             # A whole window's figure is a fact. Labels that are still to come may move that of a part.
             doubt = np.nan_to_num(error) * np.sqrt(1 - window.coverage) * (window.coverage < COMPLETE)
             found.append(
-                _past_a_limit(metric, value, self.usual(metric), interval(metric.name, value, doubt))
+                self._past_a_limit(metric, value, interval(metric.name, value, doubt))
                 or self._beyond_the_ordinary(metric, value, metric.error_of_badness(value, error), window.labels)
                 or self._beyond_its_inputs(metric)
                 or self._has_lost_its_skill(metric, has_a_cause)
@@ -145,7 +152,7 @@ class Judge:
             value = window.estimated[metric.name]
             error = metric.error_of_badness(value, window.luck(metric.name, len(window.rows[0])))
             found.append(
-                _past_a_limit(metric, value, self.usual(metric), (value, value))
+                self._past_a_limit(metric, value, (value, value))
                 or self._beyond_the_ordinary(metric, value, error, len(window.rows[0]))
             )
         return [*filter(None, found)]

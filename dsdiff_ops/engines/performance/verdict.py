@@ -40,10 +40,15 @@ class WindowVerdict:
             self.window.stand_ins = self.detached.stand_ins(self.pair)
 
     @cached_property
+    def _impacts(self) -> dict[str, Impact | None]:
+        return self.costing.impacts(self.findings)
+
+    @property
     def impacts(self) -> dict[str, Impact | None]:
-        """What another engine says of the predictions gives way to this one's account of them."""
-        impacts = self.costing.impacts(self.findings)
-        return impacts | {one.key: None for one in self._of_predictions if self.detached.hotspots}
+        """What another engine says of the predictions gives way to a better account of them."""
+        return self._impacts | {
+            one.key: None for one in self._of_predictions if self.detached.hotspots or self.broken[0]
+        }
 
     @cached_property
     def _faults(self) -> list[Finding]:
@@ -55,7 +60,7 @@ class WindowVerdict:
         """The faulty inputs that touch the model, and what they cost in its first metric."""
         if not self.is_current:
             return (self.known.broken, self.known.broken_cost) if self.known else ([], None)
-        hurting = [(one, impact) for one in self._faults if (impact := self.impacts[one.key]) and impact.touches]
+        hurting = [(one, impact) for one in self._faults if (impact := self._impacts[one.key]) and impact.touches]
         costs = [
             impact.cost or 0 for _, impact in hurting if impact.metric and impact.metric == self.study.primary.name
         ]
@@ -85,7 +90,8 @@ class WindowVerdict:
 
     @cached_property
     def has_broken_predictions(self) -> bool:
-        return bool(self.detached.hotspots) or any(self.costing.nature(one) == "fault" for one in self._of_predictions)
+        is_stuck = not self.broken[0] and any(self.costing.nature(one) == "fault" for one in self._of_predictions)
+        return bool(self.detached.hotspots) or is_stuck
 
     @property
     def lacks_predictions(self) -> bool:

@@ -21,7 +21,9 @@ def spoken_of(verdict: WindowVerdict) -> Metric | None:
 
 
 def _against(verdict: WindowVerdict, metric: Metric) -> str:
-    return f", against a usual {figure(usual)}" if np.isfinite(usual := verdict.judge.usual(metric)) else ""
+    if not np.isfinite(usual := verdict.judge.usual(metric)) or not verdict.study.has_labels:
+        return ""
+    return f", against {'a usual' if verdict.judge.has_a_baseline else 'a simple model’s'} {figure(usual)}"
 
 
 def _state(verdict: WindowVerdict, metric: Metric, value: float) -> str:
@@ -30,7 +32,7 @@ def _state(verdict: WindowVerdict, metric: Metric, value: float) -> str:
     if verdict.segments:
         return "worse in some rows"
     usual = verdict.judge.usual(metric)
-    if not np.isfinite(usual):
+    if not np.isfinite(usual) or not verdict.judge.has_a_baseline:
         return "without a baseline so far"
     return "within its ordinary range" if metric.worsening(usual, value) >= metric.least(usual) else "sound"
 
@@ -86,7 +88,7 @@ def notes(now: WindowVerdict) -> list[str]:
     if now.baseline.flattered:
         found.append(
             "The model does far better on the reference than a simple one does on unseen rows, as it was trained on "
-            "them. The simple one's figures stand in as the usual ones, until three runs have their labels."
+            "them. Until three runs have their labels, only a limit or a gross fall is reported."
         )
     if batch.table.is_sampled and len(window.rows[0]) == len(batch):
         found.append(f"The metrics are of a random {len(batch):,} of the {batch.table.rows:,} current rows.")

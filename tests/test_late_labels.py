@@ -1,0 +1,229 @@
+"""A model in a monitor: labels that come late, MLflow's models, and alerts."""
+
+import json
+import os
+import time
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from dsdiff_ops import InputError, audit, backtest
+from dsdiff_ops.cli import main
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.scores import calls_for_retraining
+from dsdiff_ops.store.home import default_home
+from tests.helpers import titles
+from tests.models import customers, days, flipped, of_kind, scored, watch
+
+INPUTS = ["tenure", "calls"]
+
+
+def auc(rows, scores=None):
+    return roc_auc_score(rows["status"] == "churned", rows["score"] if scores is None else scores)
+
+
+class Late:
+    """A monitor of one dated table, whose labels take some days."""
+
+    def __init__(self, folder, table, delay=2, **keys):
+        self.folder, self.table, self.delay = folder, table, delay
+        table.drop(columns="status").to_parquet(folder / "rows.parquet")
+        labels = {"source": "labels.csv", "key": "customer_id"}
+        own = {"source": "rows.parquet", "target": "status", "prediction": "score", "labels": labels}
+        (folder / "churn.yaml").write_text(json.dumps(own | {"engines": ["segments"]} | keys))
+
+    def day(self, day):
+        return self.table[self.table["day"] == pd.Timestamp(2026, 3, day)]
+
+    def run(self, day, **options):
+        known = self.table[self.table["day"] <= pd.Timestamp(2026, 3, day) - pd.Timedelta(days=self.delay)]
+        known[["status", "customer_id"]].sample(frac=1, random_state=0).to_csv(self.folder / "labels.csv", index=False)
+        report = audit(config=self.folder / "churn.yaml", at=f"2026-03-{day:02}", **options)
+        assert report.error is None
+        return report
+
+
+def logged(home, name):
+    client = MlflowClient(f"sqlite:///{home}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id], run_view_type=3)
+    return sorted(runs, key=lambda run: run.info.start_time)
+
+
+def test_late_labels_update_earlier_windows_and_the_alert_names_the_one_that_fell(tmp_path, home, receiver, capsys):
+    table = days(19)
+    table = flipped(table, table["day"].isin(pd.to_datetime(["2026-03-14", "2026-03-15"])) & (table["plan"] != "max"))
+    monitor = Late(tmp_path, table, alerts=[{"url": receiver.url}])
+    reports = {day: monitor.run(day, mlflow=day < 17) for day in range(13, 19)}
+    assert [one.verdict for one in reports.values()] == ["no_drift"] * 3 + ["drift", "drift", "no_drift"]
+    assert titles(receiver) == ["Drift", "Resolved"]
+    alert = receiver.alerts[0]["message"]
+    assert f"the model was worse in the window of 2026-03-14: its ROC AUC was {auc(monitor.day(14)):.3f}" in alert
+    assert "Retrain: on held-out recent rows" in alert and len(alert) < 1_000
+    assert reports[17].findings[0].id == reports[16].findings[0].id
+
+    first, second, *later = logged(home, "churn")
+    assert [run.data.metrics["performance/roc_auc/current"] for run in (first, second)] == pytest.approx(
+        [auc(monitor.day(day)) for day in (13, 14)]
+    )
+    assert second.data.metrics["performance/labelled"] == 1 and "Labels show" in second.data.tags["mlflow.note.content"]
+    assert ["performance/roc_auc/current" in run.data.metrics for run in later] == [False, False]
+    assert main(["review", "churn", "--accept", "--run", "2026-03-13"]) == 0  # logs that run again
+    assert [run.info.lifecycle_stage for run in logged(home, "churn")] == ["active"] * 4
+
+    capsys.readouterr()
+    main(["history", "churn", "--json"])
+    past = {run["date"]: run["metrics"] for run in json.loads(capsys.readouterr().out)["runs"]}
+    assert past["2026-03-16"]["performance/roc_auc/current"] == pytest.approx(auc(monitor.day(16)))
+    errors = [
+        abs(one["performance/roc_auc/estimated"] - one["performance/roc_auc/current"])
+        for one in past.values()
+        if one["performance/labelled"]
+    ]
+    assert reports[18].metrics["performance/roc_auc/estimate_error"] == pytest.approx(np.mean(errors))
+    entries = Journal.of(default_home(), "churn").entries
+    assert [calls_for_retraining(entries, entry) for entry in entries] == [False] * 3 + [True, False, False]
+
+
+def test_a_prune_keeps_what_waits_for_labels(tmp_path):
+    monitor = Late(tmp_path, days(17), delay=3)
+    for day in (13, 14, 15):
+        monitor.run(day)
+    assert main(["prune", "--keep-days", "0", "--keep-runs", "0"]) == 0
+    assert monitor.run(16).metrics["performance/roc_auc/estimates_checked"] == 1
+
+
+def test_a_backtest_hides_labels_for_their_delay_even_past_the_rolling_reference():
+    table = days(52, 150)
+    table = flipped(table, table["day"] == "2026-03-31")
+    labels = {"source": table[["customer_id", "status"]], "key": "customer_id", "delay": "17d"}
+    result = backtest(table.drop(columns="status"), "day", "1d", since="2026-03-29", prediction="score", labels=labels)
+    assert [(one.label, *one.events.values()) for one in result.windows if one.alerts] == [
+        ("2026-04-17", "new"),
+        ("2026-04-18", "resolved"),
+    ]
+    assert "window of 2026-03-31" in next(one for one in result.windows if one.alerts).findings[0].text
+    assert all("performance/roc_auc/estimated" in one.metrics for one in result.windows)
+    assert sum("performance/roc_auc/current" in one.metrics for one in result.windows) == len(result.windows) - 17
+
+
+def test_labels_join_by_keys_of_other_types_and_from_a_database(tmp_path):
+    import sqlite3
+
+    reference, current = (customers(1_500, seed).assign(customer_id=np.arange(1_500) + 1_500 * seed) for seed in (1, 2))
+    labels = current[["customer_id", "region", "status"]].astype(str).rename(columns=str.upper)
+    with sqlite3.connect(tmp_path / "labels.sqlite") as database:
+        labels.to_sql("outcomes", database, index=False)
+    source = {"uri": f"sqlite:///{tmp_path}/labels.sqlite", "table": "outcomes"}
+    for keys in ({"source": source, "key": "customer_id"}, {"source": labels, "key": ["region", "customer_id"]}):
+        report = watch(reference, current.drop(columns="status"), labels=keys)
+        assert (report.verdict, report.metrics["performance/roc_auc/current"]) == (
+            "no_drift",
+            pytest.approx(auc(current)),
+        )
+    absent = watch(
+        reference, current.drop(columns="status"), labels={"source": tmp_path / "none.csv", "key": "customer_id"}
+    )
+    assert "No labels could be read" in absent.summary and "performance/roc_auc/estimated" in absent.metrics
+
+
+def test_a_channel_can_hear_only_of_what_touches_the_model(tmp_path, receiver):
+    (tmp_path / "m.yaml").write_text(
+        json.dumps({"prediction": "score", "alerts": [{"url": receiver.url, "only_model": True}]})
+    )
+    reference, current = customers(3_000, 1), customers(2_000, 2).assign(shoe_size=np.nan)
+    assert watch(reference, current, config=tmp_path / "m.yaml", at="2026-03-01").verdict == "drift"
+    assert receiver.alerts == []
+    watch(reference, scored(current.assign(calls=np.nan)), config=tmp_path / "m.yaml", at="2026-03-02")
+    (alert,) = receiver.alerts
+    assert "calls" in alert["message"] and "shoe_size" not in alert["message"]
+
+
+@pytest.fixture
+def register(home, tmp_path, monkeypatch):
+    home.mkdir()
+    monkeypatch.chdir(tmp_path)
+    mlflow.set_tracking_uri(f"sqlite:///{home}/mlflow.db")
+
+    def register(model, rows, inputs=INPUTS, dataset=None):
+        with mlflow.start_run(experiment_id="0"):
+            if dataset:
+                mlflow.log_input(dataset, context="training")
+            keys = {"pip_requirements": [], "serialization_format": "cloudpickle", "registered_model_name": "churn"}
+            signature = mlflow.models.infer_signature(rows[inputs])
+            info = mlflow.sklearn.log_model(
+                model.fit(rows[inputs], rows["status"]), name="model", signature=signature, **keys
+            )
+        MlflowClient().set_registered_model_alias("churn", "live", info.registered_model_version)
+        return model, info.model_id
+
+    yield register
+    mlflow.set_tracking_uri(None)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+def test_a_registered_model_scores_both_sides_and_a_new_version_starts_anew(register, tmp_path, home):
+    table = days(18).drop(columns="score")
+    monitor = Late(tmp_path, table, delay=1, prediction=None, model="models:/churn@live")
+    first, model_id = register(LogisticRegression(), customers(2_000, 1))
+    for day in (13, 14):
+        monitor.run(day, mlflow=True)
+    weaker, _ = register(LogisticRegression(), customers(2_000, 1), ["calls"])
+    reports = [monitor.run(day, mlflow=True) for day in (15, 16)]
+    assert [(one.verdict, one.model.model.version) for one in reports] == [("no_drift", "2")] * 2
+    runs = logged(home, "churn")
+    for run, day, model in zip(runs, (13, 14, 15), (first, first, weaker), strict=False):
+        scores = model.predict_proba(monitor.day(day)[model.feature_names_in_])[:, 0]
+        assert run.data.metrics["performance/roc_auc/current"] == pytest.approx(auc(monitor.day(day), scores))
+    assert [run.data.tags["model"] for run in runs] == ["models:/churn/1"] * 2 + ["models:/churn/2"] * 2
+    assert "performance/roc_auc/current" in {one.key for one in MlflowClient().get_logged_model(model_id).metrics}
+
+    sides = (customers(500, seed).drop(columns=["calls", "score"]) for seed in (1, 2))
+    assert (
+        "needs 'calls', which the reference data lacks" in watch(*sides, prediction=None, model="models:/churn/1").error
+    )
+    assert "cannot be read from MLflow" in watch(table, table, prediction=None, model="models:/churn@gone").error
+
+
+def test_a_models_training_data_is_checked_and_does_not_flatter_it(register, tmp_path, monkeypatch):
+    training = customers(3_000, 1).drop(columns="score")
+    training.to_csv(tmp_path / "training.csv", index=False)
+    dataset = mlflow.data.from_pandas(training, source=str(tmp_path / "training.csv"))
+    register(RandomForestClassifier(20, random_state=0), training, [*INPUTS, "bill", "shoe_size"], dataset)
+    (tmp_path / "m.yaml").write_text(json.dumps({"reference": {"model": "models:/churn@live"}}))
+    current, keys = customers(3_000, 2).drop(columns="score"), {"config": tmp_path / "m.yaml", "prediction": None}
+    assert watch(None, current, model="models:/churn@live", **keys).verdict == "no_drift"
+    assert of_kind(
+        watch(None, flipped(current, current.index % 3 == 0), model="models:/churn@live", **keys), "performance"
+    )
+
+    monkeypatch.setattr(mlflow.pyfunc, "load_model", lambda *_: pytest.fail("a reference must not load its model"))
+    time.sleep(0.01)
+    training.to_csv(tmp_path / "training.csv", index=False)
+    assert watch(None, current, **keys).reference == "the training data of version 1 of the model churn"
+    current.to_csv(tmp_path / "training.csv", index=False)
+    with pytest.raises(InputError, match="as it was logged: its digest differs"):
+        watch(None, current, **keys)
+
+
+def test_a_delta_table_is_read_at_the_version_that_was_logged(register, tmp_path):
+    from deltalake import write_deltalake
+    from mlflow.data.delta_dataset_source import DeltaDatasetSource
+    from mlflow.data.meta_dataset import MetaDataset
+
+    training = customers(900, 1)
+    write_deltalake(tmp_path / "table", training)
+    register(
+        LogisticRegression(),
+        training,
+        dataset=MetaDataset(DeltaDatasetSource(str(tmp_path / "table"), delta_table_version=0)),
+    )
+    write_deltalake(tmp_path / "table", customers(500, 3).assign(bill=0.0), mode="overwrite")
+    (tmp_path / "m.yaml").write_text(json.dumps({"reference": {"model": "models:/churn/1"}}))
+    report = audit(None, customers(900, 2), config=tmp_path / "m.yaml", engines=["segments"])
+    assert (report.verdict, report.datasets["reference"].rows) == ("no_drift", 900)
