@@ -39,9 +39,8 @@ def main() -> None:
     report = max((stack.home / "runs" / "orders").glob("*/report.html"), key=lambda path: path.stat().st_mtime)
     print(f"\nThe webhook received this alert:\n\n{alert['title']}\n{alert['message']}\n")
     stack.run("history", "dsdiff", "history", "orders")
-    print(
-        f"Its history, with the first day's late labels:\n\n{stack.log('history').read_text().partition('The figures')[0]}"
-    )
+    runs = stack.log("history").read_text().partition("\n\n")[0]
+    print(f"The model's ROC AUC in its history, where the first day now has its labels:\n\n{runs}\n")
     print(f"Report:  {report}\nMonitor: {stack.home / 'monitors' / 'orders.yaml'}")
     _gate(stack)
     print(f"Run `make ui` to open that link in MLflow, and the DAG at {stack.airflow_url}.")

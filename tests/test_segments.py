@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.planting import CHANGES, TABLES, Pair, period_pair
 from demo.data import orders
@@ -201,8 +202,8 @@ def test_the_models_error_is_split_among_the_findings():
     assert error["overall_change"] == pytest.approx(wrong[1].mean() - wrong[0].mean())
     assert error["part_of_change"] == pytest.approx(1, abs=0.1)
     assert (fall.kind, fall.where) == ("performance", outcome.where)
-    lost = report.metrics["performance/roc_auc/reference"] - report.metrics["performance/roc_auc/current"]
-    assert outcome.impact.cost == pytest.approx(lost, rel=0.2)
+    unharmed = roc_auc_score(current.returned ^ (current.region == "west"), current.score)
+    assert outcome.impact.cost == pytest.approx(unharmed - roc_auc_score(current.returned, current.score), abs=0.015)
 
 
 def customers(seed, count=120):
@@ -310,7 +311,7 @@ def test_stuck_ids_and_predictions():
     assert (only(stores).where[0].op, only(stores).where[0].value) == ("in", [7])
     dead = judge(reference, current.assign(score=1.0), target="returned", prediction="score")
     assert only(dead).columns == ["score"]
-    assert "The model is worse: its Brier score" in dead.summary
+    assert "The model is worse: its ROC AUC is 0.500" in dead.summary
 
 
 def test_gaps_that_became_a_placeholder_are_one_finding():

@@ -71,7 +71,7 @@ class AuditOperator(BaseOperator):
             raise AirflowSkipException(describe(reason)) from None
         except InputError as error:
             raise AirflowFailException(describe(error)) from None  # no retry can help
-        except (AirflowFailException, DsdiffError):
+        except (AirflowFailException, AirflowSkipException, DsdiffError):
             raise
         except Exception as error:  # a library's message can quote a signed URL, or a cell
             frames = "".join(traceback.format_tb(error.__traceback__))

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from dsdiff_ops.model import Data, Finding, Health, Verdict
+from dsdiff_ops.model.base import optional
 from dsdiff_ops.model.wording import name, names, printable
 
 _EVENTS = {"new": "New", "worse": "Worse", "reminder": "Open", "resolved": "Resolved", "passed": "Resolved"}
@@ -18,8 +19,8 @@ class Replayed(Data):
     findings: list[Finding] = []
     resolved: list[Finding] = []
     summary: str
-    model: Health | None = None
-    metrics: dict[str, float] = {}  # those of the model, with what later labels added
+    model: Health | None = optional()
+    metrics: dict[str, float] = optional({})  # those of the model, with what later labels added
     is_judged: bool = True
 
     @property

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from dsdiff_ops.errors import suggestion
 
@@ -21,6 +21,11 @@ def plain(value: Any, sequences: Any = list | tuple) -> Any:
     if isinstance(value, sequences):
         return [plain(item, sequences) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def optional(default: Any = None) -> Any:
+    """A field that is left out of the JSON where it says nothing."""
+    return Field(default, exclude_if=lambda value: not value)
 
 
 class Frozen(BaseModel):

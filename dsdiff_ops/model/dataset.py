@@ -1,6 +1,6 @@
 """A stored table, as plans and reports name it."""
 
-from dsdiff_ops.model.base import Data
+from dsdiff_ops.model.base import Data, optional
 
 
 class Dataset(Data):
@@ -8,4 +8,4 @@ class Dataset(Data):
     digest: str
     source: str
     sampled: int | None = None  # the rows that the engines could draw from, where that is not all of them
-    labels: str | None = None  # the snapshot with a label for each of those, where labels arrive apart
+    labels: str | None = optional()  # the snapshot with a label for each of those, where labels arrive apart

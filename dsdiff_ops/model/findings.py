@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from dsdiff_ops.model.base import Data, Side
+from dsdiff_ops.model.base import Data, Side, optional
 from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 from dsdiff_ops.model.payload import Payload, Severity, payload_class
 from dsdiff_ops.model.performance import Health, Impact, ScoredWindow
@@ -46,7 +46,7 @@ class Finding(Data):
     picture: Evidence | None = None
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
     severity: Severity | None = None  # of one that decides
-    impact: Impact | None = None  # where a model is watched
+    impact: Impact | None = optional()  # where a model is watched
 
     # From a named monitor's history.
     id: str | None = None

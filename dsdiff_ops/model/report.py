@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from dsdiff_ops.model.base import Data
+from dsdiff_ops.model.base import Data, optional
 from dsdiff_ops.model.dataset import Dataset
 from dsdiff_ops.model.evidence import Evidence
 from dsdiff_ops.model.findings import Finding
@@ -30,7 +30,7 @@ class Report(Data):
     error: str | None = None  # why the audit could not finish, if it could not
     datasets: dict[str, Dataset] = {}  # the two sides, and a gate's holdout
     reference: str = ""  # which reference it used, in words
-    model: Health | None = None
+    model: Health | None = optional()
     findings: list[Finding] = []
     resolved: list[Finding] = []
     still_open: list[Finding] = []  # earlier findings, neither reported nor resolved now

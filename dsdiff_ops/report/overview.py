@@ -1,6 +1,7 @@
 """A monitor at a glance. It holds only what may be published."""
 
 from dsdiff_ops.model import Data, Severity
+from dsdiff_ops.model.base import optional
 from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
@@ -14,7 +15,7 @@ class PastRun(Data):
     outcome: str
     rows: int | None
     findings: int
-    metrics: dict[str, float] = {}  # the model's, with what later labels added
+    metrics: dict[str, float] = optional({})  # the model's, with what later labels added
 
 
 class OpenFinding(Data):
@@ -28,8 +29,8 @@ class OpenFinding(Data):
 class Overview(Data):
     monitor: str
     lead: str
-    model: str | None = None  # how it is doing
-    metric: str | None = None  # the one that is spoken of
+    model: str | None = optional()  # how it is doing
+    metric: str | None = optional()  # the one that is spoken of
     runs: list[PastRun]  # the latest last
     open: list[OpenFinding]
 

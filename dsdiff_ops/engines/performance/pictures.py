@@ -17,7 +17,7 @@ _FEWEST_IN_A_BIN = 10
 
 def of_a_fall(verdict: WindowVerdict, metric: Metric) -> Evidence | None:
     if not verdict.split or verdict.cause in ("inputs", "predictions"):
-        return None
+        return of_predictions(verdict)
     return Bars(
         title="Where the change comes from",
         caption="The parts add up to the change from the reference as a whole. One below zero helped the model.",
