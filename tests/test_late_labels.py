@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from dsdiff_ops import InputError, audit, backtest
 from dsdiff_ops.cli import main
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.scores import calls_for_retraining
+from dsdiff_ops.monitor.scores import calls_for_retraining, scored_windows
 from dsdiff_ops.store.home import default_home
 from tests.helpers import titles
 from tests.models import customers, days, flipped, of_kind, scored, watch
@@ -45,7 +45,7 @@ class Late:
         known = self.table[self.table["day"] <= pd.Timestamp(2026, 3, day) - pd.Timedelta(days=self.delay)]
         known[["status", "customer_id"]].sample(frac=1, random_state=0).to_csv(self.folder / "labels.csv", index=False)
         report = audit(config=self.folder / "churn.yaml", at=f"2026-03-{day:02}", **options)
-        assert report.error is None
+        assert report.error is None, report.error
         return report
 
 
@@ -88,6 +88,34 @@ def test_late_labels_update_earlier_windows_and_the_alert_names_the_one_that_fel
     assert reports[18].metrics["performance/roc_auc/estimate_error"] == pytest.approx(np.mean(errors))
     entries = Journal.of(default_home(), "churn").entries
     assert [calls_for_retraining(entries, entry) for entry in entries] == [False] * 3 + [True, False, False]
+
+
+def test_a_rerun_keeps_the_late_labels_of_its_window_and_a_correction_gets_its_own(tmp_path):
+    monitor = Late(tmp_path, table := days(17), delay=1)
+
+    def measured():
+        return next(
+            one for one in scored_windows(Journal.of(default_home(), "churn").entries) if one.label == "2026-03-13"
+        )
+
+    for day in (13, 14, 13):
+        monitor.run(day)
+    assert measured().measured["roc_auc"] == pytest.approx(auc(monitor.day(13)))
+    monitor = Late(tmp_path, table[table.index % 5 > 0], delay=1)
+    monitor.run(13)
+    assert measured().measured == {}
+    monitor.run(15)
+    assert measured().measured["roc_auc"] == pytest.approx(auc(monitor.day(13)))
+
+
+def test_a_day_of_bad_chances_fails_only_its_own_run(tmp_path):
+    table = days(15)
+    monitor = Late(
+        tmp_path, table.assign(score=table["score"].mask(table["day"] == "2026-03-13", 100 * table["score"])), 1
+    )
+    with pytest.raises(AssertionError, match="outside 0 to 1"):
+        monitor.run(13)
+    assert monitor.run(14).model.basis == "estimated"
 
 
 def test_a_prune_keeps_what_waits_for_labels(tmp_path):
@@ -183,6 +211,11 @@ def test_a_registered_model_scores_both_sides_and_a_new_version_starts_anew(regi
     assert [run.data.tags["model"] for run in runs] == ["models:/churn/1"] * 2 + ["models:/churn/2"] * 2
     assert "performance/roc_auc/current" in {one.key for one in MlflowClient().get_logged_model(model_id).metrics}
 
+    os.environ.pop("MLFLOW_TRACKING_URI")
+    replay = backtest(table, "day", "1d", since="2026-03-16", target="status", model="models:/churn/1")
+    assert replay.windows[-1].metrics["performance/roc_auc/current"] == pytest.approx(
+        auc(monitor.day(18), first.predict_proba(monitor.day(18)[INPUTS])[:, 0])
+    )
     sides = (customers(500, seed).drop(columns=["calls", "score"]) for seed in (1, 2))
     assert (
         "needs 'calls', which the reference data lacks" in watch(*sides, prediction=None, model="models:/churn/1").error

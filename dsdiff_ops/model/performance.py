@@ -97,6 +97,7 @@ class ScoredWindow(Data):
     start: float
     label: str
     run: str | None = None  # none for a window of the past that the monitor started from
+    digest: str | None = None  # of that run's data
     model: str | None = None  # the id of its version
     rows: int
     labelled: float = 0.0

@@ -9,7 +9,7 @@ from typing import Any
 from dsdiff_ops.errors import DsdiffError, InputError, describe, listed, without_secrets
 from dsdiff_ops.model import ModelVersion
 from dsdiff_ops.store.folder import Folder, digest_of
-from dsdiff_ops.store.tracking import download, mlflow_client
+from dsdiff_ops.store.tracking import download, mlflow_client, registry_home
 
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
@@ -25,9 +25,9 @@ class TrainingData:
 
 
 def _registered(client: Any, uri: str) -> Any:
-    """None for a URI that is not the registry's."""
+    """None for a logged model's id."""
     path = uri.removeprefix("models:/")
-    if path == uri or not {*path} & {"@", "/"}:
+    if not {*path} & {"@", "/"}:
         return None
     if "@" in path:
         return client.get_model_version_by_alias(*path.split("@", 1))
@@ -51,7 +51,7 @@ def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
     from mlflow.models import Model
 
     try:
-        if ":" in uri and (found := _registered(mlflow_client(home), uri)):
+        if uri.startswith("models:/") and (found := _registered(mlflow_client(registry_home(home)), uri)):
             logged = found.source.removeprefix("models:/") if found.source.startswith("models:/m-") else None
             own = {"name": found.name, "version": str(found.version), "model_id": found.model_id or logged}
             identity = digest_of(found.name, str(found.version), found.creation_timestamp)
@@ -71,7 +71,7 @@ def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
 def training_data(model: str, home: Folder) -> TrainingData:
     from mlflow.exceptions import MlflowException
 
-    client = mlflow_client(home)
+    client = mlflow_client(registry_home(home))
     try:
         version = _registered(client, model)
         run = client.get_run(version.run_id) if version.run_id else None

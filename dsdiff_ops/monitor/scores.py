@@ -11,13 +11,20 @@ _FEWEST_AWAITED = 14
 
 
 def scored_windows(entries: Sequence[Entry]) -> list[ScoredWindow]:
-    """The latest word on each, in the order of their dates."""
-    latest = {window.start: window for entry in entries for window in entry.scored}
+    """The latest word on each, in order. A window that was run again goes by that run, and by its data alone."""
+    standing = {entry.interval.span: entry for entry in entries if entry.digest}
+    own = {window.start: entry for entry in standing.values() for window in entry.scored if window.run == entry.run}
+    latest = {}
+    for window in (window for entry in entries for window in entry.scored):
+        if (entry := own.get(window.start)) is None:
+            latest[window.start] = window
+        elif window.digest == entry.digest:
+            latest[window.start] = window if window.run == entry.run else window.but(run=entry.run)
     return [latest[start] for start in sorted(latest)]
 
 
 def scored_by_run(entries: Sequence[Entry]) -> dict[str, ScoredWindow]:
-    return {window.run: window for entry in entries for window in entry.scored if window.run}
+    return {window.run: window for window in scored_windows(entries) if window.run}
 
 
 def model_metrics(window: ScoredWindow) -> dict[str, float]:

@@ -11,7 +11,8 @@ from dsdiff_ops.runner import Run
 def later_word(run: Run, entries: list[Entry]) -> tuple[dict[str, float], str | None]:
     """The figures that later runs measured for this one's window, and their sentence."""
     later = [entry for entry in entries if entry.run != run.identity]
-    window = scored_by_run(later).get(run.identity)
+    is_renewed = any(window.run == run.identity for entry in later for window in entry.scored)
+    window = scored_by_run(entries).get(run.identity) if is_renewed else None
     said = [text for entry in later if entry.health and (text := entry.health.updated.get(run.identity))]
     return ({} if window is None else model_metrics(window)), (said[-1] if said else None)
 

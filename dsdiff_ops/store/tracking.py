@@ -4,8 +4,9 @@ import logging
 import os
 from typing import Any
 
-from dsdiff_ops.errors import DsdiffError
+from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.home import default_home
 
 
 def tracking_uri(home: Folder) -> str:
@@ -31,9 +32,19 @@ def mlflow_client(home: Folder) -> Any:
     return MlflowClient(**_addresses(home))
 
 
+def registry_home(home: Folder) -> Folder:
+    """Where models are looked up without a server. A backtest or an unnamed audit works in a home of its own."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        return home
+    if found := next((one for one in (home, default_home()) if one.has("mlflow.db")), None):
+        return found
+    raise InputError("The model cannot be looked up, as DSDIFF_HOME has no mlflow.db. Set MLFLOW_TRACKING_URI.")
+
+
 def download(uri: str, folder: str, home: Folder) -> str:
     """The local path of a model, or of one of its files."""
     from mlflow.artifacts import download_artifacts
 
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    return str(download_artifacts(uri, dst_path=folder, **_addresses(home))) if ":" in uri else uri
+    addresses = _addresses(registry_home(home)) if uri.startswith(("models:", "runs:", "mlflow-artifacts:")) else {}
+    return str(download_artifacts(uri, dst_path=folder, **addresses)) if ":" in uri else uri

@@ -93,11 +93,16 @@ class Gathering:
     def _labels(self, table: Window) -> pd.Series:
         return table.as_stored([self.context.schema.target or ""]).iloc[:, 0]
 
+    def _was_checked(self, data: EarlierData) -> bool:
+        return data.period is None or data.period.start in self.records
+
     def _task(self) -> Task:
         """The past shows what the predictions mean. Once a monitor has settled which class is positive, it stays."""
         schema, current = self.context.schema, self.context.tables["current"]
         labels = {id(table): self._labels(table) for table in [*(table for _, table in self._past), current]}
-        tables = [table for _, table in self._past if labels[id(table)].notna().any()] or [current]
+        labelled = [(data, table) for data, table in self._past if labels[id(table)].notna().any()]
+        checked = [table for data, table in labelled if self._was_checked(data)]
+        tables = checked or [table for _, table in labelled] or [current]
         known = pd.concat([labels[id(table)] for table in tables], ignore_index=True)
         outputs = pd.concat([outputs_of(self.context, table, self.scored) for table in tables], ignore_index=True)
         is_settled = schema.target is not None and tables[0] is self.context.tables["reference"]
@@ -136,7 +141,12 @@ class Gathering:
     def _earlier(self) -> list[Batch]:
         found = []
         for data, table in self._past:
-            batch = self._batch(table, f"the data of {data.label}" if data.label else "the reference")
+            try:
+                batch = self._batch(table, f"the data of {data.label}" if data.label else "the reference")
+            except InputError:
+                if self._was_checked(data):
+                    raise
+                continue  # its own run failed on that, and no one can correct a snapshot
             found.append(replace(batch, run=data.run, period=data.period, label=data.label))
         return [batch for batch in found if len(batch)]
 

@@ -162,6 +162,21 @@ class Costing:
             *(one.measure(self.study.watched, self.window.truth, weights) for one in (mended, after))
         )
 
+    def imitated_without(self, findings: list[Finding]) -> np.ndarray:
+        """The surrogate's ranks on both sides, with one usual value in every cell of their columns."""
+        codes = self.pair.sample.codes.copy()
+        for column in (column for finding in findings for column in self._columns(finding)):
+            codes[:, column] = self._usual_code(column)
+        return self.study.surrogate(codes, self.pair.fold)
+
+    def _usual_code(self, column: int) -> int:
+        past = self.study.past
+        return int(
+            np.median(past.codes[:, column])
+            if past.axes[column].ordered
+            else np.bincount(past.codes[:, column]).argmax()
+        )
+
     def _moved(self, predicted: Predicted, shift: np.ndarray) -> Predicted:
         moved = self.study.surrogate.scores_at(self.study.surrogate.ranks(predicted.scores) + shift)
         return replace(predicted, scores=np.where(np.abs(shift[:, None]) > _USED, moved, predicted.scores))
@@ -192,9 +207,8 @@ class Costing:
             past, random = self.study.past, np.random.default_rng(0)
             codes, donors = past.codes.copy(), random.choice(np.flatnonzero(self.pair.current)[rows], len(past.codes))
             for column in self._columns(finding):
-                cells, axis = self.pair.sample.codes[donors, column], past.axes[column]
-                filling = np.median(codes[:, column]) if axis.ordered else 0
-                codes[:, column] = np.where(cells == axis.missing, filling, cells)
+                cells = self.pair.sample.codes[donors, column]
+                codes[:, column] = np.where(cells == past.axes[column].missing, self._usual_code(column), cells)
             self._shifts[finding.key] = self.study.surrogate(codes, self.study.past_fold) - self._intact
         return self._shifts[finding.key]
 

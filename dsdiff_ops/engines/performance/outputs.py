@@ -37,15 +37,16 @@ class Detached:
             return None
         return float(np.corrcoef(own, theirs)[0, 1]) if np.ptp(theirs) else 0.0
 
-    def stand_ins(self, pair: Pair) -> tuple[np.ndarray, np.ndarray] | None:
-        """For each of those rows, the label of a reference row that the model would have scored alike."""
-        donors = np.flatnonzero(~pair.current & pair.labelled)
-        if not self.hotspots or not len(donors):
-            return None
-        donors = donors[np.argsort(self.imitated[donors], kind="stable")]
-        places = np.searchsorted(self.imitated[donors], self.imitated[pair.current])
-        places += np.random.default_rng(0).integers(-10, 11, len(places))
-        return self.rows[pair.current], pair.truth[donors[places.clip(0, len(donors) - 1)]]
+
+def stand_ins(pair: Pair, imitated: np.ndarray) -> np.ndarray | None:
+    """For each of the window's rows, the label of a reference row that the surrogate scores alike."""
+    if not len(donors := np.flatnonzero(~pair.current & pair.labelled)):
+        return None
+    random = np.random.default_rng(0)
+    imitated = imitated + random.normal(0, 1e-6, len(imitated))  # equal scores must not all get one donor
+    donors = donors[np.argsort(imitated[donors])]
+    places = np.searchsorted(imitated[donors], imitated[pair.current]) + random.integers(-10, 11, pair.current.sum())
+    return pair.truth[donors[places.clip(0, len(donors) - 1)]]
 
 
 def find_detached(study: Study, pair: Pair, excused: np.ndarray | None = None) -> Detached:

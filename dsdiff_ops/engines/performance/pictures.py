@@ -95,7 +95,7 @@ def calibration(verdict: WindowVerdict) -> Curve | None:
         title="Calibration",
         caption="How often the predicted class came true, by its chance.",
         x=promised[shown],
-        series=series | {"calibrated": promised[shown]},
+        series=series | {"perfect": promised[shown]},
         x_axis="predicted chance",
         y_axis="share that came true",
     )

@@ -11,7 +11,7 @@ from dsdiff_ops.engines.performance.baseline import Baseline, gaps_between, outp
 from dsdiff_ops.engines.performance.causes import split
 from dsdiff_ops.engines.performance.costs import Costing
 from dsdiff_ops.engines.performance.falls import Fall, Judge
-from dsdiff_ops.engines.performance.outputs import Detached, Moved, find_detached, find_moved
+from dsdiff_ops.engines.performance.outputs import Detached, Moved, find_detached, find_moved, stand_ins
 from dsdiff_ops.engines.performance.segments import WorseSegment, worse_segments
 from dsdiff_ops.engines.performance.yardstick import Metric
 from dsdiff_ops.model import Advice, Finding, Impact, ScoredWindow
@@ -37,7 +37,16 @@ class WindowVerdict:
             self.pair.batch.run == "",
         )
         if self.is_current:
-            self.window.stand_ins = self.detached.stand_ins(self.pair)
+            self.window.stand_ins = self._stand_ins()
+
+    def _stand_ins(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A prediction that is wrong, or rests on a broken input, does not tell its label. The other inputs do."""
+        rows, imitated = self.detached.rows[self.pair.current], self.detached.imitated
+        if not rows.any() and self._used_faults and self.study.surrogate.trees:
+            rows = np.any([self.costing.rows_of(one) for one in self._used_faults], axis=0)
+            imitated = self.costing.imitated_without(self._used_faults)
+        truth = stand_ins(self.pair, imitated) if rows.any() else None
+        return None if truth is None else (rows, truth)
 
     @cached_property
     def _impacts(self) -> dict[str, Impact | None]:
@@ -56,6 +65,10 @@ class WindowVerdict:
         return [one for one in faults if not self.costing.is_of_predictions(one)]
 
     @cached_property
+    def _used_faults(self) -> list[Finding]:
+        return [*filter(self.costing.is_used, self._faults)]
+
+    @cached_property
     def broken(self) -> tuple[list[str], float | None]:
         """The faulty inputs that touch the model, and what they cost in its first metric."""
         if not self.is_current:
@@ -70,7 +83,7 @@ class WindowVerdict:
 
     @cached_property
     def detached(self) -> Detached:
-        excused = [self.costing.rows_of(one) for one in self._faults if self.costing.is_used(one)]
+        excused = [self.costing.rows_of(one) for one in self._used_faults]
         if self.broken_before:
             return find_detached(self.study, self.pair, np.ones(len(self.pair.drawn), dtype=bool))
         return find_detached(self.study, self.pair, np.any(excused, axis=0) if excused else None)
@@ -110,9 +123,7 @@ class WindowVerdict:
         """Why the estimate cannot be trusted."""
         if self.has_broken_predictions:
             return "the predictions no longer follow from the inputs"
-        if columns := self.broken[0] or [
-            name for one in self._faults if self.costing.is_used(one) for name in one.columns[:3]
-        ]:
+        if columns := self.broken[0] or [name for one in self._used_faults for name in one.columns[:3]]:
             return f"{names(columns, most=3)} {'is' if len(columns) == 1 else 'are'} broken"
         if self.baseline.flattered:
             return "the model was trained on the reference"
@@ -135,7 +146,7 @@ class WindowVerdict:
         if not self.window.is_judged or self.baseline.flattered or self.broken_before:
             return []
         found, current = worse_segments(self.window, self.detached.hotspots), self.pair.current
-        faulty = [self.costing.rows_of(one) for one in self._faults if self.costing.is_used(one)]
+        faulty = [self.costing.rows_of(one) for one in self._used_faults]
         return [one for one in found if not any(rows[one.hotspot.inside[current]].mean() > 0.5 for rows in faulty)]
 
     @property
@@ -203,7 +214,7 @@ class WindowVerdict:
     def record(self) -> ScoredWindow:
         window, batch, task = self.window, self.pair.batch, self.study.task
         first = {"start": batch.start, "label": batch.label, "run": batch.run, "rows": len(window.rows[0])}
-        first |= {"model": self.study.gathered.model, "outputs": self.outputs}
+        first |= {"model": self.study.gathered.model, "outputs": self.outputs, "digest": batch.table.digest}
         if self.is_current:
             first |= {
                 "estimated": window.estimated,

@@ -15,12 +15,11 @@ from dsdiff_ops.stats.subgroups.discovery import rule_weight
 
 def caveats_of(schema: Schema, coding: Coding, found: Explanation, in_series: bool) -> list[str]:
     caveats = ["The search stopped at `segments.max_findings`, so there may be more."] * found.is_full
-    if schema.target is not None and not schema.labelled:
-        caveats.append(f"Outcomes were not compared, as one side has no labels in {schema.target}.")
-    elif schema.target is not None and not schema.fully_labelled and not in_series:
-        caveats.append(
-            f"The share of rows with a label in {schema.target} has changed; only those were compared on it."
-        )
+    target = None if schema.predictions or schema.model else schema.target  # the word on a model covers its labels
+    if target is not None and not schema.labelled:
+        caveats.append(f"Outcomes were not compared, as one side has no labels in {target}.")
+    elif target is not None and not schema.fully_labelled and not in_series:
+        caveats.append(f"The share of rows with a label in {target} has changed; only those were compared on it.")
     if not in_series and schema.time is None and schema.group is None and (column := dependence.ordered_column(coding)):
         caveats.append(
             f"Neighbouring reference rows are alike in {column}, so the rows may not be independent and ordinary "

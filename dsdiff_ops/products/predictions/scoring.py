@@ -51,7 +51,7 @@ def _tables(context: Context) -> list[Window]:
 
 
 def _key(table: Window) -> str:
-    return f"{table.digest}-{table.dataset.sampled}"
+    return f"{table.digest}-{table.dataset.sampled or table.rows}"
 
 
 def _folder(context: Context, model: str, table: Window) -> Folder:
