@@ -110,6 +110,7 @@ class ScoredWindow(Data):
     positive: str | None = None
     is_judged: bool = False  # it had labels enough
     fell: bool = False
+    is_doubtful: bool = False  # it did not fall, but came too near to that to show what is usual
     is_odd: bool = False  # its predictions were reported, or an input that they depend on
     broken: list[str] = []  # those inputs
     broken_cost: float | None = None
@@ -145,6 +146,7 @@ class Impact(Data):
     cost: float | None = None  # positive where it makes the metric worse
     is_estimate: bool = False
     is_of_first_metric: bool = True
+    is_restated: bool = False  # a finding on the model says the same, so this one only describes
     is_fault: bool = False  # the labels or the values show a broken column, where the finding saw a shift
 
     def __str__(self) -> str:

@@ -126,8 +126,8 @@ def _items(
 
 
 def _touches_the_model(finding: Finding) -> bool:
-    """Where that could not be worked out, it may."""
-    return finding.impact is None or finding.impact.touches
+    """For the worse. Where that could not be worked out, it may."""
+    return finding.impact is None or (finding.impact.touches and (finding.impact.cost or 0) >= 0)
 
 
 def _level(finding: Finding) -> int:

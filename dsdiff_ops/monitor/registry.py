@@ -1,6 +1,7 @@
 """What MLflow knows of a model: its version, and the training data that was logged for it. None of its code is run."""
 
 import json
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +26,7 @@ class TrainingData:
 
 
 def _registered(client: Any, uri: str) -> Any:
-    """None for a logged model's id."""
     path = uri.removeprefix("models:/")
-    if not {*path} & {"@", "/"}:
-        return None
     if "@" in path:
         return client.get_model_version_by_alias(*path.split("@", 1))
     name, _, version = path.rpartition("/")
@@ -51,7 +49,11 @@ def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
     from mlflow.models import Model
 
     try:
-        if uri.startswith("models:/") and (found := _registered(mlflow_client(registry_home(home)), uri)):
+        if re.fullmatch(r"models:/[^@/]+", uri):
+            model_id = mlflow_client(registry_home(home)).get_logged_model(uri.removeprefix("models:/")).model_id
+            return ModelVersion(uri=uri, id=model_id, model_id=model_id)
+        if uri.startswith("models:/"):
+            found = _registered(mlflow_client(registry_home(home)), uri)
             logged = found.source.removeprefix("models:/") if found.source.startswith("models:/m-") else None
             own = {"name": found.name, "version": str(found.version), "model_id": found.model_id or logged}
             identity = digest_of(found.name, str(found.version), found.creation_timestamp)

@@ -56,6 +56,7 @@ def _ranked(breaks: list[Finding], outcomes: Outcomes, policy: Policy) -> list[F
     impacts = {key: impact for one in outcomes.values() for key, impact in one.result.impacts.items()}
     findings = [one.but(impact=impacts.get(one.key)) if one.decides and one.key in impacts else one for one in findings]
     findings = [one for one in findings if one.impact or not one.decides or one.key not in impacts]
+    findings = [one.but(decides=False) if one.impact and one.impact.is_restated else one for one in findings]
     findings.sort(key=lambda one: (not one.decides, not one.payload.warning, one.payload.precedence))
     findings = distinct(findings, lambda one, earlier: one.payload.restates(one, earlier))
     return sorted(findings, key=_by_cost) if impacts else findings
@@ -64,7 +65,7 @@ def _ranked(breaks: list[Finding], outcomes: Outcomes, policy: Policy) -> list[F
 def _by_cost(finding: Finding) -> tuple[bool, bool, bool, bool, float]:
     """What is said of the model itself comes first. Costs in another metric than its first do not compare."""
     impact, is_of_data = finding.impact, finding.payload.nature(finding) != "model"
-    if impact is None or not impact.touches:
+    if impact is None or not impact.touches or not finding.decides:
         return not finding.decides, is_of_data, True, True, 0
     return False, is_of_data, False, not impact.is_of_first_metric, -(impact.cost or 0)
 

@@ -59,7 +59,7 @@ class Conclusion:
             own["awaited"] = [one.dataset.digest for one in plan.earlier]
         entry = entry_of(self.run, report, plan.occasion, self._interval, **own)
         if plan.monitor != UNNAMED and policy.remembers:
-            is_short = any(one.result.windows_needed for one in self.outcomes.values())
+            is_short = report.gathering or any(one.result.windows_needed for one in self.outcomes.values())
             entry = entry.but(learning=report.verdict == "inconclusive" and is_short and not report.error)
             shown = partial(republished, now=plan.redact)
             report = with_history(report, [*self._earlier, entry], self.journal.standing, shown)

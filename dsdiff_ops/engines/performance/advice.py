@@ -1,5 +1,7 @@
 """What to do about the model, with the evidence for it."""
 
+import numpy as np
+
 from dsdiff_ops.engines.performance.assessment import Assessment
 from dsdiff_ops.engines.performance.remedies import Remedies
 from dsdiff_ops.engines.performance.yardstick import Metric
@@ -57,6 +59,9 @@ def _order_suffered(window: Assessment, fallen: list[Metric]) -> bool:
 
 def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None, is_located: bool) -> Advice:
     remedies = Remedies(window, is_mix=cause == "mix")
+    if window.study.task.classes and np.count_nonzero(window.truth.sum(axis=0)) < 2:
+        text = "Fix the data: every label is of one class. Check how they are joined or filtered."
+        return Advice(action="fix_data", text=text)
     if not remedies.can_be_tried:
         return Advice(action="nothing", text="Nothing to change yet: there are too few labels to test a remedy.")
     if remedies.recalibrating_will_do and remedies.recalibrated is not None and not _order_suffered(window, fallen):

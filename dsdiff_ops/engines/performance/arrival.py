@@ -10,6 +10,7 @@ from dsdiff_ops.engines.performance.metrics import Predicted, has_label
 
 _CLEAR = 3.0  # standard errors
 _SCARCEST = 0.03  # a class whose labels come this much more rarely than another's cannot be weighted up
+_MISSED = 8  # labels of a class that were due
 _RANGES, _PREDICTED_RANGES = 4, 12
 Order = Literal["random", "by_input", "by_label", "one_sided"]
 
@@ -55,13 +56,24 @@ def arrival_of(
     rates = np.minimum((counts + 0.1) / (chances.sum(axis=0) + 0.1), 1)
     variance = np.sum(chances[labelled] * (1 - chances[labelled]), axis=0) + 0.5
     is_skewed = chdtrc(len(due) - 1, np.sum((counts - due) ** 2 / variance) * (1 - 1 / len(due))) < 0.01
-    is_likelier = np.sum(np.log((labels @ rates / (chances @ rates))[labelled])) > 0
-    if is_skewed and is_likelier and _follows(labelled, chances @ rates):
+    if is_skewed and ((rates < _SCARCEST * rates.max()) & (due > _MISSED) & (counts < _SCARCEST * due)).any():
+        return Arrival("one_sided", labelled * 1.0)
+    if is_skewed and _comes_by_label(labelled, labels, chances, rates):
         is_lacking = (rates < _SCARCEST * rates.max()) & (chances.mean(axis=0) > 0.01)
         return Arrival("one_sided" if is_lacking.any() else "by_label", labels @ (1 / rates))
     doubt = expected[:, 1] if predicted.task.kind == "amounts" else 1 - np.sum(expected**2, axis=1)
     signs = doubt, predicted.confidence if predicted.task.classes else predicted.scores[:, 0], chances[:, -1]
     return Arrival("by_input" if any(_goes_with(labelled, one) for one in signs) else "random", labelled * 1.0)
+
+
+def _comes_by_label(labelled: np.ndarray, labels: np.ndarray, chances: np.ndarray, rates: np.ndarray) -> bool:
+    """The chances count only as far as they still tell the labelled rows apart, as the model may have fallen too."""
+    selected = (chances * rates / (chances @ rates)[:, None])[labelled]
+    centred = selected - selected.mean(axis=0)
+    skill = float(np.clip(np.sum(centred * labels[labelled]) / max(np.sum(centred**2), 1e-9), -1, 1))
+    implied = skill * (chances @ rates) + (1 - skill) * np.mean(chances @ rates)
+    is_likelier = np.sum(np.log(labels[labelled] @ rates / implied[labelled].clip(1e-9))) > 0
+    return bool(is_likelier and _follows(labelled, implied))
 
 
 def _follows(labelled: np.ndarray, implied: np.ndarray) -> bool:

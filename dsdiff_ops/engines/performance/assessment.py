@@ -126,6 +126,16 @@ class Assessment:
 
     @cached_property
     def errors(self) -> Figures:
+        """What stands in for the labels that are still to come has an error too."""
+        if self.arrival.order != "by_input":
+            return self._errors_of_labelled
+        unknown = np.sqrt((1 - self.coverage) / len(self.rows[0]))
+        return {
+            name: float(np.hypot(one, self._luck[name] * unknown)) for name, one in self._errors_of_labelled.items()
+        }
+
+    @cached_property
+    def _errors_of_labelled(self) -> Figures:
         (predicted, truth), batch, names = self.rows, self.pair.batch, [*self.measured]
         is_apart = len(predicted) != len(batch)  # its groups and times are known only of a sample
         if self.arrival.order == "by_label" or (is_apart and (self.study.group or batch.times is not None)):

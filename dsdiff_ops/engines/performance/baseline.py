@@ -1,7 +1,7 @@
 """How the model usually does, and how much that varies from one window to the next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from dsdiff_ops.stats.forecasts import spread
 FEWEST_VARYING = 5  # windows that show a variation
 _FEWEST_OWN = 3  # runs that replace a stand-in for a model's training data
 _MEASURED_WINDOWS = 120
+_SETTLED = 28  # windows
 
 
 def output_statistics(scores: np.ndarray) -> Figures:
@@ -40,6 +41,7 @@ def excess_variation(values: list[float], errors: list[float]) -> float:
 class Baseline:
     study: Study
     reference: ReferenceFigures
+    _chosen: dict[float, tuple[list[ScoredWindow], list[ScoredWindow], bool]] = field(default_factory=dict)
 
     @cached_property
     def of_reference(self) -> list[ScoredWindow]:
@@ -101,23 +103,51 @@ class Baseline:
         accepted = gathered.accepted[0] if gathered.accepted and self._follows else -np.inf
         own = [one for one in self.of_reference if one.start >= accepted and is_sound(one)]
         runs = [one for one in self._recorded if one.start != but and (is_sound(one) or gathered.is_accepted(one))]
-        runs = [one for one in runs if one.start not in {window.start for window in own}]
+        starts = {window.start for window in own}
+        runs = [one for one in runs if one.start not in starts]
+        own, runs = own + [one for one in runs if not one.run], [one for one in runs if one.run]
+        # Later runs add nothing, or a slow decay would become what is usual.
+        runs = runs[: max(_SETTLED - len(own), 0) if self._follows and not self.flattered else _SETTLED]
         return own + runs, [] if gathered.pieces else own + runs * self._follows
 
-    def _judged(self, but: float) -> tuple[list[ScoredWindow], list[ScoredWindow]]:
-        varying, level = self.windows(lambda one: one.is_judged and not one.fell and not one.is_odd, but)
-        runs = [one for one in varying if one.run]
-        return (runs, runs) if self.flattered else (varying, level)
+    @cached_property
+    def _is_a_later_version(self) -> bool:
+        gathered = self.study.gathered
+        return any(one.model != gathered.model for one in gathered.records.values())
+
+    def _judged(self, but: float) -> tuple[list[ScoredWindow], list[ScoredWindow], bool]:
+        """The same for the metrics, and whether they are the model's own first runs in place of the reference."""
+        if but not in self._chosen:
+            varying, level = self.windows(
+                lambda one: one.is_judged and not (one.fell or one.is_odd or one.is_doubtful), but
+            )
+            runs = [one for one in varying if one.run]
+            is_own = bool(self.flattered) or (
+                self._is_a_later_version and len(runs) >= _FEWEST_OWN and not self._follows
+            )
+            self._chosen[but] = (runs, runs, True) if is_own else (varying, level, False)
+        return self._chosen[but]
 
     def is_known(self, but: float) -> bool:
         """A simple model's figures only show what is grossly wrong: a sound model may well do worse than that."""
         return len(self._judged(but)[1]) >= _FEWEST_OWN if self.flattered else bool(self.study.has_labels)
 
     def usual(self, metric: Metric, but: float) -> float:
-        values = [value for one in self._judged(but)[1] if (value := one.measured.get(metric.name)) is not None]
-        if len(values) >= (_FEWEST_OWN if self.flattered else FEWEST_VARYING):
+        _, level, is_own = self._judged(but)
+        values = [value for one in level if (value := one.measured.get(metric.name)) is not None]
+        if len(values) >= (_FEWEST_OWN if is_own else FEWEST_VARYING):
             return float(np.median(values))
         return (self.flattered or self.reference.measured).get(metric.name, np.nan)
+
+    def is_stale(self, metric: Metric, but: float) -> bool:
+        """Whether the reference is of labels that this version was not made for."""
+        usual, before = self.usual(metric, but), self.reference.measured.get(metric.name, np.nan)
+        return self._judged(but)[2] and abs(usual - before) > 2 * metric.least(usual)
+
+    def has_fallen(self, start: float) -> bool:
+        """In the last window with labels before this one."""
+        earlier = [one for one in self._recorded if one.is_judged and one.start < start]
+        return bool(earlier) and earlier[-1].fell and not self.study.gathered.is_accepted(earlier[-1])
 
     def sampling_error(self, metric: Metric, labels: float) -> float:
         """Of that many rows of the reference, on the scale of badness."""

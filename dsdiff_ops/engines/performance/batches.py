@@ -87,8 +87,6 @@ class Gathering:
         self.task = replace(self._task(), threshold=threshold)
         self.current = self._batch(context.tables["current"], "the current data")
         self.current = replace(self.current, run="", period=self.series.period if self.series else None)
-        if not len(self.current):
-            raise NotApplicableError("no current row has a prediction")
 
     def _labels(self, table: Window) -> pd.Series:
         return table.as_stored([self.context.schema.target or ""]).iloc[:, 0]

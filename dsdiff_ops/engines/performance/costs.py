@@ -1,20 +1,22 @@
 """What each finding about the data costs the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dsdiff_ops.engines.performance.assessment import Assessment
-from dsdiff_ops.engines.performance.metrics import Figures, Predicted, mixed
+from dsdiff_ops.engines.performance.metrics import Figures, mixed
 from dsdiff_ops.engines.performance.repairs import Repairs
+from dsdiff_ops.engines.performance.what_if import WhatIf
 from dsdiff_ops.model import Finding, Impact
 from dsdiff_ops.model.performance import Nature
 
 _NOTICEABLE = 0.25  # of the least fall that matters
-_USED = 0.04  # deviations by which the predictions move when a column is replaced
 _MOVED = 0.05  # deviations by which the mean prediction moves
 _FEWEST_ROWS = 20
+_UNHEARD_OF = 10  # times their share in the reference
+_CLEARLY = 1.5
 _UNTOUCHED = Impact(touches=False)
 
 
@@ -24,7 +26,8 @@ class Costing:
 
     def __post_init__(self) -> None:
         self.study, self.pair, self.schema = self.window.study, self.window.pair, self.window.study.context.schema
-        self._repairs, self._broken, self._shifts = Repairs(self.window), dict[str, bool](), dict[str, np.ndarray]()
+        self._repairs, self._broken = Repairs(self.window), dict[str, bool]()
+        self.what_if = WhatIf(self.study, self.pair)
 
     def nature(self, finding: Finding) -> Nature:
         nature, about = finding.payload.nature(finding), finding.columns[:1]
@@ -36,7 +39,10 @@ class Costing:
         return "fault" if nature == "mix" and self._is_broken_after_all(finding) else nature
 
     def _is_broken_after_all(self, finding: Finding) -> bool:
-        """A shift in one column, which the rows' arriving otherwise does not account for."""
+        """A shift or a relation that the rows' arriving otherwise does not account for."""
+        if finding.kind == "relation":  # labels that change leave the inputs' relations as they are
+            is_unheard_of = finding.change > _UNHEARD_OF * (finding.reference or 0) and finding.change > _MOVED
+            return self._broken.setdefault(finding.key, is_unheard_of or self._is_worse_than_expected)
         if len({test.column for test in finding.where}) != 1 or finding.where[0].column not in self.study.coding.names:
             return False
         if finding.key not in self._broken:
@@ -48,6 +54,18 @@ class Costing:
     @cached_property
     def _is_worse(self) -> bool:
         return self.window.is_judged and any(self._overall()[name] > 0 for name in self._noticeable(self._overall(), 1))
+
+    @cached_property
+    def _is_worse_than_expected(self) -> bool:
+        window = self.window
+        gaps, overall = self._worsening(window.by_inputs, window.measured) if self._is_worse else {}, self._overall()
+        return any(gaps[name] > overall[name] / 3 > 0 for name in self._noticeable(gaps, _CLEARLY))
+
+    @cached_property
+    def has_a_harder_mix(self) -> bool:
+        usual = self.window.reference.measured
+        expected = self._worsening(usual, self.window.by_inputs)
+        return any(expected.get(one.name, 0) >= one.least(usual.get(one.name, np.nan)) for one in self.study.metrics)
 
     def is_of_predictions(self, finding: Finding) -> bool:
         return bool({*finding.columns} & {*self.schema.predictions})
@@ -76,7 +94,9 @@ class Costing:
         rows = self.rows_of(finding)
         if nature == "labels":
             impact, order = self._of_labels(rows), self.window.arrival.order
-            return impact if order == "random" or (order == "by_input" and impact.cost and impact.touches) else None
+            # Other rows, or other rows' labels, can look like changed labels to one who does not know the model.
+            is_clear = order == "random" and not self.has_a_harder_mix
+            return impact if is_clear or (order in ("random", "by_input") and impact.touches) else None
         return self._of_a_fault(finding, rows) if nature == "fault" else self._of_a_mix(finding, rows)
 
     def _worsening(self, without: Figures, with_it: Figures) -> Figures:
@@ -119,7 +139,7 @@ class Costing:
         """The window as it is, against the window with the rule's rows weighted back to their old share."""
         window, share = self.window, finding.reference or 0.0
         is_reweighted = (~rows).sum() >= _FEWEST_ROWS and (rows.sum() >= _FEWEST_ROWS or rows.mean() > share)
-        if not is_reweighted and finding.where and not self._is_used(finding, np.ones_like(rows)):
+        if not is_reweighted and finding.where and not self.what_if.is_used(finding, np.ones_like(rows)):
             return _UNTOUCHED
         weights = np.where(rows, share / max(rows.mean(), 1e-9), (1 - share) / max(1 - rows.mean(), 1e-9))
         if window.expected is None:
@@ -128,11 +148,22 @@ class Costing:
             return Impact(touches=bool(abs(after.mean() - usual) > max(_MOVED, 2 * spread / np.sqrt(len(after)))))
         if not is_reweighted:
             return self._said(self._overall(), 1.0)
-        truth, given = (window.truth, window.arrival.weights) if window.is_judged else (window.expected, 1.0)
-        figures = (
-            self.pair.after.measure(self.study.watched, truth, given * one) for one in (weights, np.ones(len(rows)))
+
+        def costs(truth: np.ndarray, given: np.ndarray) -> Figures:
+            return self._worsening(
+                *(self.pair.after.measure(self.study.watched, truth, one) for one in (given * weights, given))
+            )
+
+        if (
+            window.is_judged
+            and (impact := self._said(costs(window.truth, window.arrival.weights), float(weights.std()))).touches
+        ):
+            return impact
+        impact = self._said(costs(window.expected, np.ones(len(rows))), 0, True)  # it has no noise of labels
+        is_one_of_many = (
+            not impact.touches and self.has_a_harder_mix and self.what_if.is_used(finding, np.ones_like(rows))
         )
-        return self._said(self._worsening(*figures), float(weights.std()))
+        return Impact(touches=True) if is_one_of_many else impact
 
     def _of_a_fault(self, finding: Finding, rows: np.ndarray) -> Impact:
         """With labels, against reference rows in place of the broken ones. Without, by breaking the reference alike."""
@@ -140,79 +171,31 @@ class Costing:
             return _UNTOUCHED
         if not self.study.has_labels:
             return Impact(touches=True)
-        simulated = self._simulated(finding, rows) if self._columns(finding) else {}
+        simulated = self._simulated(finding, rows) if self.what_if.columns(finding) else {}
         if not self.window.is_judged:
             return self._said(simulated, 0, True) if simulated else Impact(touches=True)
         measured = {one.name: self.window.cost_of_rows(rows, one) for one in self.study.metrics}
-        repaired = self._repaired(finding) if finding.kind in ("scale", "swap") or self._broken.get(finding.key) else {}
+        repaired = (
+            self._repaired(finding)
+            if finding.kind in ("scale", "swap") or (self._broken.get(finding.key) and finding.kind != "relation")
+            else {}
+        )
         measured = {name: max(cost, repaired.get(name, cost)) for name, cost in measured.items()}
         is_likely = any(simulated[name] > 0 and measured[name] > 0 for name in self._noticeable(simulated, 0))
         return self._said(measured, 0 if is_likely else float(np.sqrt(rows.mean())))
 
     def _repaired(self, finding: Finding) -> Figures:
-        """Cells that kept their order can be mapped back, and the surrogate says what the model would make of that."""
-        pair, surrogate = self.pair, self.study.surrogate
-        codes, fold, after = pair.sample.codes[pair.current], pair.fold[pair.current], pair.after
-        repaired = codes.copy()
-        for column in self._columns(finding):
-            repaired[:, column] = self._repairs.mapped_back(column)
-        mended = self._moved(after, surrogate(repaired, fold) - surrogate(codes, fold))
-        weights = self.window.arrival.weights
+        """Cells that kept their order can be mapped back."""
+        cells = {column: self._repairs.mapped_back(column) for column in self.what_if.columns(finding)}
+        sides, window = (self.what_if.with_cells(cells), self.pair.after), self.window
         return self._worsening(
-            *(one.measure(self.study.watched, self.window.truth, weights) for one in (mended, after))
+            *(one.measure(self.study.watched, window.truth, window.arrival.weights) for one in sides)
         )
 
-    def imitated_without(self, findings: list[Finding]) -> np.ndarray:
-        """The surrogate's ranks on both sides, with one usual value in every cell of their columns."""
-        codes = self.pair.sample.codes.copy()
-        for column in (column for finding in findings for column in self._columns(finding)):
-            codes[:, column] = self._usual_code(column)
-        return self.study.surrogate(codes, self.pair.fold)
-
-    def _usual_code(self, column: int) -> int:
-        past = self.study.past
-        return int(
-            np.median(past.codes[:, column])
-            if past.axes[column].ordered
-            else np.bincount(past.codes[:, column]).argmax()
-        )
-
-    def _moved(self, predicted: Predicted, shift: np.ndarray) -> Predicted:
-        moved = self.study.surrogate.scores_at(self.study.surrogate.ranks(predicted.scores) + shift)
-        return replace(predicted, scores=np.where(np.abs(shift[:, None]) > _USED, moved, predicted.scores))
-
-    def _columns(self, finding: Finding) -> list[int]:
-        names = self.study.coding.names
-        return [names.index(name) for name in finding.columns if name in names] if self.study.surrogate.trees else []
+    def _simulated(self, finding: Finding, rows: np.ndarray) -> Figures:
+        sides = self.pair.before, self.what_if.broken_alike(finding, rows)
+        return self._worsening(*(one.measure(self.study.watched, self.study.past_truth) for one in sides))
 
     def is_used(self, finding: Finding) -> bool:
         rows = self.rows_of(finding)
-        return bool(rows.any()) and self._is_used(finding, rows)
-
-    def _is_used(self, finding: Finding, rows: np.ndarray) -> bool:
-        """What the surrogate cannot see, such as a text or a column that is gone, may be."""
-        columns = (self.schema.columns.get(name) for name in finding.columns)
-        is_unseen = any(one is None or (one.left_out and one.kind not in ("id", "time")) for one in columns)
-        if is_unseen or not finding.columns or not self.study.surrogate.trees:
-            return True
-        return bool(self._columns(finding)) and float(np.sqrt(np.mean(self._shift(finding, rows) ** 2))) >= _USED
-
-    @cached_property
-    def _intact(self) -> np.ndarray:
-        return self.study.surrogate(self.study.past.codes, self.study.past_fold)
-
-    def _shift(self, finding: Finding, rows: np.ndarray) -> np.ndarray:
-        """How the reference's predictions would move with these rows' cells, with gaps filled by something usual."""
-        if finding.key not in self._shifts:
-            past, random = self.study.past, np.random.default_rng(0)
-            codes, donors = past.codes.copy(), random.choice(np.flatnonzero(self.pair.current)[rows], len(past.codes))
-            for column in self._columns(finding):
-                cells = self.pair.sample.codes[donors, column]
-                codes[:, column] = np.where(cells == past.axes[column].missing, self._usual_code(column), cells)
-            self._shifts[finding.key] = self.study.surrogate(codes, self.study.past_fold) - self._intact
-        return self._shifts[finding.key]
-
-    def _simulated(self, finding: Finding, rows: np.ndarray) -> Figures:
-        study, before, shift = self.study, self.pair.before, self._shift(finding, rows)
-        broken = self._moved(before, shift * (np.random.default_rng(0).random(len(shift)) < rows.mean()))
-        return self._worsening(*(one.measure(study.watched, study.past_truth) for one in (before, broken)))
+        return bool(rows.any()) and self.what_if.is_used(finding, rows)

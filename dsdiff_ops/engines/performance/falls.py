@@ -14,6 +14,7 @@ from dsdiff_ops.engines.performance.yardstick import Metric
 # Of alpha. The rest goes to the segments, and to the predictions themselves.
 OF_LEVELS, OF_GAPS, OF_SEGMENTS, OF_OUTPUTS = 0.3, 0.2, 0.25, 0.25
 _LOST, _LOST_OF_A_SIMPLE_MODEL = 0.8, 0.5
+_GOES_ON, _DOUBTFUL = 1.0, 2.0  # deviations
 _CLEAR = 2.5  # standard errors
 Bound = Literal["ordinary", "min", "max", "drop"]
 
@@ -83,8 +84,25 @@ class Judge:
         if not self._matters(fall) or not self.has_a_baseline:
             return None
         excess = float(metric.badness(value) - metric.badness(fall.usual))
-        p_value = self._p_value(excess, self.deviation(metric, own_error, labels), OF_LEVELS)
-        return Fall(metric, value, fall.usual, p_value=p_value) if p_value else None
+        deviation = self.deviation(metric, own_error, labels)
+        if p_value := self._p_value(excess, deviation, OF_LEVELS):
+            return Fall(metric, value, fall.usual, p_value=p_value)
+        # It takes less to keep a fall open than to report one.
+        goes_on = self.window.is_judged and self.baseline.has_fallen(self._start) and excess > _GOES_ON * deviation
+        return fall if goes_on else None
+
+    @property
+    def is_doubtful(self) -> bool:
+        window = self.window
+        for metric in (one for one in window.study.metrics if one.name in window.measured and self.has_a_baseline):
+            value, usual = window.measured[metric.name], self.usual(metric)
+            deviation = self.deviation(metric, 0, window.labels)
+            if (
+                metric.worsening(usual, value) >= metric.least(usual)
+                and metric.badness(value) - metric.badness(usual) > _DOUBTFUL * deviation
+            ):
+                return True
+        return False
 
     def _beyond_its_inputs(self, metric: Metric) -> Fall | None:
         """Where the inputs make a metric swing, a real fall can lie within the swings but far from its estimate."""

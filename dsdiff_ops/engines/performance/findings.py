@@ -108,7 +108,7 @@ def of_predictions(verdict: WindowVerdict) -> list[Finding]:
             found.append(
                 Finding(payload=payload, picture=picture, **{"p_value": hotspot.p_value} | _placed(verdict, hotspot))
             )
-    if detached.hotspots or verdict.is_said or (moved := verdict.moved) is None:
+    if detached.hotspots or verdict.data.on_predictions or (moved := verdict.moved) is None:
         return found
     task, schema = verdict.study.task, verdict.study.context.schema
     column, (change, _, place) = next(iter(schema.predictions), "prediction"), moved.statistic.partition(" ")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from dsdiff_ops.engines.performance.baseline import FEWEST_VARYING, Baseline, excess_variation, output_statistics
 from dsdiff_ops.engines.performance.falls import OF_OUTPUTS
@@ -12,7 +13,7 @@ from dsdiff_ops.stats.confirmer import UNUSUAL
 
 _LEAST_MISFIT = 0.25  # of the predictions' variance; shuffled ones add up to 2
 _LEAST_RATIO = 1.5
-_REVERSED = -0.4
+_REVERSED, _IN_ORDER = -0.4, 0.7
 _LEAST_SHIFT = 0.2  # in deviations of the predictions
 _CLEAR = 4.0  # standard errors
 _FEWEST_ROWS = 20
@@ -49,11 +50,11 @@ def stand_ins(pair: Pair, imitated: np.ndarray) -> np.ndarray | None:
     return pair.truth[donors[places.clip(0, len(donors) - 1)]]
 
 
-def find_detached(study: Study, pair: Pair, excused: np.ndarray | None = None) -> Detached:
+def find_detached(study: Study, pair: Pair, excused: np.ndarray) -> Detached:
     """`excused` are the window's rows with a broken input."""
     surrogate, current, codes = study.surrogate, pair.current, pair.sample.codes
     ranks, imitated = surrogate.ranks(pair.predicted.scores), surrogate(codes, pair.fold)
-    counted = np.append(np.ones((~current).sum(), bool), np.ones(current.sum(), bool) if excused is None else ~excused)
+    counted = np.append(np.ones((~current).sum(), bool), ~excused)
     if surrogate.trees is None or (counted & current).sum() < _FEWEST_ROWS:
         return Detached([], imitated, ranks)
     errors = np.abs(ranks - imitated)
@@ -62,8 +63,10 @@ def find_detached(study: Study, pair: Pair, excused: np.ndarray | None = None) -
     def misfits(hotspot: Hotspot, errors_now: np.ndarray) -> bool:
         earlier = errors[hotspot.inside & ~current]
         before = max(np.mean(earlier**2) if len(earlier) else 0, np.mean(errors[~current] ** 2))
-        after = np.mean(errors_now[hotspot.inside & current & counted] ** 2)
-        return bool(after >= max(before + _LEAST_MISFIT, _LEAST_RATIO * before))
+        after = np.mean(errors_now[rows := hotspot.inside & current & counted] ** 2)
+        # Predictions that keep their order must be far off, as the surrogate's own errors can look like that.
+        least = _LEAST_MISFIT * (3 if (Detached([], imitated, ranks).agreement(rows) or 0) > _IN_ORDER else 1)
+        return bool(after >= max(before + least, _LEAST_RATIO * before))
 
     evidence, alpha = evidence_of_size(errors, usual, max(1.0, 2 * usual)), study.options.alpha * OF_OUTPUTS
     found = [one for one in hotspots(pair, evidence, counted, alpha, is_exact=True) if misfits(one, errors)]
@@ -107,9 +110,21 @@ def find_moved(baseline: Baseline, pair: Pair, now: dict[str, float]) -> Moved |
         sampling = np.sqrt(effect * (per_row[0] ** 2 / rows[0] + max(per_row) ** 2 / rows[1]))
         change = abs(float(scale(now[name] + 1e-12) - scale(usual + 1e-12)))
         least = np.log(_LEAST_RATIO) if is_spread else _LEAST_SHIFT * deviation
-        if change >= max(least, np.hypot(UNUSUAL * varies, _CLEAR * sampling), 1e-9) and rows[1] >= _FEWEST_ROWS:
+        if change >= max(least, np.hypot(UNUSUAL * varies, _CLEAR * sampling), 1e-9) and _moved_in_rank(
+            sides[0][place % len(sides[0])], sides[1][place % len(sides[0])], is_spread
+        ):
             found.append(Moved(name, usual, now[name], abs(now[name] - usual) / max(deviation, 1e-12)))
     return max(found, key=lambda one: (one.statistic != "spread", one.size), default=None)
+
+
+def _moved_in_rank(before: np.ndarray, after: np.ndarray, is_spread: bool) -> bool:
+    """A few extreme rows can move a mean or a spread, but no ranks."""
+    ranks = rankdata(np.concatenate([before, after]))
+    ranks = np.abs(ranks - ranks.mean()) if is_spread else ranks
+    change = abs(ranks[len(before) :].mean() - ranks[: len(before)].mean()) / max(ranks.std(), 1e-9)
+    return bool(
+        len(after) >= _FEWEST_ROWS and change > max(_LEAST_SHIFT / 4, 3 * np.sqrt(1 / len(before) + 1 / len(after)))
+    )
 
 
 def _of_the_spread(columns: np.ndarray) -> float:

@@ -6,9 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from dsdiff_ops.engines.performance import findings, pictures, wording
+from dsdiff_ops.engines.performance.advice import for_missing_predictions
 from dsdiff_ops.engines.performance.assessment import Assessment, ReferenceFigures, interval
 from dsdiff_ops.engines.performance.baseline import Baseline
 from dsdiff_ops.engines.performance.batches import Batch, Gathering
+from dsdiff_ops.engines.performance.costs import Costing
+from dsdiff_ops.engines.performance.data_findings import DataFindings
 from dsdiff_ops.engines.performance.hindsight import Hindsight
 from dsdiff_ops.engines.performance.payloads import statistic
 from dsdiff_ops.engines.performance.study import Options, Study
@@ -22,13 +25,16 @@ _NOTHING_NOW = Advice(action="nothing", text="It needs nothing for now.")
 
 def judge_model(context: Context, options: Options) -> Result:
     gathered = Gathering(context, options.threshold)
+    if not len(gathered.current):
+        health = Health(text="No current row has a prediction.", cause="predictions", advice=for_missing_predictions())
+        return Result(health=health, rows_needed=options.min_labels)
     renewed = [one for one in gathered.renewed if gathered.is_of_this_model(one)]
     study = Study(context, options, gathered, [gathered.current, *renewed])
     baseline = Baseline(study, reference := ReferenceFigures(study))
 
     def verdict(batch: Batch, of_its_data: list[Finding]) -> WindowVerdict:
         window = Assessment(study, reference, study.pair(batch))
-        return WindowVerdict(baseline, window, of_its_data, gathered.record_of(batch))
+        return WindowVerdict(baseline, window, DataFindings(Costing(window), of_its_data), gathered.record_of(batch))
 
     return Conclusions(verdict(gathered.current, [*context.findings]), [verdict(one, []) for one in renewed]).result()
 
@@ -119,7 +125,7 @@ class Conclusions:
 
     def _health(self) -> Health:
         now, judged = self.now, [one for one in self.earlier if one.window.is_judged]
-        earlier = next(reversed(self._fallen or judged), None)
+        earlier = next(reversed(self._fallen or [one for one in judged if not one.fell]), None)
         leading = earlier if earlier and earlier.fell and not (now.window.is_judged and now.fell) else now
         metric, window = wording.spoken_of(leading), leading.window
         is_trusted = window.is_judged or not (window.estimated and leading.distrust)

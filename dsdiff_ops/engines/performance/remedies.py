@@ -96,6 +96,8 @@ class Remedies:
         """More rows help any model a little. It must also win back much of the fall, or beat the deployed one."""
         if not self.pair.sample.columns or not (gain := self.gain(*self.simple)):
             return False
+        if self.is_mix and self._losses(self.simple[1]).mean() > self._losses(self.deployed).mean():
+            return False
         return bool(
             gain >= _OF_THE_FALL * self._fall > 0 or (not self.is_mix and self.gain(self.deployed, self.simple[1]))
         )
@@ -112,6 +114,9 @@ class Remedies:
     def labels_follow_nothing(self) -> bool:
         """Neither the model nor one that has seen them does better than a constant, where the reference's did."""
         truth = self.pair.truth[self.recent]
+        together = np.sum((self.deployed - self.deployed.mean(axis=0)) * (truth - truth.mean(axis=0)), axis=1)
+        if abs(together.sum()) > 3 * np.sqrt(together @ together):  # they follow the predictions, if in reverse
+            return False
         constant = np.broadcast_to(truth.mean(axis=0) if self.task.classes else np.median(truth), truth.shape)
         tried = [self.deployed, *([] if self.recalibrated is None else [self.recalibrated])]
         tried += self.simple if self.pair.sample.columns else ()

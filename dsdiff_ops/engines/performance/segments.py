@@ -45,6 +45,24 @@ def _is_worse(window: Assessment, evidence: np.ndarray, inside: np.ndarray) -> b
     )
 
 
+def _leans_everywhere(window: Assessment, inside: np.ndarray) -> bool:
+    """A base rate or a level that moved in all rows hurts most where the model was surest of the opposite."""
+    pair = window.pair
+    assert pair.expected is not None
+    if window.study.task.kind == "amounts":
+        errors = (pair.truth - pair.predicted.scores) / pair.expected[:, 1:2]
+        errors, spread = errors - errors[pair.labelled & ~pair.current].mean(), np.ones_like(errors)
+    else:
+        errors, spread = pair.truth - pair.expected, pair.expected * (1 - pair.expected)
+    sides = [rows & pair.current & pair.labelled for rows in (inside, ~inside)]
+    within, outside = (errors[rows].sum(axis=0) / (spread[rows].sum(axis=0) + 1e-9) for rows in sides)
+    if window.study.task.classes:  # one step of Newton's method overshoots, far from the expected
+        within, outside = np.arcsinh(within), np.arcsinh(outside)
+    lead = np.abs(within).argmax()
+    own = errors[sides[1], lead]
+    return bool(abs(own.sum()) > 4 * np.sqrt(own @ own) and outside[lead] / within[lead] > 0.25)
+
+
 def _measured(window: Assessment, hotspot: Hotspot) -> WorseSegment | None:
     pair, study, inside = window.pair, window.study, hotspot.inside
     assert pair.expected is not None and window.expected is not None
@@ -68,4 +86,5 @@ def worse_segments(window: Assessment, detached: list[Hotspot]) -> list[WorseSeg
     if not detached and window.arrival.order != "by_label":
         alpha = window.study.options.alpha * OF_SEGMENTS
         found = [one for one in hotspots(pair, evidence, pair.labelled, alpha) if one.rule]
+        found = [] if found and _leans_everywhere(window, np.any([one.inside for one in found], axis=0)) else found
     return [*filter(None, (_measured(window, one) for one in found))]

@@ -9,16 +9,17 @@ from dsdiff_ops.engines.performance import advice
 from dsdiff_ops.engines.performance.assessment import Assessment, interval
 from dsdiff_ops.engines.performance.baseline import Baseline, gaps_between, output_statistics
 from dsdiff_ops.engines.performance.causes import split
-from dsdiff_ops.engines.performance.costs import Costing
+from dsdiff_ops.engines.performance.data_findings import DataFindings
 from dsdiff_ops.engines.performance.falls import Fall, Judge
 from dsdiff_ops.engines.performance.outputs import Detached, Moved, find_detached, find_moved, stand_ins
 from dsdiff_ops.engines.performance.segments import WorseSegment, worse_segments
 from dsdiff_ops.engines.performance.yardstick import Metric
-from dsdiff_ops.model import Advice, Finding, Impact, ScoredWindow
+from dsdiff_ops.model import Advice, Impact, ScoredWindow
 from dsdiff_ops.model.performance import Cause
 from dsdiff_ops.model.wording import names
 
 _UNLIKE = 0.15  # of the rows: with that many unfamiliar, an estimate is a guess
+_ALIKE = 0.9  # of the reference, that its rows are worth once weighted to resemble the window
 _OF_THE_FALL = 0.35  # that faults must cost, to be its cause
 
 
@@ -26,89 +27,52 @@ _OF_THE_FALL = 0.35  # that faults must cost, to be its cause
 class WindowVerdict:
     baseline: Baseline
     window: Assessment
-    findings: list[Finding]  # about its data, where it is the current one
+    data: DataFindings  # empty for an earlier window
     known: ScoredWindow | None  # what earlier runs recorded of it
 
     def __post_init__(self) -> None:
-        self.study, self.pair = self.window.study, self.window.pair
-        self.judge, self.costing, self.is_current = (
-            Judge(self.baseline, self.window),
-            Costing(self.window),
-            self.pair.batch.run == "",
-        )
+        self.study, self.pair, self.judge = self.window.study, self.window.pair, Judge(self.baseline, self.window)
+        self.is_current = self.pair.batch.run == ""
         if self.is_current:
             self.window.stand_ins = self._stand_ins()
 
     def _stand_ins(self) -> tuple[np.ndarray, np.ndarray] | None:
         """A prediction that is wrong, or rests on a broken input, does not tell its label. The other inputs do."""
-        rows, imitated = self.detached.rows[self.pair.current], self.detached.imitated
-        if not rows.any() and self._used_faults and self.study.surrogate.trees:
-            rows = np.any([self.costing.rows_of(one) for one in self._used_faults], axis=0)
-            imitated = self.costing.imitated_without(self._used_faults)
+        rows, imitated, data = self.detached.rows[self.pair.current], self.detached.imitated, self.data
+        if not rows.any() and data.used_faults and self.study.surrogate.trees:
+            rows, imitated = np.any(data.faulty_rows, axis=0), data.costing.what_if.imitated_without(data.used_faults)
         truth = stand_ins(self.pair, imitated) if rows.any() else None
         return None if truth is None else (rows, truth)
 
-    @cached_property
-    def _impacts(self) -> dict[str, Impact | None]:
-        return self.costing.impacts(self.findings)
-
     @property
     def impacts(self) -> dict[str, Impact | None]:
-        """What another engine says of the predictions gives way to a better account of them."""
-        return self._impacts | {
-            one.key: None for one in self._of_predictions if self.detached.hotspots or self.broken[0]
-        }
+        """What another engine says of the predictions gives way to a better account of them.
 
-    @cached_property
-    def _faults(self) -> list[Finding]:
-        faults = (one for one in self.findings if self.costing.nature(one) == "fault")
-        return [one for one in faults if not self.costing.is_of_predictions(one)]
+        A monitor also has one incident for changed labels that hurt, however their rule varies from day to day.
+        """
+        impacts, series = dict(self.data.impacts), self.study.context.series
+        if self.detached.hotspots or self.broken[0]:
+            impacts |= dict.fromkeys(one.key for one in self.data.on_predictions)
+        for finding in self.data.of_nature("labels") if series and series.is_kept and self.fell else ():
+            impacts[finding.key] = (impact := impacts[finding.key]) and impact.but(is_restated=True)
+        return impacts
 
-    @cached_property
-    def _used_faults(self) -> list[Finding]:
-        return [*filter(self.costing.is_used, self._faults)]
-
-    @cached_property
+    @property
     def broken(self) -> tuple[list[str], float | None]:
-        """The faulty inputs that touch the model, and what they cost in its first metric."""
-        if not self.is_current:
-            return (self.known.broken, self.known.broken_cost) if self.known else ([], None)
-        hurting = [(one, impact) for one in self._faults if (impact := self._impacts[one.key]) and impact.touches]
-        costs = [
-            impact.cost or 0 for _, impact in hurting if impact.metric and impact.metric == self.study.primary.name
-        ]
-        return list(dict.fromkeys(name for one, _ in hurting for name in one.columns[:3])), sum(
-            costs
-        ) if costs else None
+        return self.data.broken if self.is_current or not self.known else (self.known.broken, self.known.broken_cost)
+
+    @property
+    def _was_broken(self) -> bool:
+        return not self.is_current and bool(self.broken[0])
 
     @cached_property
     def detached(self) -> Detached:
-        excused = [self.costing.rows_of(one) for one in self._used_faults]
-        if self.broken_before:
-            return find_detached(self.study, self.pair, np.ones(len(self.pair.drawn), dtype=bool))
-        return find_detached(self.study, self.pair, np.any(excused, axis=0) if excused else None)
-
-    @property
-    def broken_before(self) -> bool:
-        return not self.is_current and bool(self.known and self.known.broken)
-
-    @property
-    def _of_predictions(self) -> list[Finding]:
-        return [one for one in self.findings if self.costing.is_of_predictions(one) and not one.payload.about_cells]
-
-    @property
-    def is_said(self) -> bool:
-        """Whether another engine has reported the predictions' values."""
-        return bool(self._of_predictions)
+        excused = np.any([np.full(len(self.pair.drawn), self._was_broken), *self.data.faulty_rows], axis=0)
+        return find_detached(self.study, self.pair, excused)
 
     @cached_property
     def has_broken_predictions(self) -> bool:
-        is_stuck = not self.broken[0] and any(self.costing.nature(one) == "fault" for one in self._of_predictions)
-        return bool(self.detached.hotspots) or is_stuck
-
-    @property
-    def lacks_predictions(self) -> bool:
-        return any(self.costing.is_of_predictions(one) and one.payload.about_cells for one in self.findings)
+        return bool(self.detached.hotspots) or self.data.has_stuck_predictions
 
     @cached_property
     def outputs(self) -> dict[str, float]:
@@ -116,17 +80,20 @@ class WindowVerdict:
 
     @cached_property
     def moved(self) -> Moved | None:
-        return find_moved(self.baseline, self.pair, self.outputs)
+        """A model is surer of its training rows than of any others."""
+        return None if self.baseline.flattered else find_moved(self.baseline, self.pair, self.outputs)
 
     @cached_property
     def distrust(self) -> str | None:
         """Why the estimate cannot be trusted."""
         if self.has_broken_predictions:
             return "the predictions no longer follow from the inputs"
-        if columns := self.broken[0] or [name for one in self._used_faults for name in one.columns[:3]]:
+        if columns := self.data.faulty_columns:
             return f"{names(columns, most=3)} {'is' if len(columns) == 1 else 'are'} broken"
         if self.baseline.flattered:
             return "the model was trained on the reference"
+        if self.study.metrics and self.baseline.is_stale(self.study.primary, self.pair.batch.start):
+            return "this version does not do as it did on the reference"
         if (share := self.window.unfamiliar.mean()) >= _UNLIKE:
             return f"{share:.0%} of the rows are unlike any in the reference"
         return None
@@ -143,10 +110,10 @@ class WindowVerdict:
     @cached_property
     def segments(self) -> list[WorseSegment]:
         """Rows of a broken input are not named a second time."""
-        if not self.window.is_judged or self.baseline.flattered or self.broken_before:
+        if not self.window.is_judged or self.baseline.flattered or self._was_broken:
             return []
         found, current = worse_segments(self.window, self.detached.hotspots), self.pair.current
-        faulty = [self.costing.rows_of(one) for one in self._used_faults]
+        faulty = self.data.faulty_rows
         return [one for one in found if not any(rows[one.hotspot.inside[current]].mean() > 0.5 for rows in faulty)]
 
     @property
@@ -164,16 +131,25 @@ class WindowVerdict:
     @property
     def _other_costs(self) -> float:
         """What can be put down to something other than a fault."""
-        others = (self.impacts[one.key] for one in self.findings if self.costing.nature(one) != "fault")
-        costs = [one.cost or 0 for one in others if one and one.touches] + [one.cost for one in self.segments]
-        return sum(costs) if self.is_current else np.inf
+        return self.data.other_costs + sum(one.cost for one in self.segments) if self.is_current else np.inf
+
+    @property
+    def _moved_by_itself(self) -> bool:
+        """The predictions changed and no input that was compared did, though those should be all that there are."""
+        schema, is_calm = self.study.context.schema, not self.data.of_nature("mix")
+        return bool(
+            self.is_current
+            and (schema.contents or schema.model)
+            and is_calm
+            and self.pair.ratio.effective_share > _ALIKE
+        )
 
     @cached_property
     def cause(self) -> Cause | None:
-        if not self.fell:
-            return None
-        if self.has_broken_predictions:
+        if self.has_broken_predictions and (self.fell or self.is_current):
             return "predictions"
+        if not self.fell:
+            return "inputs" if self.broken[0] else None
         (columns, cost), first = self.broken, self.falls[0] if self.falls else None
         is_minor = cost is not None and (
             first is None or (first.metric == self.study.primary and cost < _OF_THE_FALL * first.size)
@@ -184,16 +160,19 @@ class WindowVerdict:
             inside = np.any([one.hotspot.inside[self.pair.current] for one in self.segments], axis=0)
             return "unfamiliar" if self.window.unfamiliar[inside].mean() > 0.5 else "labels"
         largest = max(self.split, key=self.split.__getitem__, default=None)
-        return largest if largest and self.split[largest] >= first.metric.least(first.usual) / 2 else None
+        noise = 2 * np.nan_to_num(self.window.errors.get(first.metric.name, 0)) * (first.bound != "ordinary")
+        if not largest or not self.split[largest] >= max(first.metric.least(first.usual) / 2, noise):
+            return None
+        return "predictions" if largest == "mix" and self._moved_by_itself else largest
 
     @cached_property
     def advice(self) -> Advice | None:
-        if self.cause == "predictions" or (self.is_current and not self.fell and self.has_broken_predictions):
+        if self.cause == "predictions":
             return advice.for_broken_predictions()
-        if self.cause == "inputs" or (not self.fell and self.broken[0]):
+        if self.cause == "inputs":
             return advice.for_broken_inputs(*self.broken, self.study.primary if self.study.metrics else None)
         if not self.fell:
-            return advice.for_missing_predictions() if self.lacks_predictions else None
+            return advice.for_missing_predictions() if self.data.lacks_predictions else None
         return (
             advice.after_trying(self.window, self.fallen, self.cause, bool(self.segments))
             if self.window.is_judged
@@ -228,4 +207,5 @@ class WindowVerdict:
             | {"gaps": gaps_between(self.study.metrics, window.measured, window.by_inputs)}
             | {"positive": task.classes[1] if task.is_binary and self.study.has_labels else None}
             | {"is_judged": window.is_judged, "fell": window.is_judged and self.fell}
+            | {"is_doubtful": window.is_judged and self.judge.is_doubtful}
         )

@@ -6,12 +6,13 @@ from dsdiff_ops.engines.performance.batches import COMPLETE
 from dsdiff_ops.engines.performance.verdict import WindowVerdict
 from dsdiff_ops.engines.performance.yardstick import Metric
 from dsdiff_ops.model.performance import figure, title
-from dsdiff_ops.model.wording import joined
+from dsdiff_ops.model.wording import joined, percent
 
 _FIRST = {
     "by_input": ", allowing for which rows got theirs first",
     "by_label": ", allowing for which labels come first",
 }
+_WORSE_THAN_CHANCE = 0.4
 _BLIND = "an estimate cannot see a change in how labels follow from the inputs"
 
 
@@ -33,7 +34,9 @@ def _state(verdict: WindowVerdict, metric: Metric, value: float) -> str:
         return "worse in some rows"
     usual = verdict.judge.usual(metric)
     if not np.isfinite(usual) or not verdict.judge.has_a_baseline:
-        return "without a baseline so far"
+        return ""
+    if metric.name == "roc_auc" and max(value, usual) < _WORSE_THAN_CHANCE:
+        return "worse than chance, as it was in the reference (check `positive`)"
     return "within its ordinary range" if metric.worsening(usual, value) >= metric.least(usual) else "sound"
 
 
@@ -45,16 +48,21 @@ def measured(verdict: WindowVerdict, metric: Metric) -> str:
     verb, when = ("is", "") if verdict.is_current else ("was", f" in the window of {verdict.pair.batch.label}")
     state = _state(verdict, metric, value)
     amount = f"its {title(metric.name)} {verb} {figure(value)}{part}{_against(verdict, metric)}"
-    return f"the model {verb} {state}{when}: {amount}"
+    return (
+        f"the model {verb} {state}{when}: {amount}" if state else f"the model has no baseline yet, and{when} {amount}"
+    )
 
 
 def estimated(verdict: WindowVerdict, metric: Metric) -> str:
     value, ends = verdict.window.estimated[metric.name], verdict.intervals.get(metric.name)
     text = f"its {title(metric.name)} is estimated at {figure(value)}"
     text += (f" ({figure(ends[0])} to {figure(ends[1])})" if ends else "") + _against(verdict, metric)
+    if verdict.window.labels:
+        why = "nearly all of one class" if verdict.window.arrival.order == "one_sided" else "too few to measure it"
+        text += f", as the labels of {percent(verdict.window.coverage)} of the rows are {why}"
     if verdict.distrust:
         return f"the model is in doubt: {text}, but that cannot be trusted, as {verdict.distrust}"
-    return f"the model looks {_state(verdict, metric, value)}: {text}, though {_BLIND}"
+    return f"the model looks {_state(verdict, metric, value) or 'as expected'}: {text}, though {_BLIND}"
 
 
 def health(now: WindowVerdict, earlier: WindowVerdict | None) -> str:
@@ -65,7 +73,7 @@ def health(now: WindowVerdict, earlier: WindowVerdict | None) -> str:
     elif metric:
         text = measured(now, metric) if now.window.is_judged else estimated(now, metric)
     else:
-        state = "have changed" if now.has_broken_predictions or now.moved or now.is_said else "are as usual"
+        state = "have changed" if now.has_broken_predictions or now.moved or now.data.on_predictions else "are as usual"
         lacking = "too few labels have arrived" if now.study.context.schema.target else "there is no `target`"
         text = f"the model's predictions {state}, and as {lacking}, its quality is unknown"
     return f"{text[0].upper()}{text[1:]}."
@@ -77,14 +85,6 @@ def notes(now: WindowVerdict) -> list[str]:
     if skipped := [title(one.name) for one in study.metrics if window.measured and one.name not in window.measured]:
         why = "a label is zero" if study.task.kind == "amounts" else "the current labels are all of one class"
         found.append(f"{joined(skipped)} cannot be measured, as {why}.")
-    if window.arrival.order == "one_sided":
-        found.append(
-            f"{window.coverage:.0%} of the rows have a label, but hardly any of one class, so nothing is measured yet."
-        )
-    elif 0 < window.labels < study.options.min_labels:
-        found.append(
-            f"{window.labels} rows have a label, and it takes {study.options.min_labels} to judge the model by them."
-        )
     if now.baseline.flattered:
         found.append(
             "The model does far better on the reference than a simple one does on unseen rows, as it was trained on "

@@ -33,11 +33,15 @@ class LoadedModel:
     def predict(self, table: Window, schema: Schema) -> tuple[np.ndarray, list[str] | None]:
         """Chances where the model has them: MLflow's own `predict` gives a classifier's classes."""
         inputs, native = self._inputs(table, schema), self._native
+        # LightGBM wants texts as categories, if it was fitted on such, and matches them by their values.
+        takes_categories = bool(getattr(getattr(native, "booster_", native), "pandas_categorical", None))
+        if takes_categories:
+            inputs = inputs.astype(dict.fromkeys(inputs.select_dtypes(object), "category"))
         try:
             with warnings.catch_warnings(action="ignore"):
                 if hasattr(native, "predict_proba") and hasattr(native, "classes_"):
                     return np.asarray(native.predict_proba(inputs), float), [str(one) for one in native.classes_]
-                outputs = self.pyfunc.predict(inputs)
+                outputs = (native if takes_categories else self.pyfunc).predict(inputs)
         except Exception as error:
             raise InputError(
                 f"The model ({self.version}) fails on the {table.side} rows ({_quoted(error)}). Check that they have "
@@ -49,7 +53,10 @@ class LoadedModel:
         signature = self.pyfunc.metadata.get_input_schema()
         is_named = signature is not None and signature.has_input_names() and not signature.is_tensor_spec()
         compared = [name for name in schema.columns if name in schema.features or name in schema.contents]
-        wanted = signature.input_names() if is_named else list(getattr(self._native, "feature_names_in_", compared))
+        native = self._native
+        fitted = native.feature_name() if hasattr(native, "pandas_categorical") else compared
+        fitted = getattr(native, "feature_names_in_", fitted if {*fitted} <= {*schema.columns} else compared)
+        wanted = signature.input_names() if is_named else list(fitted)
         held = table.stored_rows(table.held)
         found = match_names(map(clean_name, wanted), held.columns)
         optional = signature.optional_input_names() if is_named else ()

@@ -64,7 +64,7 @@ def _frame(outputs: np.ndarray, classes: list[str] | None) -> pd.DataFrame:
     from dsdiff_ops.sources.types import to_stored
 
     frame = pd.DataFrame(outputs, columns=classes or [NO_CLASS])
-    return frame if classes else to_stored(frame[NO_CLASS]).to_frame()
+    return frame if classes else to_stored(frame[NO_CLASS]).to_frame(NO_CLASS)
 
 
 def in_columns(cells: pd.DataFrame, schema: Schema) -> pd.DataFrame:

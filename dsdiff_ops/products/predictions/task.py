@@ -127,6 +127,8 @@ def task_of(
     """From rows that show how the model should do. `later` holds other labels, which may add a class."""
     first, known = outputs.iloc[:, 0], [*labels.dropna().unique()]
     others = [value for cells in later for value in cells.dropna().unique()]
+    has_many = len({*map(spelled, known[:100])}) > 2  # true beside 1 is one class, though the column is of numbers
+    is_amount = is_amount and has_many
     if outputs.shape[1] > 1:
         task = _classes("chances", outputs.columns)
         spellings = {_place(value, task.classes): value for value in known}
@@ -134,7 +136,7 @@ def task_of(
         return _with_rarer_positive(task, labels, positive)
     positive = positive if outputs.columns[0] == NO_CLASS else outputs.columns[0]
     has_fractions = _is_numeric(first) and bool(np.nansum(as_numbers(first) % 1))
-    if _is_numeric(first) and (is_amount or (has_fractions and len(known) > 2 and _is_numeric(labels))):
+    if _is_numeric(first) and (is_amount or (has_fractions and has_many and _is_numeric(labels))):
         return Task("amounts")
     if is_amount:
         raise InputError("The target is an amount, and the predictions are no numbers. Check `prediction`.")
