@@ -140,6 +140,16 @@ def test_a_backtest_hides_labels_for_their_delay_even_past_the_rolling_reference
     assert sum("performance/roc_auc/current" in one.metrics for one in result.windows) == len(result.windows) - 17
 
 
+def test_a_slow_decay_is_one_incident_that_stays_open():
+    table = days(44, 500)
+    age = (table["day"] - pd.Timestamp("2026-03-14")).dt.days.clip(0)
+    table = flipped(table, np.random.default_rng(0).random(len(table)) < 0.007 * age)
+    result = backtest(table, "day", "1d", since="2026-03-14", target="status", prediction="score")
+    said = [event for window in result.windows for event in window.events.values()]
+    assert said[-3:].count("new") == 1 and said[-1] != "resolved"
+    assert all(window.findings[0].kind == "performance" for window in result.windows[-15:])
+
+
 def test_labels_join_by_keys_of_other_types_and_from_a_database(tmp_path):
     import sqlite3
 
@@ -223,6 +233,24 @@ def test_a_registered_model_scores_both_sides_and_a_new_version_starts_anew(regi
     assert "cannot be read from MLflow" in watch(table, table, prediction=None, model="models:/churn@gone").error
 
 
+def test_a_model_with_one_output_and_categories_by_its_logged_id(register):
+    import lightgbm
+
+    training, reference, current = (customers(1_500, seed).drop(columns="score") for seed in (1, 2, 3))
+    inputs = lambda rows: rows[[*INPUTS, "plan"]].astype({"plan": "category"})  # noqa: E731
+    booster = lightgbm.train(
+        {"objective": "binary", "verbosity": -1},
+        lightgbm.Dataset(inputs(training), training["status"] == "churned"),
+        20,
+    )
+    with mlflow.start_run(experiment_id="0"):
+        uri = mlflow.lightgbm.log_model(booster, name="model", pip_requirements=[]).model_uri
+    report = watch(reference, current, prediction=None, model=uri)
+    assert report.metrics["performance/roc_auc/current"] == pytest.approx(
+        auc(current, booster.predict(inputs(current)))
+    )
+
+
 def test_a_models_training_data_is_checked_and_does_not_flatter_it(register, tmp_path, monkeypatch):
     training = customers(3_000, 1).drop(columns="score")
     training.to_csv(tmp_path / "training.csv", index=False)
@@ -234,6 +262,8 @@ def test_a_models_training_data_is_checked_and_does_not_flatter_it(register, tmp
     assert of_kind(
         watch(None, flipped(current, current.index % 3 == 0), model="models:/churn@live", **keys), "performance"
     )
+
+    assert watch(training, current, prediction=None, model="models:/churn@live").verdict == "no_drift"
 
     monkeypatch.setattr(mlflow.pyfunc, "load_model", lambda *_: pytest.fail("a reference must not load its model"))
     time.sleep(0.01)

@@ -66,6 +66,14 @@ def test_the_class_of_a_chance_is_read_from_the_labels(names):
     assert report.findings[0].kind == "performance"
 
 
+def test_true_beside_one_is_still_a_class_and_a_wrong_positive_is_not_called_sound():
+    reference, current = (one.assign(status=one["status"] == "churned") for one in (REFERENCE, CURRENT))
+    assert watch(reference, current.astype({"status": int})).metrics["performance/roc_auc/current"] == pytest.approx(
+        auc(CURRENT)
+    )
+    assert "worse than chance" in watch(REFERENCE, CURRENT, positive="stayed").model.text
+
+
 def test_labels_that_cannot_tell_ask_for_the_positive_class():
     assert "Set `positive`" in watch(shuffled(REFERENCE), shuffled(CURRENT)).error
     assert watch(shuffled(REFERENCE), shuffled(CURRENT), positive="churned").verdict == "no_drift"
@@ -128,6 +136,7 @@ def test_a_changed_base_rate_calls_for_recalibration():
         "recalibrate",
         "brier",
     )
+    assert report.findings[0].where == []
     assert advice.evidence["recalibrated"] < 0.85 * advice.evidence["now"]
 
 
@@ -141,6 +150,36 @@ def test_a_broken_input_outranks_a_larger_fault_that_does_not_matter(fault, with
     assert harmless.text.endswith("It does not touch the model.")
     assert (report.model.advice.action, report.metrics["performance/estimate_trusted"]) == ("fix_data", 0)
     assert with_labels or "cannot be trusted, as tenure is broken" in report.summary
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda rows: rows.rename(columns={"tenure": "bill", "bill": "tenure"}),
+        lambda rows: rows.assign(tenure=rows["tenure"].to_numpy()[::-1]),
+    ],
+)
+def test_inputs_that_are_swapped_or_misaligned_are_to_be_fixed_and_not_trained_on(fault):
+    health = watch(REFERENCE, scored(fault(CURRENT))).model
+    assert (health.cause, health.advice.action) == ("inputs", "fix_data")
+
+
+def test_one_extreme_prediction_is_no_finding():
+    reference, current = (unlabelled(one).assign(score=one["bill"]) for one in (REFERENCE, CURRENT))
+    assert (
+        of_kind(
+            watch(reference, current.assign(score=current.score.mask(current.index == 5, 1e5)), target=None),
+            "prediction",
+        )
+        == []
+    )
+
+
+def test_labels_of_one_class_measure_nothing_even_where_the_model_fell():
+    worse = flipped(CURRENT, CURRENT.index % 3 == 0)
+    report = watch(REFERENCE, worse.assign(status=worse["status"].where(worse["status"] == "churned")))
+    assert (report.verdict, report.model.basis) == ("no_drift", "estimated")
+    assert "nearly all of one class" in report.model.text
 
 
 def test_an_estimate_on_unfamiliar_rows_is_given_and_not_trusted():

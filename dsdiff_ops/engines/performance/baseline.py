@@ -18,6 +18,7 @@ from dsdiff_ops.stats.forecasts import spread
 FEWEST_VARYING = 5  # windows that show a variation
 _FEWEST_OWN = 3  # runs that replace a stand-in for a model's training data
 _MEASURED_WINDOWS = 120
+_LESS_SURE = 0.8  # of the spread of its chances on the reference
 _SETTLED = 28  # windows
 
 
@@ -92,7 +93,11 @@ class Baseline:
         """What a simple model achieves on rows that it has not seen, where this one was trained on the reference."""
         study, gathered = self.study, self.study.gathered
         is_new = self._follows and not all(map(gathered.is_of_this_model, gathered.windows))
-        may_be = study.context.watch.model.is_trained_on_reference or is_new
+        then, now = (
+            output_statistics(one.scores)["spread"] for one in (study.past_predicted, gathered.current.predicted)
+        )
+        is_less_sure = study.context.schema.model and study.task.kind == "chances" and now < _LESS_SURE * then
+        may_be = study.context.watch.model.is_trained_on_reference or is_new or is_less_sure
         return flattered_figures(study, self.reference.measured) if may_be and study.estimator else None
 
     def windows(

@@ -42,7 +42,9 @@ class Costing:
         """A shift or a relation that the rows' arriving otherwise does not account for."""
         if finding.kind == "relation":  # labels that change leave the inputs' relations as they are
             is_unheard_of = finding.change > _UNHEARD_OF * (finding.reference or 0) and finding.change > _MOVED
-            return self._broken.setdefault(finding.key, is_unheard_of or self._is_worse_than_expected)
+            return self._broken.setdefault(
+                finding.key, is_unheard_of or self._is_the_only_mix(finding) or self._is_worse_than_expected
+            )
         if len({test.column for test in finding.where}) != 1 or finding.where[0].column not in self.study.coding.names:
             return False
         if finding.key not in self._broken:
@@ -50,6 +52,11 @@ class Costing:
             column = self.study.coding.names.index(finding.where[0].column)
             self._broken[finding.key] = self._repairs.is_broken(column, others_moved, self._is_worse)
         return self._broken[finding.key]
+
+    def _is_the_only_mix(self, finding: Finding) -> bool:
+        """Other rows would have moved some column's own values too."""
+        others = (one for one in self.study.context.findings if one.key != finding.key)
+        return not any(one.payload.nature(one) == "mix" and one.kind != "relation" for one in others)
 
     @cached_property
     def _is_worse(self) -> bool:
@@ -147,7 +154,8 @@ class Costing:
             usual, spread = (np.average(after, weights=weights), weights.std()) if is_reweighted else (before.mean(), 1)
             return Impact(touches=bool(abs(after.mean() - usual) > max(_MOVED, 2 * spread / np.sqrt(len(after)))))
         if not is_reweighted:
-            return self._said(self._overall(), 1.0)
+            impact = self._said(self._overall(), 1.0)  # no weights can undo it, so its own part is not known
+            return impact if self._is_the_only_mix(finding) or not impact.touches else Impact(touches=True)
 
         def costs(truth: np.ndarray, given: np.ndarray) -> Figures:
             return self._worsening(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from dsdiff_ops.engines.performance.assessment import Assessment
 from dsdiff_ops.engines.performance.simple_model import SimpleModel, row_losses
@@ -25,7 +26,7 @@ class Repairs:
         self.pair, self.task = self.window.pair, self.window.study.task
 
     def is_broken(self, column: int, others_moved: bool, is_worse: bool) -> bool:
-        if self._has_collapsed(column, others_moved):
+        if self._has_collapsed(column, others_moved) or self._is_swapped(column):
             return True
         moved_alone = self._moved_alone(column)
         by_labels = self._gain_of_mapping(column) if moved_alone or is_worse else 0
@@ -36,6 +37,22 @@ class Repairs:
         before, after = (counts[:-1] for counts in self.pair.sample.column_counts(column))
         is_number = self.pair.sample.axes[column].ordered and np.count_nonzero(before) > _MANY_VALUES
         return bool(np.count_nonzero(after) == 1 < np.count_nonzero(before) and (is_number or not others_moved))
+
+    @cached_property
+    def _quantiles(self) -> dict[int, np.ndarray]:
+        """Per numeric column, on each side."""
+        sides, shares = (~self.pair.current, self.pair.current), np.linspace(0.05, 0.95, 10)
+        values = self.pair.sample.values.items()
+        return {column: np.array([pd.Series(own[side]).quantile(shares) for side in sides]) for column, own in values}
+
+    def _is_swapped(self, column: int) -> bool:
+        """It has another column's values, and that one has its own."""
+        if (own := self._quantiles.get(column)) is None:
+            return False
+        pairs = (np.array([own, other]) for place, other in self._quantiles.items() if place != column)
+        return any(
+            np.abs(one[:, 1] - one[::-1, 0]).sum() < _STAYED * np.abs(one[:, 1] - one[:, 0]).sum() for one in pairs
+        )
 
     def _moved_alone(self, column: int) -> bool:
         """It moved far, and the columns that go with it stayed where they were."""

@@ -126,7 +126,9 @@ class WindowVerdict:
 
     @cached_property
     def split(self) -> dict[Cause, float]:
-        return split(self.window, self.fallen[0]) if self.fell and not self.baseline.flattered else {}
+        if not self.fell or self.baseline.flattered or self.baseline.is_stale(self.fallen[0], self.pair.batch.start):
+            return {}
+        return split(self.window, self.fallen[0])
 
     @property
     def _other_costs(self) -> float:
@@ -163,7 +165,7 @@ class WindowVerdict:
         noise = 2 * np.nan_to_num(self.window.errors.get(first.metric.name, 0)) * (first.bound != "ordinary")
         if not largest or not self.split[largest] >= max(first.metric.least(first.usual) / 2, noise):
             return None
-        return "predictions" if largest == "mix" and self._moved_by_itself else largest
+        return "predictions" if largest == "mix" and self._moved_by_itself and self.moved else largest
 
     @cached_property
     def advice(self) -> Advice | None:
