@@ -46,9 +46,11 @@ def without_labels(cause: Cause | None) -> Advice:
     return Advice(action="nothing", text=text)
 
 
-def _order_suffered(window: Assessment, fallen: list[Metric]) -> bool:
+def _order_suffered(window: Assessment, fallen: list[Metric], cause: Cause | None) -> bool:
+    if cause is None:
+        return any(one.name == "roc_auc" for one in fallen)
     before = window.reference.measured
-    for metric in (one for one in fallen if one.name in _OF_THE_ORDER[:1] and one.name in window.by_inputs):
+    for metric in (one for one in fallen if one.name == "roc_auc" and one.name in window.by_inputs):
         now = window.measured[metric.name]
         if metric.worsening(window.by_inputs[metric.name], now) > _OF_THE_LABELS * metric.worsening(
             before[metric.name], now
@@ -64,7 +66,11 @@ def after_trying(window: Assessment, fallen: list[Metric], cause: Cause | None, 
         return Advice(action="fix_data", text=text)
     if not remedies.can_be_tried:
         return Advice(action="nothing", text="Nothing to change yet: there are too few labels to test a remedy.")
-    if remedies.recalibrating_will_do and remedies.recalibrated is not None and not _order_suffered(window, fallen):
+    if (
+        remedies.recalibrating_will_do
+        and remedies.recalibrated is not None
+        and not _order_suffered(window, fallen, cause)
+    ):
         metric = next((one for one in fallen if one.name not in _OF_THE_ORDER), window.study.metric("brier"))
         before, after = (remedies.figure(metric, one) for one in (remedies.deployed, remedies.recalibrated))
         if metric.worsening(after, before) > 0:
