@@ -189,8 +189,14 @@ class Costing:
             else {}
         )
         measured = {name: max(cost, repaired.get(name, cost)) for name, cost in measured.items()}
-        is_likely = any(simulated[name] > 0 and measured[name] > 0 for name in self._noticeable(simulated, 0))
-        return self._said(measured, 0 if is_likely else float(np.sqrt(rows.mean())))
+        if (impact := self._said(measured, float(np.sqrt(rows.mean())))).touches and (impact.cost or 0) > 0:
+            return impact
+        # Few labels may show no harm by luck. The simulation then stands, as far as they do not rule it out.
+        reach = {name: 2 * np.sqrt(rows.mean()) * self.window.errors.get(name, np.inf) for name in simulated}
+        likely = self._said(
+            {name: min(cost, measured[name] + reach[name]) for name, cost in simulated.items() if cost > 0}, 0, True
+        )
+        return likely if likely.touches and (likely.cost or 0) > 0 else impact
 
     def _repaired(self, finding: Finding) -> Figures:
         """Cells that kept their order can be mapped back."""
