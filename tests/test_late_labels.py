@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from dsdiff_ops import InputError, audit, backtest
 from dsdiff_ops.cli import main
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.scores import calls_for_retraining, scored_windows
+from dsdiff_ops.monitor.scores import calls_for_retraining, scored_by_run, scored_windows
 from dsdiff_ops.store.home import default_home
 from tests.helpers import titles
 from tests.models import customers, days, flipped, of_kind, scored, watch
@@ -116,6 +116,16 @@ def test_a_day_of_bad_chances_fails_only_its_own_run(tmp_path):
     with pytest.raises(AssertionError, match="outside 0 to 1"):
         monitor.run(13)
     assert monitor.run(14).model.basis == "estimated"
+
+
+def test_the_run_that_only_gathered_a_reference_gets_its_labels_too(tmp_path):
+    (tmp_path / "churn.yaml").write_text("reference: {rolling: 3}")
+    windows = [customers(400, seed) for seed in range(3)]
+    for day, rows in enumerate(windows, 1):
+        labels = {"source": windows[0][: 400 * (day == 3)], "key": "customer_id"}
+        watch(None, rows.drop(columns="status"), config=tmp_path / "churn.yaml", labels=labels, at=f"2026-03-0{day}")
+    entries = Journal.of(default_home(), "churn").entries
+    assert scored_by_run(entries)[entries[0].run].measured["roc_auc"] == pytest.approx(auc(windows[0]))
 
 
 def test_a_prune_keeps_what_waits_for_labels(tmp_path):

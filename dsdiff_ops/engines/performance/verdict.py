@@ -204,7 +204,7 @@ class WindowVerdict:
             first |= {"is_odd": self.has_broken_predictions or bool(self.moved or self.broken[0])}
             first |= {"broken": self.broken[0], "broken_cost": self.broken[1]}
         return ScoredWindow.model_validate(
-            (first if self.is_current or self.known is None else dict(self.known))
+            (dict(self.known) if not self.is_current and self.known and self.known.run else first)
             | {"labelled": window.coverage, "labels": batch.table.dataset.labels, "measured": window.measured}
             | {"gaps": gaps_between(self.study.metrics, window.measured, window.by_inputs)}
             | {"positive": task.classes[1] if task.is_binary and self.study.has_labels else None}
