@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from demo.data import orders
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
-from dsdiff_ops.data import sampling
+from dsdiff_ops.data import copies, sampling
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Condition, matches
 from dsdiff_ops.runner import together
@@ -202,7 +202,7 @@ def test_the_next_audit_does_not_copy_sample_or_profile_the_reference_again(save
     reference, current = saved(grown()[0], orders(1_500, 3))
     first = judge(reference, current, settings=LOW_LIMIT)
     for owner, name in (
-        (sampling, "copy_files"),
+        (copies, "copy_files"),
         (sampling, "profile"),
         (ParquetCopy, "sample"),
         (ParquetCopy, "distinct_rows"),
@@ -268,7 +268,7 @@ def test_a_file_that_changes_or_is_damaged_leaves_no_snapshot(saved, home, monke
         orders(ROWS + 1, 1).to_parquet(path)
 
     path.write_bytes(whole)
-    monkeypatch.setattr(sampling, "copy_files", copy_during_a_load)
+    monkeypatch.setattr(copies, "copy_files", copy_during_a_load)
     with pytest.raises(DsdiffError, match="changed while"):
         judge(path, path)
     assert not [*home.glob("snapshots/*")]

@@ -11,9 +11,10 @@ import pandas as pd
 
 from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.data.conform import as_in_source, conform, to_clock
+from dsdiff_ops.data.copies import copy_of
 from dsdiff_ops.data.labels import stored_labels
 from dsdiff_ops.data.profile import is_plain, spellings
-from dsdiff_ops.data.sampling import copy_of, profile_of
+from dsdiff_ops.data.sampling import profile_of
 from dsdiff_ops.data.snapshots import media_parts, read_snapshot
 from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Predicate, Schema, Side, Value, matches
 from dsdiff_ops.sources.backends.base import Backend

@@ -9,10 +9,11 @@ from dsdiff_ops.model.history import UNNAMED, Decision, DynamicReference, Entry,
 from dsdiff_ops.model.payload import Payload, Severity
 from dsdiff_ops.model.performance import Advice, Health, Impact, ModelVersion, ScoredWindow, WatchedModel
 from dsdiff_ops.model.predicate import Condition, Predicate, alike, matches, rule
+from dsdiff_ops.model.read_options import ReadOptions
 from dsdiff_ops.model.redact import NO_REDACTION, Redact
 from dsdiff_ops.model.report import TITLES, Report, StepStatus, Verdict
 from dsdiff_ops.model.schema import MEDIA, Column, Kind, Modality, Schema, Stored
 from dsdiff_ops.model.series import Episode, Memory, Period, Scope, Series, Statistic, Watch
-from dsdiff_ops.model.source import ReadOptions, Source
+from dsdiff_ops.model.source import Source
 from dsdiff_ops.model.values import WITHHELD, Profile, Typical, Value
 from dsdiff_ops.model.wording import Terms

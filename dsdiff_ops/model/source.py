@@ -5,13 +5,13 @@ import os
 import re
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl, unquote
 
-from pydantic import Field, PrivateAttr, StrictBool, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
 from dsdiff_ops.errors import without_secrets
-from dsdiff_ops.model.base import Settings
+from dsdiff_ops.model.read_options import ReadOptions
 
 SELECTORS = ("table", "query", "path")
 TEMPLATED = ("uri", "table", "path")
@@ -23,28 +23,6 @@ _NAMED_IN_URL = re.compile(r"(?<=[?&])(table|path)=([^&]+)&?")
 _URL = re.compile(
     r"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>(?:(?!\?\w+=).)*))?@)?(?P<place>[^?]*)(?:\?(?P<options>.*))?", re.S
 )
-
-
-class ReadOptions(Settings):
-    """Needed only where a file is ambiguous; the error then names the option."""
-
-    format: Literal["csv", "parquet", "jsonl", "xlsx", "delta", "orc"] | None = None
-    encoding: str = "utf-8-sig"
-    separator: str | None = Field(None, min_length=1, max_length=1)
-    decimal: Literal[".", ","] | None = None
-    header_row: int | None = Field(None, ge=1)
-    sheet: str | None = None
-    date_format: str | None = None
-    text_columns: list[str] = []
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError(f"{encoding!r} is no text encoding. Give one such as cp1252 or utf-16.") from None
-        return encoding
 
 
 class Stretch(NamedTuple):
@@ -86,8 +64,8 @@ class Source(ReadOptions):
             raise ValueError("give a `uri`, or a `connection` with a `table` or a `query`.")
         if chosen and self.uri and "{{" not in self.uri and self.scheme in ("", "file", "s3", "s3a", "gs"):
             raise ValueError(f"`{chosen[0]}` is for a database or Spark, and the `uri` names files.")
-        if (self.path or self.format in ("delta", "orc")) and not self.is_spark:
-            raise ValueError("`path`, and the formats delta and orc, are for Spark. Set `uri` to spark://.")
+        if (self.path or self.format == "orc") and not self.is_spark:
+            raise ValueError("`path`, and the format orc, are for Spark. Set `uri` to spark://.")
         if self.query and re.search(r"\{\{\s*[a-z_][\w.]*\s*[}(|\[]", self.query):
             raise ValueError("a `query` is no template. Write :data_interval_start, :data_interval_end or :ds.")
         return self

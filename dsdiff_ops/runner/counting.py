@@ -47,7 +47,7 @@ def reopening(monitor: Monitor, locate: Locate) -> Reopen:
 @contextmanager
 def _all_rows(context: Context, table: Window, reopen: Reopen | None) -> Iterator[Backend | None]:
     """None if they are not to be had: a reference of earlier samples, or a table that has been written to since."""
-    from dsdiff_ops.data.sampling import copy_of
+    from dsdiff_ops.data.copies import copy_of
 
     if (backend := copy_of(context.home, table.dataset) or (reopen and reopen(table.side, context.series))) is None:
         yield None

@@ -21,7 +21,7 @@ _MOST_READ_AGAIN = 2_000_000
 
 
 def delta_version(data: TrainingData) -> Loaded:
-    from dsdiff_ops.sources.formats import from_arrow
+    from dsdiff_ops.sources.types import from_arrow
 
     if find_spec("deltalake") is None:
         raise InputError(missing_extra(f"Reading {data.words}, a Delta table,", "delta"))

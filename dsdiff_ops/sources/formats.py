@@ -9,7 +9,6 @@ from itertools import chain, islice
 from typing import IO, Any
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dsdiff_ops.errors import InputError, listed, suggestion
@@ -17,11 +16,10 @@ from dsdiff_ops.model import ReadOptions
 from dsdiff_ops.sources.layout import HEAD_ROWS, Row, read_rows
 from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, cell_too_long, check_size
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import TEXT, check_names, from_frame
+from dsdiff_ops.sources.types import check_names, from_arrow, from_frame
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 50_000
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.string(): TEXT, pa.large_string(): TEXT}
 
 
 def _lines(file: IO[bytes], label: str, options: ReadOptions) -> Iterator[str]:
@@ -68,14 +66,6 @@ def read_parquet(file: IO[bytes], label: str, options: ReadOptions) -> Loaded:
     check_size(label, parquet.metadata.num_rows, len(parquet.schema_arrow))
     check_names(label, parquet.schema_arrow.names)
     return from_arrow(parquet.read(), label)
-
-
-def from_arrow(table: pa.Table, label: str) -> Loaded:
-    saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    frame = table.to_pandas(ignore_metadata=True, types_mapper=_NULLABLE.get)
-    loaded = from_frame(frame, label)
-    loaded.index_columns = [name for name in loaded.frame.columns if name in saved_index]
-    return loaded
 
 
 def read_json_lines(file: IO[bytes], label: str, options: ReadOptions) -> Loaded:

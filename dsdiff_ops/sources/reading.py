@@ -22,11 +22,11 @@ from dsdiff_ops.model import Source
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.copying import Part, check_alike
 from dsdiff_ops.sources.backends.live import connect, is_live
-from dsdiff_ops.sources.formats import READERS, SUFFIXES, from_arrow
+from dsdiff_ops.sources.formats import READERS, SUFFIXES
 from dsdiff_ops.sources.limits import check_size
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import add_partition_columns, join
-from dsdiff_ops.sources.types import clean_name, from_frame, without
+from dsdiff_ops.sources.types import clean_name, from_arrow, from_frame, without
 from dsdiff_ops.store.buckets import is_passing
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}

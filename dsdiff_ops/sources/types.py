@@ -20,6 +20,7 @@ TEXT = pd.StringDtype("pyarrow")
 NESTED = pd.ArrowDtype(pa.string())  # JSON text; the dtype alone tells it from TEXT
 BYTES = pd.ArrowDtype(pa.large_binary())
 SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.string(): TEXT, pa.large_string(): TEXT}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -88,6 +89,14 @@ def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
         if stored_type(values) in ("text", "nested") and values.str.len().max() > MAX_CELL_LENGTH:
             raise cell_too_long(label, f"a cell of column {name!r}")
     return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels))
+
+
+def from_arrow(table: pa.Table, label: str) -> Loaded:
+    saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    frame = table.to_pandas(ignore_metadata=True, types_mapper=_NULLABLE.get)
+    loaded = from_frame(frame, label)
+    loaded.index_columns = [name for name in loaded.frame.columns if name in saved_index]
+    return loaded
 
 
 def to_stored(values: pd.Series) -> pd.Series:

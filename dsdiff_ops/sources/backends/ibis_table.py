@@ -13,10 +13,9 @@ from dsdiff_ops.model import Predicate
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.dialects import as_text, dialect_of
 from dsdiff_ops.sources.backends.failures import Failures
-from dsdiff_ops.sources.formats import from_arrow
 from dsdiff_ops.sources.limits import check_size
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import NESTED, check_names, clean_name, ignored_among
+from dsdiff_ops.sources.types import NESTED, check_names, clean_name, from_arrow, ignored_among
 from dsdiff_ops.store.folder import digest_of
 
 _LOTS = 2**40

@@ -15,11 +15,10 @@ import pyarrow.parquet as pq
 from dsdiff_ops.errors import DsdiffError, describe
 from dsdiff_ops.model import Predicate
 from dsdiff_ops.sources.backends.base import Backend, family
-from dsdiff_ops.sources.formats import from_arrow
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import add_partition_columns, join
 from dsdiff_ops.sources.sql import Cells, sql_of
-from dsdiff_ops.sources.types import clean_name
+from dsdiff_ops.sources.types import clean_name, from_arrow
 from dsdiff_ops.stats.draws import kept_positions
 from dsdiff_ops.stats.threads import usable_cores
 from dsdiff_ops.store.folder import Folder
