@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.data.clock import Clock
@@ -24,6 +23,7 @@ from dsdiff_ops.runner.one_table import OneTable
 from dsdiff_ops.runner.preparing import plan_of, with_remark
 from dsdiff_ops.runner.reading import Reading
 from dsdiff_ops.runner.run import Plan, Reference
+from dsdiff_ops.sources.dates import from_seconds
 from dsdiff_ops.sources.types import match_names, stored_type
 from dsdiff_ops.store.folder import Folder
 
@@ -58,9 +58,9 @@ class DatedTable:
         loaded = reading.load("current", monitor.current, samples=False)
         table = OneTable(reading, dating, Source(uri="table"), loaded)
         clock = table.clock(loaded)
-        (time,) = match_names([table.time], loaded.frame.columns).values()
-        if clock.is_dated and stored_type(loaded.frame[time]) == "text":  # or each window would parse them again
-            loaded.frame[time] = pd.to_datetime(pd.Series(clock.times), unit="s", utc=True).dt.as_unit("us")
+        for time in match_names([table.time], loaded.frame.columns).values():
+            if clock.is_dated and stored_type(loaded.frame[time]) == "text":  # or each window would parse them again
+                loaded.frame[time] = from_seconds(clock.times)
         reading.loaded["current"] = loaded
         reading.stand_in_for_reference()
         labelling = Labelling.of(reading)

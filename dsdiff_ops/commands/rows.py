@@ -90,7 +90,7 @@ def _rows(options: argparse.Namespace) -> int:
     elif rows is None:
         rows = table.stored_rows(table.positions(where))
         which += " in the stored sample; --sql prints a filter for all of them" * (table.is_sampled and is_stored)
-    write_rows(rows, options.out)
+    write_rows(table.as_arrived(rows, finding.columns), options.out)
     print(f"{len(rows):,} {options.side} rows {which}.", file=sys.stderr)
     return RAN
 

@@ -8,39 +8,65 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.conform import to_clock
-from dsdiff_ops.data.kinds import epoch_unit, spans_days, tells_time
+from dsdiff_ops.data.kinds import holds_numbers, tells_time
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.model import Kind, Side
+from dsdiff_ops.model import Column, Kind, Side
 from dsdiff_ops.model.series import DAY
-from dsdiff_ops.sources.dates import shared_format
+from dsdiff_ops.sources.date_numbers import seconds_in
+from dsdiff_ops.sources.dates import read_as, readings, shared_format, to_seconds
 from dsdiff_ops.sources.types import match_names, stored_type
 
 _PROBED_ROWS = 5_000
 _OF_THE_ROW = re.compile(r"(?i)event|time|creat|occur|placed|order|trans|^(date|day|ds|dt|ts)$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)birth|born|dob|expir|due|since|sign_?up|until|valid|ship|deliver|updat|modif")
+_NEVER_THE_ROWS = re.compile(r"(?i)birth|born|dob|expir|until|valid_?to")
 _OF_THE_LOAD = re.compile(r"(?i)load|ingest|export|snapshot|etl|batch")
 _YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
+_MOST_PLACEHOLDERS = 0.2
 _LONGEST_LONE_WINDOW = 35 * DAY
+# Where Unix (east and west of Greenwich), SAS, Excel and SQL Server begin to count, and the last day before 2100.
+_PLACEHOLDERS = np.array(
+    ["1970-01-01", "1969-12-31", "1960-01-01", "1900-01-01", "1899-12-31", "1899-12-30", "2099-12-31"], "datetime64[D]"
+).astype(float)
+_YEAR_1800, _YEAR_2100 = -5_364_662_400, 4_102_444_800
+
+
+def is_placeholder(seconds: np.ndarray) -> np.ndarray:
+    """What systems write for a date that is unknown, or has not come yet."""
+    return np.isin(np.floor(seconds / DAY), _PLACEHOLDERS) | (seconds < _YEAR_1800) | (seconds >= _YEAR_2100)
+
+
+def event_rank(name: str) -> tuple[bool, bool, bool]:
+    """The lowest is the likeliest name for the time at which a row happened."""
+    return bool(_OF_THE_LOAD.search(name)), bool(_OF_SOMETHING_ELSE.search(name)), not _OF_THE_ROW.search(name)
 
 
 @dataclass(frozen=True)
 class Clock:
     times: np.ndarray  # NaN where a row has none
     is_dated: bool  # whether they are seconds since 1970
+    is_ambiguous: bool = False  # the day and the month could be the other way round
 
     @classmethod
     def of(cls, cells: pd.Series, name: str, date_format: str | None) -> "Clock":
         times = to_clock(cells, name, date_format).to_numpy(dtype=float, na_value=np.nan)
-        known = times[np.isfinite(times)]
-        if not len(known) or stored_type(cells) == "timestamp":
+        if not np.isfinite(times).any() or not _are_numbers(cells):
             return cls(times, True)
-        low, high = np.quantile(known, [0.005, 0.995])
-        if unit := epoch_unit(low, high):
-            return cls(times / unit, True)
-        if spans_days(low, high) and not (known % 1).any():
-            days = pd.to_datetime(pd.Series(times), format="%Y%m%d", errors="coerce")
-            return cls((days - pd.Timestamp(0)).dt.total_seconds().to_numpy(), True)
-        return cls(times, stored_type(cells) == "text" and pd.isna(pd.to_numeric(cells.dropna().iloc[0], "coerce")))
+        seconds = seconds_in(times, name, is_time=True)
+        return cls(times if seconds is None else seconds, seconds is not None)
+
+    @classmethod
+    def of_any(cls, cells: pd.Series, column: Column) -> "Clock":
+        """Of a column that no run depends on, and which is therefore never refused."""
+        if stored_type(cells) != "text" or _are_numbers(cells):
+            return cls.of(cells, column.name, None)
+        found = (column.date_format and readings(cells, column.date_format)) or readings(cells)
+        first, *others = [*found.values()] or [read_as(cells, column.date_format or "ISO8601")]
+        return cls(to_seconds(first).to_numpy(), True, any(not other.equals(first) for other in others))
+
+    @property
+    def real_times(self) -> np.ndarray:
+        return np.where(is_placeholder(self.times) & self.is_dated, np.nan, self.times)
 
     @property
     def known(self) -> np.ndarray:
@@ -70,6 +96,10 @@ class Clock:
 
     def covers(self, reference: "Clock") -> bool:
         return not len(self.known) or not len(reference.known) or self.overlap(reference) > 0.5
+
+
+def _are_numbers(cells: pd.Series) -> bool:
+    return stored_type(cells) == "number" or (stored_type(cells) == "text" and holds_numbers(cells.dropna()))
 
 
 @dataclass(frozen=True)
@@ -108,10 +138,12 @@ def find_event_time(
             continue
         if not len(now.known) or (before and now.covers(before[0])):
             continue
+        usual = (before or [now])[0]
+        if _NEVER_THE_ROWS.search(name) or (usual.is_dated and is_placeholder(usual.known).mean() > _MOST_PLACEHOLDERS):
+            continue
         if not before and is_window and (_OF_SOMETHING_ELSE.search(name) or np.ptp(now.span) > _LONGEST_LONE_WINDOW):
             continue
         is_blurred = bool(before) and now.overlap(before[0]) > 0.25
-        hints = [bool(_OF_THE_LOAD.search(name)), bool(_OF_SOMETHING_ELSE.search(name)), not _OF_THE_ROW.search(name)]
-        rank = (is_blurred, not now.is_dated, *hints, sides[0].hasnans, -sides[0].nunique(), name)
+        rank = (is_blurred, not now.is_dated, *event_rank(name), sides[0].hasnans, -sides[0].nunique(), name)
         ranked.append((rank, EventTime(name, spelling)))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else EventTime(note=note)

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.kinds import holds_numbers
+from dsdiff_ops.data.precision import rounded
 from dsdiff_ops.model import Column, Condition, Side
-from dsdiff_ops.sources.dates import to_instants
+from dsdiff_ops.sources.dates import hours_of_day, to_instants, to_seconds
 from dsdiff_ops.sources.numbers import is_missing_word, parse_plain, parse_truth
-from dsdiff_ops.sources.types import TEXT, as_text, stored_type
+from dsdiff_ops.sources.types import TEXT, as_text, hashable, stored_type
 
 MOST_WORDS = 200  # among a column's numbers, that a rule lists
 SECONDS_PER_YEAR = 365.2425 * 86400
@@ -15,7 +16,8 @@ SECONDS_PER_YEAR = 365.2425 * 86400
 
 def conform(values: pd.Series, column: Column, side: Side, date_format: str | None) -> pd.Series:
     if column.kind == "number":
-        return _without_noise(to_floats(values, column, date_format), column.spread)
+        return _without_noise(rounded(to_floats(values, column, date_format), column.rounding), column.spread)
+    values = hashable(values)
     if column.as_text or (column.kind != "category" and stored_type(values) != "number"):
         values = as_text(values)
         if aliases := column.aliases.get(side):
@@ -24,12 +26,19 @@ def conform(values: pd.Series, column: Column, side: Side, date_format: str | No
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(categories.tolist(), dtype=object)))
 
 
+def without_gap_words(values: pd.Series, column: Column, side: Side) -> pd.Series:
+    words = [word for word, meaning in column.aliases.get(side, {}).items() if meaning is None]
+    return values.mask(values.isin(words)) if words and values.dtype == TEXT else values
+
+
 def as_in_source(stored: pd.Series, column: Column, test: Condition, date_format: str | None) -> pd.Series:
     """A numeric column as a condition meets it: with all its digits, its dates, or the words among its numbers."""
-    if column.as_date:
-        if isinstance(test.value, str) or (isinstance(test.value, list) and isinstance(test.value[0], str)):
-            return to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
-        return to_floats(stored, column, date_format)
+    if column.is_temporal:
+        if not isinstance(test.value[0] if isinstance(test.value, list) else test.value, str):
+            return to_floats(stored, column, date_format)
+        if column.as_hours:
+            return to_floats(stored, column, None).map(time_of_day, "ignore").astype(TEXT)
+        return to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
     if stored_type(stored) == "text" and is_about_words(test):
         return stored.mask(is_missing_word(stored))
     is_long = stored.dtype == "Int64" and (stored.abs() >= 2**53).any()  # as floats, its neighbours would be one
@@ -45,9 +54,16 @@ def iso(moment: pd.Timestamp) -> str:
     return moment.tz_localize(None).isoformat(" ").removesuffix(" 00:00:00")
 
 
+def time_of_day(hours: float) -> str:
+    seconds = round(hours * 3600, 6)
+    return f"{seconds // 3600:02.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:09.6f}".removesuffix(".000000")
+
+
 def to_floats(values: pd.Series, column: Column, date_format: str | None) -> pd.Series:
     if column.as_date:
         return 1970 + to_clock(values, column.name, date_format) / SECONDS_PER_YEAR
+    if column.as_hours and stored_type(values) == "text":
+        return hours_of_day(values)
     if stored_type(values) == "text":
         truth = parse_truth(values)
         values = parse_plain(values) if truth is None else truth
@@ -60,7 +76,7 @@ def to_clock(values: pd.Series, name: str, date_format: str | None) -> pd.Series
     """Seconds since 1970 for dates; numbers are taken as they are."""
     stored = stored_type(values)
     if stored == "timestamp" or (stored == "text" and not holds_numbers(values.dropna())):
-        return (to_instants(values, f"Column {name!r}", date_format) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        return to_seconds(to_instants(values, f"Column {name!r}", date_format))
     return parse_plain(as_text(values))
 
 
@@ -76,6 +92,6 @@ def _without_noise(numbers: pd.Series, spread: float) -> pd.Series:
     scale = np.floor(np.log10(spread or 1.0))
     digits = np.clip(5 - np.floor(np.log10(np.abs(values[fractional]))), 3 - scale, 9 - scale)
     factor = 10.0 ** np.clip(digits, 0, 300)
-    rounded = values.copy()
-    rounded[fractional] = np.round(values[fractional] * factor) / factor
-    return pd.Series(rounded, index=numbers.index)
+    steady = values.copy()
+    steady[fractional] = np.round(values[fractional] * factor) / factor
+    return pd.Series(steady, index=numbers.index)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.conform import MOST_WORDS, is_about_words, iso
+from dsdiff_ops.data.conform import MOST_WORDS, is_about_words, iso, time_of_day
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.model import Condition, Schema, Side
 from dsdiff_ops.sources.types import as_text
@@ -22,7 +22,7 @@ def grounded(test: Condition, schema: Schema, tables: Mapping[Side, Window]) -> 
     if is_about_words(test) or isinstance(test.value, str):
         return test
     seen = pd.concat([table.column(test.column) for table in tables.values()], ignore_index=True)
-    dated = test.but(value="") if column.as_date else test
+    dated = test.but(value="") if column.is_temporal else test
     exact = pd.concat([table.source_cells(dated) for table in tables.values()], ignore_index=True)
     if test.op in ("in", "not in"):
         # A stuck value, without the few others that round to the same.
@@ -32,6 +32,8 @@ def grounded(test: Condition, schema: Schema, tables: Mapping[Side, Window]) -> 
             value=[int(one) if isinstance(one, float) and one.is_integer() else one for one in held] or test.value
         )
     below, above = exact[seen <= test.value], exact[seen > test.value]
+    if column.as_hours:
+        return test.but(value=below.max() if len(below) else time_of_day(0))
     if column.as_date:
         return test.but(value=below.max() if len(below) else iso(pd.Timestamp(above.min()) - pd.Timedelta(days=1)))
     if (below > test.value).any() or (above <= test.value).any():

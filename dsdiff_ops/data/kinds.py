@@ -5,22 +5,42 @@ import re
 import numpy as np
 import pandas as pd
 
+from dsdiff_ops.data.nested import is_vector
 from dsdiff_ops.model import Kind
-from dsdiff_ops.sources.dates import looks_like_dates
+from dsdiff_ops.sources.date_numbers import TIME_NAME, counts_days, seconds_in
+from dsdiff_ops.sources.dates import hours_of_day, looks_like_dates
 from dsdiff_ops.sources.numbers import has_codes, is_missing_word, parse_plain
-from dsdiff_ops.sources.types import stored_type
+from dsdiff_ops.sources.types import TEXT, stored_type
 
-REASONS: dict[Kind, str] = {"id": "an id", "time": "a date or time", "text": "free text", "skip": "set to skip"}
+REASONS: dict[Kind, str] = {
+    "id": "an id",
+    "time": "a date or time",
+    "text": "free text",
+    "vector": "an embedding",
+    "nested": "lists, dicts or bytes",
+    "skip": "set to skip",
+}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx)$|^id[\W_]|^row[\W_]?(num|number|no)?$)|[a-z]I[dD]$")
 _NUMBERED = re.compile(r"(?i:[\W_](no|nr|number))$|[a-z](No|Nr|Number)$")
-_TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[\W_])(ts|at|dt)($|[\W_])")
+_DOCUMENT = re.compile(
+    r"(?i)^(\w+[\W_])?(invoice|order|ticket|receipt|transaction|txn|booking|serial|seq|sequence)[\W_]?(num|ref|code|#)?$"
+)
+# A name of these words alone says when. With any other, as in response_time, it says how long.
+_CLOCK_NAME = re.compile(
+    r"(?i)(time|stamp|date|epoch|created|updated|event|order|trans(action)?|log|record|sample|obs|sim|unix|elapsed|"
+    r"step|index|idx|seconds?|secs?|ts|at|dt|m?s|[\W_])+"
+)
 SOURCE_NAME = re.compile(
     r"(?i)station|store|shop|country|region|site|device|source|feed|sensor|vendor|supplier|partner|tenant|channel|"
     r"platform|version|market|branch|plant|machine|host|warehouse|merchant|city|camera|scanner|microphone|"
     r"(^|[\W_])(app|os|line|zone)($|[\W_])"
 )
 _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to Burmese, Khmer, Kana, Han
-_LETTERED = r"\d{3,}[A-Za-z]{1,2}\d*|[A-Za-z]{1,4}-?\d+[A-Za-z]?"
+_SUFFIXED = r"\d{3,}[A-Za-z]{1,2}\d*"
+_LETTERED = rf"{_SUFFIXED}|[A-Za-z]{{1,4}}-?\d+[A-Za-z]?"
+_PREFIXED = r"^\D{0,10}(?:20\d\d[-/])?(\d+)$"  # INV-2026-00017
+_EXACT_AS_FLOAT = 2**53
+_FEWEST_TIMES_OF_DAY = 13  # fewer are slots, and read better as categories
 _MOST_CLASSES = 10
 _MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
 
@@ -31,30 +51,26 @@ def infer_kind(name: str, values: pd.Series) -> Kind:
         return _kind_of_numbers(name, present)
     if stored == "text":
         return _kind_of_text(name, present)
-    fixed: dict[str, Kind] = {"timestamp": "time", "nested": "skip", "bytes": "skip"}
+    if stored == "nested" and is_vector(values):
+        return "vector"
+    fixed: dict[str, Kind] = {"timestamp": "time", "nested": "nested", "bytes": "nested"}
     return fixed.get(stored, "category")
 
 
 def tells_time(name: str, values: pd.Series) -> bool:
-    """Days like 20260131 need no name to go by. The first tests spare a wide table the full one."""
-    stored, is_named = stored_type(values), bool(_TIME_NAME.search(name))
+    """The first tests spare a wide table the full one."""
+    stored, is_named = stored_type(values), bool(TIME_NAME.search(name))
     if stored == "number" and not is_named:
-        days = values.dropna().astype(float)
-        is_in_range = len(days) > 0 and spans_days(days.min(), days.max()) and not (days % 1).any()
-        return bool(is_in_range and pd.to_datetime(days, format="%Y%m%d", errors="coerce").notna().all())
+        return seconds_in(values.dropna().to_numpy(dtype=float), name) is not None
     if stored == "text" and not is_named:
         return looks_like_dates(values) and infer_kind(name, values) == "time"
-    return infer_kind(name, values) == "time"
+    return stored != "nested" and infer_kind(name, values) == "time"
 
 
-def epoch_unit(low: float, high: float) -> float | None:
-    """How many make a second, if numbers in this range can be seconds to nanoseconds since 1970."""
-    return next((unit for unit in (1, 1e3, 1e6, 1e9) if 5e8 * unit <= low and high < 4e9 * unit), None)
-
-
-def spans_days(low: float, high: float) -> bool:
-    """Whether numbers in this range can be dates written as 20240131."""
-    return 19000101 <= low <= high <= 21001231
+def holds_times_of_day(text: pd.Series) -> bool:
+    probe = text.iloc[:: len(text) // 2_000 + 1].dropna()
+    probe = probe[~is_missing_word(probe)]
+    return bool(len(probe) and probe.str.contains(":").mean() > 0.5 and hours_of_day(probe).notna().mean() >= 0.9)
 
 
 def target_kind(values: pd.Series) -> Kind:
@@ -73,10 +89,19 @@ def holds_numbers(text: pd.Series) -> bool:
     numbers = parse_plain(text)
     if text.empty or has_codes(text):
         return False
-    # Whole numbers with several like 85194S among them are codes. One or two such cells may be typing errors.
-    if not (numbers % 1).any() and text[numbers.isna() & text.str.fullmatch(_LETTERED).fillna(False)].nunique() > 2:
+    if _has_long_integers(numbers) or (not (numbers % 1).any() and has_lettered_codes(text[numbers.isna()])):
         return False
     return bool(numbers.notna().all() or (numbers.notna().mean() >= 0.5 and numbers.nunique() > _MOST_CLASSES))
+
+
+def has_lettered_codes(words: pd.Series) -> bool:
+    """Whole numbers with several like 85194S among them are codes. One or two such cells may be typing errors."""
+    return words[words.str.fullmatch(_LETTERED)].nunique() > 2 or words.str.fullmatch(_SUFFIXED).sum() > 2
+
+
+def _has_long_integers(numbers: pd.Series) -> bool:
+    """Floats cannot tell their neighbours apart. A few among small ones are outliers."""
+    return bool(numbers.dropna().astype(float).abs().between(_EXACT_AS_FLOAT, 2**64).mean() > 0.5)
 
 
 def _kind_of_text(name: str, text: pd.Series) -> Kind:
@@ -85,11 +110,51 @@ def _kind_of_text(name: str, text: pd.Series) -> Kind:
     if looks_like_dates(text):
         return "time"
     distinct = text.nunique()
+    if distinct >= _FEWEST_TIMES_OF_DAY and holds_times_of_day(text):
+        return "number"
     if _is_free_text(text, distinct):
         return "text"
-    if (_ID_NAME.search(name) or _NUMBERED.search(name)) and (distinct > _MOST_NAMED_CODES or distinct == len(text)):
+    if _is_named_id(name, distinct, len(text)) or (distinct > _MOST_NAMED_CODES and _counts_up(_digits_of(text))):
         return "id"
     return "id" if len(text) >= 20 and distinct >= 0.95 * len(text) else "category"
+
+
+def _is_named_id(name: str, distinct: int, rows: int) -> bool:
+    """A few dozen stores have numbers too, but that many invoices are still issued one after another."""
+    if _DOCUMENT.search(_NUMBERED.sub("", name)) and distinct >= 20:
+        return True
+    return bool(_ID_NAME.search(name) or _NUMBERED.search(name)) and (distinct > _MOST_NAMED_CODES or distinct == rows)
+
+
+def _digits_of(text: pd.Series) -> np.ndarray:
+    digits = text.head(5_000).str.extract(_PREFIXED)[0]
+    return digits.dropna().astype(float).to_numpy() if digits.notna().mean() > 0.9 else np.zeros(0)
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    """Each row has the number of the one before it or the next, as the lines of invoices have, all the way evenly."""
+    steps = np.diff(numbers)
+    moves = steps[steps != 0]
+    return bool(len(moves) >= _MOST_NAMED_CODES and np.mean(moves == 1) >= 0.8 and _is_even(numbers))
+
+
+def has_counted_on(before: pd.Series, now: pd.Series) -> bool:
+    """A counter in any order: many whole numbers at an even pace, of which the current ones come after the others."""
+    if before.dtype != "Int64" or now.dtype != "Int64" or not now.count() or not before.count() or before.min() < 1_000:
+        return False
+    if not (now.dropna() > before.max()).mean() > 0.95 or min(before.nunique(), now.nunique()) <= _MOST_NAMED_CODES:
+        return False
+    sides = [side.dropna().to_numpy(dtype=float) for side in (before, now)]
+    paces = [np.median(np.diff(np.unique(side))) for side in sides]
+    return all(map(_is_even, sides)) and max(paces) < 3 * min(paces)
+
+
+def _is_even(numbers: np.ndarray, within: float = 0.1) -> bool:
+    """A clock or a counter fills its range evenly, where a measurement has tails."""
+    levels = np.linspace(0, 1, 21)
+    return bool(
+        np.abs(np.quantile(numbers, levels) - numbers.min() - levels * np.ptp(numbers)).max() < within * np.ptp(numbers)
+    )
 
 
 def _is_free_text(text: pd.Series, distinct: int) -> bool:
@@ -104,13 +169,20 @@ def _is_free_text(text: pd.Series, distinct: int) -> bool:
 
 def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
     numbers = values.to_numpy(dtype=float)
-    if _TIME_NAME.search(name) and _is_clock(numbers):
+    if seconds_in(numbers, name) is not None or counts_days(numbers, name) or _is_clock(name, numbers):
         return "time"
     if not np.isfinite(numbers).all() or np.any(numbers % 1):
         return "number"
     distinct = values.nunique()
     if _ID_NAME.search(name) and not re.search(r"(?i)\w[\W_]index$", name):  # a price index is a measurement
-        return "id" if distinct > _MOST_NAMED_CODES or distinct == len(values) else "number"
+        if _is_named_id(name, distinct, len(values)):
+            return "id"
+        return "category" if _has_long_integers(values) else "number"
+    if values.dtype == "Int64" and _has_long_integers(values):
+        return _kind_of_text(name, values.astype(TEXT))
+    is_large = np.median(numbers) >= 1_000  # a count of orders, or a floor's number, is not
+    if is_large and ((not _ID_NAME.search(name) and _is_named_id(name, distinct, 0)) or _counts_up(numbers)):
+        return "id"
     if distinct < 0.99 * len(values) or len(values) < 20:
         return "number"
     # A measurement that fills its range this densely would repeat values by chance; a counter does not.
@@ -118,9 +190,10 @@ def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
     return "id" if chance_repeats > 8 + 2 * (len(values) - distinct) else "number"
 
 
-def _is_clock(numbers: np.ndarray) -> bool:
-    """Seconds to nanoseconds since 1970, dates written as 20240131, or values that only ever advance."""
-    low, high = numbers.min(), numbers.max()
+def _is_clock(name: str, numbers: np.ndarray) -> bool:
+    """One without dates only ever advances. So does any measurement in a file that is sorted by it."""
+    if not (TIME_NAME.search(name) and _CLOCK_NAME.fullmatch(name)):
+        return False
     steps = np.diff(numbers)
     advances = np.sum(steps > 0) >= 20 and np.sum(steps < 0) <= 0.02 * np.sum(steps > 0)
-    return bool(epoch_unit(low, high) or advances or spans_days(low, high))
+    return bool(advances and ("time" not in name.lower() or "stamp" in name.lower() or _is_even(numbers, 0.25)))

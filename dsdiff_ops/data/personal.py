@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from dsdiff_ops.model.redact import EMAIL
-from dsdiff_ops.sources.types import as_text, stored_type
+from dsdiff_ops.sources.types import as_text, is_number_list, stored_type
 
 _LOOKED_AT = 500
 _LONGEST = 120  # a longer cell is a text, in which an address is masked by itself
@@ -34,6 +34,8 @@ def is_personal(name: str, values: pd.Series) -> bool:
     """By the distinct values, so that a placeholder in most rows does not hide the others."""
     stored = stored_type(values)
     if stored not in ("text", "number", "nested") or (stored == "number" and not (values >= _LEAST_NUMBER).any()):
+        return False
+    if is_number_list(values):
         return False
     distinct = values.iloc[:: len(values) // (100 * _LOOKED_AT) + 1].dropna().drop_duplicates()
     cells = as_text(distinct.iloc[:: len(distinct) // _LOOKED_AT + 1]).str[: _LONGEST + 1].tolist()

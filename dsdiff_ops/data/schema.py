@@ -7,19 +7,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.conform import to_floats
-from dsdiff_ops.data.kinds import REASONS, SOURCE_NAME, holds_numbers, infer_kind, target_kind
-from dsdiff_ops.data.pairing import Pair, type_change, value_aliases, words_among_numbers
+from dsdiff_ops.data.conform import to_floats, without_gap_words
+from dsdiff_ops.data.deriving import derived_columns
+from dsdiff_ops.data.fields import Opened, open_sides
+from dsdiff_ops.data.kinds import (
+    REASONS,
+    SOURCE_NAME,
+    has_counted_on,
+    has_lettered_codes,
+    holds_numbers,
+    holds_times_of_day,
+    infer_kind,
+    target_kind,
+)
+from dsdiff_ops.data.nested import dimensions
+from dsdiff_ops.data.pairing import (
+    Pair,
+    gap_words,
+    spell_truth_differently,
+    type_change,
+    value_aliases,
+    words_among_numbers,
+)
 from dsdiff_ops.data.payloads import SchemaBreak
 from dsdiff_ops.data.personal import is_personal
+from dsdiff_ops.data.precision import shared_rounding
 from dsdiff_ops.errors import InputError, listed, suggestion
 from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side, Terms
-from dsdiff_ops.sources.dates import looks_like_dates, to_instants
+from dsdiff_ops.model.redact import NO_REDACTION, Redact
+from dsdiff_ops.sources.dates import looks_like_dates, readings, shared_format, to_instants
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import clean_name, match_names, stored_type
+from dsdiff_ops.sources.types import as_text, clean_name, match_names, stored_type
 
+_PROBED_ROWS = 5_000
 _ROLE_REASONS = {"time": "the time column", "group": "the group column", "prediction": "the model's prediction"}
-_UNCOMPARABLE = {"nested": "lists or dicts in its cells", "bytes": "bytes in its cells"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,8 @@ class ColumnOptions:
     watched: Iterable[str] = ()  # named by `by`, `watch` or `limits`
     finds_sources: bool = False  # beside dated texts or media, by their names
     chances: Mapping[str, str] = field(default_factory=dict)  # a prediction's column for each class
+    redact: Redact = NO_REDACTION
+    allows_rounding: bool = True  # false for a gate, which checks the digits
 
 
 @dataclass(frozen=True)
@@ -47,7 +70,9 @@ class ResolvedSchema:
 
 
 def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
-    frames = {side: loaded.frame for side, loaded in sides.items()}
+    closed = [*options.ignore, *(name for name, kind in options.kinds.items() if kind not in ("nested", "vector"))]
+    opened = open_sides({side: loaded.frame for side, loaded in sides.items()}, closed)
+    frames = {side: one.frame for side, one in opened.items()}
     labels = {side: f"the {options.terms.of(side)} source ({label})" for side, label in labels.items()}
     # A snapshot from the history lacks what was ignored in its time.
     unread = list(dict.fromkeys(name for loaded in sides.values() for name in loaded.ignored))
@@ -63,6 +88,7 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     roles = {role: find_column(name, known, role, labels["reference"]) for role, name in options.roles.items()}
     ignored = {find_column(name, known + added + unread, "`ignore`", labels["reference"]) for name in options.ignore}
     ignored |= {*unread, *match_names(unread, added).values()}
+    ignored |= {name for name in known + added if _is_inside(name, ignored, opened)}
     kinds = {find_column(name, known, "`kinds`", labels["reference"]): kind for name, kind in options.kinds.items()}
     chances = {of: find_column(name, known, "prediction", labels["reference"]) for of, name in options.chances.items()}
     assigned = [*roles.items(), *(("prediction", name) for name in chances.values())]
@@ -71,37 +97,49 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     typed = {side: loaded.typed for side, loaded in sides.items()}
     role_of = {name: role for role, name in assigned}
     watched = match_names(map(clean_name, options.watched), known).values()
-    columns, breaks, notes, personal = {}, [], [], []
+    columns, breaks, notes, personal, pairs = {}, [], [], [], {}
+    codes = {name for loaded in sides.values() for name in match_names(known, getattr(loaded, "categories", ()))}
     for name in known:
         names: dict[Side, str] = {"reference": name} | ({"current": shared[name]} if name in shared else {})  # type: ignore[assignment]
         if name in ignored:
             columns[name] = Column(name=name, kind="skip", left_out="ignored", names={})
             continue
         pair = {side: frames[side][spelling] for side, spelling in names.items()}
-        column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options)
+        column = _resolve_column(name, names, pair, role_of.get(name), kinds.get(name), typed, options, name in codes)
+        column = column.but(
+            paths={side: opened[side].paths[own] for side, own in names.items() if own in opened[side].paths},
+            is_packed=any(own in opened[side].packed for side, own in names.items()),
+        )
         is_source = options.finds_sources and column.kind == "category" and name in shared and SOURCE_NAME.search(name)
         is_watched = name in watched or (is_source and name not in role_of)
         if options.column is not None and is_watched and name != options.column:
             column = column.but(left_out=column.left_out or "watched, and not compared")
         elif options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)
-        if name in shared and (change := type_change(name, column.kind, pair, typed)):
+        if name in shared and not column.as_truth and (change := type_change(name, column.kind, pair, typed)):
             breaks.append(change)
             if not column.left_out and not _comparable(column, pair, typed):
                 column = column.but(left_out="its type changed")
-        elif name not in shared and name not in (roles.get("target"), *sides["reference"].index_columns):
+        elif name in shared:
+            pairs[name] = {side: without_gap_words(cells, column, side) for side, cells in pair.items()}
+        elif name not in (roles.get("target"), *sides["reference"].index_columns):
             breaks.append(SchemaBreak(change="removed").of(name))
         before, after = (sides[side].units.get(names.get(side, "")) for side in SIDES)
         if before and after and before != after:
             breaks.append(SchemaBreak(change="unit", before=before, to=after).of(name))
         columns[name] = column
         notes += _reading_notes(column, pair, options.terms)
-        personal += [name] * any(is_personal(name, values) for values in pair.values())
+        personal += (
+            [name]
+            * (column.kind != "time" and not column.is_temporal)
+            * any(is_personal(name, values) for values in pair.values())
+        )
     breaks += [
         SchemaBreak(change="added").of(name)
         for name in added
         if name not in (*ignored, *sides["current"].index_columns)
     ]
+    breaks = _said_of_the_struct(breaks, [*shared, *shared.values()], opened)
 
     labels_present, label_notes = _label_coverage(columns.get(roles.get("target", "")), frames, options.terms)
     texts = sorted(name for name in shared if columns[name].left_out == REASONS["text"])
@@ -109,14 +147,32 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     content |= {} if options.column is None else {"contents": [options.column]}
     content |= {"chances": chances, "date_formats": options.date_formats}
     schema = Schema(columns=columns, **content, **roles, **labels_present)
+    personal = [name for name in personal if not schema.fields(name)]  # its fields say which of them are
+    if options.column is None:
+        secret = [*personal, *match_names(map(clean_name, options.redact.columns), known).values()]
+        secret += [name for struct in secret for name in schema.fields(struct)]
+        schema = schema.but(derived=derived_columns(schema, pairs, secret, options.redact.min_rows))
     notes += [f"The free text in {name} was compared through its attributes." for name in texts if not options.column]
-    if not (schema.compared or schema.contents or schema.predictions or breaks):
+    if not (schema.compared or schema.contents or schema.predictions or breaks or schema.opened):
         reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
         raise InputError(
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "
             "Set `kinds` for a column that should be compared."
         )
     return ResolvedSchema(schema, breaks, notes + label_notes, personal)
+
+
+def _is_inside(name: str, structs: Iterable[str], opened: Mapping[Side, Opened]) -> bool:
+    is_field = any(name in side.paths for side in opened.values())
+    return is_field and any(name.startswith((f"{struct}.", f"{struct}[")) for struct in structs)
+
+
+def _said_of_the_struct(breaks: list[Finding], shared: list[str], opened: Mapping[Side, Opened]) -> list[Finding]:
+    """A struct that came or went is one break. It is none where the other side has its fields as plain columns."""
+    broken = [one.columns[0] for one in breaks]
+    flattened = {name for name in broken if any(_is_inside(other, [name], opened) for other in shared)}
+    inner = {name for name in broken if _is_inside(name, {*broken} - flattened, opened)}
+    return [one for one in breaks if one.columns[0] not in flattened | inner]
 
 
 def _beside_content(column: Column, options: ColumnOptions, is_index: bool) -> Column:
@@ -152,38 +208,78 @@ def _resolve_column(
     wished: Kind | None,
     typed: dict[Side, bool],
     options: ColumnOptions,
+    is_code: bool,
 ) -> Column:
     # A column that is empty in the reference can only be known by the current side.
     values = next((values for values in pair.values() if values.notna().any()), pair["reference"])
     stored = {stored_type(values) for values in pair.values()} - {"empty"}
     by_role: dict[str | None, Kind] = {"time": "time", "group": "id"}
     labels = role in ("target", "prediction")
+    if wished is None and role not in by_role and spell_truth_differently(pair, typed):
+        return Column(name=name, kind="category", left_out=_ROLE_REASONS.get(role or ""), names=names, as_truth=True)
     kind = by_role.get(role) or wished or (target_kind(values) if labels else infer_kind(name, values))
+    if not wished and not role and kind != "time" and len(pair) == 2 and has_counted_on(*pair.values()):
+        kind = "id"
+    if kind == "number" and not wished and ((is_code and not labels) or _gained_letters(pair, typed)):
+        kind = "category"
     if kind == "category" and stored == {"boolean", "number"}:
         kind = "number"
+    if kind == "vector" and not any(map(dimensions, pair.values())):
+        raise InputError(f"`kinds` calls {name!r} a vector, but its cells are no lists of one length.")
+    as_hours = kind == "number" and stored == {"text"} and holds_times_of_day(values)
     is_date = stored_type(values) == "timestamp" or (stored_type(values) == "text" and looks_like_dates(values))
     if role == "time" or (is_date and kind == "number"):
         for side, cells in pair.items():
             if stored_type(cells) == "text" and not holds_numbers(cells.dropna()):
                 to_instants(cells, f"The {options.terms.of(side)} source's column {name!r}", options.date_formats[side])
-    elif wished == "number" and words_among_numbers(values).sum() == values.count() > 0:
+    elif wished == "number" and not as_hours and words_among_numbers(values).sum() == values.count() > 0:
         raise InputError(f"`kinds` calls {name!r} a number, but it holds {values.dropna().iloc[0]!r}. Use category.")
 
-    left_out = _ROLE_REASONS.get(role or "") or next((_UNCOMPARABLE[s] for s in stored if s in _UNCOMPARABLE), None)
+    is_opaque = stored & {"nested", "bytes"} and kind not in REASONS
+    left_out = _ROLE_REASONS.get(role or "") or (REASONS["nested"] if is_opaque else None)
     left_out = (
         left_out
         or REASONS.get(kind)
         or (None if len(pair) == 2 or role else f"not in the {options.terms.current} data")
     )
-    as_text = kind == "category" and not stored <= {"number"} and not stored <= {"boolean"}
+    is_spelled = kind == "category" and not stored <= {"number"} and not stored <= {"boolean"}
     column = Column(
-        name=name, kind=kind, left_out=left_out, names=names, as_text=as_text, as_date=is_date and kind == "number"
+        name=name, kind=kind, left_out=left_out, names=names, as_text=is_spelled, as_date=is_date and kind == "number"
     )
-    if as_text and len(pair) == 2:
+    if kind in ("time", "id", "text"):
+        column = column.but(aliases=gap_words(pair, typed, kind))
+        return column.but(date_format=_date_format(pair, options)) if kind == "time" else column
+    if is_spelled and len(pair) == 2:
         return column.but(aliases=value_aliases(pair, typed))
     if kind == "number":
-        return column.but(spread=_spread(to_floats(values, column, options.date_formats["reference"])))
+        column = column.but(as_hours=as_hours)
+        column = column.but(spread=_spread(to_floats(values, column, options.date_formats["reference"])))
+        if len(pair) == 2 and not column.is_temporal:
+            numbers = [
+                to_floats(cells.iloc[:: len(cells) // _PROBED_ROWS + 1], column, None) for cells in pair.values()
+            ]
+            return column.but(rounding=shared_rounding(numbers, options.allows_rounding))
     return column
+
+
+def _gained_letters(pair: Pair, typed: dict[Side, bool]) -> bool:
+    """Codes, of which the reference's file happens to hold only those without a letter."""
+    before, now = pair["reference"], pair.get("current", pair["reference"])
+    if typed["reference"] or before.dtype != "Int64" or stored_type(now) != "text":
+        return False
+    words = now[words_among_numbers(now)]
+    return has_lettered_codes(words) and words.str.count(r"\d").median() == as_text(before).str.len().median()
+
+
+def _date_format(pair: Pair, options: ColumnOptions) -> str | None:
+    """The one that was given where it fits, or else the one that the sides settle."""
+    texts = [cells.iloc[:: len(cells) // _PROBED_ROWS + 1] for cells in pair.values() if stored_type(cells) == "text"]
+    if not texts:
+        return None
+    given = [one for one in options.date_formats.values() if one and any(readings(text, one) for text in texts)]
+    if settled := next(iter(given), None) or shared_format(texts):
+        return settled
+    return next(iter(found)) if len(found := readings(texts[0])) == 1 else None
 
 
 def _spread(numbers: pd.Series) -> float:
@@ -218,7 +314,7 @@ def _reading_notes(column: Column, pair: Pair, terms: Terms) -> list[str]:
             notes.append(f"Values of {column.name} that differ only in letter case were compared as the same value.")
         if nulls := [word for word, meaning in aliases.items() if meaning is None]:
             notes.append(f"In the {terms.of(side)} data, {listed(nulls)} in {column.name} was read as a missing value.")
-        compared_as_number = column.kind == "number" and not column.left_out and not column.as_date
+        compared_as_number = column.kind == "number" and not column.left_out and not column.is_temporal
         if compared_as_number and side in pair and (words := int(words_among_numbers(pair[side]).sum())):
             notes.append(
                 f"In the {terms.of(side)} data, cells of {column.name} that are no numbers were compared as "

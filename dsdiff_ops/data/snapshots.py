@@ -14,7 +14,7 @@ from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, ignored_among, stored_type
+from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, hashable, ignored_among, stored_type
 from dsdiff_ops.stats.draws import drawn
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -30,6 +30,10 @@ _DTYPES = {
 }
 
 
+def _dtype(kind: pa.DataType) -> Any:
+    return pd.ArrowDtype(kind) if pa.types.is_large_list(kind) else _DTYPES.get(kind)
+
+
 def content_digest(frame: pd.DataFrame) -> str:
     """Depends on the names, types and values, and not on the file's format or the order of its columns."""
     digest = hashlib.sha256()
@@ -37,7 +41,7 @@ def content_digest(frame: pd.DataFrame) -> str:
         values = frame[name]
         digest.update(json.dumps([name, stored_type(values), len(values)]).encode())
         digest.update(values.isna().to_numpy().tobytes())
-        digest.update(pd.util.hash_pandas_object(values.dropna(), index=False).to_numpy().tobytes())
+        digest.update(pd.util.hash_pandas_object(hashable(values).dropna(), index=False).to_numpy().tobytes())
     return digest.hexdigest()[:32]
 
 
@@ -115,8 +119,8 @@ def read_snapshot(home: Folder, dataset: Dataset) -> pd.DataFrame:
         folder.remove("manifest.json")  # so that it is written anew
         raise DsdiffError(f"The snapshot {digest} is damaged. Run its audit again from `prepare`.") from None
     if dataset.sampled is None:
-        return table.to_pandas(types_mapper=_DTYPES.get, self_destruct=True)
-    frame = table.drop_columns(_POSITION).to_pandas(types_mapper=_DTYPES.get, split_blocks=True)
+        return table.to_pandas(types_mapper=_dtype, self_destruct=True)
+    frame = table.drop_columns(_POSITION).to_pandas(types_mapper=_dtype, split_blocks=True)
     return frame.set_axis(pd.Index(table[_POSITION].to_numpy()), copy=False)
 
 

@@ -10,9 +10,13 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.clock import Clock
-from dsdiff_ops.data.conform import as_in_source, conform, to_clock
+from dsdiff_ops.data.conform import as_in_source, conform, to_clock, without_gap_words
 from dsdiff_ops.data.copies import copy_of
+from dsdiff_ops.data.derived import derive
+from dsdiff_ops.data.fields import with_fields
 from dsdiff_ops.data.labels import stored_labels
+from dsdiff_ops.data.nested import matrix, unpacked
+from dsdiff_ops.data.pairing import as_truth
 from dsdiff_ops.data.profile import is_plain, spellings
 from dsdiff_ops.data.sampling import profile_of
 from dsdiff_ops.data.snapshots import media_parts, read_snapshot
@@ -21,7 +25,7 @@ from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Contents
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import stored_type, to_stored
+from dsdiff_ops.sources.types import exportable, hashable, stored_type, to_stored
 from dsdiff_ops.stats.draws import drawn, kept_positions, sample_size
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -94,19 +98,39 @@ class Window:
 
     def clock(self, name: str) -> Clock:
         """Of all held rows."""
+        if name != self._schema.time:
+            return Clock.of_any(self._stored[name], self._schema.columns[name])
         return Clock.of(self._stored[name], name, self._schema.date_formats.get(self.side))
+
+    def vectors(self, name: str, positions: Positions, size: int) -> np.ndarray:
+        """A row of NaN for a gap, and for a list of another length."""
+        return matrix(self.cells(name, positions), size)
 
     @cached_property
     def _stored(self) -> pd.DataFrame:
-        frame = self._renamed(read_snapshot(self._home, self.dataset))
+        frame = self._as_read(read_snapshot(self._home, self.dataset))
         if self.dataset.labels and self._schema.target is not None:
             frame[self._schema.target] = stored_labels(self._home, self.dataset.labels).set_axis(frame.index)
         return frame
 
-    def _renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        columns = self._schema.columns.values()
-        names = {column.names[self.side]: column.name for column in columns if self.side in column.names}
-        return frame.rename(columns=names, copy=False)
+    def _source_of(self, column: Column) -> str | None:
+        """The side's own column that is this one, or holds it."""
+        return str(column.paths[self.side][0]) if self.side in column.paths else column.names.get(self.side)
+
+    def _as_read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With the fields of its structs, and in the reference's spelling."""
+        own = {one.names[self.side]: one for one in self._schema.columns.values() if self.side in one.names}
+        if packed := [name for name, column in own.items() if column.is_packed and name in frame]:
+            frame = frame.assign(**{name: unpacked(frame[name]) for name in packed})
+        frame = with_fields(frame, {name: one.paths[self.side] for name, one in own.items() if self.side in one.paths})
+        if truths := [name for name, column in own.items() if column.as_truth and name in frame]:
+            frame = frame.assign(**{name: as_truth(frame[name]) for name in truths})
+        return frame.rename(columns={name: column.name for name, column in own.items()}, copy=False)
+
+    def as_arrived(self, rows: pd.DataFrame, fields: Iterable[str] = ()) -> pd.DataFrame:
+        """Stored rows for a file or a suite: without the fields of their structs, other than these."""
+        inner = {name for name, column in self._schema.columns.items() if self.side in column.paths} - {*fields}
+        return exportable(rows.drop(columns=[*inner], errors="ignore"))
 
     @property
     def held(self) -> np.ndarray:
@@ -143,11 +167,16 @@ class Window:
         return cells.cat.codes.to_numpy(), cells.cat.categories.to_numpy()
 
     def _conform(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        if derived := self._schema.derived.get(name):
+            return derive(derived, self._present, self.clock)
         stored = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
         date_format = self._schema.date_formats.get(self.side)
         if name == self._schema.time:
             return to_clock(stored, name, date_format).set_axis(frame.index)
         return conform(stored, self._schema.columns[name], self.side, date_format).set_axis(frame.index)
+
+    def _present(self, name: str) -> pd.Series:
+        return without_gap_words(self._stored[name], self._schema.columns[name], self.side)
 
     def _frame(self, names: Iterable[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.column(name) for name in names}, index=self._stored.index, copy=False)
@@ -218,7 +247,7 @@ class Window:
             return None
         pieces = {}
         with closing(files):
-            for frame in map(self._renamed, files.frames()):
+            for frame in map(self._as_read, files.frames()):
                 pieces[str(frame.index[0])] = Loaded(frame[self.matching(where, frame)], True)
         rows = join(pieces).frame.set_axis(np.concatenate([piece.frame.index for piece in pieces.values()]))
         if self.dataset.labels and self._schema.target is not None:  # they were looked up for the sample alone
@@ -233,9 +262,9 @@ class Window:
         """The same of a large source's every row, where the snapshot has them."""
         if not self.is_sampled or self.dataset.labels or (files := copy_of(self._home, self.dataset)) is None:
             return None
-        own = [self._schema.columns[name].names.get(self.side) for name in names]
+        own = [self._source_of(self._schema.columns[name]) for name in names]
         with closing(files):
-            return self._renamed(files.columns([name for name in own if name])).reindex(columns=names)
+            return self._as_read(files.columns([name for name in own if name])).reindex(columns=names)
 
     def examples(self, where: Predicate) -> list[int]:
         """Positions of rows that match, spread evenly through the input."""
@@ -250,7 +279,7 @@ class Window:
         """A column's missing cells and its values, on all rows where they are held or were profiled."""
         column = self._schema.columns.get(name)
         own = column.names.get(self.side) if column else None
-        if column and own and self._profile:
+        if column and own and self._profile and own in self._profile["missing"] and not column.is_respelled(self.side):
             kind = stored_type(self._stored[name])
             if kind in ("empty", "timestamp") or is_plain(column, kind):
                 pairs = self._profile["values"].get(own) if with_values and kind != "timestamp" else None
@@ -273,7 +302,9 @@ class Window:
 
     def row_keys(self, names: Sequence[str]) -> np.ndarray:
         """A hash per held row, equal for rows that are equal in these columns."""
-        return pd.util.hash_pandas_object(self._stored[list(names)], index=False).to_numpy()
+        return pd.util.hash_pandas_object(
+            pd.DataFrame({name: hashable(self._stored[name]) for name in names}), index=False
+        ).to_numpy()
 
     def distinct_rows(self, names: Sequence[str], backend: Backend | None = None) -> int | None:
         """Among all rows. For a large source, None unless it is given here or was when the run was prepared."""
@@ -287,7 +318,14 @@ class Window:
 
     def shown(self, names: Sequence[str], positions: Sequence[int]) -> list[list[Value]]:
         """Cells as they arrived, as short JSON values for a reader."""
-        rows = self.stored_rows(list(positions)).reindex(columns=names).astype(object)
+        rows = self.stored_rows(list(positions)).reindex(columns=names)
+        # A struct's fields are shown, and withheld, one by one.
+        structs = {
+            name: rows[name].astype(object).where(rows[name].isna(), "{…}")
+            for name in names
+            if self._schema.fields(name)
+        }
+        rows = exportable(rows.assign(**structs)).astype(object)
         return [
             [Value.of(name, _shown(cell), "cell") for name, cell in zip(names, row, strict=True)]
             for row in rows.itertuples(index=False)

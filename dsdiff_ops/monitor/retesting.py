@@ -94,7 +94,7 @@ class Comparison:
         def is_countable(test: Condition) -> bool:
             if (column := schema.columns.get(test.column)) is None or len(column.names) < 2 or column.kind == "skip":
                 return False
-            fits = column.kind == "number" and (column.as_date or not isinstance(test.value, str))
+            fits = column.kind == "number" and (column.is_temporal or not isinstance(test.value, str))
             has_values = not column.left_out or column.kind in ("id", "text")
             return (test.value is None or has_values) and (test.op not in ("<=", ">") or fits)
 
@@ -127,10 +127,13 @@ class Comparison:
     def _retest(self, incident: Incident) -> Retest | None:
         finding = incident.last.finding
         if finding.payload.retested_by == "statistics":
-            is_sound = incident in self.accepted or {*incident.own_statistics} <= self.sound
+            statistics = {one for one in incident.own_statistics if not self._is_no_longer_derived(one.column)}
+            is_sound = incident in self.accepted or statistics <= self.sound
             return Retest(finding=finding, holds=False) if is_sound else None
         if not self.conclusive:
             return None
+        if any(self._is_no_longer_derived(test.column) for test in finding.where):
+            return Retest(finding=finding, holds=False)
         if finding.where and finding.payload.retested_by == "share":
             return (
                 self._recount(finding, self.rolls and incident not in self.accepted)
@@ -138,6 +141,13 @@ class Comparison:
                 else None
             )
         return Retest(finding=finding, holds=False) if self._was_sought(incident) else None
+
+    def _is_no_longer_derived(self, name: str) -> bool:
+        """An element that has become rare on both sides, or a date that has only aged, has no column any more."""
+        schema = self.context.schema
+        return name not in schema.columns and any(
+            name.startswith(f"{one.property_of} (") for one in schema.derived.values()
+        )
 
     def _recount(self, finding: Finding, as_then: bool) -> Retest | None:
         """It is gone if under half of the change is left, and that is clearly less than there was."""
@@ -166,7 +176,7 @@ class Comparison:
         return (
             said < getattr(engine, "max_findings", math.inf)
             and self.whole
-            and all(name in schema.compared or name in (*schema.contents, schema.target) for name in finding.columns)
+            and {*finding.columns} <= {*schema.compared, *schema.contents, *schema.vectors, schema.target}
             and (finding.payload.retested_by == "share" or schema.target is None or schema.labelled)
             and self.context.tables["current"].rows * _FEWER_ROWS >= (incident.seen[-1][0].rows or 0)
         )

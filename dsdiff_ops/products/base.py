@@ -139,11 +139,8 @@ class Context:
 
     def _key(self, kind: type[Product], only: tuple[Side, ...] = SIDES) -> str:
         own = [side for side in kind.sides if side in only]
-        columns = [
-            [column.name, column.kind, column.as_text, column.as_date, column.spread]
-            + [[column.names.get(side), column.aliases.get(side)] for side in own]
-            for column in map(self.schema.columns.__getitem__, sorted(self.schema.compared))
-        ]
+        names = sorted(self.schema.compared + self.schema.vectors)
+        columns = [self.schema.columns[name].key(side) for name in names for side in own]
         sides = [
             [self.tables[side].digest, self.tables[side].dataset.sampled, self.schema.date_formats.get(side)]
             + [labels for labels in [self.tables[side].dataset.labels] if labels]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.model import Condition, Schema
+from dsdiff_ops.model.schema import UNCOUNTED, WATCHED
 from dsdiff_ops.stats.subgroups.bins import Axis, Rule, Term, category_axis, number_axis
 from dsdiff_ops.stats.subgroups.sample import Sample, split_in_halves
 
@@ -50,17 +51,17 @@ class Coding:
 
 
 def watched_for_gaps(schema: Schema) -> list[str]:
-    """Ids, dates, texts and predictions are not compared, but can still go missing or get stuck."""
+    """Ids, dates, texts, nested cells and predictions are not compared, but can still go missing or get stuck."""
     return sorted(
         name
         for name, column in schema.columns.items()
-        if (column.kind in ("id", "time", "text") or name in schema.predictions) and len(column.names) == 2
+        if (column.kind in WATCHED or name in schema.predictions) and len(column.names) == 2
     )
 
 
 def _stuck_values(frames: Frames, schema: Schema, name: str) -> list[Any]:
     """The value, if any, on which a column of many values has collapsed. One day's rows rightly share a date."""
-    if schema.columns[name].kind == "time" or name == schema.group:
+    if schema.columns[name].kind in UNCOUNTED or name == schema.group:
         return []
     before, after = (frame[name].value_counts() / len(frame) for frame in frames)
     collapsed = len(after) and after.iloc[0] >= _STUCK_SHARE and before.max() < _STUCK_SHARE / 4

@@ -11,7 +11,7 @@ from pydantic import Field
 from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.content.registry import CONTENT
-from dsdiff_ops.products.content.views import described
+from dsdiff_ops.products.content.views import described, with_derived
 from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.store.bundles import Bundle
 
@@ -24,6 +24,14 @@ _FARTHEST = 10.0  # in standard deviations: a wild value counts as far, not as i
 _LEAST_VARIANCE = 0.05  # keeps a rare flag from outweighing every other column
 
 
+def with_features(context: Context) -> Context:
+    """Texts and media are described by their properties, and so is a table of vectors or lists alone."""
+    schema = context.schema
+    if schema.modality != "table":
+        return described(context)
+    return context if schema.compared or not schema.opened else with_derived(context)
+
+
 class Features(Product):
     name = "features"
     sides = ("reference",)
@@ -33,7 +41,7 @@ class Features(Product):
     categories: int = Field(20, ge=1)
 
     def build(self, context: Context) -> Bundle:
-        context = context if context.schema.modality == "table" else described(context)
+        context = with_features(context)
         if not context.schema.compared:
             raise NotApplicableError("no column can be compared")
         sample = context.tables["reference"].sample(context.schema.compared, self.sample_rows, context.seed)

@@ -16,11 +16,7 @@ log = logging.getLogger(__name__)
 def side_key(context: Context, side: Side, names: Iterable[str]) -> list[Any]:
     """All that decides what a side's table returns for these columns and the target, and which rows are drawn."""
     schema = context.schema
-    columns = [
-        [column.name, column.kind, column.as_text, column.as_date, column.spread]
-        + [of_sides.get(side) for of_sides in (column.names, column.aliases)]
-        for column in (schema.columns[name] for name in sorted({*names, schema.target or ""} - {""}))
-    ]
+    columns = [schema.columns[name].key(side) for name in sorted({*names, schema.target or ""} - {""})]
     table = context.tables[side]
     return [table.digest, table.dataset.sampled, schema.date_formats.get(side), schema.target, columns, context.seed]
 

@@ -56,6 +56,10 @@ class Prototypes(Product):
             raise InputError(f"{self.rows} has {len(frame):,} prototypes. Keep at most {_MOST_PROTOTYPES}.")
         return self.but(rows=frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
+    def depends_on(self, context: Context) -> list[Any]:
+        """A gate places the rows of a table with vectors by their columns."""
+        return [context.rules is None] if context.schema.vectors else []
+
     def build(self, context: Context) -> Bundle:
         """`fitted` lists the rows that placed the prototypes: they sit closer than fresh rows would."""
         places = Representation.of(context)

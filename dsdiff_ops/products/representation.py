@@ -1,4 +1,4 @@
-"""Rows as points: embeddings where the content has them, and otherwise standardised columns."""
+"""Rows as points: embeddings where the content or the table has them, and otherwise standardised columns."""
 
 from __future__ import annotations
 
@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Embedded
-from dsdiff_ops.products.content.views import described, embeddings_of
-from dsdiff_ops.products.features import FeatureSpace
+from dsdiff_ops.products.content.views import embeddings_of
+from dsdiff_ops.products.features import FeatureSpace, with_features
+from dsdiff_ops.products.vectors import table_vectors
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _goes_by_columns(context: Context) -> bool:
+    """A gate looks for copies of whole rows, and a user's own prototypes are given in columns."""
+    return context.rules is not None or getattr(context.steps.get("prototypes"), "method", None) in ("grid", "rows")
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,11 @@ class Representation:
 
     @classmethod
     def of(cls, context: Context, with_learned: bool = False) -> Representation:
-        is_table, embedded = context.schema.modality == "table", embeddings_of(context, with_learned)
-        return cls(context if is_table else described(context), FeatureSpace.of(context), embedded)
+        if not context.schema.vectors or (context.schema.compared and _goes_by_columns(context)):
+            embedded = embeddings_of(context, with_learned)
+        elif (embedded := table_vectors(context, context.schema.vectors)) is None:
+            raise NotApplicableError("a side has no row with all of its vectors")
+        return cls(with_features(context), FeatureSpace.of(context), embedded)
 
     @property
     def cosine(self) -> bool:

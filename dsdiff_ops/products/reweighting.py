@@ -92,4 +92,8 @@ def weighted_reference(context: Context) -> tuple[pd.DataFrame, DensityRatio, fl
     sample = code_features(frames, context.schema, np.arange(sum(map(len, frames))), context.seed).sample
     is_drawn = np.random.default_rng(context.seed).random(len(sample.current)) < _FITTED_ROWS / len(frames[0])
     ratio = DensityRatio.fit(sample, sample.half, 150, is_drawn | sample.current)
-    return reference.stored_rows(reference.held), ratio.raked(sample), float(ratio.unfamiliar.mean())
+    return (
+        reference.as_arrived(reference.stored_rows(reference.held)),
+        ratio.raked(sample),
+        float(ratio.unfamiliar.mean()),
+    )

@@ -45,7 +45,13 @@ def content_of(names: list[str], schema: Schema) -> str | None:
     return next(own, schema.column if unknown else None)
 
 
+def parent_of(names: list[str], schema: Schema) -> str | None:
+    """The user's column that these were measured on."""
+    derived = (schema.derived[name].property_of for name in names if name in schema.derived)
+    return next(derived, None) or content_of(names, schema)
+
+
 def columns_of(finding: Finding, schema: Schema) -> list[str]:
     """A finding about a property also names the user's own column."""
-    column = None if finding.payload.about_cells else content_of(finding.columns, schema)
+    column = None if finding.payload.about_cells else parent_of(finding.columns, schema)
     return finding.columns if column is None or column in finding.columns else [*finding.columns, column]

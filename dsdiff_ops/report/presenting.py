@@ -93,7 +93,7 @@ def _summary(report: Report, schema: Schema) -> str:
     if count := len(report.resolved):
         sentences.append(f"{count} earlier finding{' is' if count == 1 else 's are'} resolved.")
     sentences.append(report.caveat)
-    chosen = (schema.time, schema.group, *schema.predictions, *schema.contents)
+    chosen = (schema.time, schema.group, *schema.predictions, *schema.contents, *schema.opened)
     unasked = [
         f"{name(column.name)} ({column.left_out})"
         for column in schema.columns.values()
@@ -116,9 +116,17 @@ def _two_shares(finding: Finding) -> Bars | None:
 
 def _examples(finding: Finding, context: Context) -> Grid | None:
     schema = context.schema
-    own = [column for column in finding.columns if column in schema.columns]
+    derived = [schema.derived[name] for name in finding.columns if name in schema.derived]
+    own = [
+        *finding.columns,
+        *(one.property_of for one in derived),
+        *(one.argument for one in derived if one.measure != "has"),
+    ]
+    own = [column for column in own if column in schema.columns]
     first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
-    others = [column.name for column in schema.columns.values() if column.kind != "skip"]
+    others = [
+        column.name for column in schema.columns.values() if column.kind != "skip" and not schema.fields(column.name)
+    ]
     columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), 12))]
     sources = [(side, at) for side in SIDES[::-1] for at in finding.rows[side][:_SHOWN_ROWS]]
     rows = [[context.terms.of(side), at, *context.tables[side].shown(columns, [at])[0]] for side, at in sources]

@@ -26,7 +26,7 @@ from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.model.values import mapped
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.report.exhibits import content_of
+from dsdiff_ops.report.exhibits import parent_of
 
 _COMPARED_LENGTH = 70  # tables cut long cells short
 
@@ -57,7 +57,7 @@ class Mask:
 
     def _hides(self, column: str) -> bool:
         """A property of a text, an image or a signal is as secret as its content."""
-        content = content_of([column], self.context.schema) if self.context else column.rpartition(" (")[0]
+        content = parent_of([column], self.context.schema) if self.context else column.rpartition(" (")[0]
         return bool({column, content} & {*self.redact.columns}) or (not column and self.is_on)
 
     def _hides_addresses(self, column: str) -> bool:
@@ -105,7 +105,7 @@ class Mask:
             return True
         # A word among a column's numbers is a single cell, however it is listed.
         known = self.context and self.context.schema.columns.get(column)
-        is_word = known and known.kind == "number" and not known.as_date and isinstance(value.raw, str)
+        is_word = known and known.kind == "number" and not known.is_temporal and isinstance(value.raw, str)
         if self.hides_rows and (value.form == "cell" or (is_word and value.form == "value")):
             # A generator may hand a real name or address on to a row that is otherwise new.
             is_id = in_shown_row and self.context and self.context.schema.columns[column].kind == "id"

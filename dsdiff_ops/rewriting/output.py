@@ -10,7 +10,7 @@ import fsspec
 import pandas as pd
 
 from dsdiff_ops.errors import InputError, describe, without_secrets
-from dsdiff_ops.sources.types import stored_type
+from dsdiff_ops.sources.types import exportable, stored_type
 from dsdiff_ops.store.folder import Folder
 
 _FORMULA = r"^([=+\-@])"
@@ -69,4 +69,4 @@ def write_output(out: str, frame: pd.DataFrame) -> None:
     fs, path = _resolved(out)
     parent, _, name = path.rpartition("/")
     with Folder(fs, parent).writing(name) as file:
-        _WRITERS[PurePosixPath(out).suffix.lower()](frame, file)
+        _WRITERS[PurePosixPath(out).suffix.lower()](exportable(frame), file)

@@ -13,7 +13,7 @@ from dsdiff_ops.monitor.retesting import SETTLING, Comparison
 from dsdiff_ops.policy import Outcomes
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.registry import PROPERTIES
-from dsdiff_ops.products.content.views import described, properties_of
+from dsdiff_ops.products.content.views import described, properties_of, with_derived
 from dsdiff_ops.report.assemble import assemble
 from dsdiff_ops.report.presenting import present, republished
 from dsdiff_ops.report.redaction import Mask
@@ -82,7 +82,7 @@ class Conclusion:
         accepted = [one for one in incidents if one.is_accepted(self.journal.standing, self._interval)]
         recent = [id(entry) for entry in self._earlier[-SETTLING:]]
         return Comparison(
-            context=described(self.context) if still_open and self._has_properties() else self.context,
+            context=(described if still_open and self._has_properties() else with_derived)(self.context),
             report=report,
             open=still_open,
             conclusive=not policy.doubt(self.outcomes),

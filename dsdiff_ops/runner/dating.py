@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.model import SIDES, UNNAMED, Entry, Interval, Series, Side, Trigger
 from dsdiff_ops.monitor.journal import Journal
@@ -44,12 +46,14 @@ class Dating:
 
     def find(self, frames: dict[Side, pd.DataFrame], date_format: str | None, is_window: bool = True) -> None:
         from dsdiff_ops.data.clock import find_event_time
+        from dsdiff_ops.data.fields import opened
         from dsdiff_ops.sources.dates import shared_format
         from dsdiff_ops.sources.types import clean_name, match_names
 
         monitor = self.monitor
         if monitor.time is False or not monitor.policy.remembers:
             return
+        frames = {side: opened(frame) for side, frame in frames.items()}
         wanted = [clean_name(name) for name in [monitor.time or self.usual_column] if name]
         taken = [*map(clean_name, [*monitor.with_a_role, *monitor.ignore, *(monitor.by or ())])]
         spelled = [match_names(wanted, frame.columns) for frame in frames.values()]
@@ -66,18 +70,21 @@ class Dating:
         """The caller's, or that of the time column, or else the moment of the run."""
         from dsdiff_ops.data.clock import Clock
         from dsdiff_ops.data.conform import to_clock
+        from dsdiff_ops.data.fields import with_column
         from dsdiff_ops.sources.types import match_names
 
         if self.trigger.interval:
             return self.trigger.interval
         wanted, spelling = [self.column] if self.column and self.is_tracked else [], self.date_format or date_format
-        for name in match_names(wanted, current.columns).values():
-            if not len((clock := Clock.of(current[name], name, spelling)).known):
+        frame = with_column(current, wanted[0]) if wanted else current
+        for name in match_names(wanted, frame.columns).values():
+            if not len((clock := Clock.of(frame[name], name, spelling)).known):
                 continue
             low, high = clock.span
             same = [one for one in self._runs if _is_of(one, low, high)]
             if self.monitor.time:
-                times = to_clock(current[name], name, spelling)
+                times = to_clock(frame[name], name, spelling)
+                times = times[real] if (real := np.isfinite(clock.real_times)).any() else times
                 return same[-1].interval.but(revision=0) if same else Interval.of(times.min(), times.max())
             if clock.is_dated and self._dates_runs(current, same):
                 return same[-1].interval.but(revision=0) if same else Interval.of(low, high)

@@ -180,7 +180,17 @@ def _resolve(reading: Reading, dating: Dating, role: Role, labelling: Labelling 
     content = choose_content(loaded, monitor.modality, monitor.column, taken, terms)
     finds = "time" in given and monitor.by is None and monitor.policy.remembers
     options = ColumnOptions(
-        given, monitor.ignore, kinds, formats, *content, terms, monitor.watched, finds, monitor.chances
+        given,
+        monitor.ignore,
+        kinds,
+        formats,
+        *content,
+        terms,
+        monitor.watched,
+        finds,
+        monitor.chances,
+        monitor.redaction,
+        monitor.gate is None,
     )
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
@@ -193,7 +203,9 @@ def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[s
         return [find_column(name, [*resolved.schema.columns], "`redact`", "the data") for name in names]
 
     named = spelled(redact.columns)
+    named += [name for struct in named for name in resolved.schema.fields(struct)]
     shown = resolved.personal if redact.show is True else spelled(redact.show or [])
+    shown = shown + [name for struct in shown for name in resolved.schema.fields(struct)]
     personal = [name for name in resolved.personal if name not in named + shown]
     notes = [
         f"The values of {name} look personal, and are withheld. `redact.show` would show them." for name in personal

@@ -1,11 +1,15 @@
 """Bring the many pandas and Arrow types down to the few that a snapshot stores."""
 
+import hashlib
 import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,11 +28,49 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.string(): TEXT, pa.large_string(): 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
+def is_number_list(values: pd.Series) -> bool:
+    """Lists of fractions stay in Arrow's form, as JSON would take an embedding 4 times the room and 100 the time."""
+    return isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_large_list(values.dtype.pyarrow_dtype)
+
+
+def _as_number_list(cells: pa.Array | pa.ChunkedArray) -> pd.Series | None:
+    lists = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+    if not any(test(cells.type) for test in lists) or not pa.types.is_floating(element := cells.type.value_type):
+        return None
+    stored = pa.large_list(pa.float64() if element == pa.float64() else pa.float32())
+    return pd.Series(pd.arrays.ArrowExtensionArray(cells.cast(stored)))
+
+
+def hashable(values: pd.Series) -> pd.Series:
+    """Cells that are equal where these are."""
+    if not is_number_list(values):
+        return values
+    digests = [
+        hashlib.blake2b(cell.values.to_numpy(zero_copy_only=False), digest_size=8).hexdigest()
+        if cell.is_valid
+        else None
+        for cell in pa.array(values)
+    ]
+    return pd.Series(digests, values.index, TEXT)
+
+
+def _as_json_text(lists: pd.Series) -> pd.Series:
+    cells = pa.array(lists).to_pylist()
+    return pd.Series([cell if cell is None else json.dumps(cell) for cell in cells], lists.index, NESTED)
+
+
+def exportable(frame: pd.DataFrame) -> pd.DataFrame:
+    """A file or a suite gets every nested cell as JSON text."""
+    return frame.assign(**{name: _as_json_text(cells) for name, cells in frame.items() if is_number_list(cells)})
+
+
 def stored_type(values: pd.Series) -> Stored:
     if values.isna().all():
         return "empty"
     if pd.api.types.is_datetime64_any_dtype(values):
         return "timestamp"
+    if is_number_list(values):
+        return "nested"
     special: dict[object, Stored] = {TEXT: "text", NESTED: "nested", BYTES: "bytes", pd.BooleanDtype(): "boolean"}
     return special.get(values.dtype, "number")
 
@@ -86,17 +128,26 @@ def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
     }
     stored = {name: to_stored(values.reset_index(drop=True)) for name, values in (levels | columns).items()}
     for name, values in stored.items():
-        if stored_type(values) in ("text", "nested") and values.str.len().max() > MAX_CELL_LENGTH:
+        if values.dtype in (TEXT, NESTED) and values.str.len().max() > MAX_CELL_LENGTH:
             raise cell_too_long(label, f"a cell of column {name!r}")
     return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels))
 
 
 def from_arrow(table: pa.Table, label: str) -> Loaded:
     saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    frame = table.to_pandas(ignore_metadata=True, types_mapper=_NULLABLE.get)
-    loaded = from_frame(frame, label)
+    frame = pd.DataFrame(dict(enumerate(map(_from_column, table.columns))), pd.RangeIndex(len(table)), copy=False)
+    loaded = from_frame(frame.set_axis(table.column_names, axis=1, copy=False), label)
     loaded.index_columns = [name for name in loaded.frame.columns if name in saved_index]
     return loaded
+
+
+def _from_column(cells: pa.ChunkedArray) -> pd.Series:
+    """pandas would round the whole numbers of a column or a struct with gaps, and make an object of each date."""
+    if pa.types.is_nested(cells.type):
+        return pd.Series(pd.arrays.ArrowExtensionArray(cells))
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("us"))
+    return cells.to_pandas(types_mapper=_NULLABLE.get, integer_object_nulls=cells.type == pa.uint64())
 
 
 def to_stored(values: pd.Series) -> pd.Series:
@@ -110,6 +161,10 @@ def to_stored(values: pd.Series) -> pd.Series:
         return tidy_text(values.astype(TEXT))
     if values.dtype.kind == "M" and not isinstance(values.dtype, pd.ArrowDtype):
         return _to_timestamp(values)
+    if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_nested(values.dtype.pyarrow_dtype):
+        if (numbers := _as_number_list(cells := pa.array(values))) is not None:
+            return numbers.set_axis(values.index)
+        values = pd.Series(cells.to_pylist(maps_as_pydicts="lossy"), values.index, object)
     return _from_objects(values.astype(object))
 
 
@@ -124,18 +179,28 @@ def _from_objects(values: pd.Series) -> pd.Series:
         return to_number(values.astype("float64"))
     if inferred in ("datetime", "datetime64", "date"):
         moments = pd.to_datetime(values, utc=True, errors="coerce")
-        if moments.count() == values.count():  # else a date such as 9999-12-31 is out of range, and stays text
-            return _to_timestamp(moments)
+        if (far := moments.isna() & values.notna()).any():  # such as 9999-12-31, which nanoseconds do not reach
+            moments = _to_timestamp(moments).dt.tz_localize(None).copy()
+            moments[far] = np.array([pd.Timestamp(cell).to_datetime64() for cell in values[far]], "datetime64[us]")
+        return _to_timestamp(moments)
     if inferred in ("timedelta", "timedelta64"):
         return to_number(pd.to_timedelta(values).dt.total_seconds())
     if inferred == "bytes":
         return values.astype(BYTES)
     if inferred != "string" and any(isinstance(cell, list | tuple | dict | set | np.ndarray) for cell in values):
-        return values.map(_as_json, na_action="ignore").astype(NESTED)
+        return _from_nested(values)
     try:
         return tidy_text(values.astype(TEXT))
     except UnicodeEncodeError:  # half of an emoji, as a text that was cut short can end
         return tidy_text(values.map(_encodable, na_action="ignore").astype(TEXT))
+
+
+def _from_nested(values: pd.Series) -> pd.Series:
+    if all(isinstance(cell, list | tuple | np.ndarray | None) for cell in values):
+        with suppress(pa.ArrowException, OverflowError):  # not of one type
+            if (numbers := _as_number_list(pa.array(values.tolist()))) is not None:
+                return numbers.set_axis(values.index)
+    return values.map(_as_json, na_action="ignore").astype(NESTED)
 
 
 def _encodable(cell: object) -> str:
@@ -143,12 +208,20 @@ def _encodable(cell: object) -> str:
 
 
 def _as_json(cell: object) -> str:
-    return json.dumps(cell, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item), skipkeys=True)
+    return json.dumps(cell, default=_plain, skipkeys=True)
+
+
+def _plain(item: Any) -> Any:
+    if isinstance(item, set | frozenset):
+        return sorted(item, key=str)
+    if item is pd.NA or item is pd.NaT:
+        return None
+    return item.tolist() if hasattr(item, "tolist") else float(item) if isinstance(item, Decimal) else str(item)
 
 
 def _to_timestamp(values: pd.Series) -> pd.Series:
     # A time without a zone is taken as UTC. Microseconds, because Spark refuses Parquet with nanoseconds.
-    return pd.to_datetime(values, utc=True).astype("datetime64[us, UTC]")
+    return pd.to_datetime(values, utc=True).dt.as_unit("us")
 
 
 def to_number(values: pd.Series) -> pd.Series:
@@ -173,4 +246,6 @@ def as_text(values: pd.Series) -> pd.Series:
     """Spell any stored column as text; whole numbers have no point."""
     if values.dtype == "float64":
         return values.astype(TEXT).str.removesuffix(".0")
-    return values.astype(object).astype(TEXT) if values.dtype == BYTES else values.astype(TEXT)
+    if values.dtype == BYTES:
+        return values.astype(object).map(lambda cell: cell.decode(errors="backslashreplace"), "ignore").astype(TEXT)
+    return (_as_json_text(values) if is_number_list(values) else values).astype(TEXT)

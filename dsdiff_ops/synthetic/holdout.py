@@ -28,7 +28,12 @@ def holdout_schema(schema: Schema, held: ResolvedSchema, holdout: Dataset) -> Sc
     def respelled(column: Column) -> Column:
         theirs = own.columns[column.name]
         aliases = column.aliases | {"current": theirs.aliases.get("current", {})}
-        return column.but(names=column.names | theirs.names, aliases=aliases)
+        return column.but(
+            names=column.names | theirs.names,
+            aliases=aliases,
+            paths=column.paths | theirs.paths,
+            is_packed=column.is_packed or theirs.is_packed,
+        )
 
     columns = {name: respelled(column) for name, column in schema.columns.items()}
     return schema.but(columns=columns, date_formats=own.date_formats)

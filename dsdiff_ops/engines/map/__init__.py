@@ -2,8 +2,10 @@
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.model import SIDES, Points, Result, Scatter
+from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.projection import Projection
+from dsdiff_ops.products.representation import Representation
 
 
 class Map(Engine):
@@ -15,10 +17,12 @@ class Map(Engine):
     def explain(self, context: Context) -> Result:
         places = {name: array.astype(float).round(2) for name, array in context.product(Projection).arrays.items()}
         (x, y), terms = places["prototypes"].T, context.terms
+        vectors = context.schema.vectors if Representation.of(context).cosine else []
+        alike = f"rows with similar vectors in {names(vectors)}" if vectors else "similar rows"
         picture = Scatter(
             title="Both sides on one map",
             caption=(
-                "Each dot is a row, and similar rows lie close together. Look for regions that are crowded on one side "
+                f"Each dot is a row, and {alike} lie close together. Look for regions that are crowded on one side "
                 "and bare on the other. P1, P2 and so on mark the prototypes, typical rows of the "
                 f"{terms.reference} data. "
                 f"One PaCMAP projection of {len(places['reference']):,} {terms.reference} and "

@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from dsdiff_ops.stats.confirmer import Confirmer
     from dsdiff_ops.stats.neighbourhoods import Comparison
 
+_TELLING = 0.1  # a squared distance from the mean, in standard deviations
+
 
 @dataclass(frozen=True)
 class Neighbourhood:
@@ -92,7 +94,7 @@ class Neighbourhoods(Engine):
         }
         for one in found:
             metrics |= {f"nspd/{one.label}": one.comparison.nspd, f"nsdd/{one.label}": one.comparison.nsdd}
-        is_table = context.schema.modality == "table"
+        is_table = context.schema.modality == "table" and not places.cosine
         partial = self.partial.explain(context, prototypes.arrays["centres"]) if is_table else Result()
         evidence: list[Evidence] = [
             _share_bars(context.terms, found, len(held_out), len(current)),
@@ -181,6 +183,8 @@ def _neighbourhoods(
             np.delete(centres, number, axis=0), key=lambda other: np.sum((other - centre) ** 2), default=overall
         )
         apart = leading(space.per_column((middle - overall) ** 2 + (centre - rival) ** 2 / 2))
+        if places.cosine and context.schema.vectors:  # the other columns may have nothing to do with them
+            apart = [name for name in apart if space.per_column((middle - overall) ** 2)[name] >= _TELLING]
         before, after = (
             ((p[rows] - centre) ** 2).sum(axis=0) / max(len(rows), 1) for p, rows in zip(points, inside, strict=True)
         )
@@ -207,7 +211,9 @@ def _finding(context: Context, one: Neighbourhood, by_distance: bool, p_value: f
         after = after.iloc[::-1]  # the rows that strayed farthest show the change best
     return Finding(
         payload=NeighbourhoodDistance(**fields, moved=typicals) if by_distance else NeighbourhoodShare(**fields),
-        columns=list(dict.fromkeys(moved + [entry.column for entry in one.profile])),
+        columns=list(
+            dict.fromkeys([*context.schema.vectors * one.cosine, *moved, *(entry.column for entry in one.profile)])
+        ),
         reference=figures.shares[0],
         current=figures.shares[1],
         p_value=p_value,

@@ -12,9 +12,9 @@ TABLE = {
     "unseen": 0.05,
     "rare": 0.001,
 }
-# Texts and media take these first, and the tests of a table share what is left.
+# Texts, media and vectors take these first, and the tests of a table share what is left.
 OWN_GROUPS, REGIONS = 0.25, 0.3
 
 
 def table_share(schema: Schema) -> float:
-    return 1 - OWN_GROUPS * bool(schema.contents) - REGIONS * (schema.modality != "table")
+    return 1 - OWN_GROUPS * bool(schema.contents) - REGIONS * bool(schema.modality != "table" or schema.vectors)

@@ -16,6 +16,7 @@ from dsdiff_ops.engines.segments.outcomes.model_error import ModelErrors
 from dsdiff_ops.engines.segments.rare_faults import find_rare_faults
 from dsdiff_ops.engines.segments.rare_values import find_one_sided_values, new_values_that_moved_along
 from dsdiff_ops.engines.segments.remarks import caveats_of, explained_bars, smallest_change
+from dsdiff_ops.engines.segments.rules.diagnosis import Cause
 from dsdiff_ops.engines.segments.rules.findings import Describer, with_gaps_grouped
 from dsdiff_ops.engines.segments.rules.payloads import LostCategory, NewCategory, Shift, Unexplained
 from dsdiff_ops.engines.segments.rules.repairs import reweight
@@ -26,6 +27,8 @@ from dsdiff_ops.products.coding import code_frames, watched_for_gaps
 from dsdiff_ops.products.content.views import content_notes, described, embeddings_of
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.groups import Group
+from dsdiff_ops.stats.subgroups.bins import matching
+from dsdiff_ops.stats.subgroups.discovery import rule_weight
 from dsdiff_ops.stats.subgroups.sample import Limits
 
 _FEWEST_SEARCHED_ROWS = 6
@@ -83,12 +86,24 @@ def _without(schema: Schema, aside: frozenset[str]) -> Schema:
     return schema.but(columns=columns, fully_labelled=schema.fully_labelled and schema.target not in aside)
 
 
+def _constant(context: Context) -> set[str]:
+    """Most dates are all valid, and most vectors of one length. The search need not pay for those."""
+    derived = (name for name in context.schema.derived if name in context.schema.columns)
+    return {
+        name
+        for name in derived
+        if len({one for table in context.tables.values() for one in table.column(name).dropna().unique()[:2]}) < 2
+    }
+
+
 class Procedure:
     def __init__(self, source: Context, search: Search) -> None:
         self.source, self.context = source, described(source)
         self.findings, self.groups, self.caveats = list[Finding](), list[Group](), list[str]()
         self.metrics: dict[str, float | None] = {}
-        self.schema = schema = _without(self.context.schema, search.aside).but(group=search.group)
+        self.schema = schema = _without(self.context.schema, search.aside | _constant(self.context)).but(
+            group=search.group
+        )
         random = np.random.default_rng(source.seed)
         roles = filter(None, [schema.target, *schema.predictions, search.group])
         properties = (name for content in schema.contents for name in schema.properties(content))
@@ -120,7 +135,7 @@ class Procedure:
 
     @cached_property
     def search(self) -> ContentSearch:
-        return ContentSearch(self.source, self.context, self.frames, self.whole)
+        return ContentSearch(self.source, self.context, self.frames, self.whole, self.coding, self.schema.vectors)
 
     def find_rules(self) -> None:
         context, frames, schema = self.context, self.frames, self.schema
@@ -158,10 +173,18 @@ class Procedure:
         describer = Describer(self.context, self.frames, self.coding, self.table.part(TABLE["rules"]))
         total = sum(cause.gain for cause in self.found.causes)
         for cause in self.found.causes:
-            yield describer.finding(cause).saying(explains=self.found.explained_share * cause.gain / total)
+            if self._holds_without_borrowed_cells(cause):
+                yield describer.finding(cause).saying(explains=self.found.explained_share * cause.gain / total)
+
+    def _holds_without_borrowed_cells(self, cause: Cause) -> bool:
+        """Those that fill a derived column's gaps go with no other column, which can look like a broken relation."""
+        derived = [name for term in cause.rule if (name := self.coding.names[term.column]) in self.schema.derived]
+        own = np.concatenate([frame[derived].notna().all(axis=1) for frame in self.frames])
+        inside = matching(self.coding.sample.codes, cause.rule)
+        return bool(own.all() or self.table.confirm(inside, rule_weight(self.coding.sample, cause.rule), own))
 
     def find_in_content(self) -> None:
-        if not self.schema.contents:
+        if not self.schema.contents and not self.schema.vectors:
             return
         scores, is_media = self.found.before.scores, self.schema.modality in MEDIA
         scores = with_leaning(self.source, self.frames, scores) if is_media and self.findings else scores

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dsdiff_ops.model import Finding, Modality, Payload, Profile, Terms, Typical, Value
+from dsdiff_ops.model import Condition, Finding, Modality, Payload, Profile, Terms, Typical, Value, rule
 from dsdiff_ops.model.wording import NOUNS, names
 
 
@@ -30,6 +30,20 @@ class ContentGroup(Payload):
 class Cluster(ContentGroup, kind="cluster"):
     def sentence(self, finding: Finding, terms: Terms) -> str:
         return self._said(f"A group of similar {NOUNS[self.modality]}", finding)
+
+
+class SimilarVectors(ContentGroup, kind="cluster", variant="vectors"):
+    """Rows of a table that lie together in a vector column, described by their other columns."""
+
+    concentrated_in: list[Condition] | None = None
+
+    def sentence(self, finding: Finding, terms: Terms) -> str:
+        named = {test.column for test in self.concentrated_in or ()}
+        traits = str(Profile(profile=[one for one in self.profile if one.column not in named]))
+        where = f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""
+        apart = f"They have {traits}." if traits else "" if where else "No other column sets them apart."
+        text = f"Rows in one region of the vectors in {names(finding.columns[:1])} {finding.moved}{where}. {apart}"
+        return f"{text.strip()} Look at the examples, and check the model that makes the vectors."
 
 
 class Region(ContentGroup, kind="region"):

@@ -43,13 +43,20 @@ def property_name(schema: Schema, column: str, name: str) -> str:
     return name if schema.modality != "table" and name not in schema.columns else f"{column} ({name})"
 
 
+def with_derived(context: Context) -> Context:
+    """With the derived columns in its schema. A series checks the cells of its own time column itself."""
+    schema, time = context.schema, context.series and context.series.time
+    derived = {name: column for name, column in schema.derived.items() if column.property_of != time}
+    return replace(context, schema=schema.but(columns=schema.columns | derived)) if derived else context
+
+
 def described(context: Context) -> Context:
     """A context whose schema and tables have the properties as columns. Ask the original one for products."""
     if (product := properties_of(context)) is None:
-        return context
+        return with_derived(context)
     import pandas as pd
 
-    schema, columns = context.schema, dict(context.schema.columns)
+    schema, columns = context.schema, dict(with_derived(context).schema.columns)
     frames: dict[Side, list[pd.DataFrame]] = {side: [] for side in SIDES}
     for column in schema.contents:
         for side in SIDES:

@@ -53,6 +53,7 @@ class LoadedModel:
         signature = self.pyfunc.metadata.get_input_schema()
         is_named = signature is not None and signature.has_input_names() and not signature.is_tensor_spec()
         compared = [name for name in schema.columns if name in schema.features or name in schema.contents]
+        compared = [name for name in compared if not schema.columns[name].paths]
         native = self._native
         fitted = native.feature_name() if hasattr(native, "pandas_categorical") else compared
         fitted = getattr(native, "feature_names_in_", fitted if {*fitted} <= {*schema.columns} else compared)
@@ -91,7 +92,8 @@ def _quoted(error: Exception) -> str:
 def _plain(cells: pd.Series, wanted: np.dtype | None) -> pd.Series:
     """In NumPy's types, as pandas would have read it."""
     if cells.dtype.kind == "M":
-        return cells.dt.tz_localize(None).astype("datetime64[ns]")
+        fits = cells.dropna().dt.year.between(pd.Timestamp.min.year + 1, pd.Timestamp.max.year - 1).all()
+        return cells.dt.tz_localize(None).dt.as_unit("ns" if fits else "us")
     if cells.dtype.kind not in "biuf":
         return cells.astype(object).where(cells.notna(), np.nan)
     cells = cells.astype(float if cells.hasnans or cells.dtype.kind == "f" else cells.dtype.numpy_dtype)

@@ -35,6 +35,8 @@ def kinds_in(values: pd.Series) -> Counter[Modality]:
 
 def _kind(cell: Any) -> Modality | None:
     cell = _unwrapped(cell)
+    if isinstance(cell, list):
+        return "signal" if len(cell) > 2 else None
     if isinstance(cell, bytes):
         return kind_by_content(cell)
     return ("signal" if _NUMBERS.match(cell) else kind_by_name(cell)) if isinstance(cell, str) else None
@@ -54,11 +56,11 @@ def _unwrapped(cell: Any) -> Any:
 def column_items(values: pd.Series, modality: Modality, source: Source | None, login: Mapping[str, Any]) -> list[Item]:
     def read(position: int) -> bytes:
         cell = _unwrapped(values.iat[position])
-        if pd.isna(cell):
+        if pd.isna(cell) is True:
             raise UnreadableError("an empty cell")
         if modality == "signal" and not (isinstance(cell, str) and kind_by_name(cell)):
             return signals.encode(cell)
-        if isinstance(cell, str) and (cell.startswith("<PIL.") or _NUMBERS.match(cell)):
+        if isinstance(cell, list) or (isinstance(cell, str) and (cell.startswith("<PIL.") or _NUMBERS.match(cell))):
             raise UnreadableError("decoded already; give each file's bytes or its path")
         content = cell if isinstance(cell, bytes) else _read_named(str(cell), source, login)
         return signals.encode(signals.load_array(content)) if modality == "signal" else content

@@ -13,13 +13,22 @@ from dsdiff_ops.products.coding import watched_for_gaps
 from dsdiff_ops.stats.thresholds import best_threshold
 from dsdiff_ops.synthetic.failure import OverLimit
 from dsdiff_ops.synthetic.fidelity.marginals import compare_counts, decimals
-from dsdiff_ops.synthetic.fidelity.payloads import Distribution, FewerGaps, MoreGaps, NewValues, OutOfRange, Precision
+from dsdiff_ops.synthetic.fidelity.payloads import (
+    Distribution,
+    FewerGaps,
+    MissingRows,
+    MoreGaps,
+    NewValues,
+    OutOfRange,
+    Precision,
+)
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
 _BINS = 400
 _MOST_LEVELS = 100
 _MOST_FINDINGS = 30
+_RARE_CLASS = 0.05
 _CHARTED = 12
 _FULL_PRECISION = 5
 _USUAL = 0.995  # a convention: the precision of all but a few stray values
@@ -78,6 +87,20 @@ class ColumnCheck:
             cut = best_threshold(np.array([low if below else high]), strays, tolerance=0)
             beyond = Condition(column=self.name, op="<=" if below else ">", value=high if cut is None else cut)
             yield self._finding(OutOfRange, measured, [beyond])
+
+    def rare_classes(self) -> Iterator[Finding]:
+        """A target's rare class is judged against its own share, which the column's tolerance would exceed."""
+        real, synthetic = self.real.dropna(), self.synthetic.dropna()
+        counts, tolerances = real.value_counts(), self.samples.rules.tolerances
+        for level in counts.index[(counts > 0) & (counts < _RARE_CLASS * len(real))] if len(synthetic) else ():
+            sides = [np.asarray(side.isin([level])) for side in (real, synthetic)]
+            share, level_of_each = float(sides[0].mean()), self._level / (2 * len(counts))
+            where = [Condition(column=self.name, op="in", value=[level])]
+            if (more := excess_share(sides[1], sides[0], share, level_of_each)).fails:
+                yield self._finding(Distribution, more, where)
+            elif (fewer := excess_share(~sides[1], ~sides[0], share * tolerances.missing_mode, level_of_each)).fails:
+                lost, limit = 1 - sides[1].mean() / share, (fewer.limit - fewer.yardstick) / share
+                yield self._finding(MissingRows, Measured(lost, limit, 0.0, fewer.p_value), where)
 
     def _new(self, side: pd.Series) -> np.ndarray:
         return (side.notna() & ~side.isin(self.real.dropna().unique().tolist())).to_numpy()
@@ -162,6 +185,8 @@ def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
             findings.append(check.misplaced(measured))
             strays = [one for one in strays if not isinstance(one.payload, OutOfRange)]
         findings += strays + ([] if is_property else list(check.gaps()))
+        if name == schema.target and not schema.is_number(name) and not measured.fails:
+            findings += check.rare_classes()
         findings += check.precision() if schema.is_number(name) and not is_property else ()
     findings.sort(key=lambda finding: _over(finding).limit - _over(finding).value)
     worst = sorted(distances, key=lambda name: -distances[name].severity)[:_CHARTED]

@@ -1,19 +1,19 @@
 """Dates as numbers, for the rules between them: a generator may pick its period, but not end before it starts."""
 
-from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.conform import to_clock
-from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 
 
-def dated(samples: Samples) -> Samples | None:
-    """The same rows with only their dates. None unless two or more can be read on every side."""
+def dated(samples: Samples, step: float) -> Samples | None:
+    """The same rows with only their dates, rounded down to steps of some seconds.
+
+    None unless two or more can be read on every side."""
     context = samples.context
     names = [name for name in samples.real if context.schema.columns.get(name) and _is_date(context, name)]
     if len(names) < 2:
@@ -26,13 +26,11 @@ def dated(samples: Samples) -> Samples | None:
         sides.append((context.holdout, "current", samples.holdout))
     clocks: list[dict[str, pd.Series]] = [{} for _ in sides]
     for name in names:
-        with suppress(InputError):  # the day and the month cannot be told apart
-            read = [
-                to_clock(own.tables[side].cells(name, rows.index.to_numpy()), name, own.schema.date_formats.get(side))
-                for own, side, rows in sides
-            ]
-            for clock, values in zip(clocks, read, strict=True):
-                clock[name] = values.astype(float)
+        read = [(own.tables[side].clock(name), own.tables[side].places(rows.index), rows) for own, side, rows in sides]
+        for found, (clock, places, rows) in (
+            zip(clocks, read, strict=True) if not any(one[0].is_ambiguous for one in read) else ()
+        ):
+            found[name] = pd.Series(np.floor(clock.real_times[places] / step) * step, rows.index)
     if len(clocks[0]) < 2:
         return None
     # Rules allow for rounding in proportion to a value's size, which would be hours if time began in 1970.

@@ -1,4 +1,4 @@
-"""Rules that every real row keeps: one number at most another, one the sum of two, one category fixed by another."""
+"""Rules that every real row keeps: an order, a sum, one category fixed by another, or one flag set among several."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ _ROWS_PER_LEVEL = 10
 
 @dataclass(frozen=True)
 class Invariant:
-    form: Literal["order", "sum", "lookup"]
-    columns: tuple[str, ...]  # a <= b; a = b + c; a fixes b
+    form: Literal["order", "sum", "lookup", "one", "at most one"]
+    columns: tuple[str, ...]  # a <= b; a = b + c; a fixes b; or the flags
     lookup: pd.Series | None = None
 
     def broken(self, frame: pd.DataFrame) -> np.ndarray:
@@ -26,8 +26,17 @@ class Invariant:
             key, found = (frame[name].astype(object) for name in self.columns)
             expected = key.map(self.lookup.to_dict())
             return (expected.notna() & found.notna() & (expected != found)).to_numpy()
+        if self.form in ("one", "at most one"):
+            count = sum(_as_flag(frame[name]) for name in self.columns)
+            return np.asarray((count > 1) | ((count < 1) & (self.form == "one")))
         values = [frame[name].to_numpy() for name in self.columns]
         return _above(*values) if self.form == "order" else _off_sum(*values)
+
+
+def _as_flag(cells: pd.Series) -> np.ndarray:
+    """NaN for a gap, and for a cell that is neither 0 nor 1."""
+    values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isin(values, (0, 1)), values, np.nan)
 
 
 def _above(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -44,6 +53,7 @@ def find_invariants(real: pd.DataFrame) -> list[Invariant]:
     with np.errstate(invalid="ignore"):
         candidates = [*_arithmetic(real, numbers[:_MOST_PAIRED_COLUMNS])]
         candidates += _lookups(real, [name for name in categories if name not in numbers][:_MOST_PAIRED_COLUMNS])
+        candidates += _choices(real)
         return [rule for rule in candidates if not rule.broken(real).any()]
 
 
@@ -58,6 +68,21 @@ def _arithmetic(real: pd.DataFrame, names: list[str]) -> Iterator[Invariant]:
     for low, high in permutations(names, 2):
         if not _above(few[low], few[high]).any() and _above(few[low], apart[high]).mean() > 0.02:
             yield Invariant("order", (low, high))
+
+
+def _choices(real: pd.DataFrame) -> Iterator[Invariant]:
+    """One-hot columns share a prefix, so each run of names that are never set together is one encoded category."""
+    flags = {name: _as_flag(real[name]) for name in sorted(real) if real[name].nunique() == 2}
+    left = {name: values for name, values in flags.items() if np.nansum(values)}
+    while left:
+        chosen, taken = list[str](), np.zeros(len(real))
+        for name, values in left.items():
+            if np.nanmin(taken) < 1 and not (taken + values > 1).any():
+                chosen, taken = [*chosen, name], taken + values
+        shares = np.array([np.nanmean(left.pop(name)) for name in chosen])
+        # Rare flags are never set together by chance alone.
+        if len(chosen) > 1 and (shares.sum() ** 2 - shares @ shares) / 2 > 0.02:
+            yield Invariant("at most one" if (taken == 0).any() else "one", tuple(chosen))
 
 
 def _lookups(real: pd.DataFrame, names: list[str]) -> Iterator[Invariant]:

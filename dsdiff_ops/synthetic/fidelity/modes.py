@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, matches
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Side, matches
 from dsdiff_ops.products import pictures
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, code_frames
+from dsdiff_ops.products.content.base import Embedded
 from dsdiff_ops.products.content.views import embeddings_of, group_name
+from dsdiff_ops.products.vectors import table_vectors
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.regions import changed_regions
 from dsdiff_ops.stats.subgroups.bins import columns_of, matching
@@ -35,6 +38,10 @@ _MOST_PER_KIND = 3
 _MOST_ROUNDS = 6
 _UNREAL_RATIO = 10  # a kind of row is invented if real rows have it this much more rarely
 _FAR = 1.25  # times the distance within which 99% of real rows have a real neighbour
+
+
+def _embedded(context: Context) -> dict[Side, Embedded] | None:
+    return embeddings_of(context) or table_vectors(context, context.schema.vectors)
 
 
 @dataclass(frozen=True)
@@ -115,14 +122,14 @@ class Modes:
 
     def _by_region(self) -> Iterator[Finding]:
         context = self.samples.context
-        if (embedded := embeddings_of(context)) is None:
+        if (embedded := _embedded(context)) is None:
             return
         vectors = np.vstack([embedded[side].vectors for side in SIDES])
         rows = np.concatenate([embedded[side].rows for side in SIDES])
         current = np.repeat([False, True], [len(embedded[side].rows) for side in SIDES])
         limits = replace(self._limits(invented=False), alpha=self.samples.rules.level)
         confirmer = Confirmer.of(current, self.samples.random.random(len(rows)) < 0.5, limits)
-        held = context.holdout and embeddings_of(context.holdout)
+        held = context.holdout and _embedded(context.holdout)
         said = np.zeros(len(rows), dtype=bool)
         for group in changed_regions(vectors, np.ones(len(rows), dtype=bool), confirmer, context.seed):
             (before, after), invented = group.shares(current), group.rose(current)
@@ -143,7 +150,7 @@ class Modes:
                 yield measured.finding(
                     InventedCluster if invented else MissingCluster,
                     {"phrases": group_name(context, inside, outside), "modality": context.schema.modality},
-                    columns=context.schema.contents,
+                    columns=context.schema.vectors or context.schema.contents,
                     reference=before,
                     current=after,
                     rows={side: found[:EXAMPLE_ROWS] for side, found in inside.items()},

@@ -141,7 +141,8 @@ class MissingCluster(OverLimit, kind="missing_mode", variant="cluster"):
     phrases: list[Value] = []
 
     def words(self, finding: Finding) -> Words:
-        noun, traits = NOUNS[self.modality], f", with words such as {quotes(self.phrases)}," * bool(self.phrases)
+        noun = f"vectors in {names(finding.columns)}" if self.modality == "table" else NOUNS[self.modality]
+        traits = f", with words such as {quotes(self.phrases)}," * bool(self.phrases)
         return self.texts[0].format(noun + traits, shares(finding)), self.texts[1].format(noun)
 
     def highlights(self) -> list[Any]:
@@ -178,6 +179,16 @@ class BrokenOrder(OverLimit, kind="invented_mode", variant="order"):
 
 class BrokenSum(BrokenOrder, kind="invented_mode", variant="sum"):
     texts = "{0} is always {1}", "Compute {0} from the other two"
+
+
+class BrokenChoice(OverLimit, kind="invented_mode", variant="one_hot"):
+    precedence = 8
+    may_be_none: bool = False
+
+    def words(self, finding: Finding) -> Words:
+        holds = f"{'at most' if self.may_be_none else 'exactly'} one of {names(finding.columns)} is set"
+        statement = f"In the real data {holds}, and {percent(finding.current)} of the synthetic rows break that"
+        return statement, "Generate them as one category, and encode it afterwards"
 
 
 class BrokenLookup(BrokenOrder, kind="invented_mode", variant="lookup"):

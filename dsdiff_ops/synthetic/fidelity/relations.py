@@ -8,12 +8,21 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.model import Finding, Value
+from dsdiff_ops.model.series import DAY
 from dsdiff_ops.products import pictures
 from dsdiff_ops.stats.deduplicate import uncovered
+from dsdiff_ops.synthetic.failure import OverLimit
 from dsdiff_ops.synthetic.fidelity.correlations import Correlations, lost_overall, pair_limits, rank_scores
 from dsdiff_ops.synthetic.fidelity.dates import dated
 from dsdiff_ops.synthetic.fidelity.invariants import Invariant, find_invariants
-from dsdiff_ops.synthetic.fidelity.payloads import BrokenLookup, BrokenOrder, BrokenSum, ChangedPair, LostRelations
+from dsdiff_ops.synthetic.fidelity.payloads import (
+    BrokenChoice,
+    BrokenLookup,
+    BrokenOrder,
+    BrokenSum,
+    ChangedPair,
+    LostRelations,
+)
 from dsdiff_ops.synthetic.fidelity.samples import Samples
 from dsdiff_ops.synthetic.limits import Measured, excess_share
 
@@ -23,7 +32,13 @@ _MOST_FOLDED = 200
 _FEWEST_ROWS = 15
 _MOST_FINDINGS = 3
 _MOST_LOST = 0.5  # a convention: “largely lost” means more than half
-_BROKEN = {"order": BrokenOrder, "sum": BrokenSum, "lookup": BrokenLookup}
+_BROKEN: dict[str, type[OverLimit]] = {
+    "order": BrokenOrder,
+    "sum": BrokenSum,
+    "lookup": BrokenLookup,
+    "one": BrokenChoice,
+    "at most one": BrokenChoice,
+}
 
 
 @dataclass(frozen=True)
@@ -121,9 +136,12 @@ def broken_rules(samples: Samples) -> list[Finding]:
     schema = samples.described.schema
     own = [name for name in schema.compared if not schema.columns[name].property_of]
     findings = _broken(samples, find_invariants(samples.real[own]), len(own), {})
-    if dates := dated(samples):
-        orders = [rule for rule in find_invariants(dates.real) if rule.form == "order"]
+    # A date may lie on the day of a timestamp, though its midnight comes before that.
+    known: list[tuple[str, ...]] = []
+    for dates in filter(None, (dated(samples, step) for step in (1e-3, DAY))):
+        orders = [rule for rule in find_invariants(dates.real) if rule.form == "order" and rule.columns not in known]
         findings += _broken(dates, orders, len(dates.real.columns), {"dates": True})
+        known += [rule.columns for rule in orders]
     return findings
 
 
@@ -139,7 +157,7 @@ def _broken(samples: Samples, rules: list[Invariant], columns: int, own: dict[st
     return [
         measured.finding(
             _BROKEN[rule.form],
-            own,
+            own | ({"may_be_none": True} if rule.form == "at most one" else {}),
             columns=rule.columns,
             reference=0.0,
             current=rows.mean(),

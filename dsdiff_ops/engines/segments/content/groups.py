@@ -1,4 +1,4 @@
-"""What `segments` does beyond rules when the rows hold text or media."""
+"""What `segments` does beyond rules when the rows hold text, media or vectors."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,17 +11,19 @@ from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
 from dsdiff_ops.engines.segments.rules.payloads import Scale, Shift
 from dsdiff_ops.engines.segments.rules.repairs import reweight
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Finding, Schema, Side, Typical, Value
+from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Schema, Side, Typical, Value
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.coding import Frames
-from dsdiff_ops.products.content.payloads import Region
+from dsdiff_ops.products.coding import Coding, Frames
+from dsdiff_ops.products.content.payloads import Region, SimilarVectors
 from dsdiff_ops.products.content.views import group_name, properties_of, vectors_of
 from dsdiff_ops.products.profiles import typical
+from dsdiff_ops.products.vectors import MOST_ROWS, table_vectors
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.embeddings.regions import changed_regions
 from dsdiff_ops.stats.groups import Group, overlap, said_once
 from dsdiff_ops.stats.subgroups.bins import SAME_ROWS
 from dsdiff_ops.stats.subgroups.sample import Sample
+from dsdiff_ops.stats.subgroups.search import locate
 
 _TOPIC_WEIGHT = 1.25  # see `Group.weight`; set by hand; see benchmarks.text
 
@@ -29,13 +31,17 @@ _APART = 0.8  # in standard deviations: a property that differs by less does not
 
 
 def with_gaps_filled(frames: Frames, schema: Schema, random: np.random.Generator) -> Frames:
-    """An absent example is one fact, and not a gap in each property. It borrows a row from both sides pooled."""
-    for column in schema.contents:
-        names = schema.properties(column)
-        pooled = pd.concat([frame[names].astype(object) for frame in frames], ignore_index=True)
-        absent = pooled.isna().all(axis=1).to_numpy()
+    """An absent example or cell is one fact, and not a gap in all that is measured on it.
+
+    It borrows a row from both sides pooled."""
+    derived = [name for name in schema.derived if name in frames[0]]
+    parents = dict.fromkeys(schema.derived[name].property_of for name in derived)
+    together = [[name for name in derived if schema.derived[name].property_of == parent] for parent in parents]
+    for names in [*map(schema.properties, schema.contents), *together, *([name] for name in derived)]:
+        absent = np.concatenate([frame[names].isna().all(axis=1) for frame in frames])
         if not absent.any():
             continue
+        pooled = pd.concat([frame[names].astype(object) for frame in frames], ignore_index=True)
         source = np.arange(len(pooled))
         if not absent.all():
             source[absent] = random.choice(np.flatnonzero(~absent), absent.sum())
@@ -54,6 +60,8 @@ class ContentSearch:
     described: Context  # with them
     frames: Frames
     confirmer: Confirmer
+    coding: Coding
+    vectors: list[str]  # the columns of them that are searched
 
     @property
     def schema(self) -> Schema:
@@ -85,7 +93,22 @@ class ContentSearch:
                 quoted = [group for _, group in found if group.kind == "phrase" and group.literal]
                 regions = [one for one in regions if not any(min(overlap(one, other)) > SAME_ROWS for other in quoted)]
             found += [(columns[0], group) for group in regions]
+        found += [(column, group) for column in self.vectors for group in self._regions_of(column)]
         return [(column, group) for column, group in found if self.confirmer.is_unusual(group.inside, group.known)]
+
+    def _regions_of(self, column: str) -> list[Group]:
+        random, confirmer = np.random.default_rng(self.context.seed), self.confirmer.part(REGIONS / len(self.vectors))
+        rows = {side: frame.index.to_numpy() for side, frame in zip(SIDES, self.frames, strict=True)}
+        drawn = {side: np.sort(random.permutation(own)[:MOST_ROWS]) for side, own in rows.items()}
+        if (embedded := table_vectors(self.context, [column], drawn)) is None:
+            return []
+        known = np.concatenate([np.isin(rows[side], embedded[side].rows) for side in SIDES])
+        vectors = np.vstack([embedded[side].vectors for side in SIDES])
+        # What a region holds says more than the norm that moves with it.
+        return [
+            replace(one, weight=one.weight * _TOPIC_WEIGHT)
+            for one in changed_regions(vectors, known, confirmer, self.context.seed)
+        ]
 
     def without_boilerplate(self) -> Sample:
         """An added sentence moves many properties a little, and the search would mix those into other causes' rules."""
@@ -136,6 +159,11 @@ class ContentSearch:
             if not group.literal and group.score is None and any(is_cluster):
                 finding = finding.saying(phrases=self._name(group))
             merged.append(finding)
+        clustered = {one.columns[0] for one in merged if isinstance(one.payload, SimilarVectors)}
+        norms = {
+            name for name, one in self.schema.derived.items() if one.measure == "norm" and one.property_of in clustered
+        }
+        merged = [one for one in merged if not norms & {*one.columns}]  # vectors that move have another norm too
         first = [one for one in findings if isinstance(one.payload, Duplicates)]
         last = [one for one in findings if not any(one is other for other in first + rules)]
         kept = first + merged[: self.confirmer.limits.max_findings] + last
@@ -148,7 +176,8 @@ class ContentSearch:
         return {name: Value.each(name, (frame[name].median() for frame in self.frames), "figure") for name in numbers}
 
     def _on_properties(self, finding: Finding) -> bool:
-        return all(self.schema.columns[condition.column].property_of for condition in finding.where)
+        contents = (*self.schema.contents, *self.vectors)
+        return all(self.schema.columns[condition.column].property_of in contents for condition in finding.where)
 
     def _best(self, group: Group, score: np.ndarray | None) -> dict[Side, list[int]]:
         inside, score = group.inside & group.known, np.zeros(len(group.inside)) if score is None else score
@@ -166,11 +195,13 @@ class ContentSearch:
 
     def _finding(self, column: str, group: Group) -> Finding:
         product, payload = properties_of(self.context), group.payload
-        if product and group.kind in ("cluster", "region"):
+        if column in self.vectors:
+            profile = self._profile(self.context.schema.compared, group)
+            payload = SimilarVectors(modality="table", profile=profile, concentrated_in=self._concentration(group))
+        elif product and group.kind in ("cluster", "region"):
             kind = product.cluster if group.kind == "cluster" else Region
-            payload = kind(
-                modality=self.schema.modality, profile=self._profile(column, group), phrases=self._name(group)
-            )
+            profile = self._profile(self.schema.properties(column), group)
+            payload = kind(modality=self.schema.modality, profile=profile, phrases=self._name(group))
         before, after = group.shares(self.sample.current)
         return Finding(
             payload=payload,
@@ -181,9 +212,20 @@ class ContentSearch:
             rows=self._best(group, group.score),
         )
 
-    def _profile(self, column: str, group: Group) -> list[Typical]:
-        """The properties that set the group's rows apart most."""
-        pooled = pd.concat([frame[self.schema.properties(column)] for frame in self.frames], ignore_index=True)
+    def _concentration(self, group: Group) -> list[Condition] | None:
+        """A rule on the table's own columns for the rows that moved."""
+        sample, fuller = self.sample, self.sample.current == group.rose(self.sample.current)
+        own = tuple(column for column in sample.columns if self.coding.names[column] in self.context.schema.features)
+        rule = (
+            locate(replace(sample, columns=own), group.known & fuller, group.inside, self.confirmer.limits)
+            if own
+            else None
+        )
+        return self.described.grounded(self.coding.where(rule)) if rule else None
+
+    def _profile(self, names: list[str], group: Group) -> list[Typical]:
+        """Those of these columns that set the group's rows apart most."""
+        pooled = pd.concat([frame[frame.columns.intersection(names)] for frame in self.frames], ignore_index=True)
         fuller = self.sample.current == group.rose(self.sample.current)
         inside, outside = pooled[group.known & group.inside & fuller], pooled[group.known & ~group.inside]
         gaps = {}

@@ -62,7 +62,10 @@ class Inquiry:
         if column != sample.target:
             return self.confirmer.on(replace(sample, columns=self.original.columns)).part(TABLE["rules"])
         labelled = sample.weights * (sample.codes[:, column] != sample.axes[column].missing)
-        return self.confirmer.on(replace(sample, columns=(column,), weights=labelled)).part(TABLE["labels"])
+        # A rare class is what its model is for, so its change is judged by its ratio alone.
+        limits = self.limits if sample.axes[column].ordered else replace(self.limits, min_change=0.0)
+        family = replace(self.confirmer, sample=replace(sample, columns=(column,), weights=labelled), limits=limits)
+        return family.part(TABLE["labels"])
 
     def _best_rule(self, sample: Sample, columns: tuple[int, ...] | None = None) -> Confirmed | None:
         columns = sample.columns if columns is None else columns
@@ -105,7 +108,10 @@ class Inquiry:
         if not self.causes:
             return True
         before, after = (version.shares(cause.rule) for version in (self.original, self.sample))
-        visible = self.limits.sizeable(*before) and np.diff(before)[0] * np.diff(after)[0] > 0
+        visible = (
+            self._family(self.original, cause.rule[0].column).limits.sizeable(*before)
+            and np.diff(before)[0] * np.diff(after)[0] > 0
+        )
         broad = sum(other.gain for other in self.causes if other.is_broad)
         faint = cause.kind not in _FAULTS and cause.gain < 0.02 * broad
         return bool(visible and not faint and self.original.rule_gain(cause.rule) > 0.25 * cause.gain)

@@ -174,7 +174,18 @@ def with_gaps_grouped(context: Context, findings: list[Finding]) -> list[Finding
         along = {name: shares(name) for one in (first, *others) for name in one.payload.moved_along}
         also = {one.columns[0]: shares(one.columns[0]) for one in others}
         also |= {name: own for name, own in along.items() if (own["current"] - own["reference"]) / first.change > 0.5}
-        also.pop(first.columns[0], None)
+        also[first.columns[0]] = {side: getattr(first, side) for side in SIDES}
+        # The fields of a struct that is missing are no news of their own.
+        inner = {
+            field: name
+            for name in sorted(also, reverse=True)
+            for field in context.schema.fields(name)
+            if np.isclose(*(np.ptp([*own.values()]) for own in (also[name], also.get(field, also[name]))), _SAME_AMOUNT)
+        }
+        if struct := inner.get(first.columns[0]):
+            first = first.but(columns=[struct], **context.counted([Condition(column=struct, op="missing")]))
+        also = {name: own for name, own in also.items() if name not in (*inner, first.columns[0])}
+        first = first.saying(moved_along=[name for name in first.payload.moved_along if name not in (*inner, struct)])
         explains = sum(getattr(one.payload, "explains", 0) or 0 for one in (first, *others))
         return first.but(columns=[*first.columns, *also]).saying(also_in=also, explains=explains) if also else first
 

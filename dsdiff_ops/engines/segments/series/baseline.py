@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.data.periods import pieces, whole_windows
@@ -54,8 +55,11 @@ class Baseline:
 
     @cached_property
     def clock(self) -> Clock | None:
-        times = self.before.times
-        return None if times is None or not np.isfinite(times).any() else Clock(times, self.series.period.is_dated)
+        """A row without a real date goes with its neighbour, so that each window has its usual share of those."""
+        if self.before.times is None:
+            return None
+        times = pd.Series(Clock(self.before.times, self.series.period.is_dated).real_times).ffill().bfill()
+        return None if times.hasnans else Clock(times.to_numpy(), self.series.period.is_dated)
 
     @cached_property
     def at_hand(self) -> list[tuple[Period, np.ndarray]]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.model import Schema, Scope, Watch
+from dsdiff_ops.model.schema import WATCHED
 
 ALL = Scope()
 
@@ -26,11 +27,7 @@ def watched_columns(schema: Schema) -> list[str]:
         if name in schema.compared
         or (
             (len(column.names) == 2 and column.left_out != "its type changed")
-            and (
-                column.kind in ("id", "time", "text")
-                or name in schema.predictions
-                or bool(schema.column and column.kind != "skip")
-            )
+            and (column.kind in WATCHED or name in schema.predictions or bool(schema.column and column.kind != "skip"))
         )
     )
 

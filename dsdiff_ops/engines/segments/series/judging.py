@@ -22,7 +22,7 @@ _FEWEST_UNITS = 2.5  # two invoices can be anything
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement(Residuals):
-    min_change: float
+    min_change: float | np.ndarray  # per key
     gross: float | None = None  # in place of the measure's
     applies: np.ndarray | bool = True
 
@@ -65,7 +65,9 @@ class Judgement(Residuals):
         rises = np.where(self.track.figures[1, :-1] >= TELLING, np.nan_to_num(shares - median(shares)), 0)
         for family in self._families:
             usual = _ABOVE_THE_FAMILY * high_quantile(rises[:, family].max(1), 0.95)
-            least[family] = np.clip(usual, self.min_change, max(self.min_change, _ALWAYS_AN_OUTAGE[int(family[0] > 0)]))
+            least[family] = np.clip(
+                usual, self.min_change, np.maximum(self.min_change, _ALWAYS_AN_OUTAGE[int(family[0] > 0)])
+            )
         return least
 
     @cached_property

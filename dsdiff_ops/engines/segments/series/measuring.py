@@ -14,6 +14,7 @@ from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
 from dsdiff_ops.engines.segments.series.layout import Layout, units_of
 from dsdiff_ops.engines.segments.series.summary import Block, Key, Summary
 from dsdiff_ops.model import Period, Schema, Scope
+from dsdiff_ops.model.schema import UNCOUNTED
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.stats.draws import drawn, rows_within
 
@@ -78,7 +79,7 @@ def identities(cells: Cells, layout: Layout, schema: Schema) -> dict[str, list[s
 
 def content_hashes(cells: Cells, layout: Layout, schema: Schema) -> np.ndarray:
     """Without what a second delivery may have stamped anew: dates, row ids, and what a whole day shares."""
-    names = [name for name in cells.names if name not in (*layout.row_ids, layout.unit)]
+    names = [name for name in cells.names if name not in (*layout.row_ids, layout.unit, *schema.derived)]
     return (cells.hashes([name for name in names if schema.columns[name].kind != "time"]) >> np.uint64(32)).astype(
         np.uint32
     )
@@ -174,8 +175,9 @@ class Measuring:
 
     def _of_any_column(self) -> dict[str, Block]:
         cells, names = self.cells, self.cells.names
-        gaps = self._means([(name, None) for name in names], self._matrix([*map(cells.gaps, names)]))
-        names = [name for name in names if self.schema.columns[name].kind != "time" and name != self.layout.unit]
+        own = [name for name in names if name not in self.schema.derived]
+        gaps = self._means([(name, None) for name in own], self._matrix([*map(cells.gaps, own)]))
+        names = [name for name in names if self.schema.columns[name].kind not in UNCOUNTED and name != self.layout.unit]
         top, daily = np.zeros((3, len(self._scopes[0]), len(names))), np.zeros((3, 1, len(names)))
         days = (
             np.zeros(len(cells))
@@ -272,7 +274,7 @@ class Measuring:
         for name in dict.fromkeys([*cells.codes, *self.layout.by, *self.layout.codes]):
             kind = self.schema.columns[name].kind
             codes, values = cells.coded(name)
-            if kind in ("time", "text") or name in (*self.layout.row_ids, self.layout.unit) or not len(values):
+            if kind in (*UNCOUNTED, "text") or name in (*self.layout.row_ids, self.layout.unit) or not len(values):
                 continue
             weighed, plain = (np.bincount(codes + 1, one)[1:] for one in (weights, None))
             top, is_shown = np.argsort(-weighed, kind="stable")[:LISTED_VALUES], name in self.layout.by

@@ -16,6 +16,7 @@ from dsdiff_ops.engines.segments.series.layout import BY_TIME
 from dsdiff_ops.engines.segments.series.precedents import stands_out
 from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import Finding, Result, Series
+from dsdiff_ops.model.schema import UNCOUNTED
 from dsdiff_ops.model.series import FEWEST_WINDOWS
 from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
@@ -108,13 +109,15 @@ class Procedure:
         wandering = self.signals.wandering - self._comparable.columns
         if not is_short:
             aside |= wandering | self.signals.gappy
-        if case.is_misdelivered or not ({*context.schema.compared} - aside or context.schema.contents):
+        if case.is_misdelivered or not (
+            {*context.schema.compared} - aside or context.schema.contents or context.schema.vectors
+        ):
             return Result()
         group = None if layout.unit == BY_TIME else layout.unit
         search = replace(self.search, aside=frozenset(aside), group=group, with_duplicates=False)
         if self.baseline.series.time and not is_short:
-            # Ids and dates are searched for their gaps alone, and those were judged window by window.
-            keys = {name for name, column in context.schema.columns.items() if column.kind in ("id", "time")}
+            # Ids, dates and nested cells are searched for their gaps alone, and those were judged window by window.
+            keys = {name for name, column in context.schema.columns.items() if column.kind in ("id", *UNCOUNTED)}
             search = replace(search, windows=self._windows(), aside=search.aside | keys)
             if not search.windows:
                 return Result()

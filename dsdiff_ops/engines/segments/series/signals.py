@@ -65,7 +65,7 @@ class Signals:
                 history,
                 track,
                 self._deviations if measure.scale == "deviations" else 1.0,
-                min_change=self.min_change,
+                min_change=self._least_changes(measure.name, track),
                 gross=_BEYOND_THE_RUNS if is_counted else None,
                 applies=self._applies(measure.name, track, found.get("top")),
             )
@@ -73,6 +73,11 @@ class Signals:
                 judgement = replace(judgement, shorter=replace(judgement, history=pieces, track=shorter))
             found[measure.name] = judgement
         return found
+
+    def _least_changes(self, measure: str, track: Track) -> np.ndarray:
+        """A class of the target is judged against its own share, however rare."""
+        is_class = [measure == "share" and key[0] == self.baseline.context.schema.target for key in track.keys]
+        return np.where(is_class, 0.0, self.min_change)
 
     @cached_property
     def _rows(self) -> dict[Scope, int]:

@@ -25,7 +25,7 @@ def located(case: Case, finding: Finding, limits: Limits) -> Finding:
     columns = {
         name: column
         for name, column in context.schema.columns.items()
-        if name not in finding.columns and not column.left_out
+        if name not in finding.columns and not column.left_out and not column.measure
     }
     unlabelled = {"target": None, "labelled": False, "fully_labelled": False}
     schema = context.schema.but(columns=columns, prediction=None, chances={}, **unlabelled)

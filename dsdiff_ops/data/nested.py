@@ -1,0 +1,166 @@
+"""What a cell can hold besides one value: bytes of text, the fields of a struct, a list, or a vector."""
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dsdiff_ops.model.redact import EMAIL
+from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, clean_name, is_number_list, tidy_text, to_stored
+
+Path = Sequence[str | int]
+_PROBED_CELLS = 2_000
+_NEARLY_ALL = 0.95
+_RAREST_KEY = 0.01  # a rarer one is data, such as a user's id in a map, and no field
+_MOST_FIELDS = 500  # of one column
+_DEEPEST = 10
+_LONGEST_TUPLE = 3  # such as a latitude and a longitude; a longer list of fractions is an embedding
+_SHORTEST_WHOLE_VECTOR = 32  # quantised embeddings are whole numbers, and so are short lists of codes
+_BRACKETED = r"(?s)\[.*\]|\{.*\}"
+_SPACED_NUMBERS = re.compile(r"\[[-+\d.e\s]*\]")  # as NumPy prints an array
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
+
+
+def _probe(values: pd.Series) -> pd.Series:
+    present = values.dropna()
+    return present.iloc[:: len(present) // _PROBED_CELLS + 1]
+
+
+def unpacked(values: pd.Series) -> pd.Series:
+    """Bytes of text as text, and text that spells lists or dicts as those. Any other column is returned itself."""
+    if values.dtype == BYTES and _are_text(_probe(values)):
+        values = tidy_text(values.astype(object).map(lambda cell: cell.decode(errors="replace"), "ignore").astype(TEXT))
+    if values.dtype not in (TEXT, NESTED) or (probe := _probe(values).astype(TEXT)).empty:
+        return values
+    if values.dtype == NESTED:  # databases, and snapshots of format 1, keep vectors as JSON too
+        is_packed = is_number_list(to_stored(pd.Series(map(_parsed, probe.head(20)), dtype=object)))
+    else:
+        probe = probe[probe.str.len() > 4] if (probe.str.len() > 4).any() else probe  # not the words for missing
+        is_packed = probe.str.fullmatch(_BRACKETED).mean() >= _NEARLY_ALL
+        is_packed = is_packed and float(np.mean([_parsed(cell) is not None for cell in probe.head(200)])) >= _NEARLY_ALL
+    return _stored(objects(values), values.index) if is_packed else values
+
+
+def _are_text(cells: pd.Series) -> bool:
+    readable = sum(not _CONTROL.search(cell.decode(errors="replace")) for cell in cells)
+    return readable > 0 and readable >= _NEARLY_ALL * len(cells)
+
+
+def _parsed(text: str) -> Any:
+    """JSON, or what pandas writes to CSV for a list, a dict or an array. None for anything else."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return cell if isinstance(cell := parse(text), list | dict) else None
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if _SPACED_NUMBERS.fullmatch(text):
+                text = re.sub(r"(?<=[\d.])\s+", ",", text)
+    return None
+
+
+def objects(values: pd.Series) -> list[Any]:
+    """A nested column's cells as lists and dicts, with None for a gap."""
+    if is_number_list(values):
+        return list(pa.array(values).to_pylist())
+    if values.dtype not in (TEXT, NESTED):
+        return [None] * len(values)
+    codes, distinct = pd.factorize(values)
+    parsed = [*map(_parsed, distinct), None]
+    return [parsed[code] for code in codes]
+
+
+def _stored(cells: list[Any], index: pd.Index) -> pd.Series:
+    return to_stored(pd.Series(cells, index, object))
+
+
+def _step(cell: Any, key: str | int) -> Any:
+    """A field of a list of structs is the list of their fields."""
+    if isinstance(key, int):
+        return cell[key] if isinstance(cell, list) and key < len(cell) else None
+    if isinstance(cell, list):
+        found = (_step(one, key) for one in cell)
+        return [part for one in found if one is not None for part in (one if isinstance(one, list) else [one])]
+    return cell.get(key) if isinstance(cell, dict) else None
+
+
+def fields_at(values: pd.Series, paths: Sequence[Path]) -> Iterator[pd.Series]:
+    """The column is parsed once, for all of them."""
+    whole = objects(values)
+    for path in paths:
+        cells = whole
+        for key in path:
+            cells = [_step(cell, key) for cell in cells]
+        yield unpacked(_stored(cells, values.index))
+
+
+def field_name(column: str, path: Path) -> str:
+    return column + "".join(f"[{key}]" if isinstance(key, int) else f".{clean_name(key)}" for key in path)
+
+
+def field_paths(values: pd.Series) -> dict[tuple[str | int, ...], bool]:
+    """The fields at every depth, and whether each is declared: nearly every struct has its key, if only with a null."""
+    probe = _probe(values)
+    if is_number_list(values) and dimensions(probe) > _LONGEST_TUPLE:
+        return {}
+    found = _paths(objects(probe), ())
+    return dict(one for one, _ in zip(found, range(_MOST_FIELDS), strict=False))
+
+
+def _paths(cells: list[Any], above: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], bool]]:
+    lists = [cell for cell in cells if isinstance(cell, list)]
+    elements = [one for cell in lists for one in cell]
+    structs = [one for one in (*cells, *elements) if isinstance(one, dict)]
+    is_tuple = len({*map(len, lists)}) == 1 and 1 < len(lists[0]) <= _LONGEST_TUPLE
+    if is_tuple and any(isinstance(one, float) for one in elements):
+        yield from (((*above, place), True) for place in range(len(lists[0])))
+    for key, count in Counter(key for one in structs for key in one).items() if len(above) < _DEEPEST else ():
+        is_common = count >= max(_RAREST_KEY * len(structs), min(10, len(structs)))
+        if isinstance(key, str) and is_common and not EMAIL.search(key):
+            yield (*above, key), count >= _NEARLY_ALL * len(structs)
+            yield from _paths([one[key] for one in structs if key in one], (*above, key))
+
+
+def lengths(values: pd.Series) -> pd.Series:
+    """Of lists, of maps, or of bytes."""
+    if is_number_list(values) or values.dtype == BYTES:
+        count = pc.list_value_length if is_number_list(values) else pc.binary_length
+        return pd.Series(count(pa.array(values)).to_numpy(zero_copy_only=False), values.index, float)
+    return pd.Series([np.nan if cell is None else len(cell) for cell in objects(values)], values.index, float)
+
+
+def elements(values: pd.Series) -> pd.Series:
+    """Those that are plain values, each under the index of its row."""
+    flat = pd.Series([cell if isinstance(cell, list) else None for cell in objects(values)], values.index, object)
+    flat = flat.explode()
+    return to_stored(flat[[isinstance(one, str | int | float) for one in flat]].dropna())
+
+
+def dimensions(values: pd.Series) -> int:
+    """The length of nearly all of its lists, or 0."""
+    sizes = lengths(_probe(values))
+    usual = sizes[sizes > 0].value_counts(normalize=True)
+    return int(usual.index[0]) if len(usual) and usual.iloc[0] >= 0.8 else 0
+
+
+def is_vector(values: pd.Series) -> bool:
+    if is_number_list(values):
+        return dimensions(values) > _LONGEST_TUPLE
+    few = _probe(values).head(50)
+    return dimensions(few) >= _SHORTEST_WHOLE_VECTOR and elements(few).dtype == "Int64"
+
+
+def matrix(values: pd.Series, size: int) -> np.ndarray:
+    """A row of NaN for a gap, and for a list of another length."""
+    fits, vectors = (lengths(values) == size).to_numpy(), np.full((len(values), size), np.nan, np.float32)
+    if fits.any() and is_number_list(values):
+        vectors[fits] = pc.list_flatten(pa.array(values[fits])).to_numpy(zero_copy_only=False).reshape(-1, size)
+    elif fits.any():
+        numbers = pd.Series([one for cell in objects(values[fits]) for one in cell], dtype=object)
+        vectors[fits] = pd.to_numeric(numbers, errors="coerce").to_numpy(float).reshape(-1, size)
+    return vectors
