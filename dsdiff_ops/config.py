@@ -18,6 +18,7 @@ from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Limit, WatchedSegmen
 from dsdiff_ops.monitor.policy import DriftPolicy
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Step
+from dsdiff_ops.sources.documents import MAX_YAML_CHARACTERS, load_yaml
 from dsdiff_ops.synthetic.policy import GatePolicy
 from dsdiff_ops.synthetic.rules import GateRules
 
@@ -322,21 +323,12 @@ def make_monitor(fields: dict[str, Any], label: str = "The audit's settings", fi
     return monitor
 
 
-class _NoRepeatedKeys(yaml.SafeLoader):
-    """YAML keeps the last of two equal keys in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def read_monitor_file(path: Path) -> dict[str, Any]:
     try:
-        fields = yaml.load(path.read_text(encoding="utf-8-sig"), _NoRepeatedKeys)
+        with path.open(encoding="utf-8-sig") as file:
+            fields = load_yaml(file.read(MAX_YAML_CHARACTERS + 1), f"The monitor file {path}")
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"The monitor file {path} cannot be read ({error.strerror}). Check the path.") from None
     except yaml.MarkedYAMLError as error:

@@ -1,4 +1,4 @@
-"""Parquet with more rows than the engines sample. The sizes are scaled down, except where a test says otherwise."""
+"""Files with more rows than the engines sample. The sizes are scaled down, except where a test says otherwise."""
 
 import json
 import os
@@ -19,10 +19,12 @@ from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
 from dsdiff_ops.data import copies, sampling
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import Condition, matches
+from dsdiff_ops.model import Condition, Source, matches
 from dsdiff_ops.runner import together
+from dsdiff_ops.sources import spool, text_streams, untyped
 from dsdiff_ops.sources.backends import copying
 from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
+from dsdiff_ops.sources.reading import read_source
 from dsdiff_ops.stats import draws, threads
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import drifted_pair, judge, without_timings
@@ -89,6 +91,41 @@ def test_partitions_and_awkward_names_and_values(saved, tmp_path):
     report = judge(tmp_path / "before [1]", tmp_path / "after")
     assert sorted(report.findings[0].columns) == [name, "channel"]
     assert_counted(report, reference, current)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.jsonl", "t.parquet"])
+def test_a_large_source_reads_as_a_small_one(saved, tmp_path, home, monkeypatch, name):
+    monkeypatch.setattr(text_streams, "BLOCK_CHARACTERS", 5_000)
+    monkeypatch.setattr(untyped, "_CELLS_AT_ONCE", 5_000)
+    monkeypatch.setattr(spool, "_HELD_BYTES", 50_000)
+    frame = orders(6_000, 1).assign(code=lambda own: own["age"].astype(str), price=np.arange(6_000) / 8)
+    frame.loc[5_900, "code"], frame.loc[5_950, "price"] = "007", None
+    for place in range(25 if name == "t.parquet" else 2):
+        part = frame[place * 240 :][:240] if name == "t.parquet" else frame[place * 3_000 :][:3_000]
+        (path := tmp_path / "t" / f"shard={place + 10}" / name).parent.mkdir(parents=True)
+        if "csv" in name:
+            with pd.io.common.get_handle(path, "w", compression="infer") as file:
+                file.handle.write("Orders\n\n" + part.to_csv(index=False, sep=";", decimal=",", na_rep="NA"))
+        else:
+            part.to_parquet(path) if "parquet" in name else part.to_json(path, orient="records", lines=True)
+    source, store = Source(uri=str(tmp_path / "t")), Folder.at(str(home))
+    small = read_source(source, "current")
+    pd.testing.assert_frame_equal(small.frame.drop(columns="shard"), read_source(frame, "current").frame)
+    for _ in ("copied", "known"):
+        large = read_source(source, "current", sampler=sampling.Sampler(store))
+        assert (len(large.frame), large.typed, large.notes) == (SAMPLED, small.typed, small.notes)
+        pd.testing.assert_frame_equal(large.frame, small.frame.iloc[large.frame.index])
+    with closing(copies.copy_of(store, large.sampled)) as whole:
+        assert whole.counts([[Condition(column="code", op="in", value=["007"])]]) == [1]
+
+
+def test_a_copy_of_an_earlier_release_keeps_its_partitions(tmp_path):
+    for place in range(2):
+        pq.write_table(pa.table({"n": [place]}), tmp_path / part_name(place))
+    with closing(
+        ParquetCopy(Folder.at(str(tmp_path)), "", [(1, "/year=2025/k=a"), (1, "/year=2026/k=b")], "It")
+    ) as copy:
+        assert copy.sample(2).frame.to_dict("list") == {"n": [0, 1], "year": [2025, 2026], "k": ["a", "b"]}
 
 
 CELLS = {

@@ -1,17 +1,24 @@
 """However a table was saved, it makes the same snapshot, or an error that names the cause."""
 
+import csv
 import gzip
+import io
 import json
+import re
+import zipfile
 
 import fsspec
+import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from demo.data import orders
 from dsdiff_ops import InputError
 from dsdiff_ops.data.snapshots import content_digest, read_snapshot, take_snapshot
 from dsdiff_ops.model import Source
-from dsdiff_ops.sources import limits
+from dsdiff_ops.sources import json_lines, layout, limits, text_streams, untyped
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.reading import read_source
 from dsdiff_ops.store.folder import Folder
@@ -64,11 +71,23 @@ SPELLINGS = {
     "thousands points": respelt(lambda x: f"{x:,}".translate(str.maketrans(",.", ".,")), sep=";", decimal=","),
     "brackets": respelt(lambda x: f"({-x})" if x < 0 else x),
     "currency": respelt("{} €".format),
+    "a sign before the currency": respelt(lambda x: f"{'-' * (x < 0)}${abs(x):,}"),
+    "one unit": f"{HEADER}\n,,,,,$,-,,,,\n{BODY}",
+    "backslashes before quotes": CLEAN.replace('""b""', r"\"b\""),
+    "row names": TABLE.to_csv(index_label=False, sep="\t"),
+    "row names, and spaces between the cells": TABLE.to_csv(index_label=False, sep=" ", quoting=2),
+    "two files end to end": f"{TABLE[:30].to_csv(index=False)}\ufeff{TABLE[30:].to_csv(index=False)}",
 }
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_csv_as_people_save_it(tmp_path, spelling):
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_csv_as_people_save_it(tmp_path, monkeypatch, spelling, in_blocks):
+    if in_blocks:
+        monkeypatch.setattr(layout, "HEAD_ROWS", 12)
+        monkeypatch.setattr(text_streams, "BLOCK_CHARACTERS", 700)
+        monkeypatch.setattr(untyped, "_CELLS_AT_ONCE", 100)
+        monkeypatch.setattr(untyped, "_ROWS_AT_ONCE", 1)
     (tmp_path / "t.CSV").write_bytes(SPELLINGS[spelling].encode())
     assert same_as_table(read(tmp_path / "t.CSV"))
 
@@ -201,3 +220,107 @@ def test_half_of_an_emoji_is_read_as_a_replacement_mark(tmp_path):
         read_source(pd.DataFrame({"note": ["fine", "cut \ud83d"]}), "current"),
     ):
         assert loaded.frame["note"].tolist() == ["fine", "cut \ufffd"]
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a ,"\\\n\r', max_size=5)] * 2), min_size=3, max_size=30),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(5, 80),
+)
+def test_cells_survive_wherever_a_block_ends(tmp_path_factory, rows, line_end, block):
+    path, text = tmp_path_factory.mktemp("csv") / "t.csv", io.StringIO()
+    writer = csv.writer(text, lineterminator=line_end, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([("n", "x", "y"), *((number, *cells) for number, cells in enumerate(rows))])
+    path.write_bytes(text.getvalue().encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "HEAD_ROWS", 2)
+        patch.setattr(text_streams, "BLOCK_CHARACTERS", block)
+        frame = read(path, separator=",", header_row=1).frame
+    assert frame[["x", "y"]].astype(object).fillna("").to_numpy().tolist() == [[*map(str.strip, row)] for row in rows]
+
+
+def test_a_faulty_line_is_named_in_any_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_streams, "BLOCK_CHARACTERS", 101)
+    (tmp_path / "t.csv").write_bytes(b"a,b\r\n" + b'1,"x\r\ny"\r\n' * 500 + b"1,2,3\r\n")
+    with pytest.raises(InputError, match="line 1002 has 3 cells"):
+        read(tmp_path / "t.csv")
+
+
+def test_a_dot_is_a_missing_number_and_a_lone_word_is_no_unit(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,c\n.,unknown,north\n1.5,2,north\n2,3,south\n.,4,south\n")
+    assert read(tmp_path / "t.csv").frame.fillna({"a": 0}).to_dict("list") == {
+        "a": [0, 1.5, 2, 0],
+        "b": ["unknown", "2", "3", "4"],
+        "c": ["north", "north", "south", "south"],
+    }
+
+
+LONG = 770_000_000_000_000_001
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"t.csv": f"n,m\n{LONG},1\n,1\n5.0,1\n"}, [LONG, 5]),
+        ({"t.csv": f"n\n{LONG}\n0.5\n"}, [LONG, 0.5]),
+        ({"t.csv": f"n\n-{LONG}000\n1\n"}, [-LONG * 1000, 1]),
+        ({"t.jsonl": f'{{"n": {LONG}}}\n{{"n": null}}\n{{"n": {LONG}000}}\n'}, [LONG, LONG * 1000]),
+        ({"a.jsonl": '{"n": 0.5}\n', "b.jsonl": f'{{"n": {LONG}}}\n'}, [0.5, LONG]),
+        ({"a.parquet": [LONG], "b.parquet": [5.0, None]}, [LONG, 5]),
+        ({"a.parquet": [LONG], "b.csv": "n\n0.5\n"}, [LONG, 0.5]),
+    ],
+)
+def test_long_integers_stay_exact(tmp_path, files, expected):
+    for name, content in files.items():
+        path = tmp_path / name
+        path.write_text(content) if isinstance(content, str) else pd.DataFrame({"n": content}).to_parquet(path)
+    assert [*map(str, read(tmp_path).frame["n"].dropna())] == [*map(str, expected)]
+
+
+def test_json_keeps_its_values_when_later_lines_differ(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_lines, "_FIRST_BLOCK", 200)
+    monkeypatch.setattr(text_streams, "BLOCK_CHARACTERS", 300)
+    records = [
+        {"n": n, "day": "2026-03-01", "code": n, "tags": ["a"], "pay": {"fee": n}, "any": [n]} for n in range(40)
+    ]
+    records[20] |= {"n": 0.5, "pay": {"fee": 1, "by": "card"}}
+    records[30] |= {"code": "A7", "late": True, "any": {"a": 1}}
+    (tmp_path / "t.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    frame = read(tmp_path / "t.jsonl").frame
+    for record in records:
+        record["pay"].setdefault("by", None)
+    pd.testing.assert_frame_equal(frame, read_source(pd.DataFrame(records, dtype=object), "current").frame)
+
+
+def edit_sheet(path, pattern, replacement):
+    with zipfile.ZipFile(path) as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    members[sheet], edits = re.subn(pattern, replacement, members[sheet])
+    assert edits
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        for name, content in members.items():
+            book.writestr(name, content)
+
+
+@pytest.mark.parametrize("size", [b"A1", b"A1:C9", b"A1:XFD1048576"])
+def test_a_sheets_recorded_size_is_not_trusted(tmp_path, size):
+    TABLE.to_excel(tmp_path / "t.xlsx", index=False)
+    edit_sheet(tmp_path / "t.xlsx", rb'<dimension ref="[^"]*"', b'<dimension ref="%s"' % size)
+    assert same_as_table(read(tmp_path / "t.xlsx"))
+
+
+@pytest.mark.parametrize("cell", ["B1048576", "XFD1", "XFD30", "XFD90000", "N3", "A64"])
+def test_a_stray_cell_is_skipped_and_named(tmp_path, cell):
+    TABLE.to_excel(tmp_path / "t.xlsx", index=False)
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    book.active[cell] = "checked"
+    book.save(tmp_path / "t.xlsx")
+    assert same_as_table(loaded := read(tmp_path / "t.xlsx"))
+    assert loaded.notes == [f"Cells that lie apart from the table were skipped: '{cell}'."]
+
+
+def test_a_long_integer_in_a_sheet(tmp_path):
+    pd.DataFrame({"n": [123, 4], "m": 1}).to_excel(tmp_path / "t.xlsx", index=False)
+    edit_sheet(tmp_path / "t.xlsx", b"<v>123</v>", b"<v>%d</v>" % LONG)
+    assert read(tmp_path / "t.xlsx").frame["n"].tolist() == [LONG, 4]

@@ -79,12 +79,16 @@ def monitor_from(options: argparse.Namespace) -> Monitor:
     return load_monitor(options.config, overrides) if options.config else make_monitor(overrides, "The options")
 
 
-def _as_yaml(option: str, key: str, value: str) -> Any:
+def as_yaml(option: str, key: str, value: str) -> Any:
     import yaml
 
+    from dsdiff_ops.sources.documents import load_yaml
+
     try:
-        return yaml.safe_load(value)
-    except yaml.YAMLError:
+        return load_yaml(value, f"{option} {key}: the value")
+    except InputError:
+        raise
+    except (ValueError, yaml.YAMLError):
         raise InputError(f"{option} {key}: the value is not valid YAML. Write it as in a monitor file.") from None
 
 
@@ -93,7 +97,7 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
     overrides["kinds"], overrides["settings"] = dict(options.kind), {}
     for path, value in options.set:
         step, _, key = path.partition(".")
-        overrides["settings"].setdefault(step, {})[key] = _as_yaml("--set", path, value)
+        overrides["settings"].setdefault(step, {})[key] = as_yaml("--set", path, value)
     redact = {
         "columns": options.redact,
         "rows": options.redact_rows,
@@ -106,12 +110,12 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
         rules = {"preset": options.preset, "limits": dict(options.limit), "warn": options.warn}
         overrides["gate"] = {key: value for key, value in rules.items() if value}
     else:
-        overrides["watch"] = {key: _as_yaml("--watch", key, value) for key, value in options.watch}
-        overrides["limits"] = {key: _as_yaml("--limit", key, value) for key, value in options.limit}
+        overrides["watch"] = {key: as_yaml("--watch", key, value) for key, value in options.watch}
+        overrides["limits"] = {key: as_yaml("--limit", key, value) for key, value in options.limit}
         overrides |= {} if options.by is None else {"by": options.by}
         overrides |= _of_the_model(options)
     if (options.prediction or "").startswith("{"):
-        overrides["prediction"] = _as_yaml("--prediction", "{...}", options.prediction)
+        overrides["prediction"] = as_yaml("--prediction", "{...}", options.prediction)
     return overrides
 
 
@@ -121,9 +125,9 @@ def _of_the_model(options: argparse.Namespace) -> dict[str, Any]:
     if options.model and os.path.exists(options.model):
         given["model"] = os.path.abspath(options.model)
     if text := options.metrics:
-        given["metrics"] = _as_yaml("--metrics", "{...}", text) if text.startswith(("{", "[")) else names(text)
+        given["metrics"] = as_yaml("--metrics", "{...}", text) if text.startswith(("{", "[")) else names(text)
     if options.labels:
-        given["labels"] = labels = _as_yaml("--labels", "{...}", options.labels)
+        given["labels"] = labels = as_yaml("--labels", "{...}", options.labels)
         if isinstance(labels, dict) and isinstance(source := labels.get("source"), str) and "://" not in source:
             labels["source"] = os.path.abspath(os.path.expanduser(source))
     return {key: value for key, value in given.items() if value is not None}

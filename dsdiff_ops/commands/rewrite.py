@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from dsdiff_ops.commands import RAN
-from dsdiff_ops.errors import InputError
+from dsdiff_ops.commands.options import as_yaml
 
 
 def register(commands: Any) -> None:
@@ -31,17 +31,12 @@ def register(commands: Any) -> None:
 
 
 def _rewrite(options: argparse.Namespace) -> int:
-    import yaml
-
     from dsdiff_ops.rewriting import rewrite
 
     settings: dict[str, dict[str, Any]] = {}
     for path, _, value in (one.partition("=") for one in options.set):
         step, _, key = path.partition(".")
-        try:
-            settings.setdefault(step, {})[key] = yaml.safe_load(value)
-        except yaml.YAMLError:
-            raise InputError(f"--set {path}: the value is not valid YAML. Write it as in a monitor file.") from None
+        settings.setdefault(step, {})[key] = as_yaml("--set", path, value)
     passed = {key: getattr(options, key) for key in ("column", "model", "url", "instruction", "seed", "config")}
     read = dict(one.partition("=")[::2] for one in options.read)
     with redirect_stdout(sys.stderr):  # some libraries print

@@ -9,9 +9,10 @@ from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.errors import InputError, listed, suggestion
 from dsdiff_ops.model import MEDIA, Modality, Side, Source, Terms
 from dsdiff_ops.sources.backends.live import is_live
+from dsdiff_ops.sources.files import Sampler, has_a_log
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.reading import MediaReader
-from dsdiff_ops.sources.reading import Sampler, read_source
+from dsdiff_ops.sources.reading import origin, read_source
 from dsdiff_ops.sources.text_files import read_text_files
 from dsdiff_ops.sources.types import clean_name, match_names, stored_type, without
 
@@ -36,7 +37,11 @@ def read_side(
     ignore: Collection[str],
 ) -> Loaded:
     answers = (reader(source, side, login, modality) for reader in (media.files, *READERS) if modality != "table")
-    if not is_live(source) and (loaded := next(filter(None, answers), None)):
+    is_table = is_live(source) or (
+        isinstance(source, Source)
+        and (source.is_dated or has_a_log(source, login, f"The {side} source ({origin(source)})"))
+    )
+    if not is_table and (loaded := next(filter(None, answers), None)):
         return without(loaded, ignore, f"The {side} source")
     loaded = read_source(source, side, login, None if modality in MEDIA else sampler, ignore)
     if loaded.sampled and media.is_meant(loaded, modality):  # the media store needs every row

@@ -13,6 +13,7 @@ from dsdiff_ops.runner.reading import Role, own_source
 
 _ROLES = {role: role for role in get_args(Role)} | {"real": "reference", "synthetic": "current"}
 _FOR_DATABASES = (*SELECTORS, "params")
+_MOMENTS = {"version", "as_of"}
 
 
 class GivenSources:
@@ -31,11 +32,13 @@ class GivenSources:
         elif monitor.source and replaced:
             replaced["source"] = None
         self.monitor = monitor.model_copy(update=replaced)
-        # The history knows a reference by its table, which may be among the read options.
+        # The history knows a reference by its table and its version, which may be among the read options.
         keys: dict[str, Role] = {role: role for role in (*SIDES, "holdout")} | {"source": "current"}
         live = {key: one for key in keys if getattr(one := getattr(self.monitor, key), "is_live", False)}
         self._has_database = bool(live)
-        read_so = {key: self._as_read(keys[key], one) for key, one in live.items()}
+        named = {key: one for key in keys if isinstance(one := getattr(self.monitor, key), Source)}
+        is_dated = {key.rpartition(".")[2] for key in read} & _MOMENTS
+        read_so = {key: self._as_read(keys[key], one) for key, one in (named if is_dated else live).items()}
         self.monitor = self.monitor.model_copy(update=read_so)
 
     def locate(self, role: Role, configured: Source | None) -> tuple[Any, dict[str, Any]]:
@@ -57,7 +60,8 @@ class GivenSources:
         for key, value in self._read.items():
             side, _, option = key.rpartition(".")
             options |= {option: value} if _ROLES.get(side) == role else {}
-        fields = source.model_dump(exclude={*SELECTORS} if {*options} & {*SELECTORS} else None)
+        replaced = {key for rivals in ({*SELECTORS}, _MOMENTS) if rivals & {*options} for key in rivals}
+        fields = source.model_dump(exclude=replaced)
         return _source(merged(fields, options), "The read options")
 
 
@@ -79,7 +83,7 @@ def _as_configured(monitor: Monitor, role: Role, given: Any) -> Source | None:
     if not isinstance(own, Source) or own.is_live != source.is_live:
         return source
     names_its_table = any(getattr(source, key) for key in SELECTORS)
-    kept = own.model_dump(include={*ReadOptions.model_fields, *(() if names_its_table else _FOR_DATABASES)})
+    kept = own.model_dump(include={*ReadOptions.model_fields, *(() if names_its_table else _FOR_DATABASES)} - _MOMENTS)
     return _source(kept | fields, f"The {role} source")
 
 

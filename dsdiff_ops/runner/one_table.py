@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _LONGEST_PAST = 400 * DAY  # a year, and some weeks to either side of this one's place in it
 _FEWEST_PAST = 16  # windows, however long they are
 _WEEKS_ASKED = 4
+_LONGEST_LAG = 366 * DAY
 
 
 def is_usually_empty(period: Period, times: np.ndarray) -> bool:
@@ -46,6 +48,9 @@ class OneTable:
     dating: Dating
     source: Source | None  # None for a frame
     _whole: Loaded | None = None
+    _latest: Loaded | None = None
+    _late: float = 0.0  # seconds by which rows were seen to lie in a later partition than their time's
+    _early: float = 0.0
 
     def whole(self) -> Loaded:
         """Of a large table in a database, a sample."""
@@ -53,11 +58,21 @@ class OneTable:
             self._whole = self.reading.load("current", self.source, samples=bool(self.source and self.source.is_live))
         return self._whole
 
+    def latest(self) -> Loaded:
+        """Rows enough to tell the time column and its last date: of dated partitions, only the last one."""
+        if self._latest is None and self._whole is None and self.source and not self.source.is_live:
+            now = datetime.now(UTC).timestamp()
+            with suppress(SourceAbsentError):
+                self._latest = self.reading.load("current", self.source, stretch=Stretch("", now, now))
+                if self._latest.covered is None and not self._latest.sampled:
+                    self._whole = self._latest
+        return self._latest or self.whole()
+
     @property
     def time(self) -> str:
         dating = self.dating
         if not (column := dating.column or dating.monitor.time or dating.usual_column):
-            dating.find({"current": self.whole().frame}, self.reading.date_formats["current"], is_window=False)
+            dating.find({"current": self.latest().frame}, self.reading.date_formats["current"], is_window=False)
             if not (column := dating.column):
                 raise InputError(
                     " ".join(dating.notes)
@@ -91,7 +106,7 @@ class OneTable:
         last = next((entry for entry in reversed(self.dating.journal.entries) if entry.memory), None)
         if last and last.memory and last.at.timestamp() - last.memory.period.end < 2 * ended.length:
             return holding(last.memory.period, ended.start + ended.length / 2)
-        clock = self.clock(self.whole())
+        clock = self.clock(self.latest())
         if not clock.is_dated:
             raise InputError(f"The time column {self.time!r} holds no dates, which a `source` needs. Set `time`.")
         return first_period(min(clock.span[1], ended.start), monitor.period_seconds)
@@ -110,17 +125,33 @@ class OneTable:
         return before is None or not is_usually_empty(period, self.clock(before).known)
 
     def between(self, start: float, end: float) -> Loaded | None:
-        """A database leaves out the other rows itself, where it knows the column to hold dates."""
-        if self.source is None or not self.source.is_live:
+        """A database leaves out the other rows itself, and of a partitioned table only some partitions are read."""
+        stretch, is_live = self._stretch(start, end), self.source is not None and self.source.is_live
+        if self.source is None or (self._whole is not None and not is_live):
             return self._within(self.whole(), start, end)
-        stretch = Stretch(self.time, start, end)
         try:
             loaded = self.reading.load("current", self.source, stretch=stretch)
-            if loaded.sampled and self._within(loaded, start, end) is not loaded:
-                loaded = self.reading.load("current", self.source, samples=False, stretch=stretch)
+            if not is_live and loaded.covered is None:
+                self._whole = loaded
+            self._learn_lags(loaded)
+            wider = self._stretch(start, end)
+            if wider != stretch or (loaded.sampled and self._within(loaded, start, end) is not loaded):
+                loaded = self.reading.load("current", self.source, samples=False, stretch=wider)
         except SourceAbsentError:
             return None
         return self._within(loaded, start, end)
+
+    def _stretch(self, start: float, end: float) -> Stretch:
+        return Stretch(self.time, start - self._early, end + self._late)
+
+    def _learn_lags(self, loaded: Loaded) -> None:
+        """If these partitions hold rows from before or after their dates, others hold rows of theirs."""
+        if loaded.covered is None or not np.isfinite(loaded.covered).all():
+            return
+        times, (first, last) = self.clock(loaded).known, loaded.covered
+        times = times[(times > first - _LONGEST_LAG) & (times < last + _LONGEST_LAG)]  # others are placeholders
+        self._late = max(self._late, float(first - times.min(initial=first)))
+        self._early = max(self._early, float(np.floor(times.max(initial=last - 1)) + 1 - last))
 
     def _within(self, loaded: Loaded, start: float, end: float) -> Loaded | None:
         times = self.clock(loaded).times

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.errors import InputError, NothingDueError, SourceAbsentError, without_secrets
+from dsdiff_ops.errors import InputError, NothingDueError, SourceAbsentError
 from dsdiff_ops.model import SIDES, DynamicReference, Interval, Source
 from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.monitor.references import OWN_PAST, choose
 from dsdiff_ops.monitor.registry import TrainingData, training_data
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.run import Reference, Run
-from dsdiff_ops.runner.training_data import as_logged, delta_version
+from dsdiff_ops.runner.training_data import as_logged
 from dsdiff_ops.store.buckets import using_store
 from dsdiff_ops.store.home import create
 
@@ -105,9 +105,23 @@ class Reading:
         reference, interval = read(dating)
         if reference.absent:
             self.stand_in_for_reference()
+        else:
+            self._ignore_chosen_folders()
         for side in SIDES:
             self.date_formats[side] = self.date_formats[side] or dating.date_format
         return reference, interval
+
+    def _ignore_chosen_folders(self) -> None:
+        """Where /id=7/ is set against /id=8/, that `id` differs is the caller's choice, and no finding."""
+        reference, current = (self.loaded[side] for side in SIDES)
+        named = {*self.monitor.with_a_role, *self.monitor.watched, *self.monitor.kinds}
+        chosen = [
+            name
+            for name in current.path_columns
+            if name in reference.index_columns and name in reference.frame and name not in named
+            if {*reference.frame[name].dropna().unique()} != {*current.frame[name].dropna().unique()}
+        ]
+        reference.ignored = [*reference.ignored, *chosen]
 
     def stand_in_for_reference(self) -> None:
         """The current data does, so that its columns can be settled."""
@@ -118,10 +132,10 @@ class Reading:
         monitor, journal = self.monitor, dating.journal
         past = monitor.reference if isinstance(monitor.reference, DynamicReference) else None
         source = monitor.reference.start if isinstance(monitor.reference, DynamicReference) else monitor.reference
-        own, words, runs = "" if past else source and source.origin, "", list[str]()
+        own, words, runs = "" if past else source and source.dated(source.origin), "", list[str]()
         if trained := training_data(past.model, self.run.home) if past and past.model else None:
             source = source.but(uri=trained.uri) if source and not source.is_live else Source(uri=trained.uri)
-            own = trained.words
+            source, own = source.but(version=trained.table_version, as_of=None), trained.words
         follows_history = (past and not past.model) or any(
             one.action == "accept" and one.reference == own for one in journal.standing
         )
@@ -144,16 +158,9 @@ class Reading:
 
     def _read_own_reference(self, source: Source | None, trained: TrainingData | None) -> str:
         """Return what it is in words, if it is a model's training data."""
-        from dsdiff_ops.sources.types import without
-
-        if trained and trained.table_version is not None:
-            self.loaded["reference"] = without(delta_version(trained), self.monitor.ignore, "The reference source")
-            self.origins["reference"] = f"{without_secrets(trained.uri)}, version {trained.table_version}"
-            self.date_formats["reference"] = None
-            return trained.words
         self.read("reference", source)
-        if trained is None:
-            return ""
+        if trained is None or trained.table_version is not None:  # a version of a table cannot have changed
+            return trained.words if trained else ""
         located, login = self.locate("reference", source)
         assert isinstance(located, Source)
         return as_logged(trained, located, login, self.loaded["reference"])

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.errors import InputError, describe, missing_extra, without_secrets
+from dsdiff_ops.errors import InputError, without_secrets
 from dsdiff_ops.model import Source
 from dsdiff_ops.monitor.registry import TrainingData
 
@@ -20,28 +19,11 @@ _DIGESTED_ROWS = 10_000  # MLflow's digest covers these, the number of rows, and
 _MOST_READ_AGAIN = 2_000_000
 
 
-def delta_version(data: TrainingData) -> Loaded:
-    from dsdiff_ops.sources.types import from_arrow
-
-    if find_spec("deltalake") is None:
-        raise InputError(missing_extra(f"Reading {data.words}, a Delta table,", "delta"))
-    from deltalake import DeltaTable
-
-    try:
-        table = DeltaTable(data.uri, version=data.table_version).to_pyarrow_table()
-    except Exception as error:
-        raise InputError(
-            f"Version {data.table_version} of {without_secrets(data.uri)}, {data.words}, cannot be read "
-            f"({describe(error)}). It may have been vacuumed. Give `reference` a copy of it."
-        ) from None
-    return from_arrow(table, "The reference source")
-
-
 def as_logged(data: TrainingData, source: Source, login: Any, loaded: Loaded) -> str:
     """The reference in words. The digest also covers a frame's index and types, which a CSV file does not keep."""
     from mlflow.data.digest_utils import compute_pandas_digest
 
-    from dsdiff_ops.sources.reading import file_system
+    from dsdiff_ops.sources.listing import file_system
 
     fs, root = file_system(source, login, "The reference source")
     rows = loaded.sampled.rows if loaded.sampled else len(loaded.frame)

@@ -13,9 +13,11 @@ class Loaded:
     typed: bool  # False where the file holds only text, so that the types are our own inference
     notes: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # what stood beside every number of a column
-    index_columns: list[str] = field(default_factory=list)  # they came from a named pandas index
+    index_columns: list[str] = field(default_factory=list)  # no schema break on one side: a named index, some folders
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
     parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests
     ignored: list[str] = field(default_factory=list)  # the source has them, but they are never stored
     made_of: list[str] = field(default_factory=list)  # the snapshots that the frame joins, which are not stored again
     sampled: Dataset | None = None  # the snapshot that the frame is a sample of; its index then holds positions
+    path_columns: list[str] = field(default_factory=list)  # the source's own path gives their one value
+    covered: tuple[float, float] | None = None  # the time of the partitions that were read, if not all were

@@ -1,24 +1,13 @@
-"""Join the files of one table."""
+"""Join frames of one table."""
 
-from urllib.parse import unquote
+import json
 
 import pandas as pd
+import pyarrow as pa
 
 from dsdiff_ops.errors import InputError, listed
-from dsdiff_ops.model import ReadOptions
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.numbers import infer_types
-from dsdiff_ops.sources.types import TEXT, as_text, match_names, stored_type, to_number
-
-
-def add_partition_columns(part: Loaded, folders: str, label: str) -> None:
-    """A partitioned table keeps some columns only in its folder names, as region=north."""
-    for folder in folders.split("/"):
-        name, _, value = map(unquote, folder.partition("="))
-        if value and name not in part.frame:
-            cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-            text = {name: pd.Series(cell, index=part.frame.index, dtype=TEXT)}
-            part.frame[name] = infer_types(text, label, ReadOptions(decimal="."), ",").frame[name]
+from dsdiff_ops.sources.types import as_text, match_names, stored_type, to_number, to_stored
 
 
 def other_columns(label: str, names: set[str]) -> InputError:
@@ -39,10 +28,6 @@ def join(parts: dict[str, Loaded]) -> Loaded:
         if odd := (set(pieces) - set(names)) | (set(part.frame.columns) - set(names.values())):
             raise other_columns(label, odd)
         for name, spelling in names.items():
-            if len(units := {first.units.get(name), part.units.get(spelling)} - {None}) > 1:
-                raise InputError(
-                    f"{label} and the first file give {name!r} in {listed(sorted(map(str, units)))}. Use one unit."
-                )
             pieces[name].append(part.frame[spelling])
     notes = list(dict.fromkeys(note for part in parts.values() for note in part.notes))
     frame = pd.DataFrame({name: _concatenate(columns) for name, columns in pieces.items()}, copy=False)
@@ -54,6 +39,15 @@ def _concatenate(pieces: list[pd.Series]) -> pd.Series:
     if len({piece.dtype for piece in filled}) == 1:
         blank = filled[0].iloc[:0]
         return pd.concat([p if p.notna().any() else blank.reindex(p.index) for p in pieces], ignore_index=True)
-    if {stored_type(piece) for piece in filled} <= {"number", "empty"}:
+    stored = {stored_type(piece) for piece in filled} - {"empty"}
+    is_long = any(piece.dtype == "Int64" and (piece.abs() >= 2**53).any() for piece in filled)
+    if stored <= {"number"} and not is_long:  # a float would round a long integer, which text keeps
         return to_number(pd.concat([piece.astype("Float64") for piece in pieces], ignore_index=True))
+    if stored == {"nested"}:
+        return to_stored(pd.Series([cell for piece in pieces for cell in _as_objects(piece)], dtype=object))
     return pd.concat([as_text(piece) for piece in pieces], ignore_index=True)
+
+
+def _as_objects(nested: pd.Series) -> list[object]:
+    """Nested cells are kept as Arrow's own lists, or as JSON."""
+    return [json.loads(cell) if isinstance(cell, str) else cell for cell in pa.array(nested).to_pylist()]

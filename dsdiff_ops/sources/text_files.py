@@ -1,7 +1,6 @@
 """Read a folder or glob of text files as a table: one row per file."""
 
 import codecs
-import glob
 import io
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -14,8 +13,9 @@ from dsdiff_ops.errors import InputError, SourceAbsentError, listed
 from dsdiff_ops.model import Modality, Source
 from dsdiff_ops.sources.formats import SUFFIXES
 from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, check_size
+from dsdiff_ops.sources.listing import base_of, file_system, visible_files
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.reading import file_system, origin, visible_files
+from dsdiff_ops.sources.reading import origin
 from dsdiff_ops.sources.types import TEXT, tidy_text
 
 _TEXT_SUFFIXES = {".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".eml", ".log"}
@@ -38,10 +38,10 @@ def read_text_files(
     has_tables = any(suffix in SUFFIXES for path in strays for suffix in PurePosixPath(path.lower()).suffixes)
     if len(texts) <= len(strays) or (has_tables and len(texts) <= 3 * len(strays)):
         return None
-    if modality is None and _are_tables(fs, texts[:_PEEKED_FILES]):
+    if modality is None and _are_tables(fs, [path for path in texts if found[path].get("size") != 0][:_PEEKED_FILES]):
         return None
     check_size(label, len(texts), 2)
-    base = root if not glob.has_magic(root) or fs.isdir(root) else root[: root.rfind("/", 0, _first_magic(root))]
+    base = base_of(fs, root)
     read = {path.removeprefix(f"{base}/"): _read(fs, path, source) for path in texts}
     good = {name: text for name, text in read.items() if text is not None}
     if not good:
@@ -51,10 +51,6 @@ def read_text_files(
         notes.append(f"{len(bad):,} files that are not {_encoding(source)} text were skipped: {listed(bad)}.")
     columns = {"file": pd.Series(list(good), dtype=TEXT), "text": tidy_text(pd.Series(list(good.values()), dtype=TEXT))}
     return Loaded(pd.DataFrame(columns), typed=True, notes=notes, index_columns=["file"], content=("text", "text"))
-
-
-def _first_magic(pattern: str) -> int:
-    return min(pattern.index(mark) for mark in "*?[" if mark in pattern)
 
 
 def _encoding(source: Source) -> str:

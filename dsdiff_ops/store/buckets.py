@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import fsspec
@@ -39,6 +39,26 @@ def using_store(uri: str, credentials: Mapping[str, Any], label: str) -> Iterato
                 f"{label} could not be reached ({describe(error)}). Check the endpoint, and try again."
             ) from None
         raise
+
+
+def object_store_options(fs: Any, path: str) -> dict[str, str]:
+    """The endpoint and the login of an s3fs file system, as `deltalake` takes them. It then looks for no others."""
+    import boto3
+
+    given, endpoint = fs.client_kwargs, fs.s3.meta.endpoint_url
+    region = fs.s3.meta.region_name
+    with suppress(OSError):  # a request to another region is not sent on
+        region = fs.call_s3("head_bucket", Bucket=path.partition("/")[0]).get("BucketRegion") or region
+    options = {"aws_region": region if region and region != "aws-global" else "us-east-1"}
+    if not endpoint.endswith(".amazonaws.com"):
+        options |= {"aws_endpoint_url": endpoint, "aws_allow_http": str(endpoint.startswith("http:")).lower()}
+    if fs.anon:
+        return options | {"aws_skip_signature": "true"}
+    names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+    keys = {name: own or given.get(name) for name, own in zip(names, (fs.key, fs.secret, fs.token), strict=True)}
+    if not (login := boto3.Session(**keys, profile_name=fs.kwargs.get("profile")).get_credentials()):
+        raise PermissionError("no credentials were found")
+    return options | {name: key for name, key in zip(names, login.get_frozen_credentials(), strict=False) if key}
 
 
 def _probe(uri: str, credentials: Mapping[str, Any], label: str) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +17,7 @@ from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Finding, Grid, Result, Sou
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.registry import PROPERTIES
 from dsdiff_ops.products.content.views import described
+from dsdiff_ops.sources.documents import MAX_SUITE_CHARACTERS, load_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +59,10 @@ class Checks(Engine):
             suite = self.suite
             if isinstance(suite, str):
                 with fsspec.open(Source(uri=suite).within(folder).uri, "rt", encoding="utf-8-sig") as file:
-                    suite = json.load(file)
+                    text = file.read(MAX_SUITE_CHARACTERS + 1)
+                if len(text) > MAX_SUITE_CHARACTERS:
+                    raise InputError(f"it is longer than the limit of {MAX_SUITE_CHARACTERS:,} characters")
+                suite = load_json(text, "It")
             expectations = [_current_spelling(saved) for saved in suite["expectations"]]
             _build_suite(expectations)
         except Exception as error:

@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dsdiff_ops.errors import DsdiffError, describe
-from dsdiff_ops.model import Predicate
+from dsdiff_ops.model import Predicate, ReadOptions
 from dsdiff_ops.sources.backends.base import Backend, family
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.parts import add_partition_columns, join
+from dsdiff_ops.sources.numbers import typed_column
+from dsdiff_ops.sources.parquet_files import open_parquet, streamed
+from dsdiff_ops.sources.partitions import keys_in, with_cells
+from dsdiff_ops.sources.pieces import common_schema, from_table, piece_of, tables_of
 from dsdiff_ops.sources.sql import Cells, sql_of
-from dsdiff_ops.sources.types import clean_name, from_arrow
+from dsdiff_ops.sources.types import clean_name, match_names
 from dsdiff_ops.stats.draws import kept_positions
 from dsdiff_ops.stats.threads import usable_cores
 from dsdiff_ops.store.folder import Folder
 
-_BATCH_CELLS = 2_000_000
 _MOST_THREADS = 8
 _FILE = "dsdiff file"
 DUCKDB_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -33,14 +34,25 @@ def part_name(place: int) -> str:
     return f"part-{place:05}.parquet"
 
 
-class ParquetCopy(Backend):
-    """A snapshot's copy of the files. `parts` has the rows of each, and the folders that it lay in."""
+def _cells_of(folders: Sequence[str | dict[str, Any]]) -> list[dict[str, Any]]:
+    """Snapshots of earlier releases have the folders' names, as /region=north/."""
+    keys = [keys_in(one.split("/")) if isinstance(one, str) else {} for one in folders]
+    names = dict.fromkeys(name for one in keys for name in one)
+    typed = {name: typed_column([one.get(name) for one in keys], name, ReadOptions(decimal=".")) for name in names}
+    return [
+        one if isinstance(one, dict) else {name: cells[place].as_py() for name, cells in typed.items()}
+        for place, one in enumerate(folders)
+    ]
 
-    def __init__(self, folder: Folder, digest: str, parts: list[tuple[int, str]], label: str) -> None:
+
+class ParquetCopy(Backend):
+    """A snapshot's copy of the files. `parts` has the rows of each, and the cells that its folders give."""
+
+    def __init__(self, folder: Folder, digest: str, parts: list[tuple[int, Any]], label: str) -> None:
         self.rows, self.parts = sum(rows for rows, _ in parts), parts
         self._folder, self._digest, self._label = folder, digest, label
         with folder.open(part_name(0)) as file:
-            self._in_files = pq.read_schema(file)
+            self._in_files = open_parquet(file).schema_arrow
         in_names = [field for field in self._partitions.schema if field.name != _FILE]
         self.schema = pa.schema([*self._in_files, *in_names])
 
@@ -48,44 +60,39 @@ class ParquetCopy(Backend):
         return self._digest
 
     def sample(self, size: int) -> Loaded:
-        wanted, pieces = kept_positions(self.rows, size), dict[int, list[pa.RecordBatch]]()
-        for place, start, batch in self._batches():
-            low, high = np.searchsorted(wanted, [start, start + len(batch)])
-            pieces.setdefault(place, []).append(batch.take(wanted[low:high] - start))
-        loaded = join({f"{self._label}, file {at + 1}": self._loaded(at, some) for at, some in pieces.items()})
+        wanted, taken = kept_positions(self.rows, size), []
+        for start, table in self._tables():
+            low, high = np.searchsorted(wanted, [start, start + len(table)])
+            taken.append(table.take(wanted[low:high] - start))
+        loaded = self._joined(taken)
         loaded.frame.index = pd.Index(wanted)
         return loaded
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Every row, some at a time."""
-        for place, start, batch in self._batches():
-            yield self._loaded(place, [batch]).frame.set_axis(pd.RangeIndex(start, start + len(batch)))
+        for start, table in self._tables():
+            yield from_table(table, self._label).frame.set_axis(pd.RangeIndex(start, start + len(table)))
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
         """A few columns of every row."""
-        pieces = {}
-        for place in range(len(self.parts)):
-            with self._folder.open(part_name(place)) as file:
-                parquet = pq.ParquetFile(file, page_checksum_verification=True)
-                own = [name for name in parquet.schema_arrow.names if clean_name(name) in names]
-                loaded = from_arrow(parquet.read(own, use_pandas_metadata=False).replace_schema_metadata(), self._label)
-            add_partition_columns(loaded, self.parts[place][1], self._label)
-            pieces[f"{self._label}, file {place + 1}"] = loaded
-        return join(pieces).frame
+        return self._joined([table.replace_schema_metadata() for _, table in self._tables(names)]).frame
 
-    def _batches(self) -> Iterator[tuple[int, int, pa.RecordBatch]]:
+    def _tables(self, names: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
         start = 0
         for place in range(len(self.parts)):
+            cells = {name: self._partitions[name][place] for name in self._partitions.column_names[1:]}
             with self._folder.open(part_name(place)) as file:
-                parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
-                for batch in parquet.iter_batches(max(5_000, _BATCH_CELLS // len(self.schema))):
-                    yield place, start, batch
-                    start += len(batch)
+                own = None
+                if names is not None:
+                    spelled = {clean_name(name): name for name in open_parquet(file).schema_arrow.names}
+                    own = [spelled[name] for name in match_names(names, spelled).values()] or [*spelled.values()][:1]
+                for table in streamed(file, columns=own):
+                    yield start, with_cells(table, cells)
+                    start += len(table)
 
-    def _loaded(self, place: int, batches: list[pa.RecordBatch]) -> Loaded:
-        loaded = from_arrow(pa.Table.from_batches(batches), self._label)
-        add_partition_columns(loaded, self.parts[place][1], self._label)
-        return loaded
+    def _joined(self, tables: list[pa.Table]) -> Loaded:
+        pieces = [piece_of(table, self._label) for table in tables]
+        return from_table(pa.concat_tables(tables_of(pieces, common_schema(pieces))), self._label)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -94,11 +101,9 @@ class ParquetCopy(Backend):
     @cached_property
     def _partitions(self) -> pa.Table:
         """A row per file, with the columns that only its folders' names hold."""
-        rows = {path: Loaded(pd.DataFrame({_FILE: [path]}), True) for path in self._paths}
-        for row, (_, folders) in zip(rows.values(), self.parts, strict=True):
-            add_partition_columns(row, folders, self._label)
-            row.frame = row.frame.drop(columns=self._in_files.names, errors="ignore")
-        return pa.Table.from_pandas(join(rows).frame, preserve_index=False)
+        cells, own = _cells_of([folders for _, folders in self.parts]), {*map(str.casefold, self._in_files.names)}
+        names = [name for name in cells[0] if name.casefold() not in own]
+        return pa.table({_FILE: self._paths} | {name: [one[name] for one in cells] for name in names})
 
     @cached_property
     def _database(self) -> Any:

@@ -1,0 +1,1 @@
+"""Tables whose log says which of their files are live."""
