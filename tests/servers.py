@@ -1,4 +1,4 @@
-"""Postgres, Redis, an S3 server and Spark, on loopback."""
+"""Postgres, MariaDB, ClickHouse, Redis, an S3 server and Spark, on loopback."""
 
 import os
 import shutil
@@ -8,12 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 import psycopg
+import pymysql
 import pytest
 
 from demo.stack import free_port
@@ -92,6 +93,88 @@ def postgres():
 
         with _serving([programs / "postgres", "-D", "data", "-F", "-k", "", *address], is_up, signal.SIGINT, **options):
             yield server
+
+
+@dataclass
+class MariaDB:
+    """Its URL is that of a login which may only SELECT."""
+
+    port: int
+
+    def url(self, password=PASSWORD):
+        return f"mysql://auditor:{quote(password, safe='')}@127.0.0.1:{self.port}/shop"
+
+    def connect(self):
+        login = {"user": "owner", "password": PASSWORD, "database": "shop"}
+        return pymysql.connect(host="127.0.0.1", port=self.port, autocommit=True, **login)
+
+    def execute(self, *statements):
+        with self.connect() as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall()
+
+    def load(self, name, frame):
+        kinds = {"i": "bigint", "f": "double", "b": "boolean", "M": "datetime(6)", "O": "text"}
+        columns = ", ".join(
+            f"`{column.replace('`', '``')}` {kinds[kind.kind]}" for column, kind in frame.dtypes.items()
+        )
+        self.execute(f"CREATE OR REPLACE TABLE `{name}` ({columns})")
+        rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+        with self.connect() as connection, connection.cursor() as cursor:
+            cursor.executemany(f"INSERT INTO `{name}` VALUES ({', '.join(['%s'] * frame.shape[1])})", rows)
+        return {"uri": self.url(), "table": name}
+
+
+@contextmanager
+def mariadb():
+    daemon = shutil.which("mariadbd", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"])) or program("mariadbd")
+    server = MariaDB(free_port())
+    with tempfile.TemporaryDirectory(prefix="dsdiff-mariadb-") as folder:
+        logins = (
+            f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\nGRANT {rights} TO {user}@'127.0.0.1';\n"
+            for user, rights in {"owner": "ALL ON *.*", "auditor": "SELECT ON shop.*"}.items()
+        )
+        Path(folder, "init.sql").write_text("CREATE DATABASE shop CHARACTER SET utf8mb4;\n" + "".join(logins))
+        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M", "--skip-name-resolve"]
+        options += ["--user=root"] * (os.geteuid() == 0)
+        subprocess.run([program("mariadb-install-db"), *options, "--skip-test-db"], check=True, capture_output=True)
+        options += ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={folder}/socket"]
+        options += [
+            f"--init-file={folder}/init.sql",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--default-time-zone=+09:00",
+        ]
+        with _serving([daemon, *options], lambda: _listens(server.port)):
+            yield server
+
+
+@dataclass
+class ClickHouse:
+    """The real engine in this process, behind the client that users reach a server with."""
+
+    client: object
+    folder: Path
+
+    def url(self):
+        return f"clickhouse://?dsn=chdb://{self.folder}"
+
+    def execute(self, statement):
+        return self.client.command(statement)
+
+    def load(self, name, frame):
+        frame.to_parquet(path := self.folder / f"{name}.parquet", index=False)
+        self.execute(f"CREATE OR REPLACE TABLE {name} ENGINE = Memory AS SELECT * FROM file('{path}')")
+        return {"uri": self.url(), "table": name}
+
+
+@contextmanager
+def clickhouse(folder):
+    pytest.importorskip("chdb")
+    import clickhouse_connect
+
+    with closing(clickhouse_connect.get_client(dsn=f"chdb://{folder}")) as client:
+        yield ClickHouse(client, folder)
 
 
 @contextmanager

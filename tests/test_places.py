@@ -1,8 +1,9 @@
-"""Wherever the data lives, the audit is the same: frames, Parquet, S3, Postgres, DuckDB, SQLite and Spark."""
+"""Wherever the data lives, the audit is the same: frames, Parquet, S3, databases and Spark."""
 
 import json
 import os
 import sqlite3
+import sys
 from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -24,7 +25,8 @@ from dsdiff_ops.cli import main
 from dsdiff_ops.errors import DsdiffError, SourceAbsentError
 from dsdiff_ops.model import Condition, Source
 from dsdiff_ops.sources.backends import live
-from dsdiff_ops.sources.backends.ibis_table import IbisTable
+from dsdiff_ops.sources.backends.sessions.base import Session
+from dsdiff_ops.sources.backends.sql_table import SqlTable
 from dsdiff_ops.sources.reading import read_source
 from dsdiff_ops.stats import draws
 from dsdiff_ops.store.folder import Folder
@@ -45,6 +47,18 @@ def postgres():
 
 
 @pytest.fixture(scope="module")
+def mariadb():
+    with servers.mariadb() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def clickhouse(tmp_path_factory):
+    with servers.clickhouse(tmp_path_factory.mktemp("clickhouse")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
 def s3():
     with servers.s3() as store:
         yield store
@@ -60,6 +74,14 @@ def spark(tmp_path_factory):
 def sampling(monkeypatch):
     monkeypatch.setattr(draws, "_FEWEST_ROWS", SAMPLE)
     monkeypatch.setattr(draws, "_MOST_ROWS", SAMPLE)
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """All that read a source's rows."""
+    sent, fetch = [], Session.fetch
+    monkeypatch.setattr(Session, "fetch", lambda self, statement: sent.append(statement.sql) or fetch(self, statement))
+    return sent
 
 
 def customers(seed, changed=False):
@@ -103,8 +125,8 @@ def put(request, tmp_path):
             case "s3":
                 request.getfixturevalue("s3").put_file(path, key := f"{BUCKET}/{tmp_path.name}/{path.name}")
                 return f"s3://{key}"
-            case "postgres":
-                return request.getfixturevalue("postgres").load(name, frame)
+            case "postgres" | "mariadb" | "clickhouse":
+                return request.getfixturevalue(place).load(name, frame)
             case "ibis":
                 return ibis.duckdb.connect().read_parquet(path)
             case "duckdb":
@@ -131,7 +153,7 @@ def everything_in(folder):
 
 
 FILES = ["pandas", "polars", "arrow", "parquet", "partitioned", "s3"]
-ENGINES = ["postgres", "duckdb", "sqlite", "spark"]
+ENGINES = ["postgres", "mariadb", "clickhouse", "duckdb", "sqlite", "spark"]
 
 
 @pytest.mark.parametrize(
@@ -305,13 +327,13 @@ def test_bad_input_is_retried_only_where_that_can_help(postgres, home, change, k
 
 
 def test_a_dropped_connection_is_retried_and_leaves_no_snapshot(postgres, sampling, home, monkeypatch):
-    def dropped(whole, *arguments, value_counts=IbisTable.value_counts):
+    def dropped(whole, *arguments, sample_with=SqlTable.sample_with):
         postgres.execute(
             "select pg_terminate_backend(pid, 5000) from pg_stat_activity where application_name = 'dsdiff'"
         )
-        return value_counts(whole, *arguments)
+        return sample_with(whole, *arguments)
 
-    monkeypatch.setattr(IbisTable, "value_counts", dropped)
+    monkeypatch.setattr(SqlTable, "sample_with", dropped)
     with pytest.raises(DsdiffError, match="broke off") as caught:
         judge(postgres.load("before", PAIR["before"]), PAIR["after"])
     assert not isinstance(caught.value, InputError)
@@ -324,7 +346,7 @@ def test_rows_that_arrive_during_the_read_stay_out_of_it(postgres):
         assert len(whole.sample(ROWS).frame) == sum(count for _, count in whole.value_counts("region", 5)) == ROWS
 
 
-@pytest.mark.parametrize("place", ["duckdb", "sqlite", "spark"])
+@pytest.mark.parametrize("place", ["mariadb", "clickhouse", "duckdb", "sqlite", "spark"])
 def test_the_other_engines_tell_an_absent_table_from_a_bad_query(put, place):
     somewhere = put(place, "small", pd.DataFrame({"n": [1]}))
     uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
@@ -343,9 +365,10 @@ def test_partitions_with_different_schemas_are_bad_input(put, place, tmp_path, h
     assert not (home / "snapshots").exists()
 
 
-@pytest.mark.parametrize(("uri", "extra"), [("duckdb:///absent.duckdb", "sql"), ("spark://", "spark")])
+@pytest.mark.parametrize(("uri", "extra"), [("postgres://127.0.0.1/", "sql"), ("spark://", "spark")])
 def test_a_missing_extra_is_named(monkeypatch, uri, extra):
     monkeypatch.setattr(live, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(InputError, match=rf"pip install 'dsdiff_ops\[{extra}\]'"):
         judge({"uri": uri, "table": "orders"}, PAIR["after"])
 
@@ -427,22 +450,19 @@ def test_airflow_binds_the_interval_and_logs_in_through_connections(postgres, pu
 
 
 @pytest.mark.parametrize("place", ENGINES)
-def test_an_ignored_column_is_in_no_query_and_a_suite_sees_every_row(put, place, sampling, home, monkeypatch):
+def test_an_ignored_column_is_in_no_query_and_a_suite_sees_every_row(put, place, sampling, home, statements):
     after = PAIR["before"].assign(items=lambda frame: frame["items"].mask(frame.index == 777, -1))
     sources = [
         put(place, f"ignoring_{name}", frame.assign(note="zebra7"))
         for name, frame in (("a", PAIR["before"]), ("b", after))
     ]
-    queries, run = [], IbisTable._run
-    monkeypatch.setattr(
-        IbisTable, "_run", lambda self, table: queries.append(len(self._table.columns)) or run(self, table)
-    )
     suite = {
         "expectations": [{"type": "expect_column_values_to_be_between", "kwargs": {"column": "items", "min_value": 0}}]
     }
     report = audit(*sources, engines=["checks"], ignore=["note"], settings={"checks": {"suite": suite}})
     assert [(one.kind, one.current) for one in report.deciding] == [("suite", 1 / ROWS)]
-    assert ({*queries}, report.left_out) == ({4}, {"note": "ignored"})
+    assert {("dsdiff_3" in sql, "dsdiff_4" in sql) for sql in statements} == {(True, False)}
+    assert report.left_out == {"note": "ignored"}
     assert all("note" not in pd.read_parquet(path) for path in home.rglob("*.parquet"))
 
 

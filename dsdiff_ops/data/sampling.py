@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import Any
 
 from dsdiff_ops.data.copies import Copier, copy_of
-from dsdiff_ops.data.profile import profile
+from dsdiff_ops.data.profile import profile, wanted_of
 from dsdiff_ops.data.snapshots import read_snapshot, store
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.backends.base import Backend
@@ -24,10 +24,10 @@ class Sampler(Copier):
         known = folder.read_record("manifest.json") or {}
         samples: dict[str, int] = known.get("samples", {})  # a database returns only about as many as were asked for
         dataset = Dataset(rows=backend.rows, digest=digest, source=source, sampled=samples.get(str(size)))
-        if dataset.sampled:
-            loaded = Loaded(read_snapshot(self.home, dataset), True, index_columns=known["reading"]["index_columns"])
+        if dataset.sampled and (isinstance(backend, ParquetCopy) or folder.has(_PROFILE)):
+            loaded = Loaded(read_snapshot(self.home, dataset), **_as_read(known))
         else:
-            loaded = backend.sample(size)
+            loaded = backend.sample_with(size, wanted_of(backend))
             dataset = dataset.but(sampled=len(loaded.frame))
         loaded.ignored = [*map(clean_name, backend.ignored)]
         more = {
@@ -39,6 +39,14 @@ class Sampler(Copier):
         store(self.home, dataset, loaded, **more)
         loaded.sampled = dataset
         return loaded
+
+
+def _as_read(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {key: manifest["reading"][key] for key in ("typed", "units", "index_columns")}
+
+
+def stored_profile(home: Folder, dataset: Dataset) -> dict[str, Any] | None:
+    return snapshot_folder(home, dataset.digest).read_record(_PROFILE)
 
 
 def profile_of(home: Folder, dataset: Dataset) -> dict[str, Any] | None:

@@ -1,8 +1,11 @@
 """Where a side's rows come from."""
 
 import hashlib
+import json
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,7 +19,14 @@ from dsdiff_ops.model.read_options import ReadOptions
 SELECTORS = ("table", "query", "path")
 TEMPLATED = ("uri", "table", "path")
 INTERVAL_PARAMS = ("data_interval_start", "data_interval_end", "logical_date", "ds")
-_DATABASES = {"postgres", "duckdb", "sqlite", "spark", "sc", "mysql", "mssql", "snowflake", "bigquery", "trino"}
+TIMEOUT = 600.0
+_DATABASES = {"postgres", "duckdb", "sqlite", "mysql", "clickhouse", "spark", "sc"}
+_DATABASES |= {"snowflake", "bigquery", "databricks", "redshift", "trino"}
+# Known for databases, so that they are refused by name and not looked for as files.
+_OTHER_DATABASES = {"mssql", "sqlserver", "oracle", "db2", "hana", "teradata", "vertica", "exasol", "athena", "presto"}
+_OTHER_DATABASES |= {"hive", "impala", "druid", "singlestoredb", "risingwave", "mongodb", "odbc", "jdbc"}
+_ALIASES = {"postgresql": "postgres", "pyspark": "spark", "mariadb": "mysql", "clickhousedb": "clickhouse"}
+_SECRET = re.compile("(?i)pass|pwd|token|secret|auth|key|credential")
 _DATABASE_FILES = {".duckdb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 _NAMED_IN_URL = re.compile(r"(?<=[?&])(table|path)=([^&]+)&?")
 # A password runs to the last @ before the options, whether or not its own signs were escaped.
@@ -40,6 +50,7 @@ class Source(ReadOptions):
     query: str | None = Field(None, min_length=1)
     params: dict[str, StrictBool | StrictInt | StrictFloat | StrictStr | datetime | date | None] = {}
     path: str | None = Field(None, min_length=1)  # files that Spark reads
+    timeout: float = Field(TIMEOUT, gt=0, le=1_000_000)  # seconds, for each query to a database or to Spark
 
     _stretch: Stretch | None = PrivateAttr(None)
 
@@ -86,7 +97,12 @@ class Source(ReadOptions):
     @property
     def is_live(self) -> bool:
         """Whether a database or Spark holds the rows."""
-        return bool(self.table or self.query or self.path) or _is_database(self.uri)
+        return self.scheme != "iceberg" and (bool(self.table or self.query or self.path) or _is_database(self.uri))
+
+    @property
+    def dialect(self) -> str | None:
+        """sqlglot's name for the SQL of a database that is supported."""
+        return {"sc": "spark"}.get(self.scheme, self.scheme) if self.scheme in _DATABASES else None
 
     @property
     def is_spark(self) -> bool:
@@ -112,11 +128,8 @@ class Source(ReadOptions):
 
     @property
     def secrets(self) -> list[str]:
-        options = [
-            *self.address_and_options[1].items(),
-            *re.findall(r";([^;=]+)=([^;]+)", self.uri),
-        ]  # as Spark has them
-        return [value for key, value in options if re.search("(?i)pass|token|secret|auth|key", key)]
+        as_spark_has_them = dict(re.findall(r";([^;=]+)=([^;]+)", self.uri))
+        return secrets_among(self.address_and_options[1]) + secrets_among(as_spark_has_them)
 
     @property
     def origin(self) -> str:
@@ -153,12 +166,24 @@ class Source(ReadOptions):
         return self.but(uri=str(folder / self.uri))
 
 
+def secrets_among(options: Mapping[str, Any]) -> list[str]:
+    """Also those inside another, as a service account's key is."""
+    found = []
+    for key, value in options.items():
+        if isinstance(value, str) and _SECRET.search(key):
+            found.append(value)
+            with suppress(ValueError):
+                value = json.loads(value)
+        found += secrets_among(value) if isinstance(value, Mapping) else []
+    return found
+
+
 def _scheme(uri: str) -> str:
     """Without SQLAlchemy's +driver. A database that is a file is also known by its suffix."""
     scheme, is_url, _ = uri.partition("://")
     name = scheme.partition("+")[0].lower() if is_url else _DATABASE_FILES.get(Path(uri.partition("?")[0]).suffix, "")
-    return {"postgresql": "postgres", "pyspark": "spark"}.get(name, name)
+    return _ALIASES.get(name, name.partition(":")[0])
 
 
 def _is_database(uri: str) -> bool:
-    return _scheme(uri) in _DATABASES
+    return _scheme(uri) in _DATABASES | _OTHER_DATABASES

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
@@ -46,28 +46,44 @@ def reopening(monitor: Monitor, locate: Locate) -> Reopen:
 
 @contextmanager
 def _all_rows(context: Context, table: Window, reopen: Reopen | None) -> Iterator[Backend | None]:
-    """None if they are not to be had: a reference of earlier samples, or a table that has been written to since."""
+    """None for a reference of earlier samples. RowsChangedError comes of a table that has been written to since."""
     from dsdiff_ops.data.copies import copy_of
 
     if (backend := copy_of(context.home, table.dataset) or (reopen and reopen(table.side, context.series))) is None:
         yield None
         return
     with closing(backend):
-        yield backend if backend.rows == table.rows and backend.digest() == table.digest else None
+        backend.expect(table.digest)
+        yield backend
 
 
 def count_distinct_rows(run: Run, plan: Plan, reopen: Reopen) -> None:
     """A sample parts most copies from their originals, so a double load is looked for in all rows."""
+    from dsdiff_ops.sources.backends.base import RowsChangedError
+
     context = run.context(plan)
     wanted = [
         names for step in context.steps.values() if isinstance(step, Engine) for names in step.repeat_keys(plan.columns)
     ]
     for table in context.tables.values():
         identities = wanted if table.is_sampled else []
-        if unknown := [names for names in identities if table.distinct_rows(names) is None]:
-            with _all_rows(context, table, reopen) as backend:
+        if unknown := [names for names in identities if not _is_counted(context, table, names)]:
+            with suppress(RowsChangedError), _all_rows(context, table, reopen) as backend:
                 for names in unknown:
                     table.distinct_rows(names, backend)
+
+
+def _is_counted(context: Context, table: Window, names: list[str]) -> bool:
+    """A database has counted the likely sets of columns while it was sampled."""
+    from dsdiff_ops.data.profile import DistinctRows
+    from dsdiff_ops.data.sampling import stored_profile
+    from dsdiff_ops.data.snapshots import read_snapshot
+
+    if table.distinct_rows(names) is None and (counted := stored_profile(context.home, table.dataset)):
+        known = DistinctRows(counted, table.rows, lambda: read_snapshot(context.home, table.dataset))
+        with suppress(LookupError):
+            table.distinct_rows(names, cast("Backend", known))
+    return table.distinct_rows(names) is not None
 
 
 def counted_on_all_rows(
@@ -115,16 +131,19 @@ def _exact_shares(
     context: Context, table: Window, findings: list[Finding], reopen: Reopen | None
 ) -> tuple[list[float | None], str]:
     from dsdiff_ops.data.profile import in_own_terms
+    from dsdiff_ops.sources.backends.base import RowsChangedError
 
     shares: list[float | None] = [None] * len(findings)
     if not findings:
         return shares, ""
-    with _all_rows(context, table, reopen) as backend:
-        if backend is None:
-            return shares, "the other rows were not kept, or have changed since"
-        rules = (in_own_terms(finding.where, context.schema, table.side, backend) for finding in findings)
-        countable = {place: rule for place, rule in enumerate(rules) if rule}
-        counts = backend.counts(list(countable.values())) if countable else []
+    counts = None
+    with suppress(RowsChangedError), _all_rows(context, table, reopen) as backend:
+        if backend is not None:
+            rules = (in_own_terms(finding.where, context.schema, table.side, backend) for finding in findings)
+            countable = {place: rule for place, rule in enumerate(rules) if rule}
+            counts = backend.counts(list(countable.values())) if countable else []
+    if counts is None:
+        return shares, "the other rows were not kept, or have changed since"
     for place, count in zip(countable, counts, strict=True):
         share, estimate = count / table.rows, getattr(findings[place], table.side)
         error = math.sqrt(max(share * (1 - share), 1 / len(table.held)) / len(table.held))

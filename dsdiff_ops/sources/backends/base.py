@@ -2,14 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Predicate, Stored
 from dsdiff_ops.sources.loaded import Loaded
 
 SPACES = " \t\r\n\u00a0"
+
+
+class RowsChangedError(DsdiffError):
+    """The source has been written to since it was sampled."""
+
+
+class Wanted(NamedTuple):
+    """What is to be counted in the pass that draws the sample."""
+
+    values: Sequence[str] = ()  # columns
+    keys: Sequence[Sequence[str]] = ()  # sets of columns, for their distinct rows
 
 
 class Backend(ABC):
@@ -40,6 +52,30 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def expect(self, digest: str) -> None:
+        """Raise RowsChangedError if the rows have another digest: now, or in the pass that next counts them."""
+        if self.digest() != digest:
+            raise RowsChangedError("The source has changed since it was sampled.")
+
+    # A source that others use too is spared passes. It counts while it samples, and tells what it then has at hand.
+
+    def variety(self) -> dict[str, float]:
+        """Roughly how many values the columns have, where that is known before the sample."""
+        return {}
+
+    def holds_whole_numbers(self, column: str) -> bool:
+        """Whether it can, as far as its type tells."""
+        return bool(pa.types.is_integer(self.schema.field(column).type))
+
+    def sample_with(self, size: int, wanted: Wanted) -> Loaded:
+        return self.sample(size)
+
+    def has_values_at_hand(self, column: str) -> bool:
+        return True
+
+    def distinct_at_hand(self) -> dict[frozenset[str], int]:
+        return {}
 
 
 def family(arrow_type: pa.DataType) -> Stored:

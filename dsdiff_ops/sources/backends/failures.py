@@ -10,14 +10,24 @@ from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, withou
 # Classes of SQLSTATE: connection, rollback, resources, operator intervention, system, internal; and a lock.
 _PASSING = ("08", "40", "53", "57", "58", "XX", "55P03")
 _NO_SUCH_TABLE_OR_PATH = ("42P01", "42S02", "42K03")
-_ABSENT = re.compile(r"no such table|Table with name .* does not exist|TableNotFound")
+_ABSENT = re.compile(
+    r"no such table|Table with name .* does not exist|TableNotFound|\(1146, |UNKNOWN_TABLE|TABLE_(OR_VIEW_)?NOT_FOUND"
+    r"|Not found: Table|'C': '42P01'"
+)
 # libpq gives no SQLSTATE for a login that the server refused.
 _REFUSED = re.compile(
     r"authentication failed|no password supplied|pg_hba\.conf|(role|database) \".*\" does not exist|permission denied"
-    r"|not permitted to log in|Access denied|Login failed"
+    r"|not permitted to log in|Access [dD]enied|Login failed|command denied|Authentication failed|ACCESS_DENIED"
+    r"|Incorrect username or password|Invalid access token|error 40[13]"
 )
 _BUSY = re.compile(r"database is locked|Could not set lock")
 _TRANSPORT = {"OperationalError", "InterfaceError", "OSError", "Py4JError", "PySparkRuntimeError", "MemoryError"}
+_TRANSPORT |= {"ServerError", "TooManyRequests", "TransportError", "Http503Error", "TrinoExternalError"}
+_MYSQL_PASSING = {1040, 1053, 1205, 1213, 1317, 1412, 1927}  # connections, shutdown, locks, a kill, a new definition
+
+
+class TimeLimitError(Exception):
+    """A query was ended after so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +41,23 @@ class Failures:
             yield
         except DsdiffError:
             raise
+        except TimeLimitError as error:
+            raise DsdiffError(
+                f"{self.label} did not answer within its time limit of {error.args[0]:g} s. Raise the source's "
+                "`timeout`, or read fewer rows. A load that holds a lock on the table can be the cause too."
+            ) from None
         except Exception as error:
             raise self._as_ours(error) from None
 
     def _as_ours(self, error: Exception) -> DsdiffError:
         said, state = f"{type(error).__name__}: {getattr(error, 'java_exception', error)}", _sql_state(error)
-        cause = said.strip().splitlines()[0]
-        for secret in filter(None, self.secrets):
-            cause = cause.replace(secret, "***")
+        cause = said.strip()
+        for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
+            cause = cause.replace(repr(secret)[1:-1], "***").replace(secret, "***")
+        first, *rest = cause.splitlines()
+        # Snowflake gives the reason on the next line, and Spark below the failed job.
+        inner = [line for line in rest if line.startswith("Caused by:")][-1:]
+        cause = " ".join([first, *rest[:1]] if first.endswith(":") else inner or [first])
         cause = without_secrets(cause)[:400].rstrip(". ")
         if state in _NO_SUCH_TABLE_OR_PATH or _ABSENT.search(said):
             return SourceAbsentError(
@@ -63,5 +82,7 @@ def _sql_state(error: Exception) -> str:
 
 def _is_transport(error: Exception) -> bool:
     """By name, as drivers share no classes. SQLite calls even a syntax error operational."""
+    if type(error).__module__.startswith("pymysql") and error.args and isinstance(code := error.args[0], int):
+        return code in _MYSQL_PASSING or 2000 <= code < 3000 or not code  # it calls most errors operational
     is_embedded = type(error).__module__.lstrip("_").startswith(("sqlite3", "duckdb"))
     return not is_embedded and any(one.__name__ in _TRANSPORT for one in type(error).__mro__)
