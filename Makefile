@@ -38,8 +38,7 @@ lint: setup
 
 # Installs Chromium where that needs no password. Without it, the browser tests skip and say so.
 browser:
-	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
-		|| (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+	@command -v chromium >/dev/null || $(call add_package,chromium)
 
 # The programs that the tests of pods, the compose file, SQL and Celery need. Without them, those tests skip and say so.
 tools:
@@ -47,6 +46,11 @@ tools:
 		|| micromamba create --quiet --yes --prefix ./.tools --channel conda-forge kubernetes-server etcd docker-compose
 	@$(call add_tool,redis-server,redis-server)
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(call add_tool,initdb,postgresql)
+	@command -v mariadb-install-db >/dev/null || $(call add_package,mariadb-server-core mariadb-client-core)
+
+# Debian's packages, where that needs no password. MariaDB's "core" ones hold the programs, and start no service.
+add_package = ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
+	|| (apt-get update -qq && apt-get install -y -qq $(1) >/dev/null)
 
 # A program, and its package on conda-forge.
 add_tool = command -v $(1) >/dev/null || test -x .tools/bin/$(1) || ! command -v micromamba >/dev/null \

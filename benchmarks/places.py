@@ -6,12 +6,14 @@ The places are parquet, postgres, mariadb and spark. DIR is another checkout, wh
 import argparse
 import json
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import pandas as pd
+import psutil
 
 from benchmarks.common import DSDIFF, PROJECT, cold_home, measure, print_table
 from benchmarks.speed import files
@@ -40,11 +42,36 @@ def _sources(place: str, paths: list[Path]) -> Iterator[list[object]]:
         yield [*paths]
 
 
+@contextmanager
+def _cpu_seconds() -> Iterator[dict[int, float]]:
+    """By process, of all that this one started: the audit, its JVM, and the database's server and workers."""
+
+    def spent() -> dict[int, float]:
+        seconds = {}
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                seconds[process.pid] = sum(process.cpu_times()[:2])
+        return seconds
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            since.update({pid: seconds - before.get(pid, 0) for pid, seconds in spent().items()})
+
+    before, since, done = spent(), dict[int, float](), threading.Event()
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield since
+    finally:
+        done.set()
+        watcher.join()
+
+
 def _row(sources: list[object], checkout: Path) -> list[object]:
     options = ["--target", "y", "--engines", "segments", "--no-mlflow", "--json"]
-    with cold_home():
+    with cold_home(), _cpu_seconds() as cpu:
         cost = measure("env", "-C", checkout, f"PYTHONPATH={checkout}", *DSDIFF, "audit", *sources, *options)
-    return [f"{cost.seconds:.1f}", f"{cost.megabytes:,.0f}", json.loads(cost.output)["findings"][0]["text"]]
+    first = json.loads(cost.output)["findings"][0]
+    return [f"{cost.seconds:.1f}", f"{sum(cpu.values()):.1f}", f"{cost.megabytes:,.0f}", first["text"]]
 
 
 if __name__ == "__main__":
@@ -53,7 +80,7 @@ if __name__ == "__main__":
     parser.add_argument("--against", type=Path)
     given = parser.parse_args()
     checkouts = {"this": PROJECT} | ({"other": given.against.absolute()} if given.against else {})
-    print_table(["Place", "Checkout", "Seconds", "Peak MB", "First finding"], [])
+    print_table(["Place", "Checkout", "Seconds", "CPU seconds", "Peak MB", "First finding"], [])
     for place in given.places:  # each takes minutes
         with _sources(place, files(1_000_000, 20)) as sources:
             for name, checkout in checkouts.items():

@@ -31,6 +31,7 @@ def _listed(numbers: Sequence[int]) -> str:
 class Dialect:
     name: str  # sqlglot's
     text_type, double_type = "VARCHAR", "DOUBLE"
+    has_cheap_arrays = False  # whether grouping by an array takes less time than by its elements
     unordered = ""  # ends a GROUP BY that would otherwise sort
     fence: str | None = ""  # ends a subquery whose columns must be computed once; None if that would copy the table
 
@@ -112,6 +113,10 @@ class Dialect:
         numbers = " UNION ALL ".join(f"SELECT {part} AS part" for part in parts)
         return f"SELECT part, once.* FROM ({rows}) AS once CROSS JOIN ({numbers}) AS parts"
 
+    def repeated_if(self, rows: str, parts: Sequence[int], test: str) -> str:
+        """The same, but for the first part only the rows that pass the test."""
+        return f"SELECT * FROM ({self.repeated(rows, parts)}) AS every_part WHERE part <> {parts[0]} OR {test}"
+
     def _spelled(self, columns: Sequence[Typed], hexadecimal: str) -> list[str]:
         """Each as text that is never NULL."""
         texts = (f"{hexadecimal}({sql})" if kind == "binary" else self.text(sql) for sql, kind in columns)
@@ -122,7 +127,8 @@ class Dialect:
 
 
 class Postgres(Dialect):
-    name, text_type, double_type, fence = "postgres", "TEXT", "DOUBLE PRECISION", " OFFSET 0"
+    name, text_type, double_type, has_cheap_arrays = "postgres", "TEXT", "DOUBLE PRECISION", True
+    fence = " OFFSET '0'"  # without the quotes it would need a cast, which rules out parallel workers
 
     def hash(self, columns: Sequence[Typed]) -> str:
         """By the types' own hash functions: spelling numbers as text would take most of the time."""
@@ -161,6 +167,11 @@ class Postgres(Dialect):
 
     def repeated(self, rows: str, parts: Sequence[int]) -> str:
         return f"SELECT UNNEST(ARRAY[{_listed(parts)}]) AS part, once.* FROM ({rows}) AS once"
+
+    def repeated_if(self, rows: str, parts: Sequence[int], test: str) -> str:
+        """A copy that is made and dropped would first be sent from one worker to another."""
+        chosen = f"CASE WHEN {test} THEN ARRAY[{_listed(parts)}] ELSE ARRAY[{_listed(parts[1:])}] END"
+        return f"SELECT UNNEST({chosen}) AS part, once.* FROM ({rows}{self.fence}) AS once"
 
 
 class Redshift(Dialect):

@@ -127,9 +127,9 @@ class SqlTable(Backend):
         if size >= self.rows:
             rows = self._fetch(self._statements.everything())
             self._check_rows(len(rows))
-            return self._loaded(rows.sort_by("row_hash"))
+            return self._loaded(rows.sort_by("lot"))
         groups = self._in_groups(wanted.values)
-        if len(groups) * len(self._types) > _MOST_CELLS_PER_ROW:
+        if len(groups) * len(self._types) > _MOST_CELLS_PER_ROW and not self._session.dialect.has_cheap_arrays:
             self._draw(0, groups, [])
             groups = []
         if (drawn := self._draw(size, groups, wanted.keys)) is None:  # a column had far more values than it seemed to

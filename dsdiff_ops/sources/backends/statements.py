@@ -1,7 +1,7 @@
 """The SELECTs of an audit. Each reads the table once. None sorts, or has a window or a DISTINCT."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +14,8 @@ SAMPLE = 0  # the `part` that holds drawn rows; those above it hold counts of va
 _PRIMES = (134_217_689, 134_217_649)  # sums of remainders fit a BIGINT, which sums of hashes would not
 _PILOT_SHARE, _PILOT_ROWS = 16, 1_000
 _MOST_OUTPUTS = 1_600  # Postgres's limit
-_MISSING = -1
+_BITS = 30
+_POWERS = [2**bit for bit in range(_BITS)]
 
 
 class Statement(NamedTuple):
@@ -100,34 +101,61 @@ class Statements:
         their hash: whatever the table's size, about `_PILOT_ROWS` buckets then hold a single row.
         """
         dialect, bound, names = self._dialect, HASHES // _PILOT_SHARE, list(self.columns)
-        is_pilot = "TRUE" if dialect.fence is None else f"row_hash < {bound}"
         countable = [name for name in names if self.columns[name].type in ("text", "integer", "decimal", "float")]
         countable.sort(key=lambda name: self.columns[name].type != "text")
-        piloted = set(countable[: max(0, _MOST_OUTPUTS - len(names))])
-        marks = [
-            f"CASE WHEN {self._value(name)} IS NULL THEN {_MISSING}"
-            + f" WHEN {is_pilot} THEN {self._hash([name])}" * (name in piloted)
-            + f" END AS mark{place}"
-            for place, name in enumerate(names)
-        ]
-        marked = f"SELECT row_hash, {', '.join(marks)} FROM ({self._hashed}{dialect.fence or ''}) AS hashed"
-        keys = ["row_hash", *(f"mark{place}" for place in range(len(names)))]
-        logarithm = dialect.bucket("row_hash", _PILOT_ROWS)
-        distinct = self._grouped(marked, keys, "COUNT(*) AS copies")
-        bucketed = f"SELECT CASE WHEN row_hash < {bound} THEN {logarithm} END AS bucket, one.* FROM ({distinct}) AS one"
-        totals = {"n": "SUM(copies)", "different": "COUNT(*)", "most": "MAX(copies)"} | self._sums("copies")
-        for place, name in enumerate(names):
-            totals[f"missing{place}"] = f"SUM(CASE WHEN mark{place} = {_MISSING} THEN copies ELSE 0 END)"
-            if name in piloted:
-                totals[f"pilot{place}"] = f"MAX(NULLIF(mark{place}, {_MISSING}))"
-        sql = f"SELECT {_selected(totals)} FROM ({bucketed}) AS bucketed GROUP BY bucket{dialect.unordered}"
+        room = max(0, _MOST_OUTPUTS - len(names))
+        pilot = {f"pilot{names.index(name)}": self._hash([name]) for name in countable[:room]}
+        bundles, elements = self._bundled({name: Typed(sql, "integer") for name, sql in pilot.items()}, "hashes")
+        marks = {
+            name: sql if dialect.fence is None else f"CASE WHEN row_hash < {bound} THEN {sql} END"
+            for name, sql in bundles.items()
+        }
+        # A row's gaps are the bits of a few numbers, and most rows have the same ones.
+        gaps = {
+            f"gaps{start // _BITS}": " + ".join(map(self._if_missing, names[start : start + _BITS], _POWERS))
+            for start in range(0, len(names), _BITS)
+        }
+        marked = f"SELECT row_hash, {_selected(gaps | marks)} FROM ({self._hashed}{dialect.fence or ''}) AS hashed"
+        distinct = self._grouped(marked, ["row_hash", *gaps, *marks], "COUNT(*) AS copies")
+        bucket = f"CASE WHEN row_hash < {bound} THEN {dialect.bucket('row_hash', _PILOT_ROWS)} END"
+        sums = {"n": "SUM(copies)", "different": "COUNT(*)"} | self._sums("copies")
+        largest = {"most": "MAX(copies)"} | {name: f"MAX({name})" for name in marks}
+        alike = self._grouped(
+            f"SELECT {bucket} AS bucket, one.* FROM ({distinct}) AS one",
+            ["bucket", *gaps],
+            _selected({f"own_{name}": sql for name, sql in (sums | largest).items()}),
+        )
+        totals = {name: f"SUM(own_{name})" for name in sums} | {"most": "MAX(own_most)"}
+        totals |= {name: f"MAX(own_{element})" for name, element in elements.items()}
+        for place in range(len(names)):
+            bit = _POWERS[place % _BITS]
+            is_missing = f"{dialect.remainder(f'gaps{place // _BITS}', 2 * bit)} >= {bit}"
+            totals[f"missing{place}"] = f"SUM(CASE WHEN {is_missing} THEN own_n ELSE 0 END)"
+        sql = f"SELECT {_selected(totals)} FROM ({alike}) AS alike GROUP BY bucket{dialect.unordered}"
         return Statement(sql, dict.fromkeys(totals, "integer"))
 
+    def _if_missing(self, name: str, number: int) -> str:
+        sql, kind = self.counted[name]
+        spared_trimming = f"WHEN {sql} BETWEEN '!' AND '~' THEN 0 " * (kind == "text")
+        return f"CASE {spared_trimming}WHEN {self._value(name)} IS NULL THEN {number} ELSE 0 END"
+
+    def _bundled(self, cells: Mapping[str, Typed], prefix: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The columns that carry these cells through a GROUP BY, and where each cell is in those."""
+        if not self._dialect.has_cheap_arrays:
+            return {name: cell.sql for name, cell in cells.items()}, {name: name for name in cells}
+        arrays, elements = defaultdict[str, list[str]](list), {}
+        for name, (sql, kind) in cells.items():
+            arrays[prefix + kind].append(sql)
+            elements[name] = f"{prefix}{kind}[{len(arrays[prefix + kind])}]"
+        return {name: f"ARRAY[{', '.join(array)}]" for name, array in arrays.items()}, elements
+
+    def _cells(self) -> dict[str, Typed]:
+        return {f"cell{place}": Typed(self._fetched(one), one.type) for place, one in enumerate(self.columns.values())}
+
     def everything(self) -> Statement:
-        cells = {f"cell{place}": self._fetched(one) for place, one in enumerate(self.columns.values())}
-        types: dict[str, SqlType] = {"row_hash": "integer"}
-        types |= {cell: one.type for cell, one in zip(cells, self.columns.values(), strict=True)}
-        return Statement(f"SELECT row_hash, {_selected(cells)} FROM ({self._hashed}) AS hashed", types)
+        cells = {"lot": Typed("row_hash", "integer")} | self._cells()
+        sql = f"SELECT {_selected({name: cell.sql for name, cell in cells.items()})} FROM ({self._hashed}) AS hashed"
+        return Statement(sql, {name: cell.type for name, cell in cells.items()})
 
     def slots(self, groups: Sequence[Sequence[str]]) -> dict[str, str]:
         """Where each column's values come back. Groups share the slots of a type, which keeps the rows narrow."""
@@ -149,26 +177,30 @@ class Statements:
         bound = math.ceil(HASHES * share * (1 + 1e-9))
         parts = [SAMPLE] * bool(share) + [*range(1, len(groups) + 1), *range(-len(keys), 0)]
         hashes = {SAMPLE: "row_hash"} | {-place: self._hash(key) for place, key in enumerate(keys, 1)}
-        cells: dict[str, dict[int, str]] = {}
+        sampled = self._cells() if share else {}
+        bundles, elements = self._bundled(sampled, "cells")
+        cells = {name: {SAMPLE: sql} for name, sql in bundles.items()}
         types: dict[str, SqlType] = {"part": "integer", "lot": "integer"}
-        for place, one in enumerate(self.columns.values() if share else ()):
-            cells[f"cell{place}"], types[f"cell{place}"] = {SAMPLE: self._fetched(one)}, one.type
+        types |= {name: cell.type for name, cell in sampled.items()}
         slots = self.slots(groups)
         for part, group in enumerate(groups, 1):
             for name in group:
-                cells.setdefault(slots[name], {})[part] = self._fetched(self.counted[name])
-                types[slots[name]] = self.counted[name].type
+                cells.setdefault(slot := slots[name], {})[part] = self._fetched(self.counted[name])
+                types[slot], elements[slot] = self.counted[name].type, slot
         chosen = {name: _by_part(ways) for name, ways in ({"hashed_key": hashes} | cells).items()}
-        keyed = f"SELECT part, {_selected(chosen)} FROM ({self._dialect.repeated(self._hashed, parts)}) AS fanned"
+        fanned = self._dialect.repeated(self._hashed, parts)
         if share and bound * most_copies < HASHES:  # the others cannot be drawn, and need not be grouped
-            keyed += f" WHERE part <> {SAMPLE} OR row_hash < {bound * most_copies}"
+            fanned = self._dialect.repeated_if(self._hashed, parts, f"row_hash < {bound * most_copies}")
+        keyed = f"SELECT part, {_selected(chosen)} FROM ({fanned}) AS fanned"
         counted = self._grouped(keyed, ["part", *chosen], "COUNT(*) AS copies")
-        rest = "".join(f", {name}" for name in cells)
-        drawn = f"SELECT part, CASE WHEN part = {SAMPLE} THEN hashed_key END AS lot{rest}, copies"
-        drawn += f" FROM ({counted}) AS counted WHERE part <> {SAMPLE} OR hashed_key / copies < {bound}"
+        lot = f"CASE WHEN part = {SAMPLE} THEN hashed_key END AS lot"
+        drawn = f"SELECT {', '.join(['part', lot, *cells])}, copies FROM ({counted}) AS counted"
+        drawn += f" WHERE part <> {SAMPLE} OR hashed_key / copies < {bound}"
         if keys:
-            drawn = self._grouped(drawn, types, "SUM(CASE WHEN part < 0 THEN 1 ELSE copies END) AS n")
-        return Statement(f"{drawn} LIMIT {limit}", types | {"n": "integer"})
+            drawn = self._grouped(drawn, ["part", "lot", *cells], "SUM(CASE WHEN part < 0 THEN 1 ELSE copies END) AS n")
+        shown = [sql if sql == name else f"{sql} AS {name}" for name, sql in elements.items()]
+        sql = f"SELECT {', '.join(['part', 'lot', *shown, 'n' if keys else 'copies'])} FROM ({drawn}) AS drawn"
+        return Statement(f"{sql} LIMIT {limit}", types | {"n": "integer"})
 
     def counts(self, rules: Sequence[Predicate]) -> Statement:
         """With the digest, which shows whether these are still the rows that were sampled."""

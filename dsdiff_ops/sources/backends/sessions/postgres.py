@@ -10,7 +10,7 @@ from dsdiff_ops.sources.backends.sessions.base import CONNECT_SECONDS, Address, 
 from dsdiff_ops.sources.types import ignored_among
 
 # Without keepalives, a connection that the network dropped would hold its task for hours.
-_DEFAULTS: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 60, "application_name": "dsdiff"}
+_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 60, "application_name": "dsdiff"}
 _SETTINGS = {
     "TimeZone": "UTC",
     "standard_conforming_strings": "on",
@@ -40,7 +40,8 @@ class Postgres(Session):
         options = dict(zip(("database", "schema"), address.path, strict=False)) | address.options
         place = given({"host": address.host, "port": address.port, "dbname": options.pop("database", None)})
         schema = options.pop("schema", None)
-        connection = psycopg.connect(**(_DEFAULTS | place | options), autocommit=True)
+        login: dict[str, Any] = _DEFAULTS | place | options
+        connection = psycopg.connect(**login, autocommit=True)
         if schema:
             connection.execute("SELECT set_config('search_path', %s, false)", [schema])
         return connection
