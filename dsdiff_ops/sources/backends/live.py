@@ -54,9 +54,8 @@ def _check(source: Source, label: str) -> None:
         raise InputError(f"{label} names no table. Set `table` or `query`{' or `path`' * source.is_spark}.")
     if source.is_spark and not find_spec("pyspark"):
         raise InputError(missing_extra(label, "spark"))
-    for option in ("version", "as_of"):
-        if getattr(source, option, None) is not None:
-            raise InputError(
-                f"{label} cannot be read with `{option}`, which is for a Delta or Iceberg table that the `uri` names. "
-                "Write the database's own time travel in a `query`."
-            )
+    if source.is_dated:
+        raise InputError(
+            f"{label} cannot be read with `version` or `as_of`, which are for a Delta or Iceberg table that the `uri` "
+            "names. Write the database's own time travel in a `query`."
+        )

@@ -4,11 +4,11 @@ import codecs
 import csv
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import Source
@@ -16,8 +16,8 @@ from dsdiff_ops.sources.backends.column_types import Typed
 from dsdiff_ops.sources.backends.dialects import Spark
 from dsdiff_ops.sources.backends.sessions.base import Untyped
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.numbers import MISSING_WORDS, infer_types, parse_plain
-from dsdiff_ops.sources.types import SAVED_INDEX, TEXT, check_names, clean_name, stored_type, tidy_text
+from dsdiff_ops.sources.numbers import MISSING_WORDS, ColumnType, Tally, column_types
+from dsdiff_ops.sources.types import SAVED_INDEX, check_names, clean_name, from_arrow
 
 _PEEKED_ROWS = 1_000
 _SEPARATORS = ",;\t|"
@@ -60,19 +60,33 @@ def read_csv(spark: Any, collect: Collect, source: Source, label: str) -> tuple[
         frame = frame.where(f"COALESCE({', '.join(filled)}) IS NOT NULL")
     frame = frame.drop(*filter(SAVED_INDEX.fullmatch, names), *names[:1] * (not cells[0].strip()))
 
-    def parse(columns: dict[str, pd.Series]) -> Loaded:
-        return infer_types(
-            {clean_name(name): tidy_text(text) for name, text in columns.items()}, label, source, separator
-        )
+    def parse(rows: pa.Table) -> Loaded:
+        types = _types(texts := _trimmed(rows), label, source, separator)
+        loaded = from_arrow(pa.table({name: types[name].read(text) for name, text in texts.items()}), label)
+        units = {clean_name(name): one.unit for name, one in types.items() if one.unit}
+        notes = [f"Column {name} was read as numbers, in {unit}." for name, unit in units.items()]
+        return replace(loaded, typed=False, units=units, notes=notes)
 
-    head = collect(frame.limit(_PEEKED_ROWS))
-    texts = {name: pd.Series(pd.array(head[name].cast(pa.large_string()), TEXT)) for name in head.column_names}
     try:
-        typed = parse(texts).frame
+        types = _types(_trimmed(collect(frame.limit(_PEEKED_ROWS))), label, source, separator)
     except InputError:  # the sample may settle what these rows cannot
-        return frame, Untyped({}, parse)
-    values = {name: _value(tidy_text(text), typed[clean_name(name)]) for name, text in texts.items()}
-    return frame, Untyped({name: value for name, value in values.items() if value}, parse)
+        types = {}
+    return frame, Untyped({name: _value(one) for name, one in types.items() if one.type != pa.string()}, parse)
+
+
+def _trimmed(rows: pa.Table) -> dict[str, pa.Array]:
+    texts = (pc.utf8_trim_whitespace(cells.cast(pa.string()).combine_chunks()) for cells in rows.columns)
+    return {
+        name: pc.if_else(pc.equal(text, ""), None, text) for name, text in zip(rows.column_names, texts, strict=True)
+    }
+
+
+def _types(texts: dict[str, pa.Array], label: str, source: Source, separator: str) -> dict[str, ColumnType]:
+    tallies = {name: Tally() for name in texts}
+    for name, text in texts.items():
+        tallies[name].add(text)
+    types = column_types(tallies, label, source, separator)
+    return {name: one if tallies[name].spellings else ColumnType(pa.string()) for name, one in types.items()}
 
 
 def _escape(lines: Any, collect: Collect, separator: str, source: Source, label: str) -> str:
@@ -90,14 +104,11 @@ def _escape(lines: Any, collect: Collect, separator: str, source: Source, label:
     return "\\" if len(escaped) > len(doubled) else '"'
 
 
-def _value(text: pd.Series, typed: pd.Series) -> Typed | None:
+def _value(kind: ColumnType) -> Typed:
     """How Spark can count a column that is no text."""
-    kind = stored_type(typed)
-    if kind == "boolean":
+    if kind.type == pa.bool_():
         return Typed("TRY_CAST({} AS BOOLEAN)", "boolean")
-    if kind != "number":
-        return None
-    if np.array_equal(parse_plain(text), typed.astype(float), equal_nan=True):
+    if kind.mark == "." and kind.signs in ("", ".") and not kind.unit:
         return Typed("NULLIF(TRY_CAST({} AS DOUBLE), DOUBLE('NaN'))", "float")
     words = ", ".join(map(_DIALECT.literal, ["", *sorted(MISSING_WORDS)]))  # decimal commas, or units
     return Typed(f"CASE WHEN LOWER(TRIM({{}})) NOT IN ({words}) THEN {{}} END", "text")

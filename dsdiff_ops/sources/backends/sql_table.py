@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,7 +24,7 @@ from dsdiff_ops.sources.backends.sessions.base import Opened
 from dsdiff_ops.sources.backends.statements import SAMPLE, Statement, Statements
 from dsdiff_ops.sources.limits import check_size
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import NESTED, TEXT, check_names, clean_name, from_arrow, ignored_among, match_names
+from dsdiff_ops.sources.types import NESTED, check_names, clean_name, from_arrow, ignored_among, match_names
 from dsdiff_ops.store.folder import digest_of
 
 _SHOWN_TYPES = ARROW_TYPES | {"decimal": pa.float64(), "nested": pa.list_(pa.string())}
@@ -178,8 +177,7 @@ class SqlTable(Backend):
     def _loaded(self, rows: pa.Table) -> Loaded:
         cells = {name: rows[f"cell{place}"] for place, name in enumerate(self._types)}
         if self._untyped:
-            texts = {name: pd.array(text.cast(pa.large_string()), TEXT) for name, text in cells.items()}
-            return self._untyped.parse({name: pd.Series(text) for name, text in texts.items()})
+            return self._untyped.parse(pa.table(cells))
         cells |= {name: as_numbers(cells[name]) for name, kind in self._types.items() if kind == "decimal"}
         loaded = from_arrow(pa.table(cells), self._failures.label)
         for name in (clean_name(name) for name, kind in self._types.items() if kind == "nested"):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
-import pandas as pd
 import pyarrow as pa
 
 from dsdiff_ops.sources.backends.column_types import ARROW_TYPES, SqlType, Typed, from_cells, type_named
@@ -111,7 +110,7 @@ class Untyped(NamedTuple):
     """How columns of text are read, as those of a CSV file are."""
 
     values: Mapping[str, Typed]  # in SQL, with {} for the column
-    parse: Callable[[dict[str, pd.Series]], Loaded]
+    parse: Callable[[pa.Table], Loaded]
 
 
 class Opened(NamedTuple):
