@@ -46,6 +46,11 @@ def judge(reference, current, **options):
     return audit(reference, current, engines=["segments"], **options)
 
 
+def only(report):
+    (finding,) = report.deciding
+    return finding
+
+
 def without_timings(report):
     content = report.to_dict()
     return content | {"engines": {name: engine["status"] for name, engine in content["engines"].items()}}

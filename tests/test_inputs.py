@@ -8,14 +8,9 @@ import pandas as pd
 import pytest
 
 from dsdiff_ops import InputError, audit
-from tests.helpers import calm_pair, drifted_pair, essence, judge
+from tests.helpers import calm_pair, drifted_pair, essence, judge, only
 
 RANDOM = np.random.default_rng(0)
-
-
-def only(report):
-    (finding,) = report.deciding
-    return finding
 
 
 def both(pair, change):

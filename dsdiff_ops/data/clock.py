@@ -16,7 +16,7 @@ from dsdiff_ops.sources.date_numbers import seconds_in
 from dsdiff_ops.sources.dates import read_as, readings, shared_format, to_seconds
 from dsdiff_ops.sources.types import match_names, stored_type
 
-_PROBED_ROWS = 5_000
+PROBED_ROWS = 5_000
 _OF_THE_ROW = re.compile(r"(?i)event|time|creat|occur|placed|order|trans|^(date|day|ds|dt|ts)$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)birth|born|dob|expir|due|since|sign_?up|until|valid|ship|deliver|updat|modif")
 _NEVER_THE_ROWS = re.compile(r"(?i)birth|born|dob|expir|until|valid_?to")
@@ -118,7 +118,7 @@ def find_event_time(
 ) -> EventTime:
     """Of the date columns, the one that sets the current rows apart in time. `frames` may lack the reference.
 
-    `is_window` is false for a table that holds many windows.
+    Some `PROBED_ROWS` of each are enough. `is_window` is false for a table that holds many windows.
     """
     current = frames["current"]
     spelled = match_names(current.columns, frames["reference"].columns) if "reference" in frames else None
@@ -126,7 +126,6 @@ def find_event_time(
     skipped, ranked, note = match_names(taken, current.columns).values(), [], None
     for name in (name for name in spelled or current.columns if name not in skipped):
         sides = [current[name], *([frames["reference"][spelled[name]]] if spelled else [])]
-        sides = [cells.iloc[:: len(cells) // _PROBED_ROWS + 1] for cells in sides]
         is_time = wished[name] == "time" if name in wished else tells_time(name, sides[-1])
         if not is_time or min(one.count() / len(one) for one in sides) < 0.5:
             continue

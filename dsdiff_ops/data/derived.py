@@ -12,7 +12,7 @@ from dsdiff_ops.model.series import DAY, HOUR
 from dsdiff_ops.sources.dates import from_seconds
 from dsdiff_ops.sources.types import TEXT, as_text, stored_type
 
-VALID, NO_DATE = "a date", "no date"
+VALID, NO_DATE = "valid", "not a date"
 _DAYS_PER_YEAR = 365.2425
 _ROWS_AT_ONCE = 10_000
 
@@ -50,7 +50,9 @@ def validity(cells: pd.Series, seconds: np.ndarray) -> pd.Series:
             from_seconds(seconds[odd].clip(-6.3e10, 2.534022e11 + DAY)).to_numpy("M8[us]"), "D"
         )
         is_round = np.isin([day[-5:] for day in days], ["01-01", "12-30", "12-31"])
-        found[odd] = np.where(is_round, days, np.where(seconds[odd] < 0, "a date before 1800", "a date after 2099"))
+        found[odd] = np.where(
+            is_round, np.char.add("placeholder ", days), np.where(seconds[odd] < 0, "before 1800", "after 2099")
+        )
     return found.mask(cells.isna())
 
 

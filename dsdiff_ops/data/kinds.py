@@ -135,7 +135,9 @@ def _counts_up(numbers: np.ndarray) -> bool:
     """Each row has the number of the one before it or the next, as the lines of invoices have, all the way evenly."""
     steps = np.diff(numbers)
     moves = steps[steps != 0]
-    return bool(len(moves) >= _MOST_NAMED_CODES and np.mean(moves == 1) >= 0.8 and _is_even(numbers))
+    if len(moves) < _MOST_NAMED_CODES or np.mean(moves == 1) < 0.8:
+        return False
+    return len(np.unique(numbers)) > len(moves) / 2 and _is_even(numbers)  # and never start again
 
 
 def has_counted_on(before: pd.Series, now: pd.Series) -> bool:

@@ -29,8 +29,8 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
 
 
 def _probe(values: pd.Series) -> pd.Series:
-    present = values.dropna()
-    return present.iloc[:: len(present) // _PROBED_CELLS + 1]
+    present = np.flatnonzero(values.notna())
+    return values.iloc[present[:: len(present) // _PROBED_CELLS + 1]]
 
 
 def unpacked(values: pd.Series) -> pd.Series:

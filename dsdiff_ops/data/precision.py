@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 _TYPES = ("float16", "float32")
+_USUAL = (*_TYPES, ".6g", ".7g")  # these leave a large number no fraction, and nobody chose that
 _LARGEST_ERROR = 0.02  # of the column's spread; coarser rounding changes what the numbers say
 _MOST_DECIMALS, _DIGITS = 6, range(3, 8)
 _FORMATTED = 2_000  # distinct values, up to which each is rounded exactly as a writer of text would
@@ -36,14 +37,17 @@ def shared_rounding(pair: list[pd.Series], as_text_too: bool) -> str | None:
     if not all(map(len, sides)) or all(np.all(side % 1 == 0) and np.abs(side).max() <= 2048 for side in sides):
         return None
     sides = [side[:: len(side) // 300 + 1] for side in sides]
+    few = [side[:: len(side) // 20 + 1] for side in sides]
     formats = [f".{decimals}f" for decimals in range(1, _MOST_DECIMALS + 1)] + [f".{digits}g" for digits in _DIGITS]
     found = {}
     for rounding in [*_TYPES, *formats * as_text_too]:
+        if sum((_rounded(side, rounding) != side).any() for side in few) != 1:  # this spares a wide table the rest
+            continue
         errors = [np.abs(_rounded(side, rounding) - side) for side in sides]
         if sum(error.any() for error in errors) != 1:
             continue
         coarse, fine = (0, 1) if errors[1].any() else (1, 0)
-        is_whole = np.all(sides[coarse] % 1 == 0) and not (rounding in _TYPES and np.abs(sides[coarse]).min() > 1024)
+        is_whole = np.all(sides[coarse] % 1 == 0) and not (rounding in _USUAL and np.abs(sides[coarse]).min() > 1024)
         spread = np.ptp(np.quantile(sides[fine], [0.25, 0.75])) or np.abs(sides[fine]).max()
         is_slight = np.mean(errors[fine] > 0) > 0.2 and np.median(errors[fine]) <= _LARGEST_ERROR * spread
         # A side that is stuck on one short value, or has another unit, is not the other one rounded.

@@ -45,7 +45,7 @@ class Dating:
         return time if len({one.period.start for one in memories(self._runs, time)}) > 1 else None
 
     def find(self, frames: dict[Side, pd.DataFrame], date_format: str | None, is_window: bool = True) -> None:
-        from dsdiff_ops.data.clock import find_event_time
+        from dsdiff_ops.data.clock import PROBED_ROWS, find_event_time
         from dsdiff_ops.data.fields import opened
         from dsdiff_ops.sources.dates import shared_format
         from dsdiff_ops.sources.types import clean_name, match_names
@@ -53,14 +53,14 @@ class Dating:
         monitor = self.monitor
         if monitor.time is False or not monitor.policy.remembers:
             return
-        frames = {side: opened(frame) for side, frame in frames.items()}
+        frames = {side: opened(frame.iloc[:: len(frame) // PROBED_ROWS + 1]) for side, frame in frames.items()}
         wanted = [clean_name(name) for name in [monitor.time or self.usual_column] if name]
         taken = [*map(clean_name, [*monitor.with_a_role, *monitor.ignore, *(monitor.by or ())])]
         spelled = [match_names(wanted, frame.columns) for frame in frames.values()]
         if wanted and all(spelled) and (monitor.time or not match_names(taken, wanted)):
             sides = [frame[own[wanted[0]]] for frame, own in zip(frames.values(), spelled, strict=True)]
             self.column = wanted[0]
-            self.date_format = date_format or shared_format([cells.iloc[:: len(cells) // 5_000 + 1] for cells in sides])
+            self.date_format = date_format or shared_format(sides)
         elif not monitor.time:
             found: EventTime = find_event_time(frames, taken, monitor.kinds, date_format, is_window)
             self.column, self.date_format = found.column, found.date_format

@@ -1,6 +1,6 @@
 """Rules as SQL, built by sqlglot, so that nothing of the user's becomes syntax."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,22 @@ class Cells:
     @classmethod
     def of(cls, column: str) -> "Cells":
         return cls(exp.column(column, quoted=True))
+
+    def field(self, path: Sequence[str | int], is_json: bool) -> "Cells":
+        if is_json:
+            steps = (
+                exp.JSONPathKey(this=key) if isinstance(key, str) else exp.JSONPathSubscript(this=key) for key in path
+            )
+            return Cells(
+                exp.JSONExtractScalar(this=self.sql, expression=exp.JSONPath(expressions=[exp.JSONPathRoot(), *steps]))
+            )
+        sql = self.sql
+        for key in path:
+            if isinstance(key, str):
+                sql = exp.Dot(this=sql, expression=exp.to_identifier(key, quoted=True))
+            else:
+                sql = exp.Bracket(this=sql, expressions=[exp.convert(key)])
+        return Cells(sql)
 
     def text(self, spaces: str | None = SPACES) -> "Cells":
         trimmed = exp.Trim(this=exp.cast(self.sql, "text"), expression=spaces and exp.convert(spaces))
