@@ -158,6 +158,7 @@ def test_what_only_the_calendar_moves_is_no_drift(days):
     for frame in pair:
         frame["signup"] = np.random.default_rng(len(frame)).choice(pd.date_range("2025-09-01", periods=100), len(frame))
         frame["month"], frame["exported"] = frame["placed"].dt.to_period("M"), frame["placed"].max().ceil("D")
+        frame["updated"] = frame["placed"] + (frame["placed"].max() - frame["placed"]) * (frame.index * 7 % 100 / 100)
         frame["valid_to"] = frame["shipped"].dt.date.mask(frame.index % 3 == 0, date.max)
     assert judge(*pair).verdict == "no_drift"
 

@@ -10,7 +10,7 @@ from dsdiff_ops.data.clock import Clock, event_rank
 from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.data.nested import dimensions, elements, objects
 from dsdiff_ops.data.pairing import Pair
-from dsdiff_ops.model import SIDES, Column, Kind, Schema, Side
+from dsdiff_ops.model import SIDES, Column, Kind, Schema, Side, wording
 from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.model.schema import Measure
 from dsdiff_ops.model.series import DAY
@@ -73,24 +73,18 @@ def _of_nested(name: str, pair: Pair, schema: Schema, is_secret: bool, min_rows:
     if is_amount and infer_kind(name.removesuffix("s"), numbers[0]) == "number":
         yield _derived(name, "mean", "number")
     for place, element in enumerate([] if is_amount else common, 1):
-        label = f"has element {place}" if is_secret or EMAIL.search(element) else f"has {element[:40]}"
+        label = f"has element {place}" if is_secret or EMAIL.search(element) else f"has {wording.name(element)}"
         yield _derived(name, "has", "category", label, element)
 
 
 def _common_elements(held: dict[Side, pd.Series], pair: Pair, min_rows: int) -> list[str]:
     """Those that one side lacks come first, and then the commonest."""
-    rows = pd.DataFrame(
-        {
-            side: as_text(own).rename("element").reset_index().drop_duplicates()["element"].value_counts()
-            for side, own in held.items()
-        }
-    )
+    once_a_row = {side: as_text(own).rename("element").reset_index().drop_duplicates() for side, own in held.items()}
+    rows = pd.DataFrame({side: own["element"].value_counts() for side, own in once_a_row.items()})
     rows = rows.astype(float).fillna(0).sort_index()
     shares = (rows / [len(pair[side]) for side in rows]).max(axis=1)
-    is_common = (shares >= _RAREST_ELEMENT) & (
-        rows["reference"].where(rows["reference"] > 0, rows["current"]) >= min_rows
-    )
-    ranks = (shares + (rows.min(axis=1) == 0))[is_common]
+    is_telling = rows["reference"].where(rows["reference"] > 0, rows["current"]) < min_rows  # as a rare category is
+    ranks = (shares + (rows.min(axis=1) == 0))[(shares >= _RAREST_ELEMENT) & ~is_telling]
     return sorted(ranks.sort_values(ascending=False, kind="stable").index[:_MOST_ELEMENTS])
 
 
@@ -138,12 +132,20 @@ def _is_comparable(own: _Dates, event: _Dates, is_event: bool) -> bool:
         return False  # the start of a week or a month, or the stamp of one export
     if _width(dates - events) < 0.7 * _width(dates):
         return True  # it follows the event, as a delivery does
-    is_early = events <= np.median(events)
-    halves = [(dates[rows], events[rows]) for rows in (is_early, ~is_early)]
-    has_aged = _only_aged((dates, events), (own.now[now], event.now[now])) or (
-        not is_early.all() and _only_aged(*halves)
-    )
-    return is_event and not has_aged
+    # One that was still being filled in, or never moves, is nearer to the later events of the reference itself.
+    early, late = ((dates - events)[rows] for rows in (events <= np.median(events), events > np.median(events)))
+    is_steady = not len(late) or _distance(early, late) <= _chance(early, late)
+    return is_event and is_steady and not _only_aged((dates, events), (own.now[now], event.now[now]))
+
+
+def _distance(a: np.ndarray, b: np.ndarray) -> float:
+    from scipy.stats import ks_2samp
+
+    return float(ks_2samp(a, b, method="asymp").statistic)
+
+
+def _chance(a: np.ndarray, b: np.ndarray) -> float:
+    return float(max(_ALIKE * np.sqrt(1 / len(a) + 1 / len(b)), _SLIGHT))
 
 
 def _width(seconds: np.ndarray) -> float:
@@ -155,15 +157,9 @@ def _only_aged(earlier: tuple[np.ndarray, np.ndarray], later: tuple[np.ndarray, 
 
     Each argument has the dates and their events.
     """
-    from scipy.stats import ks_2samp
-
-    def distance(a: np.ndarray, b: np.ndarray) -> float:
-        return float(ks_2samp(a, b, method="asymp").statistic)
-
     before, now, passed = earlier[0] - earlier[1], later[0] - later[1], np.median(later[1]) - np.median(earlier[1])
-    alike = max(_ALIKE * np.sqrt(1 / len(before) + 1 / len(now)), _SLIGHT)
-    if (plain := distance(before, now)) <= alike / 2:
+    if (plain := _distance(before, now)) <= _chance(before, now) / 2:
         return False
     parts = np.linspace(0, 1, _STEPS_OF_AGEING * (_width(earlier[0]) > abs(passed)))
-    aged = min([distance(earlier[0], later[0]), *(distance(before, now + part * passed) for part in parts)])
-    return aged <= min(alike, plain / 2)
+    aged = min([_distance(earlier[0], later[0]), *(_distance(before, now + part * passed) for part in parts)])
+    return aged <= min(_chance(before, now), plain / 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dsdiff_ops.data.nested import field_name, field_paths, fields_at, unpacked
+from dsdiff_ops.data.nested import Fields, field_name, field_paths, fields_at, unpacked
 from dsdiff_ops.model import Side
 from dsdiff_ops.sources.types import clean_name, match_names, stored_type
 
@@ -34,37 +34,40 @@ def with_fields(frame: pd.DataFrame, paths: Mapping[str, list[str | int]]) -> pd
 
 
 def open_sides(frames: Mapping[Side, pd.DataFrame], closed: Collection[str] = ()) -> dict[Side, Opened]:
-    """A key that is optional on one side is a column on both, so that its absence is a gap and no schema break."""
-    plain, found = {}, {}
+    """`closed` are the columns whose cells stay as they are."""
+    plain, packed, found = {}, {}, {}
     for side, frame in frames.items():
         shut = match_names(map(clean_name, closed), frame.columns).values()
-        plain[side] = {
-            name: own for name in frame if name not in shut and (own := unpacked(cells := frame[name])) is not cells
+        columns = {name: cells for name, cells in frame.items() if name not in shut}
+        changed = {name: own for name, cells in columns.items() if (own := unpacked(cells)) is not cells}
+        plain[side], packed[side] = frame.assign(**changed) if changed else frame, [*changed]
+        found[side] = {
+            name: field_paths(one) for name, one in (columns | changed).items() if stored_type(one) == "nested"
         }
-        nested = {name: plain[side].get(name, frame[name]) for name in frame if name not in shut}
-        found[side] = {name: field_paths(cells) for name, cells in nested.items() if stored_type(cells) == "nested"}
     opened = {}
-    for side, frame in frames.items():
+    for side, frame in plain.items():
         paths: Paths = {field_name(name, path): [name, *path] for name, own in found[side].items() for path in own}
-        for other in (other for other in frames if other != side):
-            for theirs, name in match_names(found[other], frame.columns).items():
-                is_empty = stored_type(frame[name]) == "empty"
-                wanted = {
-                    field_name(name, path): [name, *path]
-                    for path, is_declared in found[other][theirs].items()
-                    if is_empty
-                    or (name in found[side] and (not is_declared or not _has_parent(path, found[side][name])))
-                }
-                spelled = match_names(wanted, paths)
-                paths |= {field: path for field, path in wanted.items() if field not in spelled}
+        for theirs in (found[other] for other in frames if other != side):
+            wanted = _optional_fields(frame, found[side], theirs)
+            spelled = match_names(wanted, paths)
+            paths |= {name: path for name, path in wanted.items() if name not in spelled}
         paths = {name: path for name, path in paths.items() if name not in frame}
-        opened[side] = Opened(
-            with_fields(frame.assign(**plain[side]) if plain[side] else frame, paths), paths, [*plain[side]]
-        )
+        opened[side] = Opened(with_fields(frame, paths), paths, packed[side])
     return opened
 
 
-def _has_parent(path: tuple[str | int, ...], paths: Collection[tuple[str | int, ...]]) -> bool:
+def _optional_fields(frame: pd.DataFrame, own: Mapping[str, Fields], theirs: Mapping[str, Fields]) -> Paths:
+    """Those of the other side whose absence from this one is a gap, and no schema break."""
+    return {
+        field_name(name, path): [name, *path]
+        for spelling, name in match_names(theirs, frame.columns).items()
+        if name in own or stored_type(frame[name]) == "empty"
+        for path, is_declared in theirs[spelling].items()
+        if not is_declared or not _has_parent(path, own.get(name, {}))
+    }
+
+
+def _has_parent(path: tuple[str | int, ...], paths: Fields) -> bool:
     """Whether this side has any struct where the field would lie. Without one, it cannot have lost the key."""
     return any(one[:-1] == path[:-1] for one in paths)
 

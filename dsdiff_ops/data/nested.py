@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, clean_name, is_number_list, tidy_text, to_stored
 
 Path = Sequence[str | int]
+Fields = dict[tuple[str | int, ...], bool]  # whether each is declared: nearly every struct has its key, if only a null
 _PROBED_CELLS = 2_000
 _NEARLY_ALL = 0.95
 _RAREST_KEY = 0.01  # a rarer one is data, such as a user's id in a map, and no field
@@ -103,13 +105,12 @@ def field_name(column: str, path: Path) -> str:
     return column + "".join(f"[{key}]" if isinstance(key, int) else f".{clean_name(key)}" for key in path)
 
 
-def field_paths(values: pd.Series) -> dict[tuple[str | int, ...], bool]:
-    """The fields at every depth, and whether each is declared: nearly every struct has its key, if only with a null."""
+def field_paths(values: pd.Series) -> Fields:
+    """At every depth."""
     probe = _probe(values)
     if is_number_list(values) and dimensions(probe) > _LONGEST_TUPLE:
         return {}
-    found = _paths(objects(probe), ())
-    return dict(one for one, _ in zip(found, range(_MOST_FIELDS), strict=False))
+    return dict(islice(_paths(objects(probe), ()), _MOST_FIELDS))
 
 
 def _paths(cells: list[Any], above: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], bool]]:
