@@ -31,7 +31,7 @@ from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
 
 Positions = Sequence[int] | np.ndarray
-_SHOWN_LENGTH = 80
+_SHOWN_LENGTH, _SHOWN_NUMBERS = 80, 3
 
 
 class Tally(NamedTuple):
@@ -325,7 +325,7 @@ class Window:
             for name in names
             if self._schema.fields(name)
         }
-        rows = exportable(rows.assign(**structs)).astype(object)
+        rows = rows.assign(**structs).astype(object)
         return [
             [Value.of(name, _shown(cell), "cell") for name, cell in zip(names, row, strict=True)]
             for row in rows.itertuples(index=False)
@@ -337,6 +337,9 @@ def _counted(cells: pd.Series) -> pd.Series:
 
 
 def _shown(cell: Any) -> Any:
+    if isinstance(cell, list | np.ndarray):
+        first = [f"{one:.3g}" for one in np.asarray(cell[:_SHOWN_NUMBERS], float)]
+        return f"[{', '.join(first + ['…'] * (len(cell) > _SHOWN_NUMBERS))}]"
     if pd.isna(cell):
         return None
     if isinstance(cell, bool | int | float | np.number) and np.isfinite(cell):

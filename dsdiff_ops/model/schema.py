@@ -43,6 +43,11 @@ class Column(Data):
         """Engines see numbers, and rules hold dates or times of day."""
         return self.as_date or self.as_hours
 
+    @property
+    def sources(self) -> list[str]:
+        """The columns that a derived one is computed from."""
+        return [name for name in (self.property_of, self.measure != "has" and self.argument) if name]
+
     def is_respelled(self, side: Side) -> bool:
         """Whether reading made other values or gaps of its cells than the source would count."""
         return self.as_truth or (self.kind != "category" and side in self.aliases)
@@ -101,7 +106,8 @@ class Schema(Data):
     def opened(self) -> set[str]:
         """The columns that are compared through their fields, or through more than the validity of their dates."""
         structs = {name for name, column in self.columns.items() if column.kind == "nested" and self.fields(name)}
-        return structs | {str(one.property_of) for one in self.derived.values() if one.measure != "validity"}
+        measured = [one for one in self.derived.values() if one.measure != "validity"]
+        return structs | {name for one in measured for name in one.sources}
 
     def fields(self, name: str) -> list[str]:
         """Of a struct, at any depth."""

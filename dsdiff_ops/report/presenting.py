@@ -116,13 +116,8 @@ def _two_shares(finding: Finding) -> Bars | None:
 
 def _examples(finding: Finding, context: Context) -> Grid | None:
     schema = context.schema
-    derived = [schema.derived[name] for name in finding.columns if name in schema.derived]
-    own = [
-        *finding.columns,
-        *(one.property_of for one in derived),
-        *(one.argument for one in derived if one.measure != "has"),
-    ]
-    own = [column for column in own if column in schema.columns]
+    measured = [source for name in finding.columns if name in schema.derived for source in schema.derived[name].sources]
+    own = [column for column in (*finding.columns, *measured) if column in schema.columns]
     first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
     others = [
         column.name for column in schema.columns.values() if column.kind != "skip" and not schema.fields(column.name)

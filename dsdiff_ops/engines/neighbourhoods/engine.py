@@ -167,7 +167,7 @@ def _neighbourhoods(
         homes = [points[0][assigned[0].prototype == number] for number in range(len(centres))]
         homes = [home if len(home) else pooled[nearest == number] for number, home in enumerate(homes)]
         centres = np.array([(home if len(home) else pooled).mean(axis=0) for home in homes])
-    overall = points[0].mean(axis=0)
+    overall, by_vectors = points[0].mean(axis=0), places.cosine and context.schema.vectors
     found = []
     for number, centre in enumerate(centres):
         comparison = compare(assigned[0], assigned[1], number)
@@ -176,15 +176,17 @@ def _neighbourhoods(
             for side, distances in zip(assigned, comparison.distances, strict=True)
         ]
         members = frames[0].iloc[inside[0]], frames[1].iloc[inside[1]]
-        main = int(comparison.shares[1] > 2 * comparison.shares[0])  # a new kind of row is known by its current rows
+        # A new kind of row is known by its current rows.
+        main = int(comparison.shares[1] > (1 if by_vectors else 2) * comparison.shares[0])
         middle = points[main][inside[main]].mean(axis=0) if len(inside[main]) else centre
         # Against the nearest rival too, or two neighbourhoods could get the same description.
         rival = min(
             np.delete(centres, number, axis=0), key=lambda other: np.sum((other - centre) ** 2), default=overall
         )
         apart = leading(space.per_column((middle - overall) ** 2 + (centre - rival) ** 2 / 2))
-        if places.cosine and context.schema.vectors:  # the other columns may have nothing to do with them
-            apart = [name for name in apart if space.per_column((middle - overall) ** 2)[name] >= _TELLING]
+        if by_vectors:  # the other columns may have nothing to do with them, or have changed by themselves
+            gaps = space.per_column((middle - points[main].mean(axis=0)) ** 2)
+            apart = [name for name in leading(gaps) if gaps[name] >= _TELLING]
         before, after = (
             ((p[rows] - centre) ** 2).sum(axis=0) / max(len(rows), 1) for p, rows in zip(points, inside, strict=True)
         )

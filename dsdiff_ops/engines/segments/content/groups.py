@@ -54,6 +54,13 @@ def with_gaps_filled(frames: Frames, schema: Schema, random: np.random.Generator
     return frames
 
 
+def without_norms(findings: list[Finding], schema: Schema) -> list[Finding]:
+    """Vectors that moved to another region have another norm too."""
+    moved = {one.columns[0] for one in findings if isinstance(one.payload, SimilarVectors)}
+    norms = {name for name, one in schema.derived.items() if one.measure == "norm" and one.property_of in moved}
+    return [one for one in findings if not norms & {*one.columns}]
+
+
 @dataclass(frozen=True)
 class ContentSearch:
     context: Context  # without the properties as columns
@@ -159,11 +166,7 @@ class ContentSearch:
             if not group.literal and group.score is None and any(is_cluster):
                 finding = finding.saying(phrases=self._name(group))
             merged.append(finding)
-        clustered = {one.columns[0] for one in merged if isinstance(one.payload, SimilarVectors)}
-        norms = {
-            name for name, one in self.schema.derived.items() if one.measure == "norm" and one.property_of in clustered
-        }
-        merged = [one for one in merged if not norms & {*one.columns}]  # vectors that move have another norm too
+        merged = without_norms(merged, self.schema)
         first = [one for one in findings if isinstance(one.payload, Duplicates)]
         last = [one for one in findings if not any(one is other for other in first + rules)]
         kept = first + merged[: self.confirmer.limits.max_findings] + last
@@ -196,7 +199,9 @@ class ContentSearch:
     def _finding(self, column: str, group: Group) -> Finding:
         product, payload = properties_of(self.context), group.payload
         if column in self.vectors:
-            profile = self._profile(self.context.schema.compared, group)
+            # Against the rows of their own side, or any other change between the sides would describe them.
+            own_side = self.sample.current == group.rose(self.sample.current)
+            profile = self._profile(self.context.schema.compared, group, own_side)
             payload = SimilarVectors(modality="table", profile=profile, concentrated_in=self._concentration(group))
         elif product and group.kind in ("cluster", "region"):
             kind = product.cluster if group.kind == "cluster" else Region
@@ -223,11 +228,11 @@ class ContentSearch:
         )
         return self.described.grounded(self.coding.where(rule)) if rule else None
 
-    def _profile(self, names: list[str], group: Group) -> list[Typical]:
+    def _profile(self, names: list[str], group: Group, among: np.ndarray | bool = True) -> list[Typical]:
         """Those of these columns that set the group's rows apart most."""
         pooled = pd.concat([frame[frame.columns.intersection(names)] for frame in self.frames], ignore_index=True)
         fuller = self.sample.current == group.rose(self.sample.current)
-        inside, outside = pooled[group.known & group.inside & fuller], pooled[group.known & ~group.inside]
+        inside, outside = pooled[group.known & group.inside & fuller], pooled[group.known & ~group.inside & among]
         gaps = {}
         for name in pooled if len(inside) and len(outside) else ():
             a, b = inside[name], outside[name]

@@ -66,7 +66,8 @@ def choose_layout(cells: Cells, windows: list[np.ndarray], count: int, schema: S
     transient = [name for name in keys if _is_transient(cells.codes[name])]
     serial = _serial(cells, layout, [*cells.numbers, *keys])
     steady = [name for name in by if is_given or name not in serial or SOURCE_NAME.search(name)]
-    codes = [name for name, values in cells.numbers.items() if _is_closed(values[np.isfinite(values)])]
+    own = {name: values for name, values in cells.numbers.items() if name not in schema.derived}
+    codes = [name for name, values in own.items() if _is_closed(values[np.isfinite(values)])]
     return layout.but(by=steady, serial=serial, transient=transient, codes=codes)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dsdiff_ops.engines.segments.content.groups import without_norms
 from dsdiff_ops.engines.segments.procedure import Search, compare
 from dsdiff_ops.engines.segments.series import remarks
 from dsdiff_ops.engines.segments.series.baseline import Baseline
@@ -86,6 +87,7 @@ class Procedure:
         found = [_described(one) if is_short else one for one in rules.findings if not {*one.columns} & crept]
         found = [one for one in found if not _restates(one, case)]
         findings = [located(case, one, self.search.limits) for one in case.findings] + found
+        findings = without_norms(findings, case.context.schema)
         ordinary = [one for one in remarks.ordinary_moves(case) if one.columns[0] not in said]
         is_unsure = is_short and bool(found or ordinary or rules.rows_needed)
         deciding = sum("decides" not in one.model_fields_set for one in findings)
