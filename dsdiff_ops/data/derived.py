@@ -1,6 +1,8 @@
 """Derived columns: what is compared of a column whose own values are not, such as a date's delay or a list's length."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,29 +19,49 @@ _DAYS_PER_YEAR = 365.2425
 _ROWS_AT_ONCE = 10_000
 
 
-def derive(column: Column, cells: Callable[[str], pd.Series], clock: Callable[[str], Clock]) -> pd.Series:
-    """Floats, or categories. A gap in the cell is a gap here."""
-    name, argument = str(column.property_of), str(column.argument)
-    own = cells(name)
+@dataclass
+class Parent:
+    """A column of one side, with what several of its derived columns need."""
+
+    cells: pd.Series
+    clock: Callable[[], Clock]
+
+    @cached_property
+    def elements(self) -> pd.Series:
+        return elements(self.cells)
+
+    @cached_property
+    def spelled_elements(self) -> pd.Series:
+        return as_text(self.elements)
+
+    @cached_property
+    def dates(self) -> Clock:
+        return self.clock()
+
+
+def derive(column: Column, own: Parent, anchor: Parent | None = None) -> pd.Series:
+    """Floats, or categories. A gap in the cell is a gap here. `anchor` is the date that another is held against."""
+    index = own.cells.index
     match column.measure:
         case "validity":
-            found = validity(own, clock(name).times)
-        case "hours after" | "days after" | "years before":
-            found = pd.Series(elapsed(clock(name).real_times, clock(argument).real_times, column.measure), own.index)
+            found = validity(own.cells, own.dates.times)
         case "length":
-            found = lengths(own)
+            found = lengths(own.cells)
         case "norm":
-            found = _norms(own)
+            found = _norms(own.cells)
         case "mean":
-            numbers = pd.to_numeric(elements(own), errors="coerce").astype(float)
-            found = _to_digits(numbers.groupby(level=0).mean().reindex(own.index), 6)
+            numbers = pd.to_numeric(own.elements, errors="coerce").astype(float)
+            found = _to_digits(numbers.groupby(level=0).mean().reindex(index), 6)
+        case "has":
+            rows = own.elements.index[(own.spelled_elements == column.argument).to_numpy(bool, na_value=False)]
+            found = pd.Series(index.isin(rows), index, "boolean").where(own.cells.notna())
         case _:
-            held = as_text(elements(own))
-            found = pd.Series(own.index.isin(held.index[held == argument]), own.index, object).where(own.notna())
+            assert anchor is not None
+            found = pd.Series(_elapsed(own.dates.real_times, anchor.dates.real_times, str(column.measure)), index)
     if column.kind == "number":
         return found
     codes, values = pd.factorize(found, sort=True)
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(values.tolist(), dtype=object)), own.index)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(values.tolist(), dtype=object)), index)
 
 
 def validity(cells: pd.Series, seconds: np.ndarray) -> pd.Series:
@@ -56,7 +78,7 @@ def validity(cells: pd.Series, seconds: np.ndarray) -> pd.Series:
     return found.mask(cells.isna())
 
 
-def elapsed(own: np.ndarray, anchor: np.ndarray, measure: str) -> np.ndarray:
+def _elapsed(own: np.ndarray, anchor: np.ndarray, measure: str) -> np.ndarray:
     """Days are those of the calendar, so that a due date does not depend on the hour of its order."""
     if measure == "hours after":
         return ((own - anchor) / HOUR).round(5)

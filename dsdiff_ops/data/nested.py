@@ -25,6 +25,7 @@ _MOST_FIELDS = 500  # of one column
 _DEEPEST = 10
 _LONGEST_TUPLE = 3  # such as a latitude and a longitude; a longer list of fractions is an embedding
 _SHORTEST_WHOLE_VECTOR = 32  # quantised embeddings are whole numbers, and so are short lists of codes
+_PLAIN, _NESTED = (str, int, float), (list, dict)
 _BRACKETED = r"(?s)\[.*\]|\{.*\}"
 _SPACED_NUMBERS = re.compile(r"\[[-+\d.e\s]*\]")  # as NumPy prints an array
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
@@ -59,7 +60,7 @@ def _parsed(text: str) -> Any:
     """JSON, or what pandas writes to CSV for a list, a dict or an array. None for anything else."""
     for parse in (json.loads, ast.literal_eval):
         try:
-            return cell if isinstance(cell := parse(text), list | dict) else None
+            return cell if isinstance(cell := parse(text), _NESTED) else None
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if _SPACED_NUMBERS.fullmatch(text):
                 text = re.sub(r"(?<=[\d.])\s+", ",", text)
@@ -137,9 +138,9 @@ def lengths(values: pd.Series) -> pd.Series:
 
 def elements(values: pd.Series) -> pd.Series:
     """Those that are plain values, each under the index of its row."""
-    flat = pd.Series([cell if isinstance(cell, list) else None for cell in objects(values)], values.index, object)
-    flat = flat.explode()
-    return to_stored(flat[[isinstance(one, str | int | float) for one in flat]].dropna())
+    lists = (cell if isinstance(cell, list) else () for cell in objects(values))
+    plain = [[one for one in cell if isinstance(one, _PLAIN)] for cell in lists]
+    return _stored([one for cell in plain for one in cell], values.index.repeat([*map(len, plain)])).dropna()
 
 
 def dimensions(values: pd.Series) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from copy import copy
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from dsdiff_ops.data.clock import Clock
 from dsdiff_ops.data.conform import as_in_source, conform, to_clock, without_gap_words
 from dsdiff_ops.data.copies import copy_of
-from dsdiff_ops.data.derived import derive
+from dsdiff_ops.data.derived import Parent, derive
 from dsdiff_ops.data.fields import with_fields
 from dsdiff_ops.data.labels import stored_labels
 from dsdiff_ops.data.nested import matrix, unpacked
@@ -25,7 +25,7 @@ from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Contents
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import exportable, hashable, stored_type, to_stored
+from dsdiff_ops.sources.types import exportable, is_number_list, stored_type, to_stored
 from dsdiff_ops.stats.draws import drawn, kept_positions, sample_size
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -51,6 +51,7 @@ class Window:
         self.dataset, self.is_sampled = dataset, dataset.sampled is not None
         self._home, self._schema = home, schema
         self._conformed: dict[str, pd.Series] = {}
+        self._parents: dict[str, Parent] = {}
         self._properties = pd.DataFrame()
         self._snapshot = dataset.digest
         self._whole: tuple[Window, np.ndarray] | None = None
@@ -168,15 +169,18 @@ class Window:
 
     def _conform(self, frame: pd.DataFrame, name: str) -> pd.Series:
         if derived := self._schema.derived.get(name):
-            return derive(derived, self._present, self.clock)
+            return derive(derived, *map(self._parent, derived.sources))
         stored = frame[name] if name in frame else pd.Series(np.nan, index=frame.index)
         date_format = self._schema.date_formats.get(self.side)
         if name == self._schema.time:
             return to_clock(stored, name, date_format).set_axis(frame.index)
         return conform(stored, self._schema.columns[name], self.side, date_format).set_axis(frame.index)
 
-    def _present(self, name: str) -> pd.Series:
-        return without_gap_words(self._stored[name], self._schema.columns[name], self.side)
+    def _parent(self, name: str) -> Parent:
+        if name not in self._parents:
+            cells = without_gap_words(self._stored[name], self._schema.columns[name], self.side)
+            self._parents[name] = Parent(cells, partial(self.clock, name))
+        return self._parents[name]
 
     def _frame(self, names: Iterable[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.column(name) for name in names}, index=self._stored.index, copy=False)
@@ -302,9 +306,10 @@ class Window:
 
     def row_keys(self, names: Sequence[str]) -> np.ndarray:
         """A hash per held row, equal for rows that are equal in these columns."""
-        return pd.util.hash_pandas_object(
-            pd.DataFrame({name: hashable(self._stored[name]) for name in names}), index=False
-        ).to_numpy()
+        cells = {
+            name: self.column(name) if is_number_list(self._stored[name]) else self._stored[name] for name in names
+        }
+        return pd.util.hash_pandas_object(pd.DataFrame(cells, copy=False), index=False).to_numpy()
 
     def distinct_rows(self, names: Sequence[str], backend: Backend | None = None) -> int | None:
         """Among all rows. For a large source, None unless it is given here or was when the run was prepared."""
