@@ -139,10 +139,23 @@ def test_column_mapping(tmp_path):
     assert numbers(tmp_path / "t" / "region=north") == [0, 2]
 
 
+def test_a_copied_table_keeps_its_times_and_a_struct_may_grow(tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"n": [0], "pay": [{"fee": 1}]}))
+    write_deltalake(
+        tmp_path / "t", pa.table({"n": [1], "pay": [{"fee": 2, "by": "card"}]}), mode="append", schema_mode="merge"
+    )
+    then = moment()
+    DeltaTable(tmp_path / "t").delete("n = 0")
+    shutil.copytree(tmp_path / "t", tmp_path / "copy", copy_function=shutil.copy)
+    expected = pa.table({"n": [0, 1], "pay": [{"fee": 1}, {"fee": 2, "by": "card"}]})
+    pd.testing.assert_frame_equal(read(tmp_path / "copy", as_of=then), read_source(expected, "current").frame)
+
+
 def test_a_deletion_vector(tmp_path):
     """No writer in Python makes one, so it is added as the protocol describes it."""
     from pyroaring import BitMap64
 
+    tmp_path /= "a b%"
     write_deltalake(tmp_path, rows(0, 20), configuration={"delta.enableDeletionVectors": "true"})
     log = map(json.loads, (tmp_path / "_delta_log" / f"{0:020}.json").read_text().splitlines())
     (add,) = [action["add"] for action in log if "add" in action]

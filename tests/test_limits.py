@@ -47,7 +47,7 @@ def repeated_text(path, nested=False):
 
 
 def shared_prefixes(path):
-    table = pa.table({"a": ["x" * 1_000_000] * 400})
+    table = pa.table({"a": pa.chunked_array([pa.array(["x" * 1_000_000] * 10)] * 35)})
     pq.write_table(table, path, compression="zstd", use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
 
 

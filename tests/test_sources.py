@@ -184,6 +184,13 @@ def test_files_of_different_tables_are_not_joined(tmp_path):
         read(tmp_path)
 
 
+def test_files_in_different_units_are_not_joined(tmp_path):
+    for name, unit in (("a.csv", "€"), ("b.csv", "$")):
+        (tmp_path / name).write_bytes(respelt(f"{{}} {unit}".format).encode())
+    with pytest.raises(InputError, match="Use one unit"):
+        read(tmp_path)
+
+
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="limit is 5,000"):
         read_source(pd.DataFrame([range(5001)]), "current")

@@ -1,6 +1,7 @@
 """Where a modality plugs in its reader, and how the modality and its content column are chosen."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -44,6 +45,7 @@ def read_side(
     if not is_table and (loaded := next(filter(None, answers), None)):
         return without(loaded, ignore, f"The {side} source")
     loaded = read_source(source, side, login, None if modality in MEDIA else sampler, ignore)
+    media = replace(media, taken=[*media.taken, *loaded.path_columns])
     if loaded.sampled and media.is_meant(loaded, modality):  # the media store needs every row
         loaded = read_source(source, side, login, None, ignore)
     return media.table(loaded, source, side, login, modality)
@@ -74,7 +76,7 @@ def choose_content(
             raise InputError(f"The {fitting[0]} column {name!r} is also ignored, or has a role. Give it one role.")
         return fitting[0], name
     if modality is None:
-        return _only_text(sides, free)
+        return _only_text(sides, [name for name in free if all(name not in one.path_columns for one in sides.values())])
     candidates = [name for name in free if modality in HOLDS and HOLDS[modality](frame[name])]
     if modality == "text":
         candidates = [name for name in candidates if infer_kind(name, frame[name]) == "text"] or candidates

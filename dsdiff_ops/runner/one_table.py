@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _LONGEST_PAST = 400 * DAY  # a year, and some weeks to either side of this one's place in it
 _FEWEST_PAST = 16  # windows, however long they are
 _WEEKS_ASKED = 4
-_LONGEST_LAG = 366 * DAY
+_YEAR_2099 = datetime(2099, 1, 1, tzinfo=UTC).timestamp()
 
 
 def is_usually_empty(period: Period, times: np.ndarray) -> bool:
@@ -134,9 +134,10 @@ class OneTable:
             if not is_live and loaded.covered is None:
                 self._whole = loaded
             self._learn_lags(loaded)
-            wider = self._stretch(start, end)
-            if wider != stretch or (loaded.sampled and self._within(loaded, start, end) is not loaded):
-                loaded = self.reading.load("current", self.source, samples=False, stretch=wider)
+            while stretch != (stretch := self._stretch(start, end)) or (
+                loaded.sampled and self._within(loaded, start, end) is not loaded
+            ):
+                self._learn_lags(loaded := self.reading.load("current", self.source, samples=False, stretch=stretch))
         except SourceAbsentError:
             return None
         return self._within(loaded, start, end)
@@ -149,7 +150,7 @@ class OneTable:
         if loaded.covered is None or not np.isfinite(loaded.covered).all():
             return
         times, (first, last) = self.clock(loaded).known, loaded.covered
-        times = times[(times > first - _LONGEST_LAG) & (times < last + _LONGEST_LAG)]  # others are placeholders
+        times = times[(times > DAY) & (times < _YEAR_2099)]  # others are placeholders
         self._late = max(self._late, float(first - times.min(initial=first)))
         self._early = max(self._early, float(np.floor(times.max(initial=last - 1)) + 1 - last))
 

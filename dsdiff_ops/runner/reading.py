@@ -118,7 +118,8 @@ class Reading:
         chosen = [
             name
             for name in current.path_columns
-            if name in reference.index_columns and name in reference.frame and name not in named
+            if name in (reference.index_columns if reference.made_of else reference.path_columns)
+            if name in reference.frame and name not in named
             if {*reference.frame[name].dropna().unique()} != {*current.frame[name].dropna().unique()}
         ]
         reference.ignored = [*reference.ignored, *chosen]
@@ -166,7 +167,10 @@ class Reading:
         return as_logged(trained, located, login, self.loaded["reference"])
 
     def _find_time(self, dating: Dating) -> None:
+        """A folder that the path names may be dated otherwise than the run, so it is the time only by request."""
+        unmeant = [] if self.monitor.time else self.loaded["current"].path_columns
         frames = {side: self.loaded[side].frame for side in SIDES if side in self.loaded}
+        frames["current"] = frames["current"].drop(columns=unmeant) if unmeant else frames["current"]
         dating.find(frames, self.date_formats["current"])
 
     def _read_one_table(self, dating: Dating) -> tuple[Reference, Interval]:

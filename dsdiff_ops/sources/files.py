@@ -28,6 +28,7 @@ from dsdiff_ops.sources.types import ignored_among
 from dsdiff_ops.sources.untyped import untyped_pieces
 
 _LOGGED_FORMATS = ("delta", "iceberg")
+_LOOKUPS = ("labels", "prototypes")  # they are compared with nothing, so the folders that they lie in are no columns
 
 
 class Sampler(Protocol):
@@ -54,7 +55,8 @@ def read_files(
                 raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
             schema = common_schema(found.pieces)
             check_size(label, 0, len(schema))
-            ignored = ignored_among(schema.names, [*ignore, *found.partitions.folded], label)
+            unwanted = [*ignore, *found.partitions.folded, *(found.partitions.spelled if side in _LOOKUPS else ())]
+            ignored = ignored_among(schema.names, unwanted, label)
             schema = without_columns(schema, ignored)
             rows, expanded = sum(one.rows for one in found.pieces), sum(one.expanded for one in found.pieces)
             # The caller cuts a stretch from a table without dated partitions, and needs every row for that.

@@ -57,7 +57,8 @@ def json_pieces(
 class _Reader:
     def __init__(self, spool: Spool) -> None:
         self.names: set[str] = set()
-        self._spool, self._schema = spool, None
+        self._spool = spool
+        self._schema: pa.Schema | None = None
 
     def tables(self, lines: Lines, label: str) -> Iterator[pa.Table]:
         while True:
@@ -85,7 +86,7 @@ class _Reader:
         step = _MOST_CELLS // max(len(names), 1)
         for some in (records[start : start + step] for start in range(0, len(records) * bool(names), step)):
             table = pa.table({_encodable(name): _column([record.get(name) for record in some]) for name in names})
-            self._schema = table.schema
+            self._schema = _widened(self._schema, table.schema)
             yield table
 
     def _as_before(self, block: str, lines: int) -> pa.Table | None:
@@ -103,6 +104,14 @@ class _Reader:
             return None
         is_by_line = len(table) in (lines, lines + 1) and not block.startswith("null") and "\nnull" not in block
         return table if is_by_line and not any(map(_may_be_rounded, table.combine_chunks().columns)) else None
+
+
+def _widened(known: pa.Schema | None, schema: pa.Schema) -> pa.Schema:
+    """So that a key or a fraction that is rare does not send every other block to Python."""
+    try:
+        return pa.unify_schemas([known or schema, schema], promote_options="permissive")
+    except pa.ArrowException:
+        return schema
 
 
 def _records(block: str, before: int, label: str) -> list[dict[str, Any]]:

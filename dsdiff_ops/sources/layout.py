@@ -35,6 +35,7 @@ class Layout:
 def find_layout(rows: Iterable[Row], label: str, options: ReadOptions) -> Layout:
     """Takes no more rows than it needs."""
     head, empty_rows, notes = list[Row](), 0, []
+    line = 0
     for line, cells in rows:
         if line < (options.header_row or 0):
             continue
@@ -45,7 +46,7 @@ def find_layout(rows: Iterable[Row], label: str, options: ReadOptions) -> Layout
             empty_rows += len(cells) > 1
         if len(head) == HEAD_ROWS:
             break
-    if not head and options.header_row:
+    if not head and line and options.header_row:
         raise InputError(f"{label} has no line {options.header_row:,} with content. {_HEADER_REMEDY}")
     if not head:
         raise SourceAbsentError(f"{label} is empty. Check that the export finished.")

@@ -156,6 +156,11 @@ class Tally:
         return sum((Counter({one.marks: n}) for one, n in (self.numbers or {}).items() if one.marks != ".,"), Counter())
 
     @property
+    def is_mixed(self) -> bool:
+        units = {one.unit if one.kind == "number" else None for one in self.present}
+        return len(self.marks) > 1 or (len(units) > 1 and None not in units)
+
+    @property
     def decimal(self) -> str | None:
         marks = self.marks
         return None if marks["."] == marks[","] else max(marks, key=marks.__getitem__)

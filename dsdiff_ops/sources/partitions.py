@@ -68,7 +68,8 @@ def folder_partitions(fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[
         if name not in (*partitions.dated, *partitions.folded):
             cells = [one.get(name) for one in keys] + [one.get(name) for one in siblings]
             partitions.columns[name] = typed_column(cells, name, ReadOptions(decimal="."))[: len(keys)]
-            partitions.spelled += [name] * (name in above)
+    is_fixed = {*partitions.folded} <= {*above}
+    partitions.spelled = [name for name in partitions.columns if name in above or (name == LOAD_DATE and is_fixed)]
     return partitions
 
 

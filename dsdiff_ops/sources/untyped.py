@@ -134,7 +134,7 @@ def _typed(texts: list[_Text], options: ReadOptions) -> list[Piece]:
     for table in in_runs((table for text in texts for table in text.tables()), first.step):
         for tally, cells in zip(tallies, table.columns, strict=True):
             tally.add(_whole(cells))
-    if len(texts) > 1 and any(len(tally.marks) > 1 for tally in tallies):  # each may have its own decimal mark
+    if len(texts) > 1 and any(tally.is_mixed for tally in tallies):  # each may have its own decimal mark or unit
         return [piece for text in texts for piece in _typed([text], options)]
     named = []
     for place, (name, tally) in enumerate(zip(map(clean_name, first.header), tallies, strict=True)):

@@ -4,8 +4,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
-from itertools import compress, count, islice, repeat
-from operator import is_not
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
@@ -17,7 +16,7 @@ from dsdiff_ops.sources.limits import CELL_BYTES, MAX_HELD_RATIO, check_expansio
 from dsdiff_ops.sources.listing import File
 
 MAX_XML_RATIO = 100  # a sheet names each cell's place, and so packs to a thirtieth at best
-_ANY_XML_BYTES = 10_000_000
+_ANY_XML_BYTES = 5_000_000
 _SHEET_ROWS = 1_048_576
 _FAR = 10  # empty rows or columns
 _FEW_STRAYS = 10
@@ -71,19 +70,21 @@ class Sheet:
             yield row.line, cells
 
     def _filled_rows(self, sheet: Any) -> Iterator[_Cells]:
-        sheet.reset_dimensions()  # the recorded size may cut the table short, or pad it to billions of cells
-        label, expanded = self._file.label, 0
-        for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-            if line > _SHEET_ROWS:
-                raise InputError(f"{label} is past a sheet's limit of {_SHEET_ROWS:,} rows. Export it as CSV.")
-            if not cells:
-                continue
-            filled = compress(count(), map(is_not, cells, repeat(None)))
-            texts = {place: text for place in filled if not (text := _text(cells[place])).isspace() and text}
-            expanded += len(cells) * CELL_BYTES + sum(map(len, texts.values()))
-            check_expansion(label, expanded, self._file.size, MAX_HELD_RATIO)
-            if texts:
-                yield _Cells(line, tuple(texts), tuple(texts.values()))
+        """From openpyxl's parser, as its `iter_rows` trusts the recorded size and fills in every cell up to a stray."""
+        from openpyxl.worksheet._reader import WorkSheetParser
+
+        book, expanded = sheet.parent, 0
+        dates = {"epoch": book.epoch, "date_formats": book._date_formats, "timedelta_formats": book._timedelta_formats}
+        with sheet._get_source() as source:
+            for line, cells in WorkSheetParser(source, sheet._shared_strings, data_only=True, **dates).parse():
+                if line > _SHEET_ROWS:
+                    raise InputError(f"{self._file.label} is past a sheet's limit of {_SHEET_ROWS:,} rows.")
+                texts = {cell["column"] - 1: _text(cell["value"]) for cell in cells if cell["value"] is not None}
+                texts = {place: text for place, text in texts.items() if text and not text.isspace()}
+                expanded += sum(map(len, texts.values()))
+                check_expansion(self._file.label, expanded, self._file.size, MAX_HELD_RATIO)
+                if texts:
+                    yield _Cells(line, tuple(texts), tuple(texts.values()))
 
     def _chosen(self, book: Any, wanted: str | None) -> Any:
         label = self._file.label

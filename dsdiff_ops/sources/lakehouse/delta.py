@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import partial
 from importlib.util import find_spec
@@ -14,7 +15,15 @@ import pyarrow as pa
 from dsdiff_ops.errors import InputError, listed, missing_extra
 from dsdiff_ops.model import Source
 from dsdiff_ops.model.source import Stretch
-from dsdiff_ops.sources.lakehouse.live import LiveFile, Version, in_utc, not_yet, reading_log, time_column
+from dsdiff_ops.sources.lakehouse.live import (
+    LiveFile,
+    Version,
+    in_utc,
+    not_yet,
+    reading_log,
+    time_column,
+    without_scheme,
+)
 from dsdiff_ops.sources.listing import File
 from dsdiff_ops.sources.pieces import Piece
 from dsdiff_ops.store.buckets import object_store_options
@@ -43,7 +52,7 @@ def delta_version(fs: fsspec.AbstractFileSystem, folder: str, source: Source, la
             pa.table(table.deletion_vectors()) if has_masks and actions else {"filepath": [], "selection_vector": []}
         )
     kept = {
-        posixpath.basename(unquote(path.as_py())): mask.values
+        without_scheme(unquote(path.as_py())): mask.values
         for path, mask in zip(masks["filepath"], masks["selection_vector"], strict=True)
     }
     files = []
@@ -51,7 +60,7 @@ def delta_version(fs: fsspec.AbstractFileSystem, folder: str, source: Source, la
         inside, cells = unquote(action["path"]), action.get("partition") or {}
         path = fs._strip_protocol(inside) if ":/" in inside else posixpath.join(folder, inside)
         file = File(path, f"{label}, file {inside},", "parquet", None, action["size_bytes"])
-        mask = kept.get(posixpath.basename(inside))
+        mask = kept.get(without_scheme(inside if ":/" in inside else posixpath.join(unquote(table.table_uri), inside)))
         if mask is None and action.get("deletion_vector"):
             raise InputError(f"{file.label} has a deletion vector that cannot be read. Read it through Spark.")
         keys = {name: None if cell is None else str(cell) for name, cell in cells.items()}
@@ -69,14 +78,19 @@ def _opened(fs: fsspec.AbstractFileSystem, folder: str, source: Source, label: s
     else:
         table = DeltaTable(folder if "file" in fs.protocol else fs.unstrip_protocol(folder), source.version)
     if source.as_of:
-        table.load_as_version(moment := in_utc(source.as_of))
-        # For a time before the log begins, `deltalake` gives the first version.
-        commit = f"{folder}/_delta_log/{table.version():020}.json"
-        recorded = (one.get("timestamp") for one in table.history() if one.get("version") == table.version())
-        written = min(fs.modified(commit).timestamp(), (next(recorded, None) or float("inf")) / 1000)
-        if int(written * 1000) > moment.timestamp() * 1000:
-            raise not_yet(label, moment)
+        table.load_as_version(_version_at(table, fs, folder, in_utc(source.as_of), label))
     return table
+
+
+def _version_at(table: Any, fs: fsspec.AbstractFileSystem, folder: str, moment: datetime, label: str) -> int:
+    """By the times that the commits record. `deltalake` goes by their files' dates, which a copy resets."""
+    recorded = {one["version"]: one.get("inCommitTimestamp") or one.get("timestamp") for one in table.history()}
+    with suppress(FileNotFoundError):
+        for version in range(table.version(), -1, -1):
+            written = recorded.get(version) or fs.modified(f"{folder}/_delta_log/{version:020}.json").timestamp() * 1000
+            if written <= moment.timestamp() * 1000:
+                return version
+    raise not_yet(label, moment)
 
 
 def _renamed(one: pa.Field, name: Any) -> pa.Field:

@@ -13,7 +13,8 @@ from dsdiff_ops.errors import InputError, listed, without_secrets
 from dsdiff_ops.sources.listing import File, base_of, is_web
 
 ICEBERG_METADATA = re.compile(r".*\.metadata\.json(\.gz)?")
-_MARKERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "schema/schema-0": "Paimon", "_versions": "Lance"}
+NUMBERED_METADATA = re.compile(r".*/v?(\d+)(?:[-.][^/]*)?\.metadata\.json(?:\.gz)?")
+_MARKERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "schema/schema-0": "Paimon"}
 _READABLE = ("Delta", "Iceberg")
 
 
@@ -23,12 +24,12 @@ class Table(NamedTuple):
 
 
 def _format_of(fs: fsspec.AbstractFileSystem, folder: str) -> str | None:
-    with suppress(OSError):  # the right to read may end above the source
+    with suppress(PermissionError, FileNotFoundError):  # the right to read may end above the source
         for marker, name in _MARKERS.items():
             if fs.exists(f"{folder}/{marker}"):
                 return name
         if fs.isdir(f"{folder}/metadata") and any(
-            map(ICEBERG_METADATA.fullmatch, fs.ls(f"{folder}/metadata", detail=False))
+            map(NUMBERED_METADATA.fullmatch, fs.ls(f"{folder}/metadata", detail=False))
         ):
             return "Iceberg"
     return None
@@ -86,7 +87,7 @@ def committed(fs: fsspec.AbstractFileSystem, base: str, files: list[File]) -> li
     while "=" in posixpath.basename(base):
         base = posixpath.dirname(base)
     logs: list[str] = []
-    with suppress(OSError):
+    with suppress(PermissionError, FileNotFoundError):
         logs = [] if is_web(fs) else fs.ls(f"{base}/_spark_metadata", detail=False)
     if not (logs := [path for path in logs if re.fullmatch(r"\d+(\.compact)?", posixpath.basename(path))]):
         return files

@@ -1,7 +1,6 @@
 """An Iceberg table, read by `pyiceberg`: from its folder, from a metadata file, or through a catalog."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -16,8 +15,16 @@ import pyarrow.compute as pc
 from dsdiff_ops.errors import InputError, SourceAbsentError, listed, missing_extra
 from dsdiff_ops.model import Source
 from dsdiff_ops.model.source import Stretch
-from dsdiff_ops.sources.lakehouse.finding import ICEBERG_METADATA
-from dsdiff_ops.sources.lakehouse.live import LiveFile, Version, in_utc, not_yet, reading_log, time_column
+from dsdiff_ops.sources.lakehouse.finding import ICEBERG_METADATA, NUMBERED_METADATA
+from dsdiff_ops.sources.lakehouse.live import (
+    LiveFile,
+    Version,
+    in_utc,
+    not_yet,
+    reading_log,
+    time_column,
+    without_scheme,
+)
 from dsdiff_ops.sources.listing import File
 from dsdiff_ops.sources.parquet_files import open_parquet
 from dsdiff_ops.sources.partitions import Keys
@@ -77,8 +84,8 @@ def catalog_version(source: Source, credentials: Mapping[str, Any], label: str) 
 def _current_metadata(fs: fsspec.AbstractFileSystem, folder: str, label: str) -> str:
     """Without a catalog or a hint, the one with the highest number."""
     numbered: dict[int, list[str]] = {}
-    for path in filter(ICEBERG_METADATA.fullmatch, fs.ls(folder, detail=False, refresh=True)):
-        if number := re.match(r"v?(\d+)[-.]", posixpath.basename(path)):
+    for path in fs.ls(folder, detail=False, refresh=True):
+        if number := NUMBERED_METADATA.fullmatch(path):
             numbered.setdefault(int(number[1]), []).append(path)
     # Two with the last number are a commit that lost a race; two with the first, a table that was made again.
     doubtful = [path for end in {min(numbered), max(numbered)} if len(numbered[end]) > 1 for path in numbered[end]]
@@ -91,7 +98,7 @@ def _current_metadata(fs: fsspec.AbstractFileSystem, folder: str, label: str) ->
 
 
 def _inside(path: str, location: str) -> str:
-    bare, prefix = (re.sub(r"^\w+:/+|^/", "", one) for one in (path, f"{location.rstrip('/')}/"))
+    bare, prefix = without_scheme(path), without_scheme(f"{location.rstrip('/')}/")
     return bare.removeprefix(prefix) if bare.startswith(prefix) else path
 
 
@@ -173,7 +180,7 @@ def _keys(table: Any, file: Any) -> Keys:
 
 def _live_rows(reader: Any, fs: _Files, task: Any, piece: Piece) -> Iterator[pa.Table]:
     with reading_log("Iceberg", piece.label):
-        if pa.timestamp("us") in piece.schema.types:
+        if any(map(pa.types.is_timestamp, piece.schema.types)):
             _check_int96(fs, task.file.file_path, piece.label)
         # The public reader holds each file whole, so it is left with those that have delete files.
         streaming = getattr(reader, "_record_batches_from_scan_tasks_and_deletes", None)

@@ -1,5 +1,6 @@
 """What both formats give: the live files of one version."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -42,6 +43,11 @@ def time_column(schema: pa.Schema, stretch: Stretch | None) -> pa.Field | None:
     return (
         next((own[name] for name in match_names([clean_name(stretch.column)], own).values()), None) if stretch else None
     )
+
+
+def without_scheme(uri: str) -> str:
+    """Writers spell one place as s3:// and s3a://, or as file:/ and file:///."""
+    return re.sub(r"^\w+:/+|^/", "", uri)
 
 
 def in_utc(moment: datetime) -> datetime:

@@ -15,6 +15,7 @@ from fsspec.utils import glob_translate
 from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import Source
 from dsdiff_ops.model.source import Stretch
+from dsdiff_ops.sources.backends.base import family
 from dsdiff_ops.sources.found import Found
 from dsdiff_ops.sources.lakehouse.delta import delta_version
 from dsdiff_ops.sources.lakehouse.finding import ICEBERG_METADATA, Table
@@ -22,7 +23,7 @@ from dsdiff_ops.sources.lakehouse.iceberg import catalog_version, iceberg_versio
 from dsdiff_ops.sources.lakehouse.live import LiveFile, Version, time_column
 from dsdiff_ops.sources.parquet_files import parquet_piece
 from dsdiff_ops.sources.partitions import LOAD_DATE, Span, dated_partitions, keys_in, within
-from dsdiff_ops.sources.pieces import Piece
+from dsdiff_ops.sources.pieces import Piece, without_columns
 
 _AT_ONCE = 4
 
@@ -53,7 +54,8 @@ def from_folder(fs: fsspec.AbstractFileSystem, table: Table, root: str, source: 
     if not files:
         raise SourceAbsentError(f"{label} holds no live file of {version.name}. Give the table's own folder.")
     found = _found(version, files, source.stretch)
-    found.partitions.spelled = [name for name in spelled if name not in found.partitions.dated]
+    folded = found.partitions.folded
+    found.partitions.spelled = [*spelled, *[LOAD_DATE] * bool(folded and {*folded} <= {*spelled})]
     return found
 
 
@@ -67,6 +69,9 @@ def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> 
     partitions.dated = [name for name in partitions.dated if name in version.schema.names]
     partitions.dated += [LOAD_DATE] * bool(partitions.folded and LOAD_DATE not in partitions.dated)
     partitions.columns = {name: cells for name, cells in partitions.columns.items() if name in partitions.dated}
+    # A date that the table keeps as text, such as 2026030507, is spelled as those of plain folders are.
+    as_text = [one.name for one in version.schema if one.name in partitions.dated and family(one.type) == "text"]
+    schema = without_columns(version.schema, as_text)
 
     def piece(place: int) -> Piece:
         live = files[place]
@@ -81,9 +86,9 @@ def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> 
             ) from None
 
         def tables() -> Iterator[pa.Table]:
-            return (_during(table, column, stretch) for table in live.tables(own))
+            return (_during(table, column, stretch).select(schema.names) for table in live.tables(own))
 
-        return Piece(own.label, version.schema, own.rows, own.expanded, tables).with_cells(partitions.of_file(place))
+        return Piece(own.label, schema, own.rows, own.expanded, tables).with_cells(partitions.of_file(place))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         pieces = [*pool.map(piece, places)]
