@@ -67,7 +67,7 @@ def test_folders_that_the_caller_chose_or_that_date_the_load_are_no_finding(tmp_
     [
         ("year=2026/month=3/day=5", {"load_date": "2026-03-05"}),
         ("dt=2026-03-05/hr=07", {"dt": "2026-03-05", "load_date": "2026-03-05 07:00:00"}),
-        ("ds=2026030507/store=20260305", {"ds": "2026-03-05 07:00:00", "store": 20260305}),
+        ("dt=2026-03-05-07/ds=20260305", {"dt": "2026-03-05 07:00:00", "ds": 20260305}),
         ("month=3/hour=7", {"month": 3, "hour": 7}),
         ("model_year=2015", {"model_year": 2015}),
     ],

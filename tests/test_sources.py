@@ -253,6 +253,17 @@ def test_a_faulty_line_is_named_in_any_block(tmp_path, monkeypatch):
         read(tmp_path / "t.csv")
 
 
+@pytest.mark.parametrize("text", ['"x"\n"1" 2.5\n"2" 3.5\n', "x\nMazda\t2.5\nFiat\t3.5\n"])
+def test_one_column_from_r(tmp_path, text):
+    (tmp_path / "t.txt").write_text(text)
+    assert read(tmp_path / "t.txt").frame.to_dict("list") == {"x": [2.5, 3.5]}
+
+
+def test_a_title_above_years_is_no_header_from_r(tmp_path):
+    (tmp_path / "t.csv").write_text("Sales\nshop,2025\nnorth,1\nsouth,2\n")
+    assert [*read(tmp_path / "t.csv").frame] == ["shop", "2025"]
+
+
 def test_a_dot_is_a_missing_number_and_a_lone_word_is_no_unit(tmp_path):
     (tmp_path / "t.csv").write_text("a,b,c\n.,unknown,north\n1.5,2,north\n2,3,south\n.,4,south\n")
     assert read(tmp_path / "t.csv").frame.fillna({"a": 0}).to_dict("list") == {

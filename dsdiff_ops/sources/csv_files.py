@@ -21,12 +21,12 @@ _SNIFFED_CHARACTERS = 50_000
 _LINES_OF_A_CELL = 1_000  # that are added to a block, for it to end outside quotes
 _BACKSLASHED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.S)
 _ESCAPE = re.compile(r'\\([\\"])')
-_QUOTED_NAMES = re.compile(r'"[^"]*"(?: "[^"]*")+')
+_QUOTED_NAMES = re.compile(r'"[^"]*" ["\w-]')
 
 
 def _sniff_separator(head: list[str]) -> str:
     lines = [line.rstrip("\r\n") for line in head if line.strip()]
-    if lines and _QUOTED_NAMES.fullmatch(lines[0]):  # as R's write.table has them
+    if lines and any(map(_QUOTED_NAMES.match, lines[:2])):  # as R's write.table has them
         return " "
     enough = max(10, _SNIFFED_CHARACTERS // max(map(len, lines), default=1))
     sample = "\n".join(line[:_SNIFFED_CHARACTERS] for line in lines[:enough])

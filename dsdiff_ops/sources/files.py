@@ -1,8 +1,10 @@
 """Read a source that is files: in full if it is small, and else through a snapshot's copy."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import fsspec
@@ -27,6 +29,7 @@ from dsdiff_ops.sources.spool import Spool
 from dsdiff_ops.sources.types import ignored_among
 from dsdiff_ops.sources.untyped import untyped_pieces
 
+_REQUESTS_AT_ONCE = 8
 _LOGGED_FORMATS = ("delta", "iceberg")
 _LOOKUPS = ("labels", "prototypes")  # they are compared with nothing, so the folders that they lie in are no columns
 
@@ -157,7 +160,9 @@ def _pieces(fs: fsspec.AbstractFileSystem, files: list[File], source: Source, sp
             f"{unknown.label} is of an unknown type. Name it .csv, .parquet, .jsonl or .xlsx, or set the read option "
             "`format`."
         )
-    pieces = {file: parquet_piece(fs, file) for file in files if file.format == "parquet"}
+    parquet = [file for file in files if file.format == "parquet"]
+    with ThreadPoolExecutor(1 if "file" in fs.protocol else _REQUESTS_AT_ONCE) as pool:
+        pieces = dict(zip(parquet, pool.map(partial(parquet_piece, fs), parquet), strict=True))
     for formats, read in ((("jsonl",), json_pieces), (("csv", "xlsx"), untyped_pieces)):
         some = [file for file in files if file.format in formats]
         pieces |= zip(some, read(fs, some, source, spool), strict=True)

@@ -17,6 +17,7 @@ Row = tuple[int, list[str]]  # its line in the file, and its cells
 HEAD_ROWS = 200
 _CELLS_PER_CHUNK = 500_000
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*([eE][+-]?\d+)?")
+_YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].+[)\]]|[$€£¥%‰]|°.?|[A-Z]{3}|\w{1,3}/\w{1,3}|[kmcµμM]?(?:g|m|l|L|s|W|Wh|Pa|Hz|V)[23²³]?|h|min|lbs?|pcs|"
     r"(?:second|minute|hour|day|month|year|piece|unit|dollar|euro)s"
@@ -50,8 +51,9 @@ def find_layout(rows: Iterable[Row], label: str, options: ReadOptions) -> Layout
         raise InputError(f"{label} has no line {options.header_row:,} with content. {_HEADER_REMEDY}")
     if not head:
         raise SourceAbsentError(f"{label} is empty. Check that the export finished.")
-    is_numbered = _has_row_names(head) and all(cells[0].isdigit() for _, cells in head[1:])
-    start = 0 if options.header_row or is_numbered else _find_header(head, label)
+    # Below a title that is one cell short of the header, the numbers can only be years.
+    is_from_r = _has_row_names(head) and any(_is_number(cell) and not _YEAR.fullmatch(cell) for cell in head[1][1])
+    start = 0 if options.header_row or is_from_r else _find_header(head, label)
     if start:
         notes.append(f"The header is on line {head[start][0]}; the lines above it were skipped.")
     header, body = head[start][1], head[start + 1 :]

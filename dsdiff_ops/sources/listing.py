@@ -11,6 +11,8 @@ from dsdiff_ops.errors import InputError, SourceAbsentError, describe, without_s
 from dsdiff_ops.model import Source
 from dsdiff_ops.sources.formats import named_format
 
+_UNTOLD_SIZE = 10**9  # for the limits, where a web server does not say
+
 
 class File(NamedTuple):
     path: str
@@ -86,7 +88,8 @@ def table_files(
         named, compression = named_format(path)
         own = label if path == root else f"The {side} source's file {without_secrets(path)}"
         stamp = tuple(map(entry.get, ("size", "mtime", "ETag", "etag")))
-        return File(path, own, file_format or named, compression, entry.get("size") or 0, stamp)
+        size = _UNTOLD_SIZE if entry.get("size") is None else entry["size"]
+        return File(path, own, file_format or named, compression, size, stamp)
 
     if fs.isfile(root):
         return [file(root, fs.info(root), source.format)], []

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import fsspec
+import numpy as np
 import pyarrow as pa
 
 from dsdiff_ops.model import ReadOptions
 from dsdiff_ops.model.source import Stretch
+from dsdiff_ops.sources.date_numbers import seconds_in
 from dsdiff_ops.sources.listing import is_web
 from dsdiff_ops.sources.numbers import typed_column
 
@@ -74,7 +76,7 @@ def folder_partitions(fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[
 
 
 def dated_partitions(keys: Sequence[Keys]) -> Partitions:
-    """Only the dates among the keys, as ISO text. Of several dates, the first gives the files' spans."""
+    """Only the dates among the keys, spelled so as to be known for dates. The first gives the files' spans."""
     names = [*dict.fromkeys(name for one in keys for name in one)]
     dates = {}
     for name in names:
@@ -85,6 +87,11 @@ def dated_partitions(keys: Sequence[Keys]) -> Partitions:
     moments, folded = _moments(keys, [name for name in names if name not in dates], next(iter(dates.values()), None))
     dates |= {LOAD_DATE: moments} if folded else {}
     columns = {name: pa.array(map(_iso, parts), pa.string()) for name, parts in dates.items()}
+    for name in dates:  # 20260305 stays the number that the table's other exports have
+        cells = [one.get(name) for one in keys]
+        digits = [cell for cell in cells if cell is not None]
+        if digits and all(map(str.isdecimal, digits)) and seconds_in(np.array(digits, float), name) is not None:
+            columns[name] = pa.array(cells).cast(pa.int64())
     return Partitions(columns, [*dates], folded, spans=[_span(parts) for parts in moments])
 
 

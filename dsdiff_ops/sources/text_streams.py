@@ -39,18 +39,18 @@ class _Limited(io.BufferedIOBase):
 
 @contextmanager
 def unpacked(fs: fsspec.AbstractFileSystem, file: File) -> Iterator[Any]:
-    with fs.open(file.path, "rb") as packed:
-        if not file.compression:
-            yield packed
-        elif file.format in ("parquet", "xlsx"):  # these are read from the end
-            yield io.BytesIO(_Limited(packed, file).read())
-        else:
-            # Unpacking is many times faster than parsing, so a trial refuses a file before time is spent on it.
+    is_text = file.format not in ("parquet", "xlsx")  # the others are read from the end
+    if file.compression and is_text:
+        # Unpacking is many times faster than parsing, so a trial refuses a file before time is spent on it.
+        with fs.open(file.path, "rb") as packed:
             trial = _Limited(packed, file)
             while packed.tell() < _TRIED_BYTES and trial.read(BLOCK_CHARACTERS):
                 pass
-            packed.seek(0)
-            yield _Limited(packed, file)
+    with fs.open(file.path, "rb") as packed:
+        if not file.compression:
+            yield packed
+        else:
+            yield _Limited(packed, file) if is_text else io.BytesIO(_Limited(packed, file).read())
 
 
 class Lines:

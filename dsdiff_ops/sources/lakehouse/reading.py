@@ -69,8 +69,9 @@ def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> 
     partitions.dated = [name for name in partitions.dated if name in version.schema.names]
     partitions.dated += [LOAD_DATE] * bool(partitions.folded and LOAD_DATE not in partitions.dated)
     partitions.columns = {name: cells for name, cells in partitions.columns.items() if name in partitions.dated}
-    # A date that the table keeps as text, such as 2026030507, is spelled as those of plain folders are.
-    as_text = [one.name for one in version.schema if one.name in partitions.dated and family(one.type) == "text"]
+    # A date that the table keeps as text, such as 2026-03-05-07, is spelled as those of plain folders are.
+    respelled = [name for name, cells in partitions.columns.items() if cells.type == pa.string()]
+    as_text = [one.name for one in version.schema if one.name in respelled and family(one.type) == "text"]
     schema = without_columns(version.schema, as_text)
 
     def piece(place: int) -> Piece:

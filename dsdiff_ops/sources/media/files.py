@@ -78,7 +78,7 @@ def _outnumber(names: list[str], tables: int) -> bool:
 
 
 def _shown(name: str) -> bool:
-    return not any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
+    return not any(part.startswith(".") or part in ("__MACOSX", "_temporary") for part in name.split("/"))
 
 
 def _paths(fs: fsspec.AbstractFileSystem, root: str) -> dict[str, tuple[str, int]]:
