@@ -14,8 +14,10 @@ from dsdiff_ops.sources.backends.base import family
 from dsdiff_ops.sources.formats import reading_as
 from dsdiff_ops.sources.limits import (
     CELL_BYTES,
+    MAX_CELL_LENGTH,
     MAX_DEPTH,
     MAX_STREAMED_RATIO,
+    cell_too_long,
     check_expansion,
     check_size,
     most_expanded,
@@ -25,6 +27,7 @@ from dsdiff_ops.sources.listing import File
 from dsdiff_ops.sources.pieces import Piece
 from dsdiff_ops.sources.text_streams import unpacked
 from dsdiff_ops.sources.types import check_names, clean_name
+from dsdiff_ops.stats.draws import rows_within
 
 MAX_LIST_LENGTH = 2_000_000  # on average, in a row group
 _BATCH_CELLS, _BATCH_BYTES = 2_000_000, 64_000_000
@@ -40,7 +43,7 @@ def open_parquet(file: IO[bytes], **options: Any) -> pq.ParquetFile:
 
 def streamed(file: IO[bytes], expanded: int = 0, columns: list[str] | None = None) -> Iterator[pa.Table]:
     parquet = open_parquet(file, buffer_size=1 << 16, pre_buffer=False)
-    rows = max(5_000, _BATCH_CELLS // max(parquet.metadata.num_columns, 1))
+    rows = rows_within(_BATCH_CELLS, parquet.metadata.num_columns, 5_000, 100_000)
     rows = min(rows, max(1, _BATCH_BYTES * parquet.metadata.num_rows // expanded)) if expanded else rows
     for batch in parquet.iter_batches(rows, columns=columns, use_threads=parquet.metadata.num_rows > 20_000):
         yield pa.Table.from_batches([batch])
@@ -119,6 +122,9 @@ def _expanded_size(content: IO[bytes], parquet: pq.ParquetFile, chunks: list[_Ch
             f"{file.label}: the lists in {long.path.partition('.')[0]!r} are past the limit of {MAX_LIST_LENGTH:,} "
             "elements. Shorten them or leave them out."
         )
+    for one in (one for one in chunks if one.size > 4 * MAX_CELL_LENGTH * one.values):  # up to 4 bytes a character
+        if parquet.schema.column(one.place).logical_type.type == "STRING":
+            raise cell_too_long(file.label, f"a cell of column {one.path!r}")
     for one in (one for one in chunks if one.repeats and not one.is_empty):
         plausible = _PLAUSIBLE_RATIO * file.size // len(chunks)
         if (bound := one.values * one.size) > plausible and one.repeats == "dictionary":
