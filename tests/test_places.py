@@ -4,6 +4,8 @@ import json
 import os
 import sqlite3
 import sys
+import threading
+import time
 from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -24,7 +26,8 @@ from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
 from dsdiff_ops.errors import DsdiffError, SourceAbsentError
 from dsdiff_ops.model import Condition, Source
-from dsdiff_ops.sources.backends import live
+from dsdiff_ops.sources.backends import live, sql_table
+from dsdiff_ops.sources.backends.base import Wanted
 from dsdiff_ops.sources.backends.sessions.base import Session
 from dsdiff_ops.sources.backends.sql_table import SqlTable
 from dsdiff_ops.sources.reading import read_source
@@ -203,6 +206,10 @@ TYPED = {
         '{"a":1}'::jsonb as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff00'::bytea as raw,
         interval '2 minutes' as wait, 'sad'::mood as mood, 1.5::money as cash,
         'infinity'::date as never, '{"a":1}'::json as text_doc""",
+    "clickhouse": """select toDecimal32(1.25, 2) as price, toDate('2026-03-01') as day, true as paid, 0 / 0 as nan,
+        toDateTime('2026-03-01 09:00:00', 'Asia/Tokyo') as moment, toUInt64(9007199254740993) as big,
+        toFloat32(0.1) as small, toUUID('00000000-0000-0000-0000-000000000001') as key,
+        cast('sad', 'Enum(''sad'' = 1)') as mood""",
     "duckdb": """select 1.25::decimal(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::double as nan,
         timestamptz '2026-03-01 09:00:00+09' as moment, 9007199254740993 as big, 0.1::float as small, [1, 2] as list,
         {'a': 1} as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff\\x00'::blob as raw,
@@ -234,11 +241,14 @@ def test_a_databases_types_arrive_as_a_frames_do(place, put, request):
     if place == "postgres":
         request.getfixturevalue("postgres").execute("create type mood as enum ('sad')")
         values |= {"cash": 1.5, "never": None, "text_doc": {"a": 1}}
+    settings = " settings join_use_nulls = 1" * (place == "clickhouse")
+    if settings:  # it has no bytes apart from text, and no NULL for a list
+        values = {name: value for name, value in values.items() if name not in ("list", "doc", "raw", "wait")}
     somewhere = put(place, "unused", pd.DataFrame({"n": [1]}))
     uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
     query = f"select t.* from (select 1 as n union all select 2) as two left join ({TYPED[place]}) as t on n = 1"
     expected = read_source(pd.DataFrame([values, dict.fromkeys(values)], dtype=object), "current").frame
-    with opened({"uri": uri, "query": query}) as whole:
+    with opened({"uri": uri, "query": query + settings}) as whole:
         frame = whole.sample(2).frame.sort_values("price", ignore_index=True)
         present = whole.counts([[Condition(column=name, op="present")] for name in expected])
         assert whole.counts([[Condition(column="paid", op="in", value=[True])]]) == [1]
@@ -492,3 +502,237 @@ def test_exported_sql_runs_where_the_rows_are(put, place, request, capsys):
         assert database.execute(f"SELECT count(*) FROM exported_again WHERE {clause}").fetchone() == (
             in_segment(PAIR["after"]).sum(),
         )
+
+
+def test_mariadbs_own_types_keep_every_digit_and_letter(mariadb):
+    mariadb.execute(
+        """create or replace table typed (n int, big bigint unsigned, wide decimal(30, 0), price decimal(9, 2), day date,
+            moment timestamp null, until datetime, word varchar(9) charset latin1, raw blob, flag bit(1), mood enum('sad'))""",
+        "set sql_mode = 'ALLOW_INVALID_DATES'",
+        """insert into typed values
+            (1, 9007199254740993, 1e22 + 0, 1.25, '2026-03-01', '2026-03-01 09:00', '9999-12-31', 'ä', x'ff00', 1, 'sad'),
+            (2, null, 123456789012345678901234, null, '0000-00-00', 0, '2026-02-30', 'A', null, 0, null),
+            (3, 1, null, 2, '2026-00-00', null, '0000-00-00', 'a', null, null, null)""",
+    )
+    with opened({"uri": mariadb.url(), "table": "typed"}) as whole:
+        frame = whole.sample(3).frame.sort_values("n")
+        gaps = whole.counts([[Condition(column=name, op="missing")] for name in frame])
+        assert whole.counts([[Condition(column="word", op="in", value=["a"])]]) == [1]
+        assert whole.value_counts("word", 5) == [("A", 1), ("a", 1), ("ä", 1)]
+    day = datetime(2026, 3, 1, tzinfo=UTC)
+    assert gaps == list(frame.isna().sum())
+    assert {name: cells.dropna().tolist() for name, cells in frame.drop(columns=["n", "word"]).items()} == {
+        "big": [9007199254740993, 1],
+        "wide": [str(10**22), "123456789012345678901234"],
+        "price": [1.25, 2],
+        "day": [day],
+        "moment": [day],
+        "until": [datetime(9999, 12, 31, tzinfo=UTC)],
+        "raw": [b"\xff\x00"],
+        "flag": [1, 0],
+        "mood": ["sad"],
+    }
+
+
+def with_ids(frame):
+    return frame.assign(order_id=np.arange(len(frame)) + 10**6, customer_id=np.arange(len(frame)) % 700)
+
+
+def faulty():
+    """A grown segment, a tenth of the rows again under new ids, and a value that is too rare for a sample."""
+    after = PAIR["after"].assign(region=lambda frame: frame["region"].mask(frame.index % 200 == 7, "west"))
+    return with_ids(PAIR["before"]), with_ids(pd.concat([after.head(5400), after.head(600)], ignore_index=True))
+
+
+def audit_of_faults(reference, current):
+    report = audit(reference, current, engines=["segments"], settings={"segments": {"min_change": 0.002}})
+    found = {one.kind: one for one in report.findings}
+    after = faulty()[1]
+    assert found["duplicates"].current == pytest.approx(after.duplicated([*PAIR["after"]]).mean())
+    assert found["segment"].current == in_segment(after).mean()
+    assert found["new_category"].current == (after["region"] == "west").mean()
+
+
+def test_postgres_reads_each_table_three_times_and_sorts_nothing_for_a_role_that_may_only_select(
+    postgres, sampling, monkeypatch
+):
+    for name, frame in zip(("light_a", "light_b"), faulty(), strict=True):
+        postgres.load(name, frame)
+    postgres.execute(
+        "create role guest login password 'made-up'; grant select on light_a, light_b to guest;"
+        "revoke temporary on database postgres from public; revoke create on schema public from public;"
+        "alter role guest set default_transaction_read_only = on; select pg_stat_reset()"
+    )
+    plans = []
+
+    def explained(session, cursor, sql):
+        plans.extend(line for (line,) in session.connection.execute(f"explain {sql}"))
+        cursor.execute(sql)
+
+    monkeypatch.setattr(Session, "_execute", explained)
+    uri = f"postgresql://guest:made-up@127.0.0.1:{postgres.port}/postgres"
+    audit_of_faults(f"{uri}?table=light_a", f"{uri}?table=light_b")
+    while postgres.execute("select from pg_stat_activity where usename = 'guest'"):  # a session reports as it ends
+        time.sleep(0.05)
+    read = postgres.execute("select seq_scan, seq_tup_read from pg_stat_user_tables where relname like 'light%'")
+    assert read == [(3, 3 * ROWS)] * 2
+    nodes = {line.split("->")[-1].split("  (cost")[0].strip() for line in plans if "(cost" in line}
+    assert "HashAggregate" in nodes and not {node for node in nodes if "Sort" in node or "Window" in node}
+
+
+def test_mariadb_reads_each_table_three_times_and_sorts_nothing(mariadb, sampling):
+    sources = [mariadb.load(name, frame) for name, frame in zip(("light_a", "light_b"), faulty(), strict=True)]
+    sorted_before = mariadb.execute("set global userstat = 1", "show global status like 'Sort_rows'")
+    audit_of_faults(*sources)
+    assert mariadb.execute("show global status like 'Sort_rows'") == sorted_before
+    read = mariadb.execute("select rows_read from information_schema.table_statistics where table_name like 'light%'")
+    assert read == ((3 * ROWS,),) * 2
+
+
+def test_a_set_of_columns_that_was_not_foreseen_is_still_counted_on_all_rows(put, sampling, statements):
+    before, after = (frame.drop(columns=["order_id", "customer_id"]) for frame in faulty())
+    report = judge(put("duckdb", "a", before), put("duckdb", "b", after.assign(added=np.arange(ROWS) / 7)))
+    (found,) = [one for one in report.findings if one.kind == "duplicates"]
+    assert (found.current, len(statements)) == (pytest.approx(after.duplicated().mean()), 7)
+
+
+def test_shares_stay_estimates_when_the_table_changes_before_they_are_counted(postgres, sampling, monkeypatch):
+    def changed(whole, digest, expect=SqlTable.expect):
+        postgres.execute("update after set items = 3 - items where items <= 2")
+        whole.opened.close()
+        vars(whole).update(vars(live.connect(Source(uri=postgres.url(), table="after"), {}, "The source")))
+        expect(whole, digest)
+
+    monkeypatch.setattr(SqlTable, "expect", changed)
+    report = judge(PAIR["before"], postgres.load("after", PAIR["after"]))
+    assert report.findings[0].current != in_segment(PAIR["after"]).mean()
+    assert any("have changed since" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("place", ["postgres", "duckdb"])
+@pytest.mark.parametrize("limit", ["_MOST_CELLS_PER_ROW", "_MOST_COUNTED_ROWS"])
+def test_a_wide_table_and_a_column_of_many_values_give_the_same_sample(put, place, limit, monkeypatch):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(25, size=(900, 70))).add_prefix("c").mask(random.random((900, 70)) < 0.1)
+    with opened(put(place, "wide", frame)) as whole:
+        expected = whole.sample(300).frame
+        with monkeypatch.context() as patch:
+            patch.setattr(sql_table, limit, 10)
+            pd.testing.assert_frame_equal(whole.sample_with(300, Wanted([*frame])).frame, expected)
+        assert whole.has_values_at_hand("c69") == (limit == "_MOST_CELLS_PER_ROW")
+        assert dict(whole.value_counts("c69", 30)) == frame["c69"].value_counts().to_dict()
+        assert whole.counts([[Condition(column=name, op="missing")] for name in frame]) == list(frame.isna().sum())
+
+
+ENDLESS = {
+    "postgres": "select pg_sleep(60)::text as n from held",
+    "mariadb": "select a.seq * b.seq % 7 as n from seq_1_to_1000000 as a, seq_1_to_1000000 as b",
+    "clickhouse": "select number % 7 as n from numbers(1000000000000)",
+    "duckdb": "select range % 7 as n from range(1000000000000)",
+    "sqlite": "with recursive up(n) as (select 1 union all select n from up) select * from up where n = 0",
+    "spark": "select id % 7 as n from range(1000000000000)",
+}
+
+
+@pytest.mark.parametrize("place", ENDLESS)
+def test_a_query_ends_at_the_time_limit_and_can_be_tried_again(put, place):
+    somewhere = put(place, "held", pd.DataFrame({"n": [1]}))
+    uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
+    with pytest.raises(DsdiffError, match=r"time limit of 0.3 s. Raise the source's `timeout`") as caught:
+        read_source(Source(uri=uri, query=ENDLESS[place], timeout=0.3), "current")
+    assert not isinstance(caught.value, InputError)
+
+
+def test_a_truncate_waits_no_longer_than_the_limit_which_holds_by_default(postgres):
+    source = postgres.load("held", pd.DataFrame({"n": [1]}))
+    with opened({"uri": source["uri"], "query": "select current_setting('statement_timeout') as most"}) as whole:
+        assert whole.sample(1).frame["most"][0] == "10min"
+    with opened({"uri": source["uri"], "query": ENDLESS["postgres"], "timeout": 0.5}) as whole:
+        (reading := threading.Thread(target=pytest.raises, args=(DsdiffError, whole.digest))).start()
+        postgres.execute("set lock_timeout = '30s'; truncate held")
+        reading.join()
+
+
+@pytest.mark.parametrize("backend", ["postgres", "clickhouse", "sqlite", "pyspark", "polars"])
+def test_an_ibis_table_is_read_on_its_own_connection_which_stays_usable(backend, put, request):
+    frame = PAIR["after"].drop(columns=ODD_NAME).head(900)
+    if backend == "postgres":
+        connection = ibis.postgres.from_connection(psycopg.connect(put(backend, "t", frame)["uri"], autocommit=True))
+    elif backend == "clickhouse":
+        connection = put(backend, "t", frame) and ibis.clickhouse.from_connection(
+            request.getfixturevalue(backend).client
+        )
+    elif backend == "pyspark":
+        spark = request.getfixturevalue("spark").newSession()
+        spark.createDataFrame(frame).createTempView("t")
+        connection = ibis.pyspark.connect(spark)
+    else:
+        connection = ibis.sqlite.connect() if backend == "sqlite" else ibis.polars.connect({"t": pl.from_pandas(frame)})
+        if backend == "sqlite":
+            frame.to_sql("t", connection.con, index=False)
+    table = (table := connection.table("t")).filter(table["items"] > 1)
+    with opened(table) as whole:
+        assert len(whole.sample(whole.rows // 2).frame) == pytest.approx(whole.rows / 2, rel=0.2)
+        assert dict(whole.value_counts("region", 5)) == frame[frame["items"] > 1]["region"].value_counts().to_dict()
+    assert table.count().execute() == whole.rows
+    if backend == "postgres":
+        assert connection.con.execute("show statement_timeout").fetchone() == ("0",)
+        connection.disconnect()
+
+
+CELLS = pd.DataFrame(
+    {
+        "zip": ["01234", "99999", "00501", None],
+        "note": ['say "hi", twice', "two\nlines", "Zoë; 5 €", "C:\\dir\\"],
+        "amount": ["1.5", "NA", "2", "3"],
+        "big": ["9007199254740993", "1", None, "2"],
+        "paid": ["true", "false", None, "true"],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("written", "options"),
+    [
+        ({"encoding": "utf-8-sig", "lineterminator": "\r\n", "index": True}, {}),
+        ({"sep": ";", "encoding": "cp1252"}, {"encoding": "cp1252"}),
+        ({"sep": "\t", "encoding": "utf-16"}, {"encoding": "utf-16"}),
+        ("by Spark", {}),
+    ],
+)
+def test_spark_reads_the_rows_of_a_csv_file_that_are_read_without_it(spark, tmp_path, written, options):
+    path = tmp_path / "cells.csv"
+    if written == "by Spark":
+        spark.createDataFrame(pa.Table.from_pandas(CELLS)).coalesce(1).write.csv(str(path), header=True)
+    else:
+        CELLS.to_csv(path, **{"index": False} | written)
+    with opened({"uri": "spark://", "path": str(path), **options}) as whole:
+        frame = whole.sample(4).frame.sort_values("zip", ignore_index=True)
+        tests = [Condition(column="amount", op=">", value=1.7), Condition(column="amount", op="missing")]
+        assert whole.counts([[test] for test in tests]) == [2, 1]
+    expected = read_source(Source(uri=str(path), **options), "current").frame.sort_values("zip", ignore_index=True)
+    pd.testing.assert_frame_equal(frame, expected)
+    assert [{*frame[name].dropna()} for name in ("zip", "note")] == [
+        {*CELLS[name].dropna()} for name in ("zip", "note")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("marker", "path", "options", "words"),
+    [
+        ("_delta_log/0.json", "", {}, "is a Delta table, and this Spark has no reader"),
+        ("_delta_log/0.json", "/*.parquet", {}, "lies in a table in Delta's format"),
+        ("metadata/v1.metadata.json", "", {"format": "parquet"}, "lies in a table in Iceberg's format"),
+        (".hoodie/hoodie.properties", "", {}, "lies in a table in Hudi's format"),
+        ("a.csv", "/a.csv", {"header_row": 3}, "cannot be read with `header_row` by Spark"),
+        ("a.csv", "/a.csv", {}, "is not utf-8 text"),
+        ("a.csv", "/a.csv", {"encoding": "cp1252"}, "cannot be read .*MALFORMED"),
+        ("a.csv", "/part.parquet", {"version": 1}, "takes no `version`"),
+    ],
+)
+def test_what_spark_would_misread_is_refused(spark, tmp_path, marker, path, options, words):
+    (tmp_path / marker).parent.mkdir(exist_ok=True)
+    (tmp_path / marker).write_text("name\nZoë\none,too many\n", "cp1252")
+    CELLS.to_parquet(tmp_path / "part.parquet")
+    with pytest.raises(InputError, match=words):
+        read_source(Source(uri="spark://", path=f"{tmp_path}{path}", **options), "current")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dsdiff_ops.data.kinds import infer_kind
 from dsdiff_ops.model import Column, Condition, Predicate, Schema, Side
 from dsdiff_ops.sources.backends.base import Backend, Wanted, family
-from dsdiff_ops.sources.types import clean_name, stored_type
+from dsdiff_ops.sources.types import clean_name, hashable, stored_type
 
 MOST_COUNTED_VALUES = 5_000
 FEW_NUMBERS = 30
@@ -36,14 +36,13 @@ def wanted_of(backend: Backend) -> Wanted:
     whole = [name for name in variety if kinds[name] == "text" or backend.holds_whole_numbers(name)]
     named = {name for name in whole if variety[name] > _MANY_CODES and _is_named_as_an_id(name)}
     unique = {name for name in whole if variety[name] > min(_DISTINCT_IN_PILOT, backend.rows / 4)}
-    compared = {name for name, kind in kinds.items() if kind not in ("nested", "bytes")}
-    keys = {frozenset(compared - ids) for ids in (set(), named, named | unique)} - {frozenset(kinds), frozenset()}
+    keys = {frozenset(kinds.keys() - ids) for ids in (named, named | unique)} - {frozenset(kinds), frozenset()}
     return Wanted(few, sorted(map(sorted, keys)))
 
 
 def _is_named_as_an_id(name: str) -> bool:
     """Values that repeat are no id by themselves."""
-    return infer_kind(clean_name(name), pd.Series(np.tile(np.arange(0, 3_000, 3), 2), dtype="Int64")) == "id"
+    return infer_kind(clean_name(name), pd.Series(np.tile(np.arange(1_000) ** 2, 2), dtype="Int64")) == "id"
 
 
 def profile(backend: Backend, sample: pd.DataFrame) -> dict[str, Any]:
@@ -88,7 +87,8 @@ class DistinctRows:
         raise LookupError(sorted(asked))
 
     def _in_sample(self, names: frozenset[str]) -> int:
-        return int(pd.util.hash_pandas_object(self._sample()[sorted(names)], index=False).nunique())
+        cells = pd.DataFrame({name: hashable(self._sample()[name]) for name in sorted(names)})
+        return int(pd.util.hash_pandas_object(cells, index=False).nunique())
 
 
 def _plain(value: Any) -> Any:

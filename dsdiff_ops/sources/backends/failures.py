@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, without_secrets
@@ -50,14 +50,12 @@ class Failures:
             raise self._as_ours(error) from None
 
     def _as_ours(self, error: Exception) -> DsdiffError:
-        said, state = f"{type(error).__name__}: {getattr(error, 'java_exception', error)}", _sql_state(error)
+        said, state = _what_was_said(error)
         cause = said.strip()
         for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
             cause = cause.replace(repr(secret)[1:-1], "***").replace(secret, "***")
         first, *rest = cause.splitlines()
-        # Snowflake gives the reason on the next line, and Spark below the failed job.
-        inner = [line for line in rest if line.startswith("Caused by:")][-1:]
-        cause = " ".join([first, *rest[:1]] if first.endswith(":") else inner or [first])
+        cause = " ".join([first, *rest[: first.endswith(":")]])  # Snowflake gives the reason on the next line
         cause = without_secrets(cause)[:400].rstrip(". ")
         if state in _NO_SUCH_TABLE_OR_PATH or _ABSENT.search(said):
             return SourceAbsentError(
@@ -72,12 +70,19 @@ class Failures:
         return InputError(f"{self.label} cannot be read ({cause}). Check its address, and the table or the query.")
 
 
-def _sql_state(error: Exception) -> str:
-    spark = getattr(error, "getSqlState", None) or getattr(getattr(error, "java_exception", None), "getSqlState", None)
-    try:
-        return str(getattr(error, "sqlstate", None) or (spark and spark()) or "")
-    except Exception:  # the JVM is gone, or the exception is not Spark's own
-        return ""
+def _what_was_said(error: Exception) -> tuple[str, str]:
+    """The message and the SQLSTATE. Of a failed job of Spark's, those of the innermost cause that has a state."""
+    said, state = f"{type(error).__name__}: {error}", getattr(error, "sqlstate", None)
+    cause = getattr(error, "java_exception", error if hasattr(error, "getSqlState") else None)
+    while cause is not None:
+        with suppress(Exception):  # the JVM is gone, or the exception is not Spark's own
+            if own := cause.getSqlState():
+                said, state = str(cause), own
+        try:
+            cause = cause.getCause()
+        except Exception:
+            break
+    return said, str(state or "")
 
 
 def _is_transport(error: Exception) -> bool:

@@ -54,8 +54,3 @@ def _check(source: Source, label: str) -> None:
         raise InputError(f"{label} names no table. Set `table` or `query`{' or `path`' * source.is_spark}.")
     if source.is_spark and not find_spec("pyspark"):
         raise InputError(missing_extra(label, "spark"))
-    if source.is_dated:
-        raise InputError(
-            f"{label} cannot be read with `version` or `as_of`, which are for a Delta or Iceberg table that the `uri` "
-            "names. Write the database's own time travel in a `query`."
-        )

@@ -37,13 +37,22 @@ class Spark(Session):
         return self.collected(self.connection.sql(statement.sql))
 
     def collected(self, frame: Any) -> pa.Table:
-        tag = f"dsdiff-{uuid.uuid4().hex}"
-        self.connection.addTag(tag)
+        spark, tag = self.connection, f"dsdiff-{uuid.uuid4().hex}"
+        if _is_remote(spark):
+            add, cancel, remove = spark.addTag, spark.interruptTag, spark.removeTag
+        else:  # the session's tags do not reach the jobs of `toArrow`
+            context = spark.sparkContext
+            add, cancel, remove = context.addJobTag, context.cancelJobsWithTag, context.removeJobTag
+        add(tag)
         try:
-            with self._limited(), self._cancelling(lambda: self.connection.interruptTag(tag)):
+            with self._limited(), self._cancelling(lambda: cancel(tag)):
                 return frame.toArrow()
         finally:
-            self.connection.removeTag(tag)
+            remove(tag)
+
+
+def _is_remote(spark: Any) -> bool:
+    return ".connect." in type(spark).__module__
 
 
 def spark_session(session: Any, timeout: float, opened: ExitStack) -> Spark:
@@ -141,7 +150,7 @@ def _table_around(spark: Any, path: str) -> tuple[str, str] | None:
 def _exists(spark: Any, pattern: str) -> bool:
     """Spark is asked, as it may see other files than this process. A folder above the path may be closed to it."""
     with suppress(Exception):
-        if not hasattr(spark, "_jsc"):  # Spark Connect
+        if _is_remote(spark):
             return bool(spark.read.format("binaryFile").load(pattern).columns)
         path = spark._jvm.org.apache.hadoop.fs.Path(pattern)
         return bool(path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()).globStatus(path))

@@ -42,6 +42,7 @@ class Snowflake(Session):
 
         place = {"account": address.host.removesuffix(".snowflakecomputing.com"), "port": address.port}
         options = given(place | dict(zip(("database", "schema"), address.path, strict=False))) | address.options
+        options |= {key: is_true(options[key]) for key in ("insecure_mode", "ocsp_fail_open") if key in options}
         if content := options.pop("private_key_content", None):
             options["private_key"] = _private_key(content, options.pop("password", None))
         elif "private_key_file" in options and "password" in options:
