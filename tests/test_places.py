@@ -506,11 +506,13 @@ def test_exported_sql_runs_where_the_rows_are(put, place, request, capsys):
 
 def test_mariadbs_own_types_keep_every_digit_and_letter(mariadb):
     mariadb.execute(
-        """create or replace table typed (n int, big bigint unsigned, wide decimal(30, 0), price decimal(9, 2), day date,
-            moment timestamp null, until datetime, word varchar(9) charset latin1, raw blob, flag bit(1), mood enum('sad'))""",
+        """create or replace table typed (n int, big bigint unsigned, wide decimal(30, 0), price decimal(9, 2),
+            day date, moment timestamp null, until datetime, word varchar(9) charset latin1, raw blob, flag bit(1),
+            mood enum('sad'))""",
         "set sql_mode = 'ALLOW_INVALID_DATES'",
         """insert into typed values
-            (1, 9007199254740993, 1e22 + 0, 1.25, '2026-03-01', '2026-03-01 09:00', '9999-12-31', 'ä', x'ff00', 1, 'sad'),
+            (1, 9007199254740993, 1e22 + 0, 1.25, '2026-03-01', '2026-03-01 09:00', '9999-12-31', 'ä',
+                x'ff00', 1, 'sad'),
             (2, null, 123456789012345678901234, null, '0000-00-00', 0, '2026-02-30', 'A', null, 0, null),
             (3, 1, null, 2, '2026-00-00', null, '0000-00-00', 'a', null, null, null)""",
     )

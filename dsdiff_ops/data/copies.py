@@ -18,7 +18,7 @@ from dsdiff_ops.sources.backends.copying import checksums, copy_files, write_tab
 from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
 from dsdiff_ops.sources.found import Found
 from dsdiff_ops.sources.limits import MAX_COPIED_ROWS
-from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.loaded import AS_READ, Loaded
 from dsdiff_ops.sources.parquet_files import open_parquet
 from dsdiff_ops.sources.pieces import tables_of
 from dsdiff_ops.stats.draws import sample_size
@@ -84,7 +84,7 @@ class Copier:
         """What the copy cannot tell of its source, for the runs that take it as their reference."""
         assert loaded.sampled
         manifest = manifest_of(self.home, digest := loaded.sampled.digest)
-        manifest["reading"] |= {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "ignored")}
+        manifest["reading"] |= {key: getattr(loaded, key) for key in AS_READ}
         snapshot_folder(self.home, digest).write_record("manifest.json", manifest)
 
 

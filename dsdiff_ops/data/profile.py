@@ -50,8 +50,8 @@ def profile(backend: Backend, sample: pd.DataFrame) -> dict[str, Any]:
     own, values, missing = spellings(backend), {}, {}
     for name, cells in sample.items():
         kind = family(backend.schema.field(own[name]).type)
-        most = _MOST_VALUES.get(kind, -1) if backend.has_values_at_hand(own[name]) else -1
-        if stored_type(cells) in (kind, "empty") and cells.iloc[: 20 * most].nunique() <= most >= cells.nunique():
+        most = _MOST_VALUES.get(kind) if backend.has_values_at_hand(own[name]) else None
+        if most and stored_type(cells) in (kind, "empty") and _has_few_values(cells, most):
             counted = backend.value_counts(own[name], MOST_COUNTED_VALUES)
             values[name] = [(_plain(value), int(count)) for value, count in counted]
             if len(counted) < MOST_COUNTED_VALUES:
@@ -62,6 +62,10 @@ def profile(backend: Backend, sample: pd.DataFrame) -> dict[str, Any]:
         missing |= dict(zip(names, counts, strict=True))
     distinct = [(sorted(map(clean_name, names)), rows) for names, rows in backend.distinct_at_hand().items()]
     return {"missing": missing, "values": values, "distinct": distinct}
+
+
+def _has_few_values(cells: pd.Series, most: int) -> bool:
+    return bool(cells.iloc[: 20 * most].nunique() <= most and cells.nunique() <= most)
 
 
 class DistinctRows:
@@ -100,7 +104,9 @@ def _plain(value: Any) -> Any:
 def is_plain(column: Column, kind: str) -> bool:
     """Whether engines see the column's values as the source holds them."""
     if column.kind == "number":
-        return kind == "number" and not column.as_date
+        return kind == "number" and not column.is_temporal
+    if column.as_truth:
+        return kind == "boolean"
     return kind == "text" or (kind in ("number", "boolean") and not column.as_text)
 
 

@@ -9,7 +9,7 @@ from dsdiff_ops.data.snapshots import read_snapshot, store
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.parquet import ParquetCopy
-from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.loaded import AS_READ, Loaded
 from dsdiff_ops.sources.types import clean_name
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import snapshot_folder
@@ -42,7 +42,7 @@ class Sampler(Copier):
 
 
 def _as_read(manifest: dict[str, Any]) -> dict[str, Any]:
-    return {key: manifest["reading"][key] for key in ("typed", "units", "index_columns")}
+    return {key: value for key, value in manifest["reading"].items() if key in AS_READ}
 
 
 def stored_profile(home: Folder, dataset: Dataset) -> dict[str, Any] | None:

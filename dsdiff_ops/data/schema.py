@@ -98,7 +98,7 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     role_of = {name: role for role, name in assigned}
     watched = match_names(map(clean_name, options.watched), known).values()
     columns, breaks, notes, personal, pairs = {}, [], [], [], {}
-    codes = {name for loaded in sides.values() for name in match_names(known, getattr(loaded, "categories", ()))}
+    codes = {name for loaded in sides.values() for name in match_names(known, loaded.categories)}
     for name in known:
         names: dict[Side, str] = {"reference": name} | ({"current": shared[name]} if name in shared else {})  # type: ignore[assignment]
         if name in ignored:

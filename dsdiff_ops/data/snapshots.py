@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Dataset
-from dsdiff_ops.sources.loaded import Loaded
+from dsdiff_ops.sources.loaded import AS_READ, Loaded
 from dsdiff_ops.sources.parts import join
 from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, hashable, ignored_among, stored_type
 from dsdiff_ops.stats.draws import drawn
@@ -83,7 +83,7 @@ def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
             pq.write_table(table, file, write_page_checksum=True, use_dictionary=repeating)
     # The manifest comes last, so a snapshot that has one is whole. Its date tells `prune` when it was last taken.
     schema = {name: stored_type(frame[name]) for name in frame.columns}
-    reading = {key: getattr(loaded, key) for key in ("typed", "units", "index_columns", "content", "parts", "ignored")}
+    reading = {key: getattr(loaded, key) for key in (*AS_READ, "content", "parts")}
     folder.write_record("manifest.json", dataset.model_dump() | {"schema": schema, "reading": reading} | more)
 
 
@@ -142,9 +142,8 @@ def as_source(home: Folder, digests: list[str], ignore: Collection[str] = ()) ->
 def _joined(home: Folder, datasets: list[Dataset], ignored: list[str]) -> tuple[pd.DataFrame, Dataset | None]:
     """Where some are samples, each gives the same part of its rows, so that none weighs more than it should."""
     if len(datasets) == 1:
-        return read_snapshot(home, datasets[0]).drop(columns=ignored, errors="ignore"), datasets[0] if datasets[
-            0
-        ].sampled else None
+        (only,) = datasets
+        return read_snapshot(home, only).drop(columns=ignored, errors="ignore"), only if only.sampled else None
     rows, sizes = sum(one.rows for one in datasets), [one.sampled for one in datasets if one.sampled]
     part = min(max(sizes, default=rows) / rows, *((one.sampled or one.rows) / one.rows for one in datasets))
     pieces = {}

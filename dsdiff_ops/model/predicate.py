@@ -18,7 +18,7 @@ class Condition(Data):
     value: Any = None
 
     def holds(self, cells: Any) -> Any:
-        """`cells` is a column of pandas, of Ibis or of `sources.sql`."""
+        """`cells` is a column of pandas, or a value in SQL."""
         match self.op:
             case "<=":
                 return cells <= self.value

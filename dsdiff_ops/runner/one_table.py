@@ -83,11 +83,13 @@ class OneTable:
 
     def clock(self, loaded: Loaded) -> Clock:
         from dsdiff_ops.data.clock import Clock
+        from dsdiff_ops.data.fields import with_column
         from dsdiff_ops.data.schema import find_column
 
         label = f"the source ({self.reading.origins['current']})"
-        name = find_column(self.time, [*loaded.frame.columns], "time", label)
-        clock = Clock.of(loaded.frame[name], name, self.reading.date_formats["current"])
+        frame = with_column(loaded.frame, self.time)
+        name = find_column(self.time, [*frame.columns], "time", label)
+        clock = Clock.of(frame[name], name, self.reading.date_formats["current"])
         if not len(clock.known):
             raise InputError(f"The time column {name!r} of {label} holds no dates. Set `time` to another.")
         return clock

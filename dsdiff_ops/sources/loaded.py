@@ -6,6 +6,9 @@ import pandas as pd
 
 from dsdiff_ops.model import Dataset, Modality
 
+# What a snapshot cannot tell of its source by its rows, and so keeps in its manifest.
+AS_READ = ("typed", "units", "index_columns", "categories", "ignored")
+
 
 @dataclass
 class Loaded:
@@ -14,6 +17,7 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # what stood beside every number of a column
     index_columns: list[str] = field(default_factory=list)  # no schema break on one side: a named index, some folders
+    categories: list[str] = field(default_factory=list)  # its writer declared them so, whatever their values
     content: tuple[Modality, str] | None = None  # from a modality's own reader: what it holds, and in which column
     parts: list[str] = field(default_factory=list)  # of the media store, with the content behind its digests
     ignored: list[str] = field(default_factory=list)  # the source has them, but they are never stored

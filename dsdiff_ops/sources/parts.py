@@ -31,7 +31,8 @@ def join(parts: dict[str, Loaded]) -> Loaded:
             pieces[name].append(part.frame[spelling])
     notes = list(dict.fromkeys(note for part in parts.values() for note in part.notes))
     frame = pd.DataFrame({name: _concatenate(columns) for name, columns in pieces.items()}, copy=False)
-    return Loaded(frame, all(part.typed for part in parts.values()), notes, first.units, first.index_columns)
+    is_typed = all(part.typed for part in parts.values())
+    return Loaded(frame, is_typed, notes, first.units, first.index_columns, first.categories)
 
 
 def _concatenate(pieces: list[pd.Series]) -> pd.Series:

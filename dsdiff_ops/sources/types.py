@@ -130,14 +130,18 @@ def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
     for name, values in stored.items():
         if values.dtype in (TEXT, NESTED) and values.str.len().max() > MAX_CELL_LENGTH:
             raise cell_too_long(label, f"a cell of column {name!r}")
-    return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels))
+    categories = [name for name, values in columns.items() if isinstance(values.dtype, pd.CategoricalDtype)]
+    return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels), categories=categories)
 
 
 def from_arrow(table: pa.Table, label: str) -> Loaded:
-    saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    saved = table.schema.pandas_metadata or {}
+    # Parquet has a type for categories of text alone; of the others, only pandas' own note tells.
+    declared = {clean_name(one["name"]) for one in saved.get("columns", ()) if one["pandas_type"] == "categorical"}
     frame = pd.DataFrame(dict(enumerate(map(_from_column, table.columns))), pd.RangeIndex(len(table)), copy=False)
     loaded = from_frame(frame.set_axis(table.column_names, axis=1, copy=False), label)
-    loaded.index_columns = [name for name in loaded.frame.columns if name in saved_index]
+    loaded.index_columns = [name for name in loaded.frame.columns if name in saved.get("index_columns", ())]
+    loaded.categories = [name for name in loaded.frame.columns if name in declared or name in loaded.categories]
     return loaded
 
 

@@ -79,10 +79,12 @@ class Checks(Engine):
             if frame is None:
                 raise DsdiffError("Only a sample of the rows was kept, and a suite needs all. Run `prepare` again.")
             unread = {name for name, column in context.schema.columns.items() if not column.names}
-            if named := sorted({name for one in expectations for name in _columns(one["kwargs"])} & unread):
+            checked = {name for one in expectations for name in _columns(one["kwargs"])}
+            if named := sorted(checked & unread):
                 raise InputError(
                     f"The suite checks {listed(named)}, which `ignore` keeps from being read. Use the kind skip."
                 )
+            frame = current.as_arrived(frame, checked)
         else:
             names = context.schema.compared[: self.max_columns]
             reference, frame = context.samples(names, self.sample_rows)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, without_secrets
 
@@ -73,7 +74,7 @@ class Failures:
 def _what_was_said(error: Exception) -> tuple[str, str]:
     """The message and the SQLSTATE. Of a failed job of Spark's, those of the innermost cause that has a state."""
     said, state = f"{type(error).__name__}: {error}", getattr(error, "sqlstate", None)
-    cause = getattr(error, "java_exception", error if hasattr(error, "getSqlState") else None)
+    cause: Any = getattr(error, "java_exception", error if hasattr(error, "getSqlState") else None)
     while cause is not None:
         with suppress(Exception):  # the JVM is gone, or the exception is not Spark's own
             if own := cause.getSqlState():

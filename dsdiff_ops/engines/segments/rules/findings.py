@@ -176,11 +176,12 @@ def with_gaps_grouped(context: Context, findings: list[Finding]) -> list[Finding
         also |= {name: own for name, own in along.items() if (own["current"] - own["reference"]) / first.change > 0.5}
         also[first.columns[0]] = {side: getattr(first, side) for side in SIDES}
         # The fields of a struct that is missing are no news of their own.
+        moves = {name: float(np.ptp([*own.values()])) for name, own in also.items()}
         inner = {
             field: name
             for name in sorted(also, reverse=True)
             for field in context.schema.fields(name)
-            if np.isclose(*(np.ptp([*own.values()]) for own in (also[name], also.get(field, also[name]))), _SAME_AMOUNT)
+            if np.isclose(moves[name], moves.get(field, moves[name]), _SAME_AMOUNT)
         }
         if struct := inner.get(first.columns[0]):
             first = first.but(columns=[struct], **context.counted([Condition(column=struct, op="missing")]))
