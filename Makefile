@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test test-celery quick lint browser tools pins schema
+.PHONY: setup demo ui test test-celery test-trino quick lint browser tools pins schema
 
 setup: .venv/.installed
 
@@ -26,6 +26,11 @@ test: setup browser tools
 test-celery: setup tools
 	$(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt 'apache-airflow-providers-celery>=3.12'
 	OMP_NUM_THREADS=1 $(BIN)/pytest --celery tests/test_celery.py
+
+test-trino: setup tools
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[trino]'
+	test -x .tools/bin/trino-server || micromamba install --quiet --yes --no-deps --prefix ./.tools --channel conda-forge trino-server
+	OMP_NUM_THREADS=1 $(BIN)/pytest --trino tests/test_places.py -k trino
 
 quick: setup
 	$(PYTEST) -m "not slow"

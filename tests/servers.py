@@ -1,5 +1,6 @@
-"""Postgres, MariaDB, ClickHouse, Redis, an S3 server and Spark, on loopback."""
+"""Postgres, MariaDB, ClickHouse, Trino, Redis, an S3 server and Spark, on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from urllib.parse import quote
 import psycopg
 import pymysql
 import pytest
+from sqlglot import exp
 
 from demo.stack import free_port
 from tests.helpers import program
@@ -175,6 +177,56 @@ def clickhouse(folder):
 
     with closing(clickhouse_connect.get_client(dsn=f"chdb://{folder}")) as client:
         yield ClickHouse(client, folder)
+
+
+@dataclass
+class Trino:
+    port: int
+
+    def url(self):
+        return f"trino://auditor@127.0.0.1:{self.port}/memory/default"
+
+    def execute(self, statement):
+        import trino
+
+        with trino.dbapi.connect("127.0.0.1", self.port, "owner", catalog="memory", schema="default") as connection:
+            return connection.cursor().execute(statement).fetchall()
+
+    def load(self, name, frame):
+        kinds = {"i": "bigint", "f": "double", "b": "boolean", "M": "timestamp(6) with time zone", "O": "varchar"}
+        columns = ", ".join(f"{_quoted(column)} {kinds[kind.kind]}" for column, kind in frame.dtypes.items())
+        self.execute(f"DROP TABLE IF EXISTS {name}")
+        self.execute(f"CREATE TABLE {name} ({columns})")
+        rows = [*frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)]
+        self.execute(f"INSERT INTO {name} {exp.values(rows).sql('trino')}")
+        return {"uri": self.url(), "table": name}
+
+    def is_up(self):
+        with suppress(Exception):
+            return self.execute("SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'") == [[1]]
+
+
+@contextmanager
+def trino(folder):
+    """With the memory connector alone, and a login that may only read."""
+    installed, server = Path(program("trino-server")).parent.parent / "opt" / "trino-server", Trino(free_port())
+    (folder / "plugin").mkdir()
+    (folder / "plugin" / "memory").symlink_to(installed / "plugin" / "memory")
+    rights = [{"user": "owner", "allow": "all"}, {"user": "auditor", "allow": "read-only"}]
+    files = {
+        "catalog/memory.properties": "connector.name=memory",
+        "access-control.properties": "access-control.name=file\nsecurity.config-file=etc/rights.json",
+        "rights.json": json.dumps({"catalogs": rights}),
+        "config.properties": f"http-server.http.port={server.port}\ndiscovery.uri=http://127.0.0.1:{server.port}\n"
+        "node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1",
+    }
+    (folder / "etc" / "catalog").mkdir(parents=True)
+    for name, text in files.items():
+        (folder / "etc" / name).write_text(text)
+    options = ["-Xmx2G", "-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties"]
+    command = [program("java"), *options, "-cp", f"{installed}/lib/*", "io.trino.server.TrinoServer"]
+    with _serving(command, lambda: _listens(server.port) and server.is_up(), cwd=folder):
+        yield server
 
 
 @contextmanager

@@ -39,7 +39,7 @@ from tests.servers import BUCKET, PASSWORD
 
 pytestmark = pytest.mark.slow
 ROWS, SAMPLE = 6000, 3000
-ODD_NAME = "plan\"; DROP TABLE t; -- `%s' ${x} {y} \\"
+ODD_NAME = "plan\"; drop table t; -- `%s' ${x} {y} \\"
 ODD_VALUE = "it's \\' OR 1=1; -- %s ${java:user.name} {z} :ds"
 
 
@@ -58,6 +58,14 @@ def mariadb():
 @pytest.fixture(scope="module")
 def clickhouse(tmp_path_factory):
     with servers.clickhouse(tmp_path_factory.mktemp("clickhouse")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def trino(request, tmp_path_factory):
+    if not request.config.getoption("trino"):
+        pytest.skip("run `make test-trino`")
+    with servers.trino(tmp_path_factory.mktemp("trino")) as server:
         yield server
 
 
@@ -128,7 +136,7 @@ def put(request, tmp_path):
             case "s3":
                 request.getfixturevalue("s3").put_file(path, key := f"{BUCKET}/{tmp_path.name}/{path.name}")
                 return f"s3://{key}"
-            case "postgres" | "mariadb" | "clickhouse":
+            case "postgres" | "mariadb" | "clickhouse" | "trino":
                 return request.getfixturevalue(place).load(name, frame)
             case "ibis":
                 return ibis.duckdb.connect().read_parquet(path)
@@ -156,7 +164,7 @@ def everything_in(folder):
 
 
 FILES = ["pandas", "polars", "arrow", "parquet", "partitioned", "s3"]
-ENGINES = ["postgres", "mariadb", "clickhouse", "duckdb", "sqlite", "spark"]
+ENGINES = ["postgres", "mariadb", "clickhouse", "trino", "duckdb", "sqlite", "spark"]
 
 
 @pytest.mark.parametrize(
@@ -210,6 +218,10 @@ TYPED = {
         toDateTime('2026-03-01 09:00:00', 'Asia/Tokyo') as moment, toUInt64(9007199254740993) as big,
         toFloat32(0.1) as small, toUUID('00000000-0000-0000-0000-000000000001') as key,
         cast('sad', 'Enum(''sad'' = 1)') as mood""",
+    "trino": """select decimal '1.25' as price, date '2026-03-01' as day, true as paid, nan() as nan,
+        timestamp '2026-03-01 09:00:00 Asia/Tokyo' as moment, 9007199254740993 as big, real '0.1' as small,
+        array[1, 2] as list, cast(row(1) as row(a int)) as doc, uuid '00000000-0000-0000-0000-000000000001' as key,
+        x'ff00' as raw, interval '2' minute as wait, 'sad' as mood""",
     "duckdb": """select 1.25::decimal(9, 2) as price, date '2026-03-01' as day, true as paid, 'NaN'::double as nan,
         timestamptz '2026-03-01 09:00:00+09' as moment, 9007199254740993 as big, 0.1::float as small, [1, 2] as list,
         {'a': 1} as doc, '00000000-0000-0000-0000-000000000001'::uuid as key, '\\xff\\x00'::blob as raw,
@@ -356,7 +368,7 @@ def test_rows_that_arrive_during_the_read_stay_out_of_it(postgres):
         assert len(whole.sample(ROWS).frame) == sum(count for _, count in whole.value_counts("region", 5)) == ROWS
 
 
-@pytest.mark.parametrize("place", ["mariadb", "clickhouse", "duckdb", "sqlite", "spark"])
+@pytest.mark.parametrize("place", ENGINES[1:])
 def test_the_other_engines_tell_an_absent_table_from_a_bad_query(put, place):
     somewhere = put(place, "small", pd.DataFrame({"n": [1]}))
     uri = "spark://" if place == "spark" else Source.model_validate(somewhere).uri
@@ -630,6 +642,8 @@ ENDLESS = {
     "postgres": "select pg_sleep(60)::text as n from held",
     "mariadb": "select a.seq * b.seq % 7 as n from seq_1_to_1000000 as a, seq_1_to_1000000 as b",
     "clickhouse": "select number % 7 as n from numbers(1000000000000)",
+    "trino": "select a * b % 7 * c as n from unnest(sequence(1, 9999)) x(a), unnest(sequence(1, 9999)) y(b), "
+    "unnest(sequence(1, 9999)) z(c)",
     "duckdb": "select range % 7 as n from range(1000000000000)",
     "sqlite": "with recursive up(n) as (select 1 union all select n from up) select * from up where n = 0",
     "spark": "select id % 7 as n from range(1000000000000)",

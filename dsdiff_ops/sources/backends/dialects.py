@@ -400,6 +400,9 @@ class Trino(Dialect):
     def _timestamp(self, text: str, has_zone: bool) -> str:
         return f"TIMESTAMP '{text}{' UTC' * has_zone}'"
 
+    def seconds(self, duration: str) -> str:
+        return f"(TO_MILLISECONDS({duration}) / 1e3)"
+
     def json(self, nested: str) -> str:
         return f"JSON_FORMAT(CAST({nested} AS JSON))"
 

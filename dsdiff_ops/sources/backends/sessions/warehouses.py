@@ -48,8 +48,10 @@ class Snowflake(Session):
         elif "private_key_file" in options and "password" in options:
             options["private_key_file_pwd"] = options.pop("password")
         own = {"TIMEZONE": "UTC", "STATEMENT_TIMEOUT_IN_SECONDS": math.ceil(timeout)}
-        options["session_parameters"] = _decoded(options.get("session_parameters", {})) | own
-        return snowflake.connector.connect(**{"login_timeout": CONNECT_SECONDS} | options)
+        quiet = {"CLIENT_TELEMETRY_ENABLED": False}
+        options["session_parameters"] = quiet | _decoded(options.get("session_parameters", {})) | own
+        defaults = {"login_timeout": CONNECT_SECONDS, "log_imported_packages_in_telemetry": False}
+        return snowflake.connector.connect(**defaults | options)
 
     def _described(self, select: str) -> Iterable[tuple[str, str]]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -223,7 +225,7 @@ class Trino(Session):
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(without_rows(select))
             cursor.fetchall()
-            return [(name, kind) for name, kind, *_ in cursor.description]
+            return [(name, kind.lower().removesuffix(" day to second")) for name, kind, *_ in cursor.description]
 
     def _execute(self, cursor: Any, sql: str) -> None:
         with self._cancelling(cursor.cancel):
