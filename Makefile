@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo ui test test-celery test-trino quick lint browser tools pins schema
+# Compiling the package anew would cost each of the tests' processes seconds.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: setup demo ui test test-celery test-trino quick lint browser tools programs pins schema
 
 setup: .venv/.installed
 
+# Unlike pip, compileall uses every core. Some packages ship files that are not meant to compile.
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
 	touch $@
 
 demo: setup
@@ -19,7 +24,7 @@ ui: setup
 # Each worker gets one core; with more threads than cores, OpenMP spins instead of working.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-test: setup browser tools
+test: setup programs
 	$(PYTEST)
 
 # Without --only-binary, pip tries to build ten-year-old releases of kombu.
@@ -40,6 +45,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# In turn, as apt takes a lock.
+programs: browser
+	@$(MAKE) --no-print-directory tools
 
 # Installs Chromium where that needs no password. Without it, the browser tests skip and say so.
 browser:

@@ -27,7 +27,7 @@ def test_long_integers_are_exact(tmp_path):
 @pytest.mark.parametrize("as_files", [False, True])
 def test_integers_in_a_category_dtype_are_codes(tmp_path, as_files):
     pair = [frame.assign(store=100 + ROWS % 40) for frame in calm_pair()]
-    pair[1].loc[::5, "store"] = 117
+    pair[1].loc[::7, "store"] = 117
     pair = [frame.astype({"store": "category"}) for frame in pair]
     for place, frame in enumerate(pair):
         frame.to_parquet(tmp_path / f"{place}.parquet")

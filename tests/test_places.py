@@ -382,7 +382,7 @@ def test_the_other_engines_tell_an_absent_table_from_a_bad_query(put, place):
 def test_partitions_with_different_schemas_are_bad_input(put, place, tmp_path, home):
     source = put(place, "mixed", PAIR["after"])
     PAIR["after"].drop(columns="region").astype(str).to_parquet(tmp_path / "mixed.parquet/region=north/more.parquet")
-    with pytest.raises(InputError, match=r"(?i)schema"):
+    with pytest.raises(InputError, match=r"(?i)schema|incompatible data types"):
         judge(source, PAIR["after"])
     assert not (home / "snapshots").exists()
 
@@ -636,6 +636,13 @@ def test_a_wide_table_and_a_column_of_many_values_give_the_same_sample(put, plac
         assert whole.has_values_at_hand("c69") == (limit == "_MOST_CELLS_PER_ROW")
         assert dict(whole.value_counts("c69", 30)) == frame["c69"].value_counts().to_dict()
         assert whole.counts([[Condition(column=name, op="missing")] for name in frame]) == list(frame.isna().sum())
+
+
+def test_spark_plans_the_sample_of_a_table_of_many_columns(put):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(9, size=(900, 30))).add_prefix("c")
+    with opened(put("spark", "wide", frame)) as whole:
+        assert len(whole.sample_with(300, Wanted(["c0"], [[*frame][1:]])).frame) == pytest.approx(300, rel=0.2)
+        assert whole.distinct_at_hand()[frozenset([*frame][1:])] == 900
 
 
 ENDLESS = {

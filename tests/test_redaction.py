@@ -280,7 +280,7 @@ def test_the_token_of_spark_connect_is_published_nowhere(tmp_path, home, receive
     def refused(source):
         raise ConnectionError(f"no answer from {source.uri}, with the token {MARKER}")
 
-    monkeypatch.setattr("dsdiff_ops.sources.backends.spark._session", refused)
+    monkeypatch.setattr("dsdiff_ops.sources.backends.spark._started", refused)
     daily = Daily(tmp_path, receiver.url)
     daily.configure(current={"uri": f"sc://127.0.0.1:15002/;token={MARKER}", "table": "orders"})
     with pytest.raises(DsdiffError, match="sc://") as raised:

@@ -17,6 +17,7 @@ from dsdiff_ops.sources.dates import read_as, readings, shared_format, to_second
 from dsdiff_ops.sources.types import match_names, stored_type
 
 PROBED_ROWS = 5_000
+_PLAIN_NUMBERS = "numbers"  # in place of a date format
 _OF_THE_ROW = re.compile(r"(?i)event|time|creat|occur|placed|order|trans|^(date|day|ds|dt|ts)$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)birth|born|dob|expir|due|since|sign_?up|until|valid|ship|deliver|updat|modif")
 _NEVER_THE_ROWS = re.compile(r"(?i)birth|born|dob|expir|until|valid_?to")
@@ -52,7 +53,7 @@ class Clock:
         times = to_clock(cells, name, date_format).to_numpy(dtype=float, na_value=np.nan)
         if not np.isfinite(times).any() or not _are_numbers(cells):
             return cls(times, True)
-        seconds = seconds_in(times, name, is_time=True)
+        seconds = None if date_format == _PLAIN_NUMBERS else seconds_in(times, name, is_time=True)
         return cls(times if seconds is None else seconds, seconds is not None)
 
     @classmethod
@@ -102,6 +103,13 @@ def _are_numbers(cells: pd.Series) -> bool:
     return stored_type(cells) == "number" or (stored_type(cells) == "text" and holds_numbers(cells.dropna()))
 
 
+def settled_format(sides: list[pd.Series], name: str) -> str | None:
+    """What only the sides together tell. A count that passes through Excel's days on one side is no date there."""
+    if not all(map(_are_numbers, sides)):
+        return shared_format(sides)
+    return _PLAIN_NUMBERS if len({Clock.of(cells, name, None).is_dated for cells in sides}) > 1 else None
+
+
 @dataclass(frozen=True)
 class EventTime:
     column: str | None = None  # as the current side spells it
@@ -130,7 +138,7 @@ def find_event_time(
         if not is_time or min(one.count() / len(one) for one in sides) < 0.5:
             continue
         try:
-            spelling = date_format or shared_format(sides)
+            spelling = date_format or settled_format(sides, name)
             now, *before = (Clock.of(cells, name, spelling) for cells in sides)
         except InputError:
             note = f"The dates in {name} could not be read, or told day from month. Set `date_format` to use them."

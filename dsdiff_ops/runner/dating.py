@@ -45,9 +45,8 @@ class Dating:
         return time if len({one.period.start for one in memories(self._runs, time)}) > 1 else None
 
     def find(self, frames: dict[Side, pd.DataFrame], date_format: str | None, is_window: bool = True) -> None:
-        from dsdiff_ops.data.clock import PROBED_ROWS, find_event_time
+        from dsdiff_ops.data.clock import PROBED_ROWS, find_event_time, settled_format
         from dsdiff_ops.data.fields import opened
-        from dsdiff_ops.sources.dates import shared_format
         from dsdiff_ops.sources.types import clean_name, match_names
 
         monitor = self.monitor
@@ -60,7 +59,7 @@ class Dating:
         if wanted and all(spelled) and (monitor.time or not match_names(taken, wanted)):
             sides = [frame[own[wanted[0]]] for frame, own in zip(frames.values(), spelled, strict=True)]
             self.column = wanted[0]
-            self.date_format = date_format or shared_format(sides)
+            self.date_format = date_format or settled_format(sides, wanted[0])
         elif not monitor.time:
             found: EventTime = find_event_time(frames, taken, monitor.kinds, date_format, is_window)
             self.column, self.date_format = found.column, found.date_format

@@ -128,7 +128,7 @@ def from_frame(frame: pd.DataFrame, label: str) -> Loaded:
     }
     stored = {name: to_stored(values.reset_index(drop=True)) for name, values in (levels | columns).items()}
     for name, values in stored.items():
-        if values.dtype in (TEXT, NESTED) and values.str.len().max() > MAX_CELL_LENGTH:
+        if values.dtype in (TEXT, NESTED) and (values.str.len() > MAX_CELL_LENGTH).any():
             raise cell_too_long(label, f"a cell of column {name!r}")
     categories = [name for name, values in columns.items() if isinstance(values.dtype, pd.CategoricalDtype)]
     return Loaded(pd.DataFrame(stored, copy=False), typed=True, index_columns=list(levels), categories=categories)

@@ -54,6 +54,8 @@ def read_csv(spark: Any, collect: Collect, source: Source, label: str) -> tuple[
     }
     frame = spark.read.options(**options).csv(source.path)
     names = [name.removeprefix("\ufeff") for name in frame.columns]
+    if not cells[0].strip():  # Spark calls a saved index _c0, and would then miss that name in each file's header
+        frame = spark.read.options(**options).schema(frame.toDF("", *frame.columns[1:]).schema).csv(source.path)
     frame = frame.toDF(*names)
     if len(cells) > 1:
         filled = (f"NULLIF(TRIM({_DIALECT.quoted(name)}), '')" for name in names[: len(cells)])

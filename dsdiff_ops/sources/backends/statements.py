@@ -70,7 +70,8 @@ class Statements:
         self.counted = self.columns | self._parsed
         plain = (f"{dialect.plain(one)} AS {self.columns[name].sql}" for name, one in columns.items())
         self._plain = f"(SELECT {', '.join(plain)} FROM {origin}) AS plain"
-        self._hashed = f"SELECT {self._hash(columns)} AS row_hash, plain.* FROM {self._plain}"
+        # The hash comes last: Spark's planner doubles what it knows of it for each column that is renamed after it.
+        self._hashed = f"SELECT plain.*, {self._hash(columns)} AS row_hash FROM {self._plain}"
 
     def _hash(self, names: Iterable[str]) -> str:
         return self._dialect.hash([self.columns[name] for name in sorted(names)])

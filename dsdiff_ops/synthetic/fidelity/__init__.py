@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from dsdiff_ops.model import Result
+from dsdiff_ops.model import Finding, Result, Schema
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.check import GateCheck
 from dsdiff_ops.synthetic.closeness import Closeness
@@ -26,7 +26,9 @@ class Fidelity(GateCheck):
         modes = Modes.of(samples)
         marginal, missing, invented = modes.told_from(columns)
         relations, largest_change = relation_findings(samples)
-        findings = [*marginal, *relations, *broken_rules(samples), *missing, *invented]
+        broken = broken_rules(samples)
+        findings = [*marginal, *relations, *broken, *missing, *invented]
+        findings = [one for one in findings if not _restates(one, broken, samples.described.schema)]
         separation, unexplained = modes.separation()
         return Result(
             findings=findings or unexplained,
@@ -38,3 +40,9 @@ class Fidelity(GateCheck):
             evidence=[chart],
             notes=context.sampling_notes(self.sample_rows),
         )
+
+
+def _restates(finding: Finding, broken: list[Finding], schema: Schema) -> bool:
+    """Where two dates are out of order, the delay between them is out of range too."""
+    delays = [{*schema.derived[name].sources} for name in finding.columns if name in schema.derived]
+    return any({*rule.columns} in delays for rule in broken)
