@@ -13,6 +13,7 @@ import pandas as pd
 from benchmarks.common import DSDIFF, cold_home, print_table
 
 MILLION = 1_000_000
+_ROUNDS = 3
 # A child starts with its parent's peak memory, so the audit is started by a process that holds no data.
 _MEASURED = """
 import os, subprocess, sys
@@ -61,18 +62,22 @@ CASES: dict[str, Callable[[int, Path], object]] = {
 }
 
 
+def _cost(sides: list[Path]) -> list[float]:
+    with cold_home():
+        command = [sys.executable, "-c", _MEASURED, *DSDIFF, "audit", *map(str, sides), "--engines", "segments"]
+        return [*map(float, subprocess.check_output(command).split())]
+
+
 def _rows(cases: list[str], folder: Path) -> Iterator[list[object]]:
-    baseline = 0.0
-    for case in dict.fromkeys(["parquet", *cases]):
-        sides = [folder / f"{seed}.{case}" for seed in (1, 2)]
-        for seed, path in enumerate(sides, 1):
+    """Medians of rounds that each take every case, so that a busy minute does not fall on one of them."""
+    sides = {case: [folder / f"{seed}.{case}" for seed in (1, 2)] for case in ["parquet", *cases]}
+    for case, paths in sides.items():
+        for seed, path in enumerate(paths, 1):
             if not path.exists():
                 CASES[case](seed, path)
-        with cold_home():
-            command = [sys.executable, "-c", _MEASURED, *DSDIFF, "audit", *map(str, sides), "--engines", "segments"]
-            seconds, megabytes = map(float, subprocess.check_output(command).split())
-        baseline = baseline or seconds
-        yield [case, f"{seconds:.1f}", f"{seconds / baseline:.2f}", f"{megabytes:,.0f}"]
+    costs = np.median([[_cost(paths) for paths in sides.values()] for _ in range(_ROUNDS)], axis=0)
+    for case, (seconds, megabytes) in zip(sides, costs, strict=True):
+        yield [case, f"{seconds:.1f}", f"{seconds / costs[0, 0]:.2f}", f"{megabytes:,.0f}"]
 
 
 if __name__ == "__main__":

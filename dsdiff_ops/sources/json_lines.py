@@ -102,7 +102,8 @@ class _Reader:
             )
         except pa.ArrowException:
             return None
-        is_by_line = len(table) in (lines, lines + 1) and not block.startswith("null") and "\nnull" not in block
+        has_no_object = all(cells.null_count for cells in table.columns) and "\nnull" in f"\n{block}"
+        is_by_line = len(table) in (lines, lines + 1) and not has_no_object
         return table if is_by_line and not any(map(_may_be_rounded, table.combine_chunks().columns)) else None
 
 
