@@ -101,6 +101,32 @@ def test_a_withheld_field_does_not_show_through_its_struct(pair):
     assert not any(word in report.page + json.dumps(report.to_dict()) for word in ("zebra", "giraffe"))
 
 
+def test_a_suite_checks_fields_and_sees_only_the_columns_that_arrived(pair):
+    expectations = {
+        "expect_column_values_to_be_between": {"column": "payment.fee", "max_value": 3},
+        "expect_column_values_to_not_be_null": {"column": "vector"},
+        "expect_table_column_count_to_equal": {"value": pair[1].shape[1] + 1},
+    }
+    suite = {"expectations": [{"type": kind, "kwargs": given} for kind, given in expectations.items()]}
+    finding = only(audit(*pair, engines=["segments", "checks"], settings={"checks": {"suite": suite}}))
+    assert finding.current == (pair[1]["payment"].str["fee"] > 3).mean()
+
+
+def test_a_class_that_looks_like_a_list_is_a_class():
+    sides = [orders(ROWS, seed).assign(band="[0, 5]") for seed in (1, 2)]
+    for frame, step in zip(sides, (2, 5), strict=True):
+        frame.loc[::step, "band"] = "[5, 10]"
+    assert only(judge(*sides, target="band")).columns == ["band"]
+
+
+def test_a_field_dates_the_runs_of_one_table(tmp_path):
+    days = [orders(200, day).assign(meta=[{"at": f"2026-03-{day:02}"}] * 200) for day in range(1, 10)]
+    pd.concat(days).to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "m.yaml").write_text("source: t.parquet\ntime: meta.at\nengines: [segments]")
+    report = audit(config=tmp_path / "m.yaml", mlflow=False)
+    assert [dataset.rows for dataset in report.datasets.values()] == [1600, 200]
+
+
 def test_a_list_has_a_length_and_elements(pair):
     reference, current = pair
     renamed = current.assign(tags=[["z" if tag == "a" else tag for tag in tags][::-1] for tags in current["tags"]])

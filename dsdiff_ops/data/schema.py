@@ -70,8 +70,7 @@ class ResolvedSchema:
 
 
 def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: ColumnOptions) -> ResolvedSchema:
-    closed = [*options.ignore, *(name for name, kind in options.kinds.items() if kind not in ("nested", "vector"))]
-    opened = open_sides({side: loaded.frame for side, loaded in sides.items()}, closed)
+    opened = open_sides({side: loaded.frame for side, loaded in sides.items()}, _closed(sides["reference"], options))
     frames = {side: one.frame for side, one in opened.items()}
     labels = {side: f"the {options.terms.of(side)} source ({label})" for side, label in labels.items()}
     # A snapshot from the history lacks what was ignored in its time.
@@ -160,6 +159,14 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
             "Set `kinds` for a column that should be compared."
         )
     return ResolvedSchema(schema, breaks, notes + label_notes, personal)
+
+
+def _closed(reference: Loaded, options: ColumnOptions) -> list[str]:
+    """The columns whose cells stay whole. A class such as "[0, 5]" is no list, nor is a document of JSON a struct."""
+    named = match_names(map(clean_name, filter(None, [*options.roles.values(), options.column])), reference.frame)
+    texts = [name for name in named.values() if stored_type(reference.frame[name]) == "text"]
+    kept = [name for name, kind in options.kinds.items() if kind not in ("nested", "vector")]
+    return [*options.ignore, *kept, *texts]
 
 
 def _is_inside(name: str, structs: Iterable[str], opened: Mapping[Side, Opened]) -> bool:
