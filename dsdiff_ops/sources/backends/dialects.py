@@ -248,7 +248,11 @@ class MySQL(Dialect):
     name, unordered, fence = "mysql", " ORDER BY NULL", None
 
     def hash(self, columns: Sequence[Typed]) -> str:
-        return f"CAST(CONV(LEFT(SHA2({self._joined(self._spelled(columns, 'HEX'))}, 256), 15), 16, 10) AS SIGNED)"
+        """A point holds the bytes of a float. Spelling it as text would take most of the time."""
+        ways = {"float": "ST_ASBINARY(POINT({}, 0))", "binary": "CAST(HEX({}) AS BINARY)"}
+        cells = [f"COALESCE({ways.get(kind, 'CAST({} AS BINARY)').format(sql)}, x'1e')" for sql, kind in columns]
+        joined = _folded(cells, lambda some: f"CONCAT_WS(x'1f', {', '.join(some)})")
+        return f"CAST(CONV(LEFT(SHA2({joined}, 256), 15), 16, 10) AS SIGNED)"
 
     def literal(self, value: Any) -> str:
         """A backslash means one thing or another, as the server's `sql_mode` has it."""

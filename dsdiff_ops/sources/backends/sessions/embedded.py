@@ -1,6 +1,7 @@
 """DuckDB and SQLite, which run in this process."""
 
 import hashlib
+import marshal
 import math
 import re
 import sqlite3
@@ -81,7 +82,8 @@ class SQLite(Session):
 
 
 def _hashed(*values: Any) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=8).digest()) % dialects.HASHES
+    packed = marshal.dumps(values, 2)  # later versions pack equal values in different ways
+    return int.from_bytes(hashlib.blake2b(packed, digest_size=8).digest()) % dialects.HASHES
 
 
 def _bucket(number: int, per_factor: int) -> int:
