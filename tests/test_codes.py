@@ -1,5 +1,7 @@
 """Values that only look like amounts, or like another type: codes, counters, coarser numbers, truth, rare classes."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,9 @@ COUNTERS = {
     "Invoice": lambda count: [f"{'C' * int(one % 50 == 0)}{500_000 + one}" for one in count],
     "doc": lambda count: [f"INV-2026-{one:05}" for one in count],
     "shuffled": lambda count: np.random.default_rng(0).permutation(500_000 + count),
+    "beleg": lambda count: 1 + count,
+    "bill": lambda count: np.random.default_rng(0).permutation([f"B{one:06}" for one in count]),
+    "batch": lambda count: 5_000 + count // 20,
     "flake": lambda count: 1_700_000_000_000_000_000 + count * 4_194_304_777,
 }
 
@@ -68,6 +73,27 @@ def test_a_counter_never_drifts(name):
 def test_an_even_measurement_is_no_counter(name, change):
     reference, current = (frame.assign(**{name: 1_000 + ROWS * 7 % 500}) for frame in calm_pair())
     assert only(judge(reference, current.assign(**{name: change(current[name])}))).columns == [name]
+
+
+AMOUNTS = {
+    "spend_to_date": lambda random: random.lognormal(10, 0.6, len(ROWS)).round(2),
+    "cpu_time_ns": lambda random: random.normal(1.2e9, 1e8, len(ROWS)).round(),
+    "last_order": lambda random: random.lognormal(8, 0.6, len(ROWS)).round(),
+    "delivery_time": lambda random: np.sort(random.integers(1200, 1800, len(ROWS))),
+    "price": lambda random: random.integers(1000, 1800, len(ROWS)),
+}
+
+
+@pytest.mark.parametrize("name", AMOUNTS)
+def test_an_amount_is_neither_a_date_nor_an_id(name):
+    reference, current = (pd.DataFrame({name: AMOUNTS[name](np.random.default_rng(seed))}) for seed in (1, 2))
+    assert judge(reference, current * 2).deciding[0].columns == [name]
+
+
+def test_long_integers_equal_their_decimals():
+    reference, current = (frame.assign(plan=770000000000000001 + ROWS % 3) for frame in calm_pair())
+    report = judge(reference, current.assign(plan=[*map(Decimal, current["plan"].tolist())]))
+    assert (report.verdict, report.compared["plan"]) == ("no_drift", "category")
 
 
 COARSER = {

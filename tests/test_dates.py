@@ -35,6 +35,15 @@ SPELLINGS = {
     "2026-03-09/2026-03-15": "2026-03-09",
     "2026Q3": "2026-07-01",
     "Q2 2026": "2026-04-01",
+    "1Q26": "2026-01-01",
+    "FY26 Q2": "2026-04-01",
+    "W11 2026": "2026-03-09",
+    "MAR26": "2026-03-01",
+    "2026MAR": "2026-03-01",
+    "2026年03月14日": "2026-03-14",
+    "2026-03-14 10": "2026-03-14 10:00",
+    "2026-03-14 11:30:00 +0100 CET": "2026-03-14 10:30",
+    "Sat Mar 14 2026 11:30:00 GMT+0100 (Central European Standard Time)": "2026-03-14 10:30",
     "31DEC9999": "9999-12-31",
     "0001-01-01T00:00:00Z": "0001-01-01",
 }
@@ -78,6 +87,7 @@ def test_an_event_time_in_two_formats_is_refused():
         ("month", 202603, 1),
         ("week", 202611, 9),
         ("at", 1773446400e3, 14),
+        ("d", 202603140000, 14),
     ],
 )
 def test_numbers_that_are_dates(name, number, day):
@@ -103,6 +113,51 @@ def dated(frame, start, days, seed):
     shipped = placed + pd.to_timedelta(random.gamma(2, 1.5, len(frame)), "D").round("s")
     born = placed.normalize() - pd.to_timedelta(random.integers(18 * 365, 80 * 365, len(frame)), "D")
     return frame.assign(placed=placed, shipped=shipped, born=born)
+
+
+def months():
+    return [dated(frame, f"2026-0{month}-01", 28, month) for month, frame in enumerate(calm_pair(900), 1)]
+
+
+def test_dates_in_json_and_periods_in_parquet_are_dates(tmp_path):
+    pair = [frame.drop(columns="born") for frame in months()]
+    for place, frame in enumerate(pair):
+        frame.to_json(tmp_path / f"{place}.jsonl", orient="records", lines=True)
+        frame.assign(billed=frame["placed"].dt.to_period("M")).to_parquet(tmp_path / f"{place}.parquet")
+    for reference, current in (
+        (pair[0], "1.jsonl"),
+        (tmp_path / "0.jsonl", "1.jsonl"),
+        (tmp_path / "0.parquet", "1.parquet"),
+    ):
+        report = judge(reference, tmp_path / current)
+        assert (report.verdict, report.left_out["placed"]) == ("no_drift", "the time column")
+
+
+def test_dates_among_many_zero_dates_and_births_with_two_digits():
+    pair = [frame.assign(born=frame["born"] - pd.DateOffset(years=10)) for frame in months()]
+    pair = [
+        frame.assign(shipped=frame["shipped"].astype(str).mask(frame.index % 3 > 0, "0000-00-00")) for frame in pair
+    ]
+    report = judge(pair[0], pair[1].assign(born=pair[1]["born"].dt.strftime("%d-%b-%y")))
+    assert (report.verdict, "shipped" in report.compared) == ("no_drift", False)
+
+
+@pytest.mark.parametrize(("day", "step"), [("2000-01-01", 3), ("1970-01-01", 1)])
+def test_a_lone_turn_of_a_year_is_a_placeholder_also_in_every_row_of_a_new_month(day, step):
+    reference, current = months()
+    current.loc[::step, "shipped"] = pd.Timestamp(day)
+    finding = only(judge(reference, current))
+    assert finding.columns[0] == "shipped (validity)" and abs(finding.change) == pytest.approx(1 / step)
+
+
+def test_a_count_that_passes_through_excels_days_is_no_date():
+    reference, current = (orders(rows, rows) for rows in (3000, 200))
+    report = judge(
+        reference.assign(date=36_000 - 3000 + reference.index * 1.2),
+        current.assign(date=36_600 + current.index * 1.2),
+        time="date",
+    )
+    assert report.verdict == "no_drift"
 
 
 def sides(how):

@@ -157,10 +157,9 @@ def test_ids_and_timestamps_are_left_out_and_measurements_are_not():
         frame["at"] = pd.date_range(f"2026-0{day + 1}-01", periods=1500, freq="min")
         frame["day"], frame["created"] = f"1{day}/02/2026", 1_770_000_000 + day * 10**6 + np.arange(1500) * 7
         frame["reading"], frame["cents"] = np.sort(RANDOM.normal(size=1500)), RANDOM.integers(10**9, size=1500)
-        frame["tags"], frame["extra"], frame["blob"] = [[day]] * 1500, [{"a": day}] * 1500, bytes([200 + day])
     report = judge(*pair)
     assert report.verdict == "no_drift"
-    assert set(report.left_out) == {"order_id", "n", "token", "at", "day", "created", "tags", "extra", "blob"}
+    assert set(report.left_out) == {"order_id", "n", "token", "at", "day", "created"}
     assert "order_id (an id)" in report.summary
     assert only(judge(*pair, kinds={"n": "number"})).columns == ["n"]
 

@@ -219,6 +219,12 @@ def test_year_and_month_partitions_of_a_table_are_time(tmp_path):
     assert judge(tmp_path / "3", tmp_path / "4").verdict == "no_drift"
 
 
+def test_a_link_to_a_partition_gives_its_live_rows(tmp_path):
+    delta_history(tmp_path / "t")
+    (tmp_path / "link").symlink_to(tmp_path / "t" / "region=north")
+    assert numbers(tmp_path / "link") == [0, 2, 4, 6, 8]
+
+
 def test_int96_in_a_table(tmp_path):
     ends = pa.table({"until": pa.array([datetime(9999, 12, 31), datetime(2026, 1, 1)], pa.timestamp("us", "UTC"))})
     write_deltalake(tmp_path / "t", ends)

@@ -120,6 +120,12 @@ def test_a_file_is_refused_within_the_caps(tmp_path, name):
     assert "limit" in refusal(path, path)
 
 
+def test_the_files_of_a_folder_expand_together(tmp_path):
+    for place in range(40):
+        (tmp_path / f"{place}.csv.gz").write_bytes(gzip.compress(b"a,b\n") + gzip.compress(b"1,2\n" * 10**5) * 200)
+    assert "with the files before it" in refusal(tmp_path, tmp_path)
+
+
 def test_aliases_are_refused_within_the_caps(tmp_path):
     (tmp_path / "m.yaml").write_text(ALIASES)
     assert "aliases" in refusal("--config", tmp_path / "m.yaml")

@@ -1,15 +1,20 @@
 """Structs, lists, vectors and bytes in a cell."""
 
 import json
+from datetime import date
+from decimal import Decimal
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from demo.data import orders
 from dsdiff_ops import audit, backtest, gate
 from dsdiff_ops.cli import main
+from dsdiff_ops.data.reprs import from_repr
 from dsdiff_ops.data.snapshots import as_source, take_snapshot
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.types import NESTED, from_frame
@@ -27,7 +32,7 @@ def table(seed, rows=ROWS):
         payment=[{"fee": fee, "by": {"method": method}} for fee, method in zip(fees.tolist(), methods, strict=True)],
         tags=[random.choice([*"abcdef"], size, replace=False).tolist() for size in random.integers(4, size=rows)],
         vector=list(random.normal(size=(rows, 16))),
-        blob=[b"\xff" + random.bytes(9) for _ in range(rows)],
+        blob=[b"\xff" + random.bytes(40) for _ in range(rows)],
     )
 
 
@@ -143,6 +148,49 @@ def test_lists_of_numbers_and_of_structs(pair):
         frame["item_ids"] = [(10_000 * factor + random.integers(9_000, size=2)).tolist() for _ in range(ROWS)]
         frame["place"] = [[50 + factor + random.normal(), random.normal()] for _ in range(ROWS)]
     assert {one.columns[0] for one in judge(*pair).deciding} == {"lines.price (mean)", "place[0]"}
+
+
+@pytest.mark.parametrize("column", ["vector", "tags"])
+def test_gaps_inside_a_list_count(pair, column):
+    cells = [[None, *cell[1:]] if len(cell) and row % 2 else cell for row, cell in enumerate(pair[1][column])]
+    found = judge(pair[0], pair[1].assign(**{column: cells})).deciding
+    assert any(f"{column} (gaps)" in one.text for one in found) and not any("norm" in one.text for one in found)
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda flag: np.eye(5, dtype=int)[int(flag)].tolist(), "cell["),
+        (lambda flag: [[flag + 0.5, 1.5], [2.5]], "cell ("),
+        (lambda flag: bytes([flag]), "cell"),
+    ],
+    ids=["one-hot", "lists of lists", "a bit"],
+)
+def test_other_cells_are_compared_by_their_content(make, name):
+    sides = [orders(ROWS, step).assign(cell=[make(row % step == 0) for row in range(ROWS)]) for step in (2, 9)]
+    assert name in only(judge(*sides)).text
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (np.array(["a", "it's b"], object), ["a", "it's b"]),
+        (np.array([-1.5e-9, np.nan] * 20), [-1.5e-9, None] * 20),
+        ({"n": np.float64(-1.5), "gap": np.nan, "fee": Decimal("2.5")}, {"n": -1.5, "gap": None, "fee": 2.5}),
+        ([date(2026, 3, 1), pd.Timestamp(2026, 3, 2)], ["2026-03-01", "2026-03-02 00:00:00"]),
+        ("[print(1)]", None),
+        ("[some words]", None),
+    ],
+)
+def test_what_pandas_writes_of_a_cell_is_read_back(cell, value):
+    assert from_repr(str(cell)) == value
+
+
+def test_a_map_that_pandas_loaded_equals_its_file(tmp_path):
+    fees = pa.array([[("card", row / 7)] for row in range(ROWS)], pa.map_(pa.string(), pa.float64()))
+    pq.write_table(pa.table({"fees": fees}), path := tmp_path / "t.parquet")
+    report = judge(pd.read_parquet(path), path)
+    assert (report.verdict, report.compared) == ("no_drift", {"fees.card": "number"})
 
 
 def test_bytes_of_text_are_text(pair):

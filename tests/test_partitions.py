@@ -14,7 +14,7 @@ from demo.data import orders
 from dsdiff_ops import audit
 from dsdiff_ops.model import Source
 from dsdiff_ops.sources.reading import read_source
-from tests.helpers import judge
+from tests.helpers import judge, only
 
 
 def save(frame, folder, name="part-0.parquet"):
@@ -124,3 +124,35 @@ def test_a_monitor_reads_its_own_partitions(tmp_path, kind):
         for path in (tmp_path / "t" / f"dt=2026-03-0{day}").iterdir():
             path.write_bytes(b"damaged")
     assert audit(config=monitor, at="2026-03-05").datasets["current"].rows == 240
+
+
+@pytest.mark.parametrize("undated", [pd.NaT, pd.Timestamp(0)])
+@pytest.mark.parametrize("kind", ["folders", "delta"])
+def test_a_row_without_a_time_goes_by_its_partition(tmp_path, kind, undated):
+    for day in range(1, 11):
+        frame = orders(240, day).assign(placed=pd.date_range(f"2026-03-{day}", periods=240, freq="6min", unit="us"))
+        frame.loc[frame.index % 3 < (day == 10), "placed"] = undated
+        if kind == "delta":
+            write_deltalake(tmp_path / "t", frame.assign(dt=f"2026-03-{day:02}"), mode="append", partition_by=["dt"])
+        else:
+            save(frame, tmp_path / "t" / f"dt=2026-03-{day:02}")
+    (monitor := tmp_path / "daily.yaml").write_text("source: t\ntime: placed\nengines: [segments]")
+    report = audit(config=monitor, at="2026-03-10")
+    assert [dataset.rows for dataset in report.datasets.values()] == [9 * 240, 240]
+    assert "placed" in only(report).columns
+
+
+@pytest.mark.parametrize("folders", [("week=9", "week=10"), ("day=104", "day=105"), ("month=Mar", "month=Apr")])
+def test_other_parts_of_a_year_are_time_too(tmp_path, folders):
+    for seed, folder in enumerate(folders):
+        save(orders(400, seed), tmp_path / f"{seed}" / "year=2026" / folder)
+    assert judge(tmp_path / "0", tmp_path / "1").verdict == "no_drift"
+
+
+def test_a_year_that_is_called_a_category_is_a_feature(tmp_path):
+    for seed, step in enumerate((2, 8)):
+        frame = orders(800, seed)
+        frame.assign(year=np.where(frame.index % step, 2020, 2010)).to_parquet(
+            tmp_path / f"{seed}", partition_cols=["year"]
+        )
+    assert only(judge(tmp_path / "0", tmp_path / "1", kinds={"year": "category"})).columns == ["year"]

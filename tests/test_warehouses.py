@@ -1,4 +1,4 @@
-"""The warehouses that cannot be run here. Their drivers are stood in for by DuckDB, which runs their SQL translated."""
+"""Warehouses without a server. Their drivers are stood in for by DuckDB, which runs their SQL translated."""
 
 import json
 import re

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -13,33 +14,24 @@ from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Column, Kind, Side
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.sources.date_numbers import seconds_in
-from dsdiff_ops.sources.dates import read_as, readings, shared_format, to_seconds
+from dsdiff_ops.sources.dates import is_placeholder, read_as, readings, shared_format, to_seconds
 from dsdiff_ops.sources.types import match_names, stored_type
 
 PROBED_ROWS = 5_000
 _PLAIN_NUMBERS = "numbers"  # in place of a date format
 _OF_THE_ROW = re.compile(r"(?i)event|time|creat|occur|placed|order|trans|^(date|day|ds|dt|ts)$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)birth|born|dob|expir|due|since|sign_?up|until|valid|ship|deliver|updat|modif")
-_NEVER_THE_ROWS = re.compile(r"(?i)birth|born|dob|expir|until|valid_?to")
+_OF_A_BIRTH = re.compile(r"(?i)birth|born|dob")
+_NEVER_THE_ROWS = re.compile(rf"{_OF_A_BIRTH.pattern}|expir|until|valid_?to")
 _OF_THE_LOAD = re.compile(r"(?i)load|ingest|export|snapshot|etl|batch")
 _YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
 _MOST_PLACEHOLDERS = 0.2
 _LONGEST_LONE_WINDOW = 35 * DAY
-# Where Unix (east and west of Greenwich), SAS, Excel and SQL Server begin to count, and the last day before 2100.
-_PLACEHOLDERS = np.array(
-    ["1970-01-01", "1969-12-31", "1960-01-01", "1900-01-01", "1899-12-31", "1899-12-30", "2099-12-31"], "datetime64[D]"
-).astype(float)
-_YEAR_1800, _YEAR_2100 = -5_364_662_400, 4_102_444_800
-
-
-def is_placeholder(seconds: np.ndarray) -> np.ndarray:
-    """What systems write for a date that is unknown, or has not come yet."""
-    return np.isin(np.floor(seconds / DAY), _PLACEHOLDERS) | (seconds < _YEAR_1800) | (seconds >= _YEAR_2100)
 
 
 def event_rank(name: str) -> tuple[bool, bool, bool]:
     """The lowest is the likeliest name for the time at which a row happened."""
-    return bool(_OF_THE_LOAD.search(name)), bool(_OF_SOMETHING_ELSE.search(name)), not _OF_THE_ROW.search(name)
+    return bool(_OF_SOMETHING_ELSE.search(name)), bool(_OF_THE_LOAD.search(name)), not _OF_THE_ROW.search(name)
 
 
 @dataclass(frozen=True)
@@ -63,7 +55,10 @@ class Clock:
             return cls.of(cells, column.name, None)
         found = (column.date_format and readings(cells, column.date_format)) or readings(cells)
         first, *others = [*found.values()] or [read_as(cells, column.date_format or "ISO8601")]
-        return cls(to_seconds(first).to_numpy(), True, any(not other.equals(first) for other in others))
+        is_ambiguous = any(not other.equals(first) for other in others)
+        if _OF_A_BIRTH.search(column.name) and "%y" in next(iter(found), ""):  # 14-MAR-45 is not still to come
+            first = first.mask(first.dt.year > datetime.now(UTC).year, first - pd.DateOffset(years=100))
+        return cls(to_seconds(first).to_numpy(), True, is_ambiguous)
 
     @property
     def real_times(self) -> np.ndarray:
@@ -146,11 +141,19 @@ def find_event_time(
         if not len(now.known) or (before and now.covers(before[0])):
             continue
         usual = (before or [now])[0]
-        if _NEVER_THE_ROWS.search(name) or (usual.is_dated and is_placeholder(usual.known).mean() > _MOST_PLACEHOLDERS):
+        is_open_ended = usual.is_dated and is_placeholder(usual.known).mean() > _MOST_PLACEHOLDERS
+        if _NEVER_THE_ROWS.search(name) or is_open_ended or np.isnan(now.real_times).all():
             continue
         if not before and is_window and (_OF_SOMETHING_ELSE.search(name) or np.ptp(now.span) > _LONGEST_LONE_WINDOW):
             continue
         is_blurred = bool(before) and now.overlap(before[0]) > 0.25
-        rank = (is_blurred, not now.is_dated, *event_rank(name), sides[0].hasnans, -sides[0].nunique(), name)
+        rank = (
+            is_blurred,
+            not now.is_dated,
+            *event_rank(name),
+            np.isnan(now.real_times).any(),
+            -sides[0].nunique(),
+            name,
+        )
         ranked.append((rank, EventTime(name, spelling)))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else EventTime(note=note)

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.data.clock import Clock, is_placeholder
-from dsdiff_ops.data.nested import dimensions, elements, lengths, matrix
+from dsdiff_ops.data.clock import Clock
+from dsdiff_ops.data.nested import dimensions, elements, gaps, lengths, matrix
 from dsdiff_ops.model import Column
 from dsdiff_ops.model.series import DAY, HOUR
-from dsdiff_ops.sources.dates import from_seconds
+from dsdiff_ops.sources.dates import from_seconds, is_placeholder
 from dsdiff_ops.sources.types import TEXT, as_text, stored_type
 
 VALID, NO_DATE = "valid", "not a date"
@@ -47,6 +47,8 @@ def derive(column: Column, own: Parent, anchor: Parent | None = None) -> pd.Seri
             found = validity(own.cells, own.dates.times)
         case "length":
             found = lengths(own.cells)
+        case "gaps":
+            found = gaps(own.cells)
         case "norm":
             found = _norms(own.cells)
         case "mean":
@@ -87,11 +89,13 @@ def _elapsed(own: np.ndarray, anchor: np.ndarray, measure: str) -> np.ndarray:
 
 
 def _norms(vectors: pd.Series) -> pd.Series:
-    """To two digits, or unit vectors would differ by the precision in which they were saved. NaN counts as 0."""
+    """To two digits, or unit vectors would differ by the precision in which they were saved.
+
+    A vector with gaps takes its neighbour's, so that those are one finding."""
     size = dimensions(vectors) if stored_type(vectors) == "nested" else 0
     parts = (vectors.iloc[start : start + _ROWS_AT_ONCE] for start in range(0, len(vectors), _ROWS_AT_ONCE))
     norms = np.concatenate([np.linalg.norm(matrix(part, size), axis=1) for part in parts]).astype(float)
-    return _to_digits(pd.Series(np.nan_to_num(norms, posinf=np.inf), vectors.index), 2).where(lengths(vectors) == size)
+    return _to_digits(pd.Series(norms, vectors.index).ffill().bfill(), 2).where(lengths(vectors) == size)
 
 
 def _to_digits(numbers: pd.Series, digits: int) -> pd.Series:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dsdiff_ops.data.clock import Clock, event_rank
 from dsdiff_ops.data.kinds import infer_kind
-from dsdiff_ops.data.nested import dimensions, elements, objects
+from dsdiff_ops.data.nested import dimensions, elements, gaps, objects
 from dsdiff_ops.data.pairing import Pair
 from dsdiff_ops.model import SIDES, Column, Kind, Schema, Side, wording
 from dsdiff_ops.model.redact import EMAIL
@@ -54,6 +54,11 @@ def derived_columns(
         elif dates := _dates(schema.columns[name], pair):
             found.append(_derived(name, "validity", "category"))
             clocks[name] = dates
+    found += [
+        _derived(name, "gaps", "number")
+        for name, pair in probes.items()
+        if schema.columns[name].kind != "time" and any((gaps(cells) > 0).any() for cells in pair.values())
+    ]
     found += _against_the_event({name: own for name, own in clocks.items() if not own.is_ambiguous}, schema.time)
     return {column.name: column for column in found if column.name not in schema.columns}
 

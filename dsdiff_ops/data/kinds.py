@@ -7,7 +7,7 @@ import pandas as pd
 
 from dsdiff_ops.data.nested import is_vector
 from dsdiff_ops.model import Kind
-from dsdiff_ops.sources.date_numbers import TIME_NAME, counts_days, seconds_in
+from dsdiff_ops.sources.date_numbers import counts_days, names_a_time, names_an_amount, seconds_in
 from dsdiff_ops.sources.dates import hours_of_day, looks_like_dates
 from dsdiff_ops.sources.numbers import has_codes, is_missing_word, parse_plain
 from dsdiff_ops.sources.types import TEXT, stored_type
@@ -42,6 +42,7 @@ _PREFIXED = r"^\D{0,10}(?:20\d\d[-/])?(\d+)$"  # INV-2026-00017
 _EXACT_AS_FLOAT = 2**53
 _FEWEST_TIMES_OF_DAY = 13  # fewer are slots, and read better as categories
 _MOST_CLASSES = 10
+_FEWEST_COUNTED = 20
 _MOST_NAMED_CODES = 100  # store_id with 40 values is a category; customer_id with thousands is not
 
 
@@ -59,7 +60,7 @@ def infer_kind(name: str, values: pd.Series) -> Kind:
 
 def tells_time(name: str, values: pd.Series) -> bool:
     """The first tests spare a wide table the full one."""
-    stored, is_named = stored_type(values), bool(TIME_NAME.search(name))
+    stored, is_named = stored_type(values), names_a_time(name)
     if stored == "number" and not is_named:
         return seconds_in(values.dropna().to_numpy(dtype=float), name) is not None
     if stored == "text" and not is_named:
@@ -140,15 +141,23 @@ def _counts_up(numbers: np.ndarray) -> bool:
     return len(np.unique(numbers)) > len(moves) / 2 and _is_even(numbers)  # and never start again
 
 
-def has_counted_on(before: pd.Series, now: pd.Series) -> bool:
+def _is_measurement(name: str) -> bool:
+    return names_an_amount(name) or names_a_time(name)
+
+
+def has_counted_on(name: str, before: pd.Series, now: pd.Series) -> bool:
     """A counter in any order: many whole numbers at an even pace, of which the current ones come after the others."""
-    if before.dtype != "Int64" or now.dtype != "Int64" or not now.count() or not before.count() or before.min() < 1_000:
+    if _is_measurement(name) or not (before.dtype == now.dtype in ("Int64", TEXT)):
         return False
-    if not (now.dropna() > before.max()).mean() > 0.95 or min(before.nunique(), now.nunique()) <= _MOST_NAMED_CODES:
+    sides = [_digits_of(one.dropna()) if one.dtype == TEXT else one.dropna().to_numpy(float) for one in (before, now)]
+    distinct = [np.unique(side) for side in sides]
+    if min(map(len, distinct)) < _FEWEST_COUNTED or not (sides[1] > sides[0].max()).mean() > 0.95:
         return False
-    sides = [side.dropna().to_numpy(dtype=float) for side in (before, now)]
-    paces = [np.median(np.diff(np.unique(side))) for side in sides]
-    return all(map(_is_even, sides)) and max(paces) < 3 * min(paces)
+    paces = [np.median(np.diff(side)) for side in distinct]
+    # Few or small numbers must carry on just where the others ended.
+    is_next = distinct[1][0] - distinct[0][-1] <= max(paces)
+    is_large = distinct[0][0] >= 1_000 and min(map(len, distinct)) > _MOST_NAMED_CODES
+    return bool((is_next or is_large) and all(map(_is_even, sides)) and max(paces) < 3 * min(paces))
 
 
 def _is_even(numbers: np.ndarray, within: float = 0.1) -> bool:
@@ -183,7 +192,10 @@ def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
     if values.dtype == "Int64" and _has_long_integers(values):
         return _kind_of_text(name, values.astype(TEXT))
     is_large = np.median(numbers) >= 1_000  # a count of orders, or a floor's number, is not
-    if is_large and ((not _ID_NAME.search(name) and _is_named_id(name, distinct, 0)) or _counts_up(numbers)):
+    # A name such as last_order may be that of a number or of a sum, but only the number fills its range evenly.
+    is_named = not _ID_NAME.search(name) and _is_named_id(name, distinct, 0)
+    is_named = is_named and (bool(_NUMBERED.search(name)) or _is_even(numbers, 0.25))
+    if is_large and not _is_measurement(name) and (is_named or _counts_up(numbers)):
         return "id"
     if distinct < 0.99 * len(values) or len(values) < 20:
         return "number"
@@ -194,7 +206,7 @@ def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
 
 def _is_clock(name: str, numbers: np.ndarray) -> bool:
     """One without dates only ever advances. So does any measurement in a file that is sorted by it."""
-    if not (TIME_NAME.search(name) and _CLOCK_NAME.fullmatch(name)):
+    if not (names_a_time(name) and _CLOCK_NAME.fullmatch(name)):
         return False
     steps = np.diff(numbers)
     advances = np.sum(steps > 0) >= 20 and np.sum(steps < 0) <= 0.02 * np.sum(steps > 0)

@@ -1,7 +1,5 @@
 """What a cell can hold besides one value: bytes of text, the fields of a struct, a list, or a vector."""
 
-import ast
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dsdiff_ops.data.reprs import from_repr
+from dsdiff_ops.errors import InputError
 from dsdiff_ops.model.redact import EMAIL
+from dsdiff_ops.sources.documents import load_json
 from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, clean_name, is_number_list, tidy_text, to_stored
 
 Path = Sequence[str | int]
@@ -25,9 +26,9 @@ _MOST_FIELDS = 500  # of one column
 _DEEPEST = 10
 _LONGEST_TUPLE = 3  # such as a latitude and a longitude; a longer list of fractions is an embedding
 _SHORTEST_WHOLE_VECTOR = 32  # quantised embeddings are whole numbers, and so are short lists of codes
+_LONGEST_KEY = 32  # bytes: a flag, a UUID or a digest
 _PLAIN, _NESTED = (str, int, float), (list, dict)
 _BRACKETED = r"(?s)\[.*\]|\{.*\}"
-_SPACED_NUMBERS = re.compile(r"\[[-+\d.e\s]*\]")  # as NumPy prints an array
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
 
 
@@ -37,9 +38,11 @@ def _probe(values: pd.Series) -> pd.Series:
 
 
 def unpacked(values: pd.Series) -> pd.Series:
-    """Bytes of text as text, and text that spells lists or dicts as those. Any other column is returned itself."""
+    """Bytes of text as text, short ones as digits, and text that spells lists or dicts as those. Or else the column."""
     if values.dtype == BYTES and _are_text(_probe(values)):
         values = tidy_text(values.astype(object).map(lambda cell: cell.decode(errors="replace"), "ignore").astype(TEXT))
+    elif values.dtype == BYTES and lengths(_probe(values)).max() <= _LONGEST_KEY:
+        return values.astype(object).map(lambda cell: f"0x{cell.hex()}", "ignore").astype(TEXT)
     if values.dtype not in (TEXT, NESTED) or (probe := _probe(values).astype(TEXT)).empty:
         return values
     if values.dtype == NESTED:  # databases, and snapshots of format 1, keep vectors as JSON too
@@ -58,13 +61,13 @@ def _are_text(cells: pd.Series) -> bool:
 
 def _parsed(text: str) -> Any:
     """JSON, or what pandas writes to CSV for a list, a dict or an array. None for anything else."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return cell if isinstance(cell := parse(text), _NESTED) else None
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if _SPACED_NUMBERS.fullmatch(text):
-                text = re.sub(r"(?<=[\d.])\s+", ",", text)
-    return None
+    try:
+        cell = load_json(text, "A cell")
+    except InputError:  # too deep to be worth opening
+        return None
+    except ValueError:
+        cell = from_repr(text)
+    return cell if isinstance(cell, _NESTED) else None
 
 
 def objects(values: pd.Series) -> list[Any]:
@@ -118,9 +121,9 @@ def _paths(cells: list[Any], above: tuple[str | int, ...]) -> Iterator[tuple[tup
     lists = [cell for cell in cells if isinstance(cell, list)]
     elements = [one for cell in lists for one in cell]
     structs = [one for one in (*cells, *elements) if isinstance(one, dict)]
-    is_tuple = len({*map(len, lists)}) == 1 and 1 < len(lists[0]) <= _LONGEST_TUPLE
-    if is_tuple and any(isinstance(one, float) for one in elements):
-        yield from (((*above, place), True) for place in range(len(lists[0])))
+    kinds, size = {*map(type, elements)} - {type(None)}, len(lists[0]) if len({*map(len, lists)}) == 1 else 0
+    longest = _SHORTEST_WHOLE_VECTOR - 1 if kinds == {int} else _LONGEST_TUPLE * (float in kinds)
+    yield from (((*above, place), True) for place in range(size * (1 < size <= longest)))
     for key, count in Counter(key for one in structs for key in one).items() if len(above) < _DEEPEST else ():
         is_common = count >= max(_RAREST_KEY * len(structs), min(10, len(structs)))
         if isinstance(key, str) and is_common and not EMAIL.search(key):
@@ -136,10 +139,27 @@ def lengths(values: pd.Series) -> pd.Series:
     return pd.Series([np.nan if cell is None else len(cell) for cell in objects(values)], values.index, float)
 
 
+def _flat(cell: Any) -> list[Any]:
+    """The elements of a list, and of the lists in it."""
+    if not isinstance(cell, list):
+        return []
+    return [part for one in cell for part in (_flat(one) if isinstance(one, list) else [one])]
+
+
+def gaps(values: pd.Series) -> pd.Series:
+    """How many elements of each list are null, NaN or empty."""
+    if is_number_list(values):
+        cells = pa.table({"cells": values})["cells"].combine_chunks()
+        rows = pc.list_parent_indices(cells).filter(pc.is_null(pc.list_flatten(cells), nan_is_null=True))
+        counts = np.bincount(rows.to_numpy(), minlength=len(values))
+    else:
+        counts = np.array([sum(one in (None, "") or one != one for one in _flat(cell)) for cell in objects(values)])
+    return pd.Series(counts, values.index, float).where(values.notna())
+
+
 def elements(values: pd.Series) -> pd.Series:
     """Those that are plain values, each under the index of its row."""
-    lists = (cell if isinstance(cell, list) else () for cell in objects(values))
-    plain = [[one for one in cell if isinstance(one, _PLAIN)] for cell in lists]
+    plain = [[one for one in _flat(cell) if isinstance(one, _PLAIN)] for cell in objects(values)]
     return _stored([one for cell in plain for one in cell], values.index.repeat([*map(len, plain)])).dropna()
 
 

@@ -94,6 +94,7 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
     _check_roles(assigned, shared, ignored, labels["current"])
 
     typed = {side: loaded.typed for side, loaded in sides.items()}
+    has_dates = {side: loaded.typed and loaded.has_date_type for side, loaded in sides.items()}
     role_of = {name: role for role, name in assigned}
     watched = match_names(map(clean_name, options.watched), known).values()
     columns, breaks, notes, personal, pairs = {}, [], [], [], {}
@@ -115,7 +116,8 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
             column = column.but(left_out=column.left_out or "watched, and not compared")
         elif options.column is not None and name not in role_of:
             column = _beside_content(column, options, is_index=name in sides["reference"].index_columns)
-        if name in shared and not column.as_truth and (change := type_change(name, column.kind, pair, typed)):
+        declared = has_dates if column.kind == "time" else typed
+        if name in shared and not column.as_truth and (change := type_change(name, column.kind, pair, declared)):
             breaks.append(change)
             if not column.left_out and not _comparable(column, pair, typed):
                 column = column.but(left_out="its type changed")
@@ -225,7 +227,7 @@ def _resolve_column(
     if wished is None and role not in by_role and spell_truth_differently(pair, typed):
         return Column(name=name, kind="category", left_out=_ROLE_REASONS.get(role or ""), names=names, as_truth=True)
     kind = by_role.get(role) or wished or (target_kind(values) if labels else infer_kind(name, values))
-    if not wished and not role and kind != "time" and len(pair) == 2 and has_counted_on(*pair.values()):
+    if not wished and not role and kind != "time" and len(pair) == 2 and has_counted_on(name, *pair.values()):
         kind = "id"
     if kind == "number" and not wished and ((is_code and not labels) or _gained_letters(pair, typed)):
         kind = "category"

@@ -14,7 +14,7 @@ WATCHED: tuple[Kind, ...] = ("id", "time", "text", "vector", "nested")  # their 
 UNCOUNTED: tuple[Kind, ...] = ("time", "vector", "nested")  # one value in many rows is no fault of theirs
 
 
-Measure = Literal["validity", "hours after", "days after", "years before", "length", "norm", "mean", "has"]
+Measure = Literal["validity", "hours after", "days after", "years before", "length", "gaps", "norm", "mean", "has"]
 
 
 class Column(Data):

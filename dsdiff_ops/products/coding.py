@@ -112,6 +112,6 @@ def _code_categories(sides: list[pd.Series]) -> tuple[np.ndarray, list[Any], Axi
     rarest = max(_RAREST_LEVEL, 8 / min(map(len, sides))) if len(ranked) > _FEW_LEVELS else 0
     levels = [level for level, share in ranked[:_MOST_LEVELS] if share >= rarest]
     size = max(1, len(levels) + (len(ranked) > len(levels)))
-    known = np.concatenate([side.cat.set_categories(levels).cat.codes for side in sides])
+    known = np.concatenate([side.cat.set_categories(pd.Index(levels, dtype=object)).cat.codes for side in sides])
     missing = np.concatenate([side.isna() for side in sides])
     return np.where(missing, size, np.where(known < 0, len(levels), known)), levels, category_axis(size, len(ranked))

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _LONGEST_PAST = 400 * DAY  # a year, and some weeks to either side of this one's place in it
 _FEWEST_PAST = 16  # windows, however long they are
 _WEEKS_ASKED = 4
-_YEAR_2099 = datetime(2099, 1, 1, tzinfo=UTC).timestamp()
 
 
 def is_usually_empty(period: Period, times: np.ndarray) -> bool:
@@ -151,13 +150,17 @@ class OneTable:
         """If these partitions hold rows from before or after their dates, others hold rows of theirs."""
         if loaded.covered is None or not np.isfinite(loaded.covered).all():
             return
-        times, (first, last) = self.clock(loaded).known, loaded.covered
-        times = times[(times > DAY) & (times < _YEAR_2099)]  # others are placeholders
+        times, (first, last) = self.clock(loaded).real_times, loaded.covered
+        times = times[np.isfinite(times)]
         self._late = max(self._late, float(first - times.min(initial=first)))
         self._early = max(self._early, float(np.floor(times.max(initial=last - 1)) + 1 - last))
 
     def _within(self, loaded: Loaded, start: float, end: float) -> Loaded | None:
-        times = self.clock(loaded).times
+        from dsdiff_ops.data.clock import Clock
+
+        times = self.clock(loaded).real_times
+        if loaded.load_date and np.isnan(times).any():  # a row without a time of its own goes by its partition's
+            times = np.where(np.isnan(times), Clock.of(loaded.frame[loaded.load_date], "date", None).times, times)
         inside = (times >= start) & (times < end)
         if inside.all() or not inside.any():
             return loaded if inside.any() else None

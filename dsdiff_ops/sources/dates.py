@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.model.series import DAY
 from dsdiff_ops.sources.numbers import is_missing_word
 from dsdiff_ops.sources.types import TEXT, stored_type
 
@@ -22,6 +23,7 @@ _DAY_FORMATS = [
     *(mark.join(["%d", "%b", year]) for mark in ("-", " ", "/", "") for year in ("%Y", "%y")),
     *("%b %d %Y", "%b-%d-%Y"),
     *("%Y-%m", "%Y/%m", "%YM%m", "%m/%Y", "%m-%Y", "%b-%y", "%b-%Y", "%b %Y", "%b%Y", "%Y %b", "%Y-%b"),
+    *("%b%y", "%Y%b"),
 ]
 # Spellings that strptime has no directive for.
 _RESPELLINGS = [
@@ -31,21 +33,47 @@ _RESPELLINGS = [
         r"(?<=[a-z]{3})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?(?![a-z])": "",
         r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$": r"\1",
         r"^(\d{4})[- ]?W(\d\d?)$": r"\1-W\2-1",
+        r"^W(\d\d?)[- /](\d{4})$": r"\2-W\1-1",
+        r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]$": r"\1-\2-\3",
+        r"^([1-4])Q ?(?:20)?(\d\d)$": r"20\2Q\1",
+        r"^FY ?(?:20)?(\d\d)[- ]?Q([1-4])$": r"20\1Q\2",
         r"^Q([1-4])[- /]?(\d{4})$": r"\2Q\1",
         r"^Q([1-4])[- ](\d\d)$": r"20\2Q\1",
     }.items()
 ]
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
 _VERSION = re.compile(r"(\d\.\d\d?|\d\d\.\d)\.\d\d")
-_SHAPE = r"(?i)\d[-/.]\d|\d{4}.?[QWM]\d|^Q[1-4]|\d{8}T\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_LONGEST = 60
+_SHAPE = r"(?i)\d[-/.]\d|\d{4}.?[QWM]\d|^(?:Q[1-4]|[1-4]Q|W\d|FY)|\d{8}T\d|\d[年년]|"
+_SHAPE += "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_LONGEST = 100
 _OF_THE_DAY = r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?"
 _ZONE = r"(?P<zone>[A-Z]+/[A-Z_/]+|[A-Z]{1,4})?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
-_MOMENT = rf"(?i)^(?P<day>.*?)(?:[T ,:]+{_OF_THE_DAY}{_ZONE}(?P<year> \d{{4}})?)?$"
+_ZONE_AGAIN = r"(?: [A-Z]{3,5}| \([\w ]+\))?"  # as Go and JavaScript name it after its offset
+_MOMENT = rf"(?i)^(?P<day>.*?)(?:[T ,:]+{_OF_THE_DAY}{_ZONE}{_ZONE_AGAIN}(?P<year> \d{{4}})?)?$"
 # Hours east of UTC. Any other abbreviation, such as IST, names several zones, and is read as none.
 _ZONES = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "BST": 1, "JST": 9, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7}
+# Where Unix (east and west of Greenwich), SAS, Excel and SQL Server begin to count, and the last day before 2100.
+_PLACEHOLDERS = np.array(
+    ["1970-01-01", "1969-12-31", "1960-01-01", "1900-01-01", "1899-12-31", "1899-12-30", "2099-12-31"], "datetime64[D]"
+).astype(float)
+_YEAR_1800, _YEAR_2100 = -5_364_662_400, 4_102_444_800
+_FAR = 5 * 365  # days
+_MANY_DAYS = 10
 _PROBED_CELLS, _PROBED_DAYS = 500, 40
 _REMEDY = "Set the read option `date_format`, for example '%d/%m/%Y'."
+
+
+def is_placeholder(seconds: np.ndarray) -> np.ndarray:
+    """What systems write for a date that is unknown, or has not come yet: a known day, or a lone turn of a year."""
+    days = np.floor(seconds / DAY)
+    is_known = np.isin(days, _PLACEHOLDERS) | (seconds < _YEAR_1800) | (seconds >= _YEAR_2100)
+    distinct = pd.unique(days[~is_known & np.isfinite(days)])
+    dates = pd.DatetimeIndex(distinct.astype("datetime64[D]"))
+    is_turn = dates.is_year_start | dates.is_year_end
+    if is_turn.all():
+        return is_known
+    is_far = (distinct < distinct[~is_turn].min() - _FAR) | (distinct > distinct[~is_turn].max() + _FAR)
+    return is_known | np.isin(days, distinct[is_far])
 
 
 @lru_cache(maxsize=100_000)
@@ -138,7 +166,7 @@ def _likely_formats(text: pd.Series) -> list[str]:
     parts = _parts(probe, _MOMENT)
     days = (parts["day"] + parts["year"]).dropna().unique()[:_PROBED_DAYS]
     found = [one for one in _DAY_FORMATS if not all(np.isnat(read_day(day, one)) for day in days)]
-    return found or [_ISO] * bool(probe.str.match(r"\d{8}T\d{4}").any())
+    return found or [_ISO] * bool(probe.str.match(r"\d{8}T\d{4}|\d{4}-\d\d-\d\d[T ]\d\d$").any())
 
 
 def readings(values: pd.Series, date_format: str | None = None) -> dict[str, pd.Series]:
@@ -148,7 +176,11 @@ def readings(values: pd.Series, date_format: str | None = None) -> dict[str, pd.
     formats = [date_format] if date_format else _likely_formats(text.dropna())
     found = {one: read_as(text, one) for one in formats}
     best = max((reading.count() for reading in found.values()), default=0)
-    return {one: own for one, own in found.items() if own.count() == best} if best > text.count() / 2 else {}
+    found = {one: own for one, own in found.items() if own.count() == best}
+    if best > text.count() / 2:
+        return found
+    # Most cells may be one stand-in, such as 0000-00-00.
+    return {one: own for one, own in found.items() if text[own.isna()].nunique() <= 2 < _MANY_DAYS < own.nunique()}
 
 
 def shared_format(sides: list[pd.Series]) -> str | None:

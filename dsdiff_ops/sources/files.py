@@ -1,5 +1,6 @@
 """Read a source that is files: in full if it is small, and else through a snapshot's copy."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -26,6 +27,7 @@ from dsdiff_ops.sources.parquet_files import parquet_piece
 from dsdiff_ops.sources.partitions import LOAD_DATE, folder_partitions, within
 from dsdiff_ops.sources.pieces import Piece, common_schema, from_table, tables_of, units_of, without_columns
 from dsdiff_ops.sources.spool import Spool
+from dsdiff_ops.sources.text_streams import try_unpacking
 from dsdiff_ops.sources.types import ignored_among
 from dsdiff_ops.sources.untyped import untyped_pieces
 
@@ -90,11 +92,13 @@ def _described(loaded: Loaded, found: Found, ignored: list[str]) -> Loaded:
     return replace(
         loaded,
         typed=all(piece.typed for piece in found.pieces),
+        has_date_type=all(piece.has_date_type for piece in found.pieces),
         notes=loaded.notes + notes,
         units=units_of(found.pieces),
         index_columns=[*dict.fromkeys([*loaded.index_columns, *optional])],
         path_columns=[name for name in partitions.spelled if name in loaded.frame],
         ignored=[*dict.fromkeys([*ignored, *partitions.folded])],
+        load_date=next((name for name in (LOAD_DATE, *partitions.dated) if name in optional), None),
         covered=found.covered,
     )
 
@@ -104,8 +108,9 @@ def _find(source: Source, side: str, credentials: Mapping[str, Any], label: str,
         return _with_rows(from_catalog(source, credentials, label))
     fs, root = file_system(source, credentials, label)
     fs.invalidate_cache()
-    if table := table_around(fs, root, label):
-        return _with_rows(from_folder(fs, table, root, source, label))
+    for place in dict.fromkeys([root, os.path.realpath(root) if "file" in fs.protocol else root]):  # or a link into one
+        if table := table_around(fs, place, label):
+            return _with_rows(from_folder(fs, table, place, source, label))
     base, (files, strays) = base_of(fs, root), table_files(fs, root, source, side, label)
     if table := table_below(fs, base, files, label):
         return _with_rows(from_folder(fs, table, root, source, label))
@@ -129,7 +134,7 @@ def _plain_files(
     reading: ExitStack,
 ) -> Found:
     finished = committed(fs, base, files)
-    partitions = folder_partitions(fs, base, [file.path for file in finished])
+    partitions = folder_partitions(fs, base, [file.path for file in finished], source.text_columns)
     places, covered = (source.stretch and within(partitions.spans, source.stretch)) or ([*range(len(finished))], None)
     chosen = [finished[place] for place in places]
     folders = {file.path.rpartition("/")[0] for file in chosen}
@@ -160,6 +165,7 @@ def _pieces(fs: fsspec.AbstractFileSystem, files: list[File], source: Source, sp
             f"{unknown.label} is of an unknown type. Name it .csv, .parquet, .jsonl or .xlsx, or set the read option "
             "`format`."
         )
+    try_unpacking(fs, files)
     parquet = [file for file in files if file.format == "parquet"]
     with ThreadPoolExecutor(1 if "file" in fs.protocol else _REQUESTS_AT_ONCE) as pool:
         pieces = dict(zip(parquet, pool.map(partial(parquet_piece, fs), parquet), strict=True))

@@ -37,7 +37,7 @@ def json_pieces(
     reader, blocks = _Reader(spool), list[list[Piece]]()
     for file in files:
         known = {*reader.names}
-        with reading_as("jsonl", file.label, options.encoding), unpacked(fs, file) as content:
+        with reading_as("jsonl", file.label, options.encoding), unpacked(fs, file, spool.unpacking) as content:
             tables = reader.tables(Lines(content, file.label, options.encoding), file.label)
             blocks.append([piece_of(table, file.label, spool.keep(table)) for table in tables])
         own = {one.name for block in blocks[-1] for one in block.schema if one.type != pa.null()}
@@ -49,7 +49,7 @@ def json_pieces(
     def piece(label: str, own: list[Piece]) -> Piece:
         rows = sum(block.rows for block in own)
         expanded = max(sum(block.expanded for block in own), rows * len(schema) * CELL_BYTES)
-        return Piece(label, schema, rows, expanded, lambda: tables_of(own, schema))
+        return Piece(label, schema, rows, expanded, lambda: tables_of(own, schema), has_date_type=False)
 
     return [piece(file.label, own) for file, own in zip(files, blocks, strict=True)]
 

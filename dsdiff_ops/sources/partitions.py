@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from calendar import month_abbr, month_name
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ _NULLS = ("__HIVE_DEFAULT_PARTITION__", "")
 _UNITS = ["year|yyyy|yr|y", "month|mon|mm|m", "day|dd|d", "hour|hr|hh|h", "minute|min|mi"]
 _UNIT_NAMES = [re.compile(rf"(?i)(?:.*_)?(?:{names})") for names in _UNITS]
 _YEAR_OF_THE_LOAD = re.compile(r"(?i)(?:(?:p|part\w*|load\w*|ingest\w*|event)?_)?(?:year|yyyy|yr)")
+_OF_A_YEAR = re.compile(r"(?i)(iso_?)?(week|wk)|quarter|qtr|day|doy|day_?of_?year")
+_MONTHS = {name.lower(): str(number) for names in (month_abbr, month_name) for number, name in enumerate(names)}
 _DATE_NAME = re.compile(r"(?i)date|day|time|hour|month|ym|period|partition|(^|_)(dt|ds|ts|pt|p)$")
 _ISO = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d)(?:[-T _](\d\d)(?::(\d\d)(?::00(?:\.0+)?)?(?:Z|\+00:00)?)?)?)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)[_.]?(\d\d)(?:[_.]?(\d\d)(?:[-T_]?(\d\d)(\d\d)?)?)?")
@@ -55,7 +58,9 @@ def keys_in(folders: Iterable[str]) -> Keys:
     return {unquote(key): None if value in _NULLS else unquote(value) for key, sign, value in pairs if key and sign}
 
 
-def folder_partitions(fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[str]) -> Partitions:
+def folder_partitions(
+    fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[str], features: Sequence[str] = ()
+) -> Partitions:
     """Keys below `base`, and those that it ends in. One further up, as in /runs/id=7/orders/, is not the table's."""
     if is_web(fs):
         return Partitions(spans=[None] * len(paths))
@@ -65,7 +70,7 @@ def folder_partitions(fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[
         with suppress(OSError):  # they settle the type: store=123 is text beside store=007
             siblings += [keys_in([posixpath.basename(one.rstrip("/"))]) for one in fs.ls(folder, detail=False)]
     keys = [above | keys_in(path.removeprefix(base).split("/")[:-1]) for path in paths]
-    partitions = dated_partitions(keys)
+    partitions = dated_partitions(keys, features)
     for name in dict.fromkeys(name for one in keys for name in one):
         if name not in (*partitions.dated, *partitions.folded):
             cells = [one.get(name) for one in keys] + [one.get(name) for one in siblings]
@@ -75,9 +80,9 @@ def folder_partitions(fs: fsspec.AbstractFileSystem, base: str, paths: Sequence[
     return partitions
 
 
-def dated_partitions(keys: Sequence[Keys]) -> Partitions:
+def dated_partitions(keys: Sequence[Keys], features: Sequence[str] = ()) -> Partitions:
     """Only the dates among the keys, spelled so as to be known for dates. The first gives the files' spans."""
-    names = [*dict.fromkeys(name for one in keys for name in one)]
+    names = [*dict.fromkeys(name for one in keys for name in one if name not in features)]
     dates = {}
     for name in names:
         cells = [one.get(name) for one in keys]
@@ -85,6 +90,9 @@ def dated_partitions(keys: Sequence[Keys]) -> Partitions:
         if parsed and all(parsed.values()):
             dates[name] = [parsed.get(cell or "") or () for cell in cells]
     moments, folded = _moments(keys, [name for name in names if name not in dates], next(iter(dates.values()), None))
+    # A week or a day of the year narrows no span, but is no feature either.
+    is_dated = bool(folded or dates)
+    folded += [name for name in names if is_dated and name not in (*dates, *folded) and _OF_A_YEAR.fullmatch(name)]
     dates |= {LOAD_DATE: moments} if folded else {}
     columns = {name: pa.array(map(_iso, parts), pa.string()) for name, parts in dates.items()}
     for name in dates:  # 20260305 stays the number that the table's other exports have
@@ -105,6 +113,7 @@ def _moments(
         for pattern in _UNIT_NAMES[(known := max(map(len, moments))) :]:
             name = next(filter(pattern.fullmatch, names), "")
             cells = [one.get(name) if len(parts) == known else None for one, parts in zip(keys, moments, strict=True)]
+            cells = [_MONTHS.get(cell.lower(), cell) if cell else cell for cell in cells]
             if not any(cells) or not all(cell.isdecimal() for cell in cells if cell):
                 break
             longer = [(*parts, int(cell)) if cell else parts for parts, cell in zip(moments, cells, strict=True)]

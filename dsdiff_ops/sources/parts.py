@@ -32,7 +32,7 @@ def join(parts: dict[str, Loaded]) -> Loaded:
     notes = list(dict.fromkeys(note for part in parts.values() for note in part.notes))
     frame = pd.DataFrame({name: _concatenate(columns) for name, columns in pieces.items()}, copy=False)
     is_typed = all(part.typed for part in parts.values())
-    return Loaded(frame, is_typed, notes, first.units, first.index_columns, first.categories)
+    return Loaded(frame, is_typed, notes, first.units, first.index_columns, categories=first.categories)
 
 
 def _concatenate(pieces: list[pd.Series]) -> pd.Series:

@@ -31,6 +31,7 @@ class Piece:
     typed: bool = True
     notes: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)
+    has_date_type: bool = True
 
     def with_cells(self, cells: Mapping[str, pa.Scalar]) -> "Piece":
         if not cells:

@@ -7,6 +7,7 @@ from typing import IO
 import pyarrow as pa
 
 from dsdiff_ops.sources.limits import MAX_STREAMED_RATIO, check_expansion
+from dsdiff_ops.sources.text_streams import Unpacking
 
 Kept = Callable[[], pa.Table]
 _HELD_BYTES = 150_000_000
@@ -17,6 +18,7 @@ class Spool:
         """`stored` is the size of the source's files."""
         self._label, self._stored = label, stored
         self._held = self._expanded = 0
+        self.unpacking = Unpacking()
         self._file: IO[bytes] | None = None
 
     def expect(self, expanded: int) -> None:

@@ -139,6 +139,11 @@ def from_arrow(table: pa.Table, label: str) -> Loaded:
     # Parquet has a type for categories of text alone; of the others, only pandas' own note tells.
     declared = {clean_name(one["name"]) for one in saved.get("columns", ()) if one["pandas_type"] == "categorical"}
     frame = pd.DataFrame(dict(enumerate(map(_from_column, table.columns))), pd.RangeIndex(len(table)), copy=False)
+    kinds = {one["name"]: one["numpy_type"] for one in saved.get("columns", ())}
+    for place, name in enumerate(table.column_names):
+        if str(kinds.get(name)).startswith("period[") and frame[place].dtype.kind in "if":  # a count of months or weeks
+            counts = frame[place].to_numpy("int64", na_value=pd.NaT.value)
+            frame[place] = pd.PeriodIndex.from_ordinals(counts, freq=kinds[name][7:-1]).start_time
     loaded = from_frame(frame.set_axis(table.column_names, axis=1, copy=False), label)
     loaded.index_columns = [name for name in loaded.frame.columns if name in saved.get("index_columns", ())]
     loaded.categories = [name for name in loaded.frame.columns if name in declared or name in loaded.categories]
@@ -155,6 +160,8 @@ def _from_column(cells: pa.ChunkedArray) -> pd.Series:
 
 
 def to_stored(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.start_time
     if isinstance(values.dtype, pd.SparseDtype):
         values = values.sparse.to_dense()
     if pd.api.types.is_bool_dtype(values) and not isinstance(values.dtype, pd.CategoricalDtype):
@@ -177,6 +184,11 @@ def _from_objects(values: pd.Series) -> pd.Series:
     inferred = pd.api.types.infer_dtype(values, skipna=True)
     if inferred == "boolean":
         return values.astype("boolean")
+    if inferred == "decimal" and all(cell.is_finite() and cell == int(cell) for cell in values.dropna()):
+        values, inferred = (
+            pd.Series([cell if cell is None else int(cell) for cell in values], values.index, object),
+            "integer",
+        )
     if inferred == "integer" and values.dropna().abs().max() < 2**63:
         return values.astype("Int64")
     if inferred in _NUMBERS - {"integer"} or inferred == "empty":
@@ -199,7 +211,16 @@ def _from_objects(values: pd.Series) -> pd.Series:
         return tidy_text(values.map(_encodable, na_action="ignore").astype(TEXT))
 
 
+def _is_map(cell: object) -> bool:
+    """As pandas has one of Arrow's: a list of keys, each with its value."""
+    return isinstance(cell, list) and all(
+        isinstance(one, tuple) and len(one) == 2 and isinstance(one[0], str) for one in cell
+    )
+
+
 def _from_nested(values: pd.Series) -> pd.Series:
+    if all(map(_is_map, present := values.dropna())) and any(present):
+        values = values.map(dict, na_action="ignore")
     if all(isinstance(cell, list | tuple | np.ndarray | None) for cell in values):
         with suppress(pa.ArrowException, OverflowError):  # not of one type
             if (numbers := _as_number_list(pa.array(values.tolist()))) is not None:

@@ -57,7 +57,10 @@ def untyped_pieces(
     """One for each file. Files with one header are typed as one, so that a column is alike in all of them."""
     texts, separators = [], dict[str, str]()
     for file in files:
-        with reading_as(file.format or "", file.label, options.encoding), unpacked(fs, file) as content:
+        with (
+            reading_as(file.format or "", file.label, options.encoding),
+            unpacked(fs, file, spool.unpacking) as content,
+        ):
             try:
                 if file.format == "xlsx":
                     sheet = Sheet(content, file, options)

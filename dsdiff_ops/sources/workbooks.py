@@ -40,7 +40,12 @@ class Sheet:
 
         self._file = file
         _check_packing(content, file)
-        book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
+        try:
+            book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
+        except ValueError as error:
+            raise InputError(
+                f"{file.label} is no valid workbook ({error.__cause__ or error}). Save it again."
+            ) from None
         rows = [*self._filled_rows(self._chosen(book, options.sheet))]
         self._width = _table_width(rows)
         check_size(file.label, 0, self._width)

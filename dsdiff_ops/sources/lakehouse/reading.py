@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import fsspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from fsspec.utils import glob_translate
@@ -16,6 +17,7 @@ from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import Source
 from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.sources.backends.base import family
+from dsdiff_ops.sources.dates import is_placeholder
 from dsdiff_ops.sources.found import Found
 from dsdiff_ops.sources.lakehouse.delta import delta_version
 from dsdiff_ops.sources.lakehouse.finding import ICEBERG_METADATA, Table
@@ -30,7 +32,7 @@ _AT_ONCE = 4
 
 def from_catalog(source: Source, credentials: Mapping[str, Any], label: str) -> Found:
     version = catalog_version(source, credentials, label)
-    return _found(version, version.files, source.stretch)
+    return _found(version, version.files, source)
 
 
 def from_folder(fs: fsspec.AbstractFileSystem, table: Table, root: str, source: Source, label: str) -> Found:
@@ -39,7 +41,7 @@ def from_folder(fs: fsspec.AbstractFileSystem, table: Table, root: str, source: 
     else:
         version = iceberg_version(fs, table.folder, root, source, label)
     if root == table.folder or ICEBERG_METADATA.fullmatch(root):
-        return _found(version, version.files, source.stretch)
+        return _found(version, version.files, source)
     is_glob = glob.has_magic(root) and not fs.exists(root)
     named = re.compile(glob_translate(root).removesuffix(r"\Z") + "(?:/|$)" if is_glob else f"{re.escape(root)}(?:/|$)")
     folders = root.removeprefix(f"{table.folder}/").removeprefix("data/").split("/")
@@ -53,14 +55,15 @@ def from_folder(fs: fsspec.AbstractFileSystem, table: Table, root: str, source: 
     ]
     if not files:
         raise SourceAbsentError(f"{label} holds no live file of {version.name}. Give the table's own folder.")
-    found = _found(version, files, source.stretch)
+    found = _found(version, files, source)
     folded = found.partitions.folded
     found.partitions.spelled = [*spelled, *[LOAD_DATE] * bool(folded and {*folded} <= {*spelled})]
     return found
 
 
-def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> Found:
-    partitions, column = dated_partitions([one.keys for one in files]), time_column(version.schema, stretch)
+def _found(version: Version, files: list[LiveFile], source: Source) -> Found:
+    partitions = dated_partitions([one.keys for one in files], source.text_columns)
+    column = time_column(version.schema, stretch := source.stretch)
     places, covered = [*range(len(files))], Span(-math.inf, math.inf) if column else None
     if stretch and not column:
         places, covered = within(partitions.spans, stretch) or (places, None)
@@ -87,7 +90,10 @@ def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> 
             ) from None
 
         def tables() -> Iterator[pa.Table]:
-            return (_during(table, column, stretch).select(schema.names) for table in live.tables(own))
+            return (
+                _during(table, column, stretch, bool(partitions.dated)).select(schema.names)
+                for table in live.tables(own)
+            )
 
         return Piece(own.label, schema, own.rows, own.expanded, tables).with_cells(partitions.of_file(place))
 
@@ -97,9 +103,13 @@ def _found(version: Version, files: list[LiveFile], stretch: Stretch | None) -> 
     return Found(pieces, stored, partitions, [f"It is {version.name}."], covered)
 
 
-def _during(table: pa.Table, column: pa.Field | None, stretch: Stretch | None) -> pa.Table:
+def _during(table: pa.Table, column: pa.Field | None, stretch: Stretch | None, has_load_date: bool) -> pa.Table:
+    """With a load date, rows whose time is a gap or a placeholder stay, for the caller to place by it."""
     if column is None or stretch is None:
         return table
     times = table[column.name].cast(pa.timestamp("us"), safe=False).cast(pa.int64())
     start, end = (round(one * 1e6) for one in (stretch.start, stretch.end))
-    return table.filter(pc.and_(pc.greater_equal(times, start), pc.less(times, end)))
+    seconds = times.to_numpy(zero_copy_only=False) / 1e6
+    is_undated = (np.isnan(seconds) | is_placeholder(seconds)) & has_load_date
+    is_inside = pc.and_(pc.greater_equal(times, start), pc.less(times, end))
+    return table.filter(pc.or_kleene(is_inside, pa.array(is_undated)))

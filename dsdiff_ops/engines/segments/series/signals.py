@@ -146,7 +146,9 @@ class Signals:
             self.history.period.is_dated
             and len({*pd.to_datetime([starts[0], self.history.period.end - 1], unit="s").month}) > 1
         )
-        for name in self.baseline.now.names:
+        # A date's validity or a vector's length is the same all day because it is sound.
+        constant = {name for name, one in self.baseline.context.schema.derived.items() if len(one.sources) == 1}
+        for name in (name for name in self.baseline.now.names if name not in constant):
             daily, levels = self.series_of("daily", name), self.series_of("level", name)
             if daily[-1] != 1 or not np.isfinite(daily[:-1]).any() or np.nanmean(daily[:-1]) < 0.95:
                 continue
