@@ -142,18 +142,12 @@ def find_event_time(
             continue
         usual = (before or [now])[0]
         is_open_ended = usual.is_dated and is_placeholder(usual.known).mean() > _MOST_PLACEHOLDERS
-        if _NEVER_THE_ROWS.search(name) or is_open_ended or np.isnan(now.real_times).all():
+        is_undated = np.isnan(now.real_times)
+        if _NEVER_THE_ROWS.search(name) or is_open_ended or is_undated.all():
             continue
         if not before and is_window and (_OF_SOMETHING_ELSE.search(name) or np.ptp(now.span) > _LONGEST_LONE_WINDOW):
             continue
         is_blurred = bool(before) and now.overlap(before[0]) > 0.25
-        rank = (
-            is_blurred,
-            not now.is_dated,
-            *event_rank(name),
-            np.isnan(now.real_times).any(),
-            -sides[0].nunique(),
-            name,
-        )
+        rank = (is_blurred, not now.is_dated, *event_rank(name), is_undated.any(), -sides[0].nunique(), name)
         ranked.append((rank, EventTime(name, spelling)))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else EventTime(note=note)

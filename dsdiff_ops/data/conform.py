@@ -8,7 +8,7 @@ from dsdiff_ops.data.precision import rounded
 from dsdiff_ops.model import Column, Condition, Side
 from dsdiff_ops.sources.dates import hours_of_day, to_instants, to_seconds
 from dsdiff_ops.sources.numbers import is_missing_word, parse_plain, parse_truth
-from dsdiff_ops.sources.types import TEXT, as_text, hashable, stored_type
+from dsdiff_ops.sources.types import TEXT, as_text, hashable, is_rounded_by_floats, stored_type
 
 MOST_WORDS = 200  # among a column's numbers, that a rule lists
 SECONDS_PER_YEAR = 365.2425 * 86400
@@ -41,8 +41,7 @@ def as_in_source(stored: pd.Series, column: Column, test: Condition, date_format
         return to_instants(stored, f"Column {column.name!r}", date_format).map(iso, "ignore").astype(TEXT)
     if stored_type(stored) == "text" and is_about_words(test):
         return stored.mask(is_missing_word(stored))
-    is_long = stored.dtype == "Int64" and (stored.abs() >= 2**53).any()  # as floats, its neighbours would be one
-    return stored if is_long else to_floats(stored, column, date_format)
+    return stored if is_rounded_by_floats(stored) else to_floats(stored, column, date_format)
 
 
 def is_about_words(test: Condition) -> bool:

@@ -10,7 +10,7 @@ from dsdiff_ops.model import Kind
 from dsdiff_ops.sources.date_numbers import counts_days, names_a_time, names_an_amount, seconds_in
 from dsdiff_ops.sources.dates import hours_of_day, looks_like_dates
 from dsdiff_ops.sources.numbers import has_codes, is_missing_word, parse_plain
-from dsdiff_ops.sources.types import TEXT, stored_type
+from dsdiff_ops.sources.types import EXACT_IN_A_FLOAT, TEXT, stored_type
 
 REASONS: dict[Kind, str] = {
     "id": "an id",
@@ -39,7 +39,6 @@ _SPACELESS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"  # Thai to
 _SUFFIXED = r"\d{3,}[A-Za-z]{1,2}\d*"
 _LETTERED = rf"{_SUFFIXED}|[A-Za-z]{{1,4}}-?\d+[A-Za-z]?"
 _PREFIXED = r"^\D{0,10}(?:20\d\d[-/])?(\d+)$"  # INV-2026-00017
-_EXACT_AS_FLOAT = 2**53
 _FEWEST_TIMES_OF_DAY = 13  # fewer are slots, and read better as categories
 _MOST_CLASSES = 10
 _FEWEST_COUNTED = 20
@@ -102,7 +101,7 @@ def has_lettered_codes(words: pd.Series) -> bool:
 
 def _has_long_integers(numbers: pd.Series) -> bool:
     """Floats cannot tell their neighbours apart. A few among small ones are outliers."""
-    return bool(numbers.dropna().astype(float).abs().between(_EXACT_AS_FLOAT, 2**64).mean() > 0.5)
+    return bool(numbers.dropna().astype(float).abs().between(EXACT_IN_A_FLOAT, 2**64).mean() > 0.5)
 
 
 def _kind_of_text(name: str, text: pd.Series) -> Kind:

@@ -227,7 +227,13 @@ def _resolve_column(
     if wished is None and role not in by_role and spell_truth_differently(pair, typed):
         return Column(name=name, kind="category", left_out=_ROLE_REASONS.get(role or ""), names=names, as_truth=True)
     kind = by_role.get(role) or wished or (target_kind(values) if labels else infer_kind(name, values))
-    if not wished and not role and kind != "time" and len(pair) == 2 and has_counted_on(name, *pair.values()):
+    if (
+        not wished
+        and not role
+        and kind not in ("time", "id")
+        and len(pair) == 2
+        and has_counted_on(name, *pair.values())
+    ):
         kind = "id"
     if kind == "number" and not wished and ((is_code and not labels) or _gained_letters(pair, typed)):
         kind = "category"

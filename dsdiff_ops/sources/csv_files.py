@@ -16,7 +16,7 @@ from dsdiff_ops.sources.layout import HEAD_ROWS, Row, as_tables
 from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_size
 from dsdiff_ops.sources.text_streams import Lines
 
-_SEPARATORS = [",", ";", "\t", "|"]
+SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 50_000
 _LINES_OF_A_CELL = 1_000  # that are added to a block, for it to end outside quotes
 _BACKSLASHED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.S)
@@ -31,7 +31,7 @@ def _sniff_separator(head: list[str]) -> str:
     enough = max(10, _SNIFFED_CHARACTERS // max(map(len, lines), default=1))
     sample = "\n".join(line[:_SNIFFED_CHARACTERS] for line in lines[:enough])
     # A separator is in the header too; a decimal comma or a list inside a cell is not.
-    present = [mark for mark in _SEPARATORS if mark in sample]
+    present = [mark for mark in SEPARATORS if mark in sample]
     if len(present) <= 1:
         return present[0] if present else ","
     import clevercsv

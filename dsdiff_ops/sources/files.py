@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import fsspec
 import pyarrow as pa
 
-from dsdiff_ops.errors import DsdiffError, InputError, SourceAbsentError, listed
+from dsdiff_ops.errors import DsdiffError, InputError, listed
 from dsdiff_ops.model import Source
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.copying import check_alike
@@ -20,7 +20,7 @@ from dsdiff_ops.sources.found import Found
 from dsdiff_ops.sources.json_lines import json_pieces
 from dsdiff_ops.sources.lakehouse.finding import committed, table_around, table_below
 from dsdiff_ops.sources.lakehouse.reading import from_catalog, from_folder
-from dsdiff_ops.sources.limits import MAX_HELD_RATIO, MAX_STREAMED_RATIO, check_expansion, check_size
+from dsdiff_ops.sources.limits import MAX_HELD_RATIO, MAX_STREAMED_RATIO, check_expansion, check_size, no_rows
 from dsdiff_ops.sources.listing import File, base_of, file_system, table_files
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.parquet_files import parquet_piece
@@ -57,7 +57,7 @@ def read_files(
         with ExitStack() as reading:
             found = _find(source, side, credentials, label, reading)
             if not found.pieces:
-                raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
+                raise no_rows(label)
             schema = common_schema(found.pieces)
             check_size(label, 0, len(schema))
             unwanted = [*ignore, *found.partitions.folded, *(found.partitions.spelled if side in _LOOKUPS else ())]

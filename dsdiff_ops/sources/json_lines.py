@@ -19,10 +19,10 @@ from dsdiff_ops.sources.formats import reading_as
 from dsdiff_ops.sources.limits import CELL_BYTES, check_size
 from dsdiff_ops.sources.listing import File
 from dsdiff_ops.sources.parts import other_columns
-from dsdiff_ops.sources.pieces import EXACT_IN_A_FLOAT, JSON, Piece, as_json, common_schema, piece_of, tables_of
+from dsdiff_ops.sources.pieces import JSON, Piece, as_json, common_schema, piece_of, tables_of
 from dsdiff_ops.sources.spool import Spool
 from dsdiff_ops.sources.text_streams import Lines, unpacked
-from dsdiff_ops.sources.types import as_text, check_names, clean_name, to_stored
+from dsdiff_ops.sources.types import EXACT_IN_A_FLOAT, as_text, check_names, clean_name, to_stored
 
 _FIRST_BLOCK = 100_000  # characters
 _MOST_CELLS = 4_000_000  # in one table: rows that each name a few of many keys are far larger as columns

@@ -1,6 +1,6 @@
 """The sizes beyond which a source is refused."""
 
-from dsdiff_ops.errors import InputError
+from dsdiff_ops.errors import InputError, SourceAbsentError
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 5_000
@@ -37,6 +37,10 @@ def check_expansion(label: str, expanded: float, stored: int, ratio: int) -> Non
             f"{ANY_EXPANDED_BYTES / 1e6:,.0f} MB, the limit is {ratio:,} times the stored size. Leave out its repeated "
             "or empty content, or if you trust it, save it as CSV without compression."
         )
+
+
+def no_rows(label: str) -> SourceAbsentError:
+    return SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
 
 
 def cell_too_long(label: str, place: str) -> InputError:

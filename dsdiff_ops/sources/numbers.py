@@ -230,6 +230,10 @@ def column_types(
     return types
 
 
+def unit_notes(units: Mapping[str, str]) -> list[str]:
+    return [f"Column {name} was read as numbers, in {unit}." for name, unit in units.items()]
+
+
 def _is_plainly_whole(spelling: _Spelling) -> bool:
     return "." in spelling.whole and spelling.signs in ("", ".") and not spelling.unit
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dsdiff_ops.errors import InputError, listed
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.types import as_text, match_names, stored_type, to_number, to_stored
+from dsdiff_ops.sources.types import as_text, is_rounded_by_floats, match_names, stored_type, to_number, to_stored
 
 
 def other_columns(label: str, names: set[str]) -> InputError:
@@ -41,8 +41,7 @@ def _concatenate(pieces: list[pd.Series]) -> pd.Series:
         blank = filled[0].iloc[:0]
         return pd.concat([p if p.notna().any() else blank.reindex(p.index) for p in pieces], ignore_index=True)
     stored = {stored_type(piece) for piece in filled} - {"empty"}
-    is_long = any(piece.dtype == "Int64" and (piece.abs() >= 2**53).any() for piece in filled)
-    if stored <= {"number"} and not is_long:  # a float would round a long integer, which text keeps
+    if stored <= {"number"} and not any(map(is_rounded_by_floats, filled)):  # text keeps a long integer
         return to_number(pd.concat([piece.astype("Float64") for piece in pieces], ignore_index=True))
     if stored == {"nested"}:
         return to_stored(pd.Series([cell for piece in pieces for cell in _as_objects(piece)], dtype=object))

@@ -15,10 +15,17 @@ from dsdiff_ops.sources.backends.base import family
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.partitions import with_cells
 from dsdiff_ops.sources.parts import other_columns
-from dsdiff_ops.sources.types import SAVED_INDEX, as_text, clean_name, from_arrow, match_names, to_stored
+from dsdiff_ops.sources.types import (
+    EXACT_IN_A_FLOAT,
+    SAVED_INDEX,
+    as_text,
+    clean_name,
+    from_arrow,
+    match_names,
+    to_stored,
+)
 
 JSON = pa.json_()  # nested cells that no one type holds
-EXACT_IN_A_FLOAT = 2**53
 
 
 @dataclass(frozen=True)

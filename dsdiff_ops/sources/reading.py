@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.dataset import Dataset
 
-from dsdiff_ops.errors import InputError, SourceAbsentError
+from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Source
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.backends.live import connect, is_live
 from dsdiff_ops.sources.files import Sampler, read_files
-from dsdiff_ops.sources.limits import check_size
+from dsdiff_ops.sources.limits import check_size, no_rows
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.types import clean_name, from_arrow, from_frame, without
 
@@ -58,7 +58,7 @@ def read_source(
     else:
         loaded = from_arrow(_as_arrow(source), label)
     if loaded.frame.empty:
-        raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
+        raise no_rows(label)
     return without(loaded, ignore, label)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import fsspec
 import pandas as pd
 
-from dsdiff_ops.errors import InputError, SourceAbsentError, listed
+from dsdiff_ops.errors import InputError, listed
 from dsdiff_ops.model import Modality, Source
 from dsdiff_ops.sources.formats import SUFFIXES
-from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, check_size
+from dsdiff_ops.sources.limits import MAX_CELL_LENGTH, check_size, no_rows
 from dsdiff_ops.sources.listing import base_of, file_system, visible_files
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.reading import origin
@@ -88,7 +88,7 @@ def _read_lines(fs: fsspec.AbstractFileSystem, path: str, source: Source, label:
     except UnicodeError:
         raise _not_text(label, source) from None
     if not lines:
-        raise SourceAbsentError(f"{label} is empty: it has no rows. Check that the upstream load has finished.")
+        raise no_rows(label)
     check_size(label, len(lines), 1)
     return Loaded(pd.DataFrame({"text": tidy_text(pd.Series(lines, dtype=TEXT))}), typed=True, content=("text", "text"))
 

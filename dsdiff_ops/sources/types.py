@@ -24,6 +24,7 @@ TEXT = pd.StringDtype("pyarrow")
 NESTED = pd.ArrowDtype(pa.string())  # JSON text; the dtype alone tells it from TEXT
 BYTES = pd.ArrowDtype(pa.large_binary())
 SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+EXACT_IN_A_FLOAT = 2**53
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.string(): TEXT, pa.large_string(): TEXT}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
@@ -62,6 +63,10 @@ def _as_json_text(lists: pd.Series) -> pd.Series:
 def exportable(frame: pd.DataFrame) -> pd.DataFrame:
     """A file or a suite gets every nested cell as JSON text."""
     return frame.assign(**{name: _as_json_text(cells) for name, cells in frame.items() if is_number_list(cells)})
+
+
+def is_rounded_by_floats(values: pd.Series) -> bool:
+    return values.dtype == "Int64" and bool((values.abs() >= EXACT_IN_A_FLOAT).any())
 
 
 def stored_type(values: pd.Series) -> Stored:
@@ -185,10 +190,8 @@ def _from_objects(values: pd.Series) -> pd.Series:
     if inferred == "boolean":
         return values.astype("boolean")
     if inferred == "decimal" and all(cell.is_finite() and cell == int(cell) for cell in values.dropna()):
-        values, inferred = (
-            pd.Series([cell if cell is None else int(cell) for cell in values], values.index, object),
-            "integer",
-        )
+        values = pd.Series([cell if cell is None else int(cell) for cell in values], values.index, object)
+        inferred = "integer"
     if inferred == "integer" and values.dropna().abs().max() < 2**63:
         return values.astype("Int64")
     if inferred in _NUMBERS - {"integer"} or inferred == "empty":
@@ -256,7 +259,7 @@ def to_number(values: pd.Series) -> pd.Series:
         return values.astype("Int64") if fits else values.astype(TEXT)
     floats = pd.Series(values.to_numpy(dtype="float64", na_value=np.nan), index=values.index)
     present = floats.dropna().to_numpy()
-    return floats.astype("Int64") if np.all(np.abs(present) < 2**53) and np.all(present % 1 == 0) else floats
+    return floats.astype("Int64") if np.all(np.abs(present) < EXACT_IN_A_FLOAT) and np.all(present % 1 == 0) else floats
 
 
 def tidy_text(values: pd.Series) -> pd.Series:

@@ -19,7 +19,7 @@ from dsdiff_ops.sources.formats import reading_as
 from dsdiff_ops.sources.layout import as_tables, find_layout
 from dsdiff_ops.sources.limits import CELL_BYTES
 from dsdiff_ops.sources.listing import File
-from dsdiff_ops.sources.numbers import ColumnType, Tally, column_types
+from dsdiff_ops.sources.numbers import ColumnType, Tally, column_types, unit_notes
 from dsdiff_ops.sources.pieces import Piece, in_runs
 from dsdiff_ops.sources.spool import Kept, Spool
 from dsdiff_ops.sources.text_streams import Lines, unpacked
@@ -150,7 +150,7 @@ def _typed(texts: list[_Text], options: ReadOptions) -> list[Piece]:
     empty = {name for name, place in named if not tallies[place].present}
     schema = pa.schema({name: pa.null() if name in empty else one.type for name, one in types.items()})
     units = {name: one.unit for name, one in types.items() if one.unit}
-    notes = [f"Column {name} was read as numbers, in {unit}." for name, unit in units.items()]
+    notes = unit_notes(units)
 
     def piece(text: _Text) -> Piece:
         def tables() -> Iterator[pa.Table]:

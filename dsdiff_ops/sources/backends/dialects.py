@@ -31,6 +31,7 @@ def _listed(numbers: Sequence[int]) -> str:
 class Dialect:
     name: str  # sqlglot's
     text_type, double_type = "VARCHAR", "DOUBLE"
+    trim, cross_join = "TRIM", "CROSS JOIN"
     has_cheap_arrays = False  # whether grouping by an array takes less time than by its elements
     unordered = ""  # ends a GROUP BY that would otherwise sort
     fence: str | None = ""  # ends a subquery whose columns must be computed once; None if that would copy the table
@@ -96,7 +97,7 @@ class Dialect:
         return self.text(f"TO_JSON({nested})")
 
     def trimmed(self, text: str) -> str:
-        return f"TRIM({text}, {self.literal(SPACES)})"
+        return f"{self.trim}({text}, {self.literal(SPACES)})"
 
     def without_nan(self, number: str) -> str:
         return f"NULLIF({number}, {self.double(self.literal('NaN'))})"
@@ -111,7 +112,7 @@ class Dialect:
     def repeated(self, rows: str, parts: Sequence[int]) -> str:
         """Each row once for each of these numbers, which is its `part`. The rows are read once."""
         numbers = " UNION ALL ".join(f"SELECT {part} AS part" for part in parts)
-        return f"SELECT part, once.* FROM ({rows}) AS once CROSS JOIN ({numbers}) AS parts"
+        return f"SELECT part, once.* FROM ({rows}) AS once {self.cross_join} ({numbers}) AS parts"
 
     def repeated_if(self, rows: str, parts: Sequence[int], test: str) -> str:
         """The same, but for the first part only the rows that pass the test."""
@@ -128,6 +129,7 @@ class Dialect:
 
 class Postgres(Dialect):
     name, text_type, double_type, has_cheap_arrays = "postgres", "TEXT", "DOUBLE PRECISION", True
+    trim = "BTRIM"
     fence = " OFFSET '0'"  # without the quotes it would need a cast, which rules out parallel workers
 
     def hash(self, columns: Sequence[Typed]) -> str:
@@ -162,9 +164,6 @@ class Postgres(Dialect):
     def seconds(self, duration: str) -> str:
         return f"DATE_PART('epoch', {duration})"
 
-    def trimmed(self, text: str) -> str:
-        return f"BTRIM({text}, {self.literal(SPACES)})"
-
     def repeated(self, rows: str, parts: Sequence[int]) -> str:
         return f"SELECT UNNEST(ARRAY[{_listed(parts)}]) AS part, once.* FROM ({rows}) AS once"
 
@@ -175,7 +174,7 @@ class Postgres(Dialect):
 
 
 class Redshift(Dialect):
-    name, text_type, double_type = "redshift", "VARCHAR(65535)", "DOUBLE PRECISION"
+    name, text_type, double_type, trim = "redshift", "VARCHAR(65535)", "DOUBLE PRECISION", "BTRIM"
 
     def hash(self, columns: Sequence[Typed]) -> str:
         """A text has 65,535 bytes at most, and a boolean has no cast to one."""
@@ -186,9 +185,6 @@ class Redshift(Dialect):
 
     def json(self, nested: str) -> str:
         return f"JSON_SERIALIZE({nested})"
-
-    def trimmed(self, text: str) -> str:
-        return f"BTRIM({text}, {self.literal(SPACES)})"
 
 
 class DuckDB(Dialect):
@@ -245,7 +241,7 @@ class SQLite(Dialect):
 
 
 class MySQL(Dialect):
-    name, unordered, fence = "mysql", " ORDER BY NULL", None
+    name, unordered, fence, cross_join = "mysql", " ORDER BY NULL", None, "STRAIGHT_JOIN"
 
     def hash(self, columns: Sequence[Typed]) -> str:
         """A point holds the bytes of a float. Spelling it as text would take most of the time."""
@@ -286,10 +282,6 @@ class MySQL(Dialect):
 
     def without_nan(self, number: str) -> str:
         return number
-
-    def repeated(self, rows: str, parts: Sequence[int]) -> str:
-        numbers = " UNION ALL ".join(f"SELECT {part} AS part" for part in parts)
-        return f"SELECT part, once.* FROM ({rows}) AS once STRAIGHT_JOIN ({numbers}) AS parts"
 
 
 class ClickHouse(Dialect):
@@ -332,7 +324,7 @@ class ClickHouse(Dialect):
 
 
 class Spark(Dialect):
-    name, text_type = "spark", "STRING"
+    name, text_type, trim = "spark", "STRING", "BTRIM"
 
     def hash(self, columns: Sequence[Typed]) -> str:
         """Its `hash` has 32 bits. This one passes over a NULL."""
@@ -349,9 +341,6 @@ class Spark(Dialect):
 
     def seconds(self, duration: str) -> str:
         return f"(UNIX_MICROS(TIMESTAMP_SECONDS(0) + {duration}) / 1e6)"
-
-    def trimmed(self, text: str) -> str:
-        return f"BTRIM({text}, {self.literal(SPACES)})"
 
     def repeated(self, rows: str, parts: Sequence[int]) -> str:
         return f"SELECT EXPLODE(ARRAY({_listed(parts)})) AS part, once.* FROM ({rows}) AS once"

@@ -15,12 +15,12 @@ from dsdiff_ops.model import Source
 from dsdiff_ops.sources.backends.column_types import Typed
 from dsdiff_ops.sources.backends.dialects import Spark
 from dsdiff_ops.sources.backends.sessions.base import Untyped
+from dsdiff_ops.sources.csv_files import SEPARATORS
 from dsdiff_ops.sources.loaded import Loaded
-from dsdiff_ops.sources.numbers import MISSING_WORDS, ColumnType, Tally, column_types
+from dsdiff_ops.sources.numbers import MISSING_WORDS, ColumnType, Tally, column_types, unit_notes
 from dsdiff_ops.sources.types import SAVED_INDEX, check_names, clean_name, from_arrow
 
 _PEEKED_ROWS = 1_000
-_SEPARATORS = ",;\t|"
 _DIALECT = Spark()
 
 Collect = Callable[[Any], pa.Table]
@@ -39,7 +39,7 @@ def read_csv(spark: Any, collect: Collect, source: Source, label: str) -> tuple[
     if not (first := collect(lines.where("TRIM(line) <> ''").limit(1))["line"].to_pylist()):
         raise SourceAbsentError(f"{label} is empty. Check that the export finished.")
     header = re.sub("^(\xef\xbb\xbf|\xff\xfe|\xfe\xff)", "", first[0])
-    separator = source.separator or max(_SEPARATORS, key=re.sub('"[^"]*"', "", header).count)
+    separator = source.separator or max(SEPARATORS, key=re.sub('"[^"]*"', "", header).count)
     cells = next(csv.reader([header], delimiter=separator))
     check_names(label, [cell.strip() for cell in cells if cell.strip()])  # Spark would number them
     options = {
@@ -66,8 +66,7 @@ def read_csv(spark: Any, collect: Collect, source: Source, label: str) -> tuple[
         types = _types(texts := _trimmed(rows), label, source, separator)
         loaded = from_arrow(pa.table({name: types[name].read(text) for name, text in texts.items()}), label)
         units = {clean_name(name): one.unit for name, one in types.items() if one.unit}
-        notes = [f"Column {name} was read as numbers, in {unit}." for name, unit in units.items()]
-        return replace(loaded, typed=False, units=units, notes=notes)
+        return replace(loaded, typed=False, units=units, notes=unit_notes(units))
 
     try:
         types = _types(_trimmed(collect(frame.limit(_PEEKED_ROWS))), label, source, separator)

@@ -192,7 +192,7 @@ class ContentSearch:
         }
 
     def _name(self, group: Group) -> list[Value]:
-        fuller = self.sample.current == group.rose(self.sample.current)
+        fuller = self._fuller_side(group)
         inside, outside = group.known & group.inside & fuller, group.known & ~group.inside
         return group_name(self.context, self._rows(inside), self._rows(outside))
 
@@ -200,7 +200,7 @@ class ContentSearch:
         product, payload = properties_of(self.context), group.payload
         if column in self.vectors:
             # Against the rows of their own side, or any other change between the sides would describe them.
-            own_side = self.sample.current == group.rose(self.sample.current)
+            own_side = self._fuller_side(group)
             profile = self._profile(self.context.schema.compared, group, own_side)
             payload = SimilarVectors(modality="table", profile=profile, concentrated_in=self._concentration(group))
         elif product and group.kind in ("cluster", "region"):
@@ -217,9 +217,13 @@ class ContentSearch:
             rows=self._best(group, group.score),
         )
 
+    def _fuller_side(self, group: Group) -> np.ndarray:
+        """A mask of the side that has the larger share of the group."""
+        return self.sample.current == group.rose(self.sample.current)
+
     def _concentration(self, group: Group) -> list[Condition] | None:
         """A rule on the table's own columns for the rows that moved."""
-        sample, fuller = self.sample, self.sample.current == group.rose(self.sample.current)
+        sample, fuller = self.sample, self._fuller_side(group)
         own = tuple(column for column in sample.columns if self.coding.names[column] in self.context.schema.features)
         rule = (
             locate(replace(sample, columns=own), group.known & fuller, group.inside, self.confirmer.limits)
@@ -231,7 +235,7 @@ class ContentSearch:
     def _profile(self, names: list[str], group: Group, among: np.ndarray | bool = True) -> list[Typical]:
         """Those of these columns that set the group's rows apart most."""
         pooled = pd.concat([frame[frame.columns.intersection(names)] for frame in self.frames], ignore_index=True)
-        fuller = self.sample.current == group.rose(self.sample.current)
+        fuller = self._fuller_side(group)
         inside, outside = pooled[group.known & group.inside & fuller], pooled[group.known & ~group.inside & among]
         gaps = {}
         for name in pooled if len(inside) and len(outside) else ():

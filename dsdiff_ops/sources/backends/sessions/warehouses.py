@@ -204,7 +204,8 @@ class Trino(Session):
         way = options.pop("auth", None)
         login = {key: options.pop(key) for key in [*options] if "__" in key or key == "password"}
         if "password" in login:
-            options["auth"] = trino.auth.BasicAuthentication(options.get("user"), login["password"])
+            user: Any = options.get("user")
+            options["auth"] = trino.auth.BasicAuthentication(user, login["password"])
         elif way == "jwt":
             token = login.get("jwt__token") or Path(login["jwt__file"]).read_text().strip()
             options["auth"] = trino.auth.JWTAuthentication(token)
