@@ -69,7 +69,7 @@ def _set(session: Any, settings: dict[str, str], opened: ExitStack) -> None:
 
 def open_frame(session: Spark, frame: Any, opened: ExitStack) -> Opened:
     """Its columns go by their place, as two of them can have one name."""
-    placed, view = frame.toDF(*(f"c{place}" for place in range(len(frame.columns)))), f"dsdiff_{uuid.uuid4().hex}"
+    placed, view = frame.toDF(*(f"c{place}" for place in range(len(frame.columns)))), f"dsdiff_v{uuid.uuid4().hex}"
     placed.createTempView(view)
     opened.callback(session.connection.catalog.dropTempView, view)
     columns = [Typed(name, type_named(spark_type(kind))) for name, kind in placed.dtypes]
