@@ -7,13 +7,13 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
-from dsdiff_ops.model import SIDES, UNNAMED, Interval, Report, Trigger
+from dsdiff_ops.model import SIDES, UNNAMED, Report, Trigger
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow
@@ -22,6 +22,7 @@ from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.given import GivenSources
 from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.runner.together import run_steps
+from dsdiff_ops.runner.triggers import trigger_of
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import create
 
@@ -135,9 +136,8 @@ def _run(
 ) -> Report:
     monitor = monitor_of(config, keys)
     keeps_data = monitor.name != UNNAMED or bool(os.environ.get("DSDIFF_HOME"))
-    return run_monitor(
-        monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger_of(at, backfill), keeps_data=keeps_data
-    )
+    trigger = trigger_of(at, backfill, monitor.timezone)
+    return run_monitor(monitor, sources, read=read, out=out, mlflow=mlflow, occasion=trigger, keeps_data=keeps_data)
 
 
 def monitor_of(config: str | os.PathLike[str] | None, keys: Mapping[str, Any]) -> Monitor:
@@ -155,21 +155,6 @@ def monitor_of(config: str | os.PathLike[str] | None, keys: Mapping[str, Any]) -
 
 def _as_list(names: Any) -> list[Any] | None:
     return None if names is None else [names] if isinstance(names, str | int) else list(names)
-
-
-def as_date(text: date | str, what: str) -> date:
-    try:
-        return text if isinstance(text, date) else datetime.fromisoformat(text)
-    except (ValueError, TypeError):
-        raise InputError(f"{what} is {text!r}, which is no date. Write it as 2026-03-01 or 2026-03-01T06:00.") from None
-
-
-def trigger_of(at: date | str | None, backfill: bool) -> Trigger:
-    """`at` is a date, or an interval written as START/END."""
-    ends = [] if at is None else at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at]
-    return Trigger(
-        interval=Interval.between(*(as_date(end, "`at`") for end in ends)) if ends else None, backfill=backfill
-    )
 
 
 def run_monitor(

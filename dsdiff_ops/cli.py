@@ -16,9 +16,10 @@ from dsdiff_ops.commands import (
     compare,
     history,
     monitor_files,
+    prune,
+    publish,
     rewrite,
     rows,
-    upkeep,
     weights,
 )
 from dsdiff_ops.errors import InputError, describe
@@ -32,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dsdiff {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (compare, backtest, monitor_files, history, rows, weights, upkeep, rewrite):
+    for module in (compare, backtest, monitor_files, history, rows, weights, publish, prune, rewrite):
         module.register(commands)
     return parser
 

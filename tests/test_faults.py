@@ -13,11 +13,11 @@ from mlflow import MlflowClient
 
 from demo.data import orders
 from demo.stack import Stack, free_port
-from dsdiff_ops.api import trigger_of
 from dsdiff_ops.cli import main
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.runner import Run, finish, prepare, run_step
+from dsdiff_ops.runner.triggers import trigger_of
 from dsdiff_ops.store.folder import Folder
 from tests.helpers import Daily, drifted_pair, titles
 
@@ -31,7 +31,7 @@ import lightgbm, matplotlib.figure, sklearn.cluster, dsdiff_ops.data.schema, dsd
 from fsspec.implementations.local import LocalFileSystem
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.runner import finish, prepare, run_step, run_uri_for
-from dsdiff_ops.api import trigger_of
+from dsdiff_ops.runner.triggers import trigger_of
 
 monitor, home = load_monitor(sys.argv[1]), os.environ["DSDIFF_HOME"]
 for fatal in itertools.count(1):

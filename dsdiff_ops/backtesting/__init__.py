@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.api import SourceLike, as_date, check_writable, monitor_of
+from dsdiff_ops.api import SourceLike, check_writable, monitor_of
 from dsdiff_ops.backtesting.outcome import Backtest
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model.history import as_moment, seconds_in
 from dsdiff_ops.model.series import WEEK
+from dsdiff_ops.runner.triggers import as_date
 from dsdiff_ops.store.folder import Folder
 
 if TYPE_CHECKING:

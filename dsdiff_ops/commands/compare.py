@@ -52,8 +52,9 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from dsdiff_ops.api import run_monitor, trigger_of
+    from dsdiff_ops.api import run_monitor
     from dsdiff_ops.report.render import to_json
+    from dsdiff_ops.runner.triggers import trigger_of
     from dsdiff_ops.synthetic.junit import to_junit
 
     monitor = monitor_from(options)
@@ -72,7 +73,7 @@ def _compare(options: argparse.Namespace) -> int:
             read=dict(options.read),
             out=options.out,
             mlflow=not options.no_mlflow,
-            occasion=trigger_of(options.at, options.backfill),
+            occasion=trigger_of(options.at, options.backfill, monitor.timezone),
         )
     if options.junit:
         Path(options.junit).write_bytes(to_junit(report))

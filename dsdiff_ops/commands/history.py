@@ -116,10 +116,10 @@ def _review(options: argparse.Namespace) -> int:
 
 
 def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
-    from dsdiff_ops.api import as_date
     from dsdiff_ops.model.history import as_moment
     from dsdiff_ops.monitor.incidents import replay
     from dsdiff_ops.publish.review import accept, decide
+    from dsdiff_ops.runner.triggers import as_date
     from dsdiff_ops.store.home import default_home
 
     home, by = default_home(), {"who": options.who or getpass.getuser(), "reason": options.reason}

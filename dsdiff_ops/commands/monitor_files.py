@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from dsdiff_ops.commands import BAD_INPUT, RAN
-from dsdiff_ops.commands.upkeep import mlflow_login, read_connection
+from dsdiff_ops.commands.publish import mlflow_login, read_connection
 from dsdiff_ops.errors import InputError, describe, without_secrets
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _validate(options: argparse.Namespace) -> int:
 
 
 def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
-    from dsdiff_ops.publish.alerts import deliver, sender_for
+    from dsdiff_ops.publish.channels import deliver, sender_for
     from dsdiff_ops.publish.messages import Alert
     from dsdiff_ops.store.home import create, default_home
     from dsdiff_ops.store.tracking import mlflow_client
@@ -131,7 +131,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
     def channel(number: int) -> str:
         sender = sender_for(monitor.alerts[number - 1], number, read_connection)
         if send:
-            deliver(Alert("Test from dsdiff", "This channel works."), sender, "info", number)
+            deliver(Alert("Test from dsdiff", "This channel works."), sender, number)
         return f"{sender[0].service_name}, " + ("test alert accepted" if send else "nothing sent; --send tries it")
 
     checks: dict[str, Callable[[], str | None]] = {"settings": settings, "sources": lambda: _sources(monitor)}

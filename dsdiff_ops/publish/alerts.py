@@ -1,23 +1,20 @@
 """Tell each channel what it has not heard yet, through Apprise, at least once."""
 
-import logging
-import os
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from dsdiff_ops.config import policy_of
 from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
-from dsdiff_ops.monitor.news import Delivery, News, news_for
-from dsdiff_ops.publish.messages import Alert, compose
+from dsdiff_ops.monitor.news import Delivery, news_for
+from dsdiff_ops.publish.channels import ReadConnection, deliver, sender_for
+from dsdiff_ops.publish.messages import compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import digest_of
-
-ReadConnection = Callable[[str], str]
 
 
 def outside_airflow(connection: str) -> str:
@@ -42,11 +39,11 @@ def send_alerts(
             continue
         alert = compose(report, logged_link(run), news, redact)
         try:
-            deliver(alert, sender_for(channel, number, read_connection), _tone(report, news), number)
+            deliver(alert, sender_for(channel, number, read_connection), number)
         except DsdiffError as error:
             errors.append(error)
             continue
-        delivery = news.delivered(now, **vars(alert)).model_dump(mode="json", exclude_defaults=True)
+        delivery = news.delivered(now, alert.title, alert.body).model_dump(mode="json", exclude_defaults=True)
         (journal.folder / folder).write_record(f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json", delivery)
         sent += 1
     if errors:
@@ -67,40 +64,3 @@ def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:
             "trouble": "failed",
         }
         return report, Entry(at=now, interval=Interval.between(now), **known)
-
-
-def _tone(report: Report, news: News) -> str:
-    if report.error:
-        return "failure"
-    if report.verdict == "fail" or any(item.incident.resolved is None for item in news.items):
-        return "warning"
-    return "info" if report.verdict == "inconclusive" else "success"
-
-
-def sender_for(channel: Channel, number: int, read_connection: ReadConnection) -> Any:
-    import apprise
-
-    if channel.url:
-        url = channel.url.get_secret_value()
-    elif channel.connection:
-        url = read_connection(channel.connection)
-    elif not (url := os.environ.get(channel.env or "", "")):
-        raise InputError(f"The environment variable {channel.env} is not set. Set it to an Apprise URL.")
-    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages can quote the URL, which is the secret
-    sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="dsdiff", image_url_mask="", image_url_logo=""))
-    if not sender.add(url):
-        raise InputError(
-            f"Alert channel {number} is not an Apprise URL. Give one such as slack://..., mailto://... or json://..."
-        )
-    return sender
-
-
-def deliver(alert: Alert, sender: Any, tone: str, number: int) -> None:
-    from apprise import NotifyFormat, NotifyType
-
-    if not sender.notify(
-        body=alert.body, title=alert.title, notify_type=NotifyType(tone), body_format=NotifyFormat.TEXT
-    ):
-        raise DsdiffError(
-            f"Alert channel {number} ({sender[0].service_name}) did not accept the alert. Check its address and token."
-        )

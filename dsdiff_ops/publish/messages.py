@@ -1,12 +1,14 @@
 """The report's first screen, or what is news in it, as a short message."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from dsdiff_ops.errors import without_secrets
 from dsdiff_ops.model import UNNAMED, Entry, Redact, Report
 from dsdiff_ops.model.wording import name, printable
-from dsdiff_ops.monitor.news import Item, News
+from dsdiff_ops.monitor.news import Item, News, outcome_of
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import title
 
@@ -18,9 +20,22 @@ _LIVE_MARKUP = re.compile(r"(?<=<)(?=[^\s=\d])|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)
 
 
 @dataclass(frozen=True)
+class Update:
+    """What an alert says of one incident, or of a run's own outcome, for services that open and close tickets."""
+
+    key: str  # the same from its start to its end
+    text: str
+    is_over: bool
+    link: str | None = None
+
+
+@dataclass(frozen=True)
 class Alert:
     title: str
-    body: str
+    body: str  # it ends in the link
+    tone: Literal["info", "success", "warning", "failure"] = "info"
+    link: str | None = None
+    updates: tuple[Update, ...] = ()
 
 
 def _inert(text: str) -> str:
@@ -52,7 +67,24 @@ def compose(report: Report, link: str | None, news: News | None = None, redact: 
         if len(remark) < room and kind in (title(report), "Worse"):
             lines.append(remark)
             room -= len(remark) + 1
-    return Alert(heading, "\n".join([lines[0], *health, *lines[1:], footer]))
+    body = "\n".join([lines[0], *health, *lines[1:], footer])
+    return Alert(heading, body, _tone(report, news), link, tuple(_updates(report, link, news, redact)))
+
+
+def _tone(report: Report, news: News | None) -> Literal["info", "success", "warning", "failure"]:
+    if report.error:
+        return "failure"
+    if report.verdict == "fail" or (news and any(item.incident.resolved is None for item in news.items)):
+        return "warning"
+    return "info" if report.verdict == "inconclusive" else "success"
+
+
+def _updates(report: Report, link: str | None, news: News | None, redact: Redact | None) -> Iterator[Update]:
+    for item in news.items if news else ():
+        text = _inert(_line(item, report.monitor != UNNAMED, redact))
+        yield Update(f"{report.monitor}/{item.incident.id}", text, item.incident.resolved is not None, link)
+    for entry in news.runs if news else ():
+        yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in ("no_drift", "pass"), link)
 
 
 def _contents(report: Report, news: News | None, redact: Redact | None) -> tuple[str, str, list[str]]:

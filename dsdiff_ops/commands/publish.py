@@ -1,17 +1,15 @@
-"""`dsdiff publish` and `dsdiff prune`."""
+"""`dsdiff publish`."""
 
 from __future__ import annotations
 
 import argparse
 import sys
-from collections import Counter
 from contextlib import nullcontext
-from datetime import timedelta
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.commands import RAN, UNFINISHED
-from dsdiff_ops.errors import DsdiffError, InputError, describe, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, describe
 
 if TYPE_CHECKING:
     from dsdiff_ops.publish.outbox import Pending
@@ -23,12 +21,6 @@ def register(commands: Any) -> None:
     publish.set_defaults(run=_publish)
     publish.add_argument("monitor", nargs="?", help="only this monitor's runs")
     publish.add_argument("--config", metavar="FILE", help="the monitor file, if it is not where the run found it")
-
-    prune = commands.add_parser("prune", help="remove old runs, and the snapshots and caches that nothing needs")
-    prune.set_defaults(run=_prune)
-    prune.add_argument("--keep-days", type=float, default=90, metavar="N", help="keep what is newer (90)")
-    prune.add_argument("--keep-runs", type=int, default=10, metavar="N", help="keep each monitor's latest runs (10)")
-    prune.add_argument("--dry-run", action="store_true", help="only list what would go")
 
 
 def read_connection(name: str) -> str:
@@ -86,27 +78,3 @@ def _send(pending: Pending, run: Run, config: str | None) -> str:
     if (file := config or pending.file) is None:
         raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
     return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, read_connection, pending.monitor)}"
-
-
-def _prune(options: argparse.Namespace) -> int:
-    from dsdiff_ops.publish.outbox import all_pending
-    from dsdiff_ops.runner.retention import expired
-    from dsdiff_ops.store.home import default_home
-
-    if options.keep_days < 0 or options.keep_runs < 0:
-        raise InputError("--keep-days and --keep-runs cannot be negative.")
-    home, counts, size = default_home(), Counter[str](), 0
-    unpublished = {pending.run for pending in all_pending(home)}
-    for folder in expired(home, timedelta(days=options.keep_days), options.keep_runs, unpublished):
-        path = folder.path.removeprefix(f"{home.path}/")
-        counts[path.partition("/")[0]] += 1
-        size += folder.fs.du(folder.path)
-        print(path)
-        if not options.dry_run:
-            folder.remove("manifest.json")  # first, so that what is half removed is not taken for whole
-            if folder.fs.exists(folder.path):
-                folder.fs.rm(folder.path, recursive=True)
-    what = ", ".join(f"{count:,} of the {kind}" for kind, count in counts.items()) or "nothing"
-    done = "Would remove" if options.dry_run else "Removed"
-    print(f"{done} {what} in {without_secrets(home.uri)} ({size / 2**20:,.1f} MB).")
-    return RAN
