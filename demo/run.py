@@ -30,8 +30,7 @@ def main() -> None:
     print("Running the DAG 'orders' (a few minutes) ...", flush=True)
     with receiving() as receiver:
         stack.extra_environment["AIRFLOW_CONN_ORDERS_ALERTS"] = json.dumps({"password": receiver.url})
-        # A run at midnight audits the day that has just ended.
-        succeeded = stack.run("demo", "airflow", "dags", "test", "orders", str(yesterday + timedelta(days=1)))
+        succeeded = stack.run("demo", "airflow", "dags", "test", "orders", str(yesterday))
     if not succeeded or not receiver.alerts:
         raise SystemExit(f"The DAG did not finish. See {stack.log('demo')}")
 

@@ -29,7 +29,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="dsdiff",
         description="Explain what changed between two datasets.",
-        epilog="Exit codes: 0 ran; 1 could not finish; 2 bad input; 3 gate not passed, or stopped by --fail-on-drift.",
+        epilog="Exit codes: 0 ran; 1 could not finish, or could not deliver an alert; "
+        "2 bad input; 3 gate not passed, or stopped by --fail-on-drift.",
     )
     parser.add_argument("--version", action="version", version=f"dsdiff {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

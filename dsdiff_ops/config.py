@@ -1,8 +1,11 @@
 """The monitor file: strict, with errors that name the key and suggest the near miss."""
 
 from datetime import date, datetime
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 import yaml
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
@@ -88,7 +91,7 @@ class Monitor(Settings):
     start_date: datetime | date | None = None
     timezone: str = "UTC"
     catchup: bool = False
-    retries: int = Field(2, ge=0)
+    retries: int = Field(2, ge=0, le=1000)
     kubernetes: Cluster | None = None
     alerts: list[Channel] = []
     mlflow: Tracking = Tracking()
@@ -184,6 +187,15 @@ class Monitor(Settings):
         if every is not None:
             seconds_in(every)
         return every
+
+    @field_validator("timezone")
+    @classmethod
+    def _a_zone(cls, zone: str) -> str:
+        if zone.lower() in (known := _zones()):
+            return known[zone.lower()]
+        near = get_close_matches(zone.lower(), known, n=1)
+        remedy = f"Did you mean {known[near[0]]!r}?" if near else "Give one such as Europe/Berlin."
+        raise ValueError(f"unknown zone {zone!r}. {remedy}")
 
     @field_validator("time", mode="before")
     @classmethod
@@ -295,6 +307,11 @@ class Monitor(Settings):
         of_models = [name for name, one in known.items() if one.judges_a_model and one.policy == self.policy.name]
         is_judged = self.has_a_model and any(known[name].role == "decides" for name in chosen)
         return build_steps([name for name in chosen if name not in of_models] + of_models * is_judged, self.settings)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
 
 
 def policy_of(is_gate: bool) -> Policy:

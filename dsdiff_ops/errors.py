@@ -21,6 +21,10 @@ class NothingDueError(SourceAbsentError):
     """A period of a dated table has no rows, and usually has none. That is no failure."""
 
 
+class DamagedRecordError(DsdiffError, ValueError):
+    """A stored file is not what was written. The message names it."""
+
+
 class NotApplicableError(DsdiffError):
     """A step has nothing to do on this data. It is recorded as skipped, with this reason."""
 

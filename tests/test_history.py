@@ -68,9 +68,10 @@ def test_reruns_corrections_and_backfills_keep_the_order_of_the_data(daily, rece
 
 def test_the_id_in_an_alert_outlives_a_backfill(daily):
     told = daily.run(5, 0.1).findings[0].id
-    assert daily.run(4, 0.1, backfill=True).findings[0].id != told
+    assert daily.run(4, 0.1, backfill=True).findings[0].id == told
     assert main(["review", "orders", "--acknowledge", told]) == 0
-    assert daily.run(6, 0.1).findings[0].review
+    (finding,) = daily.run(6, 0.1).findings
+    assert (finding.id, finding.first_seen, len(finding.review)) == (told, "2026-03-04", 1)
 
 
 def test_a_backfill_sends_one_digest(daily, receiver):
@@ -225,7 +226,7 @@ def events(states, **channel):
     entries, deliveries, heard = [], [], []
     for day, state in enumerate(states):
         entries.append(own := entry(day, state))
-        news = news_for(Channel(env="X", **channel), entries, own, [], deliveries, False, own.at)
+        news = news_for(Channel(env="X", **channel), Journal.holding(None, entries), own, deliveries, False, own.at)
         deliveries += [Delivery(at=own.at, title="", body="", told=[item.told for item in news.items])] * bool(news)
         heard.append([item.event for item in news.items])
     return heard

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
@@ -33,9 +34,11 @@ class Scheduled:
         login = {"username": "admin", "password": json.loads(stack.passwords.read_text())["admin"]}
         self.token = requests.post(f"{stack.airflow_url}/auth/token", json=login, timeout=60).json()["access_token"]
 
-    def call(self, path, body=None):
+    def call(self, path, body=None, method=None):
         url, headers = f"{self.stack.airflow_url}/api/v2/{path}", {"Authorization": f"Bearer {self.token}"}
-        return requests.request("POST" if body else "GET", url, json=body, headers=headers, timeout=60).json()
+        return requests.request(
+            method or ("POST" if body else "GET"), url, json=body, headers=headers, timeout=60
+        ).json()
 
     def until(self, found):
         deadline = time.monotonic() + 600
@@ -54,7 +57,8 @@ class Scheduled:
     def another_run(self):
         """Its report, once it has finished."""
         number = len(self.runs())
-        run_id = self.call("dags/orders/dagRuns", {"logical_date": None})["dag_run_id"]
+        now = dict.fromkeys(("logical_date", "data_interval_start", "data_interval_end"), datetime.now(UTC).isoformat())
+        run_id = self.call("dags/orders/dagRuns", now)["dag_run_id"]
         assert self.finished_run(number)["state"] == "success"
         return json.loads((self.stack.home / "runs" / "orders" / safe_name(run_id) / "report.json").read_text())
 
@@ -74,6 +78,12 @@ def scheduled(tmp_path_factory):
     orders(4000, seed=2, bad_day=True).assign(coupon=0).to_csv(stack.home / "7-days.csv", index=False)
     orders(4000, seed=3, bad_day=True).assign(coupon=0).to_csv(stack.home / "0-days.csv", index=False)
     (stack.home / "monitors" / "broken.yaml").write_text("refrence: a.csv")
+    for name, line in {
+        "zone": "schedule: '@daily'\ntimezone: Europe/Berln",
+        "never": "schedule: 0 0 31 2 *",
+        "a copy": "name: orders",
+    }.items():
+        (stack.home / "monitors" / f"{name}.yaml").write_text(f"source: a.csv\n{line}")
     (stack.home / "monitors" / "orders.yaml").write_text(
         "reference: ../baseline.csv\n"
         "current: ../{{ (data_interval_end - data_interval_start).days }}-days.csv\n"
@@ -99,7 +109,13 @@ def test_the_scheduler_runs_the_monitor_beside_a_broken_one(scheduled):
     links = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances/alert/links")
     assert links["extra_links"] == {"MLflow run": alert["message"].split()[-1]}
     (error,) = scheduled.call("importErrors")["import_errors"]
-    assert "broken.yaml: unknown key 'refrence'" in error["stack_trace"]
+    for problem in (
+        "broken.yaml: unknown key 'refrence'",
+        "zone.yaml: timezone",
+        "never.yaml: schedule",
+        "copy.yaml: name",
+    ):
+        assert problem in error["stack_trace"]
     (plugin,) = [plugin for plugin in scheduled.call("plugins")["plugins"] if plugin["name"] == "dsdiff"]
     assert plugin["external_views"][0]["href"] == scheduled.stack.mlflow_url
 
@@ -169,7 +185,7 @@ def test_drift_is_seen_on_the_page_and_accepted_in_the_ui(scheduled):
     after = scheduled.another_run()
     assert (after["verdict"], len(after["resolved"])) == ("no_drift", len(meanwhile["findings"]))
     assert "which admin accepted" in after["reference"]
-    assert titles(scheduled.receiver) == ["Drift", "Resolved"]
+    assert titles(scheduled.receiver) == ["Drift", "Accepted"]
 
 
 def test_clearing_every_task_doubles_nothing(scheduled):
@@ -183,14 +199,20 @@ def test_clearing_every_task_doubles_nothing(scheduled):
     (run,) = [run for run in runs if run.data.tags["dag_run_id"] == scheduled.run["dag_run_id"]]
     assert {len(client.get_metric_history(run.info.run_id, key)) for key in run.data.metrics} == {1}
     assert run.data.tags["review"].startswith("Accepted as the new reference by admin")
-    assert titles(scheduled.receiver) == ["Drift", "Resolved"]
+    assert titles(scheduled.receiver) == ["Drift", "Accepted"]
 
 
-def test_a_backfill_sends_one_digest(scheduled):
+def test_a_backfill_sends_one_digest_also_after_one_that_was_cancelled(scheduled):
+    scheduled.call("dags/orders", {"is_paused": True}, "PATCH")
+    weeks = {"from_date": "2026-01-04T00:00:00Z", "to_date": "2026-01-11T00:00:00Z"}
+    cancelled = scheduled.call("backfills", {"dag_id": "orders", **weeks})
+    scheduled.call(f"backfills/{cancelled['id']}/cancel", method="PUT")
+    scheduled.call("dags/orders", {"is_paused": False}, "PATCH")
+    assert [run["state"] for run in scheduled.runs()[3:]] == ["failed"] * 2
     scheduled.receiver.alerts.clear()
     weeks = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-08T00:00:00Z"}
     orders(4000, seed=4).assign(bonus=1).to_csv(scheduled.stack.home / "7-days.csv", index=False)
     scheduled.call("backfills", {"dag_id": "orders", "max_active_runs": 2, **weeks})
-    scheduled.until(lambda: [run["state"] for run in scheduled.runs()[3:]] == ["success"] * 2)
+    scheduled.until(lambda: [run["state"] for run in scheduled.runs()[5:]] == ["success"] * 2)
     (digest,) = scheduled.receiver.alerts
     assert "2 runs, from 2026-03-01 to 2026-03-08: 2 found drift" in digest["message"]

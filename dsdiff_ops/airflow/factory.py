@@ -2,17 +2,23 @@
 
 import os
 import re
-from datetime import UTC, datetime, time, timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import pendulum
 from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup, get_parsing_context
 
 from dsdiff_ops.airflow import operators
-from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files, read_monitor_file
+from dsdiff_ops.airflow.intervals import scheduling
+from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files
 from dsdiff_ops.engines.registry import in_order, upstream_of
 from dsdiff_ops.errors import InputError, describe
 from dsdiff_ops.model import SIDES
+from dsdiff_ops.model.interval import as_moment
+from dsdiff_ops.runner.ownership import owners_among
 
 _RETRY_DELAY = timedelta(seconds=30)
 _RUNS_THAT_MAY_WAIT = 256
@@ -41,10 +47,14 @@ def _add_tasks(monitor: Monitor) -> None:
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
     logged >> (told := operators.AlertOperator(task_id="alert", **common))
-    outlets = [Asset(monitor.gate.approved_asset or f"{monitor.name}.approved")] if monitor.gate else []
+    outlets = (
+        [_asset(monitor.gate.approved_asset or f"{monitor.name}.approved", "gate.approved_asset")]
+        if monitor.gate
+        else []
+    )
     gate = operators.GateOperator(task_id="gate", monitor=monitor, retries=0, outlets=outlets)
     if monitor.has_a_model and monitor.gate is None:
-        asset = Asset(monitor.retrain_asset or f"{monitor.name}.retrain")
+        asset = _asset(monitor.retrain_asset or f"{monitor.name}.retrain", "retrain_asset")
         last >> operators.RetrainOperator(task_id="retrain", outlets=[asset], **common) >> gate
     if monitor.approval:
         from dsdiff_ops.airflow.approval import ApprovalOperator
@@ -67,55 +77,69 @@ def audit_tasks(
 def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
     """The DAG of one monitor file. Its id is the monitor's name."""
     monitor = load_monitor(Path(monitor_file))
-    start = monitor.start_date
-    try:
+    schedule = _schedule(monitor, monitor_file)
+    with _naming(monitor_file, "name"):
         dag = DAG(
             monitor.name,
             description="Gates synthetic data."
             if monitor.gate
             else "Explains how the data differs from its reference.",
-            schedule=_schedule(monitor),
-            start_date=start if start is None or isinstance(start, datetime) else datetime.combine(start, time(), UTC),
+            schedule=schedule,
+            start_date=as_moment(monitor.start_date, monitor.timezone) if monitor.start_date else None,
             catchup=monitor.catchup,
             tags={"dsdiff"},
             auto_register=False,  # else a monitor that fails halfway would leave half a DAG
         )
-        if monitor.approval:  # a run that waits for a person is still active, and must not hold up the next ones
-            dag.max_active_runs = max(dag.max_active_runs, _RUNS_THAT_MAY_WAIT)
-        with dag:
-            _add_tasks(monitor)
+    if monitor.approval:  # a run that waits for a person is still active, and must not hold up the next ones
+        dag.max_active_runs = max(dag.max_active_runs, _RUNS_THAT_MAY_WAIT)
+    with _naming(monitor_file), dag:
+        _add_tasks(monitor)
         dag.validate()
-    except Exception as error:
-        raise InputError(f"The monitor file {monitor_file} makes no DAG: {describe(error)}") from None
     return dag
 
 
-def _schedule(monitor: Monitor) -> Any:
+@contextmanager
+def _naming(file: object, key: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        reason = f"{key}: " * bool(key) + describe(error)
+        raise InputError(reason if file is None else f"The monitor file {file}: {reason}") from None
+
+
+def _schedule(monitor: Monitor, file: object) -> Any:
+    if monitor.catchup and monitor.schedule and monitor.start_date is None:
+        raise InputError(f"The monitor file {file}: catchup: it needs a `start_date`.")
     if isinstance(monitor.schedule, Assets):
-        return [Asset(uri) for uri in monitor.schedule.assets]
+        with _naming(file, "schedule"):
+            return [Asset(uri) for uri in monitor.schedule.assets]
     if monitor.schedule in (None, "@once"):
         return monitor.schedule
-    # A plain cron string would give each run an interval of zero width.
-    return CronDataIntervalTimetable(monitor.schedule, timezone=monitor.timezone)
+    with _naming(file, "schedule"):
+        # A plain cron string would give each run an interval of zero width.
+        timetable = CronDataIntervalTimetable(monitor.schedule, timezone=monitor.timezone)
+        # Airflow would find a day that never comes only as it stores the DAGs, and then store none of them.
+        scheduling(timetable).infer_manual_data_interval(run_after=pendulum.now())
+    return timetable
+
+
+def _asset(name: str, key: str) -> Asset:
+    with _naming(None, key):
+        return Asset(name)
 
 
 def _load_folder(default_folder: str | os.PathLike[str]) -> tuple[dict[str, DAG], list[str]]:
-    folder = Path(os.environ.get("DSDIFF_MONITORS") or default_folder)
-    dags: dict[str, DAG] = {}
-    files: dict[str, Path] = {}
-    errors = []
+    owners, copies = owners_among(monitor_files(Path(os.environ.get("DSDIFF_MONITORS") or default_folder)))
+    dags, errors = {}, [*map(str, copies.values())]
     wanted = get_parsing_context().dag_id  # a worker parses this folder before every task, and needs one DAG
-    for path in monitor_files(folder):
+    for name, path in owners.items():
         try:
-            if wanted and str(read_monitor_file(path)["name"]) != wanted:
-                continue
-            dag = monitor_dag(path)
-        except InputError as error:
-            errors.append(str(error))
-            continue
-        if files.setdefault(dag.dag_id, path) != path:
-            errors.append(f"The monitor file {path} has the same name as {files[dag.dag_id]}. Rename one.")
-        dags.setdefault(dag.dag_id, dag)
+            if wanted in (None, name):
+                dags[name] = monitor_dag(path)
+        except Exception as error:  # a plug-in's settings can raise anything
+            errors.append(
+                str(error) if isinstance(error, InputError) else f"The monitor file {path}: {describe(error)}"
+            )
     return dags, errors
 
 

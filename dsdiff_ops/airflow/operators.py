@@ -1,7 +1,7 @@
 """The tasks of an audit. Each works out the run folder from the DAG run, so no data travels in XCom."""
 
 import traceback
-from datetime import timedelta
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,10 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from jinja2 import TemplateError
 
 from dsdiff_ops.airflow import connections
+from dsdiff_ops.airflow.intervals import template_dates, trigger_for
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
-from dsdiff_ops.model import Interval, Source, Trigger
+from dsdiff_ops.model import Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.monitor.scores import calls_for_retraining
 from dsdiff_ops.publish.alerts import send_alerts
@@ -20,7 +21,13 @@ from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
 from dsdiff_ops.runner.counting import reopening
+from dsdiff_ops.runner.ownership import claim_name
+from dsdiff_ops.runner.preparing import beginning_of
 from dsdiff_ops.runner.reading import Role
+
+_UPSTREAM_FAILED = "A task before the audit failed, so its sources were not read."
+_ENDED = {"success", "failed", "skipped", "upstream_failed", "removed"}
+_IDS_AT_ONCE = 50  # they travel in a URL
 
 
 class MlflowRunLink(BaseOperatorLink):
@@ -55,16 +62,14 @@ class AuditOperator(BaseOperator):
         return {name: found.get(run_id, {}).get(task_id) for name, task_id in ids.items()}
 
     def trigger(self, context: Any) -> Trigger:
-        """A run that an Asset or a person triggered has no interval. Its time column, or the trigger, dates it."""
-        start = context.get("data_interval_start") or context.get("logical_date")
-        run, interval = context["dag_run"], start and Interval.between(start, context.get("data_interval_end"))
-        if self.monitor.source and interval and interval.start == interval.end:  # the window that has just ended
-            interval = Interval.between(start - timedelta(seconds=self.monitor.period_seconds))
-        return Trigger(interval=interval, moment=run.run_after, backfill=run.run_type == "backfill", dag_id=self.dag_id)
+        return trigger_for(self.monitor, Run(self.run_uri(context["run_id"])), context)
 
     def execute(self, context: Any) -> None:
-        if self.trigger_rule == "all_done" and self.states(context, ["prepare"])["prepare"] == "skipped":
+        prepared = self.states(context, ["prepare"])["prepare"] if self.trigger_rule == "all_done" else None
+        if prepared == "skipped":
             raise AirflowSkipException("The DAG skipped the whole audit.")
+        if prepared == "upstream_failed" and isinstance(self, StepOperator):
+            raise AirflowSkipException(_UPSTREAM_FAILED)
         try:
             self.work(self.run_uri(context["run_id"]), context)
         except NothingDueError as reason:
@@ -85,13 +90,12 @@ class AuditOperator(BaseOperator):
         uri = self.run_uri(dag_run_id)
         return self.monitor.kubernetes.run_uri_in_pod(uri) if self.monitor.kubernetes else uri
 
-    def _locate(self, context: Any, side: Role, source: Source | None) -> tuple[Source, dict[str, Any]]:
+    def _locate(
+        self, context: Any, trigger: Trigger, side: Role, source: Source | None
+    ) -> tuple[Source, dict[str, Any]]:
         assert source is not None
         self.run_uri_in_pod(context["run_id"])  # checked here, where a failure is recorded for the report
-        # A run that an Asset or a person triggered has no logical date; the moment of the trigger stands in.
-        moment = context.get("logical_date") or context["dag_run"].run_after
-        dates = {"ds": f"{moment:%Y-%m-%d}", "ds_nodash": f"{moment:%Y%m%d}", "logical_date": moment}
-        dates |= {key: context.get(key) or moment for key in ("data_interval_start", "data_interval_end")}
+        dates = template_dates(trigger)
         jinja, templates = self.dag.get_template_env(force_sandboxed=True), source.model_dump(include={*TEMPLATED})
         try:
             filled = {
@@ -99,9 +103,7 @@ class AuditOperator(BaseOperator):
             }
         except TemplateError as error:
             raise InputError(f"The template in the {side} source fails ({error}). Correct it in the monitor.") from None
-        source = source.model_copy(update=filled).during(
-            dates["data_interval_start"], dates["data_interval_end"], moment
-        )
+        source = source.model_copy(update=filled).during(*trigger.dates)
         credentials: dict[str, Any] = {}
         if source.connection and source.is_live:
             uri, credentials = connections.database(source.connection)
@@ -113,9 +115,18 @@ class AuditOperator(BaseOperator):
 
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
+        run, trigger = Run(run_uri), self.trigger(context)
         names_a_model = self.monitor.model or getattr(self.monitor.reference, "model", None)
-        with connections.mlflow_login(self.monitor.mlflow.connection if names_a_model else None):
-            prepare(self.monitor, run_uri, partial(self._locate, context), occasion=self.trigger(context))
+        with ExitStack() as logged_in:
+            try:
+                claim_name(self.monitor, run.home)
+                logged_in.enter_context(
+                    connections.mlflow_login(self.monitor.mlflow.connection if names_a_model else None)
+                )
+            except DsdiffError as error:
+                run.begin(beginning_of(self.monitor, trigger).but(failure=describe(error)))
+                raise
+            prepare(self.monitor, run_uri, partial(self._locate, context, trigger), occasion=trigger)
         self.log.info("The run folder is %s", run_uri)
 
 
@@ -145,8 +156,13 @@ class ClosingOperator(AuditOperator):
 
 class FinishOperator(ClosingOperator):
     def work(self, run_uri: str, context: Any) -> None:
-        reopen = reopening(self.monitor, partial(self._locate, context))
-        self.log.info("%s", finish(run_uri, self.monitor.name, self.trigger(context), reopen).summary)
+        run, trigger, state = Run(run_uri), self.trigger(context), self.states(context, ["prepare"])["prepare"]
+        # The folder of a run that was cleared still holds the plan of its earlier attempt.
+        if state == "upstream_failed" or (state == "failed" and run.folder.has("plan.json")):
+            failure = _UPSTREAM_FAILED if state == "upstream_failed" else None
+            run.begin(beginning_of(self.monitor, trigger).but(failure=failure))
+        reopen = reopening(self.monitor, partial(self._locate, context, trigger))
+        self.log.info("%s", finish(run_uri, self.monitor.name, trigger, reopen).summary)
 
 
 class LogToMlflowOperator(ClosingOperator):
@@ -167,7 +183,7 @@ class AlertOperator(ClosingOperator):
 
     def work(self, run_uri: str, context: Any) -> None:
         run = Run(run_uri)
-        if self.trigger(context).backfill and not self._ends_the_backfill(run, context):
+        if context["dag_run"].run_type == "backfill" and not self._ends_the_backfill(run, context):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
         with Pending.of(run, self.monitor, "alerts").attempt(run.home):
@@ -176,10 +192,13 @@ class AlertOperator(ClosingOperator):
 
     def _ends_the_backfill(self, run: Run, context: Any) -> bool:
         """Airflow creates all of a backfill's runs at its start. Of those that end together, the latest speaks."""
-        count = partial(context["ti"].get_ti_count, dag_id=self.dag_id, task_ids=[self.sibling("finish")])
-        if count() > count(states=["success", "failed", "skipped", "upstream_failed", "removed"]):
-            return False
-        backfilled = [entry for entry in run.journal(self.monitor.name).entries if entry.backfill]
+        states = context["ti"].get_task_states(dag_id=self.dag_id, task_ids=[self.sibling("finish")])
+        waiting = [run_id for run_id, own in states.items() if not _ENDED & {*own.values()}]
+        # The runs of a backfill that was cancelled have ended, and their tasks never will.
+        for some in (waiting[start : start + _IDS_AT_ONCE] for start in range(0, len(waiting), _IDS_AT_ONCE)):
+            if context["ti"].get_dr_count(dag_id=self.dag_id, run_ids=some, states=["queued", "running"]):
+                return False
+        backfilled = [entry for entry in run.journal(self.monitor.name).finished if entry.backfill]
         latest = max(backfilled, key=lambda entry: entry.at, default=None)
         return latest is None or not run.folder.has("outcome.json") or latest.at <= run.entry().at
 
@@ -212,10 +231,7 @@ class GateOperator(ClosingOperator):
         run = Run(run_uri)
         report = run.report()
         unfinished = report.error or any(engine.status == "failed" for engine in report.engines.values())
-        accepted = any(
-            one.action == "accept" and one.run == run.identity for one in run.journal(report.monitor).standing
-        )
-        if unfinished or (self.monitor.policy.stops(report, self.monitor.fail_on_drift) and not accepted):
+        if unfinished or (self.monitor.policy.stops(report, self.monitor.fail_on_drift) and not run.is_accepted()):
             raise AirflowFailException(report.summary)
         for asset in self.outlets:  # Airflow emits it only if this task succeeds
             from dsdiff_ops.data.snapshots import stored_at

@@ -13,7 +13,7 @@ from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.overview import Overview
 from dsdiff_ops.report.render import templates
 from dsdiff_ops.runner import Run
-from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.folder import Folder, safe_name
 from dsdiff_ops.store.home import default_home
 
 _TREND_RUNS = 30
@@ -32,17 +32,18 @@ Readable = Annotated[set[str], Depends(readable_dags)]
 
 
 def _is_visible(journal: Journal, readable: set[str]) -> bool:
-    dags = {entry.dag_id for entry in journal.entries if entry.dag_id}
+    dags = {entry.dag_id for entry in journal.runs if entry.dag_id}
     return bool(dags) and dags <= readable
 
 
 def render_page(home: Folder, readable: set[str]) -> str:
-    monitors = [
-        (Overview.of(journal, _TREND_RUNS), logged_link(Run.within(home, journal.entries[-1].run)))
-        for journal in Journal.all(home)
-        if _is_visible(journal, readable)
-    ]
-    monitors.sort(key=lambda one: (not one[0].open and one[0].runs[-1].outcome in ("no_drift", "pass"), one[0].monitor))
+    monitors = []
+    for journal in (one for one in Journal.all(home) if _is_visible(one, readable)):
+        overview = Overview.of(journal, _TREND_RUNS)
+        monitors.append(
+            (overview, logged_link(Run.within(home, f"{safe_name(overview.monitor)}/{overview.latest.id}")))
+        )
+    monitors.sort(key=lambda one: (not one[0].open and one[0].latest.outcome in ("no_drift", "pass"), one[0].monitor))
     return templates().get_template("monitors.html").render(monitors=monitors)
 
 
@@ -55,8 +56,8 @@ def monitors(readable: Readable) -> HTMLResponse:
 def report(monitor: str, run: str, readable: Readable) -> HTMLResponse:
     """The run is looked up in the history, so the query never becomes a path."""
     journal = Journal.of(default_home(), monitor)
-    for entry in journal.entries if _is_visible(journal, readable) else ():
-        folder = Run.within(default_home(), entry.run).folder if entry.run.partition("/")[2] == run else None
+    for entry in journal.finished if _is_visible(journal, readable) else ():
+        folder = Run.within(default_home(), journal.folder_of(entry)).folder if journal.id_of(entry) == run else None
         if folder and folder.has("report.html"):
             return HTMLResponse(folder.read("report.html"), headers=_HEADERS)
     raise HTTPException(404, "There is no such report, or it was pruned, or you may not read its DAG.")

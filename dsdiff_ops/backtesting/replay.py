@@ -78,14 +78,14 @@ class Replay:
 
     def _with_metrics(self, found: list[Replayed]) -> list[Replayed]:
         scored = scored_by_run(self.entries)
-        by_label = {_label(window): scored.get(_run(window)) for window in self.windows}
+        by_label = {window.at: scored.get(_run(window)) for window in self.windows}
         return [one.but(metrics=model_metrics(own)) if (own := by_label[one.at]) else one for one in found]
 
     def _first(self, since: float | None) -> int:
         filled = [place for place, one in enumerate(self.windows) if len(one.places) and one.is_whole]
         if since is None:
             return filled[min(FEWEST_WINDOWS, (len(filled) + 1) // 2) - 1] + 1
-        first = next((place for place, one in enumerate(self.windows) if one.period.end > since), None)
+        first = next((place for place, one in enumerate(self.windows) if one.interval.end > since), None)
         if first is None:
             raise InputError("`since` is after the table's last row. Give an earlier date.")
         return max(first, filled[0] + 1)
@@ -104,7 +104,7 @@ class Replay:
         report, entry = self._judged(window, current, self.entries, is_kept=True)
         news = self._recorded(entry)
         return Replayed(
-            at=_label(window),
+            at=window.at,
             rows=len(window.places),
             verdict=report.verdict,
             alerts=int(bool(news)),
@@ -122,7 +122,7 @@ class Replay:
             monitor=self.table.plan.monitor,
             run=_run(window),
             at=_moment(self.entries),
-            interval=_interval(window),
+            interval=window.interval,
             verdict="inconclusive",
             trouble="late",
         )
@@ -131,16 +131,18 @@ class Replay:
 
     def _recorded(self, entry: Entry) -> News:
         self.entries.append(entry)
-        news = news_for(_CHANNEL, self.entries, entry, [], self.deliveries, True, entry.at)
+        news = news_for(
+            _CHANNEL, Journal.holding(self.table.context.home, self.entries), entry, self.deliveries, True, entry.at
+        )
         if news:
             self.deliveries.append(news.delivered(entry.at))
         return news
 
     def _judged(self, window: Slice, current: Window, earlier: list[Entry], is_kept: bool) -> tuple[Report, Entry]:
         plan, period, home = self.table.plan, window.period, self.table.context.home
-        journal, interval = Journal.holding(home, earlier), _interval(window)
+        journal, interval = Journal.holding(home, earlier), window.interval
         reference = Reference(own="", past=OWN_PAST, is_start=True)
-        if chosen := choose(journal, interval, OWN_PAST, ""):
+        if chosen := choose(journal, interval, OWN_PAST, "", self._places.__contains__):
             reference = reference.but(runs=chosen.digests, is_start=False)
         parts = reference.runs[::-1] or [self._start]
         places = np.concatenate([self._places[digest] for digest in parts])
@@ -157,7 +159,7 @@ class Replay:
             context = self._with_labels_due(context, earlier, interval)
         mask = Mask(plan.redact, context)
         outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
-        report, entry = Conclusion(_run(window), plan, context, journal, outcomes, mask, True).reached()
+        report, entry = Conclusion(plan, context, journal, outcomes, True).reached(_run(window), None, mask)
         return report, entry.but(at=_moment(earlier))
 
     def _with_labels_due(self, context: Context, earlier: list[Entry], interval: Interval) -> Context:
@@ -204,7 +206,7 @@ class Replay:
         chosen = sorted({round(one) for one in np.linspace(0, len(quiet) - 1, count + 1)[1:] if quiet})
         for done, place in enumerate((quiet[one] for one in chosen), 1):
             window, earlier = starts[self.entries[place].interval.start], self.entries[:place]
-            log.info("Planting incidents in %s (%d of %d)", _label(window), done, len(chosen))
+            log.info("Planting incidents in %s (%d of %d)", window.at, done, len(chosen))
             before = next((self._places[one.digest] for one in reversed(earlier) if one.digest), None)
             planter = Planter(self.table.rows, self.table.plan.columns, window, before, self._by, random)
             yield from ((window, earlier, one) for one in planter.incidents())
@@ -216,7 +218,7 @@ class Replay:
     def _tried(self, window: Slice, earlier: list[Entry], incident: Incident) -> Planted:
         current = self.table.rows.holding(incident.frame, "current", digest_of(len(earlier), incident.kind))
         report = self._judged(window, current, earlier, is_kept=False)[0]
-        return incident.outcome(_label(window), report, self.table.plan.redact)
+        return incident.outcome(window.at, report, self.table.plan.redact)
 
 
 def _run(window: Slice) -> str:
@@ -227,19 +229,8 @@ def _moment(earlier: list[Entry]) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(days=len(earlier))
 
 
-def _interval(window: Slice) -> Interval:
-    period = window.period
-    interval = Interval.of(period.start, period.end)
-    return interval if period.is_dated else interval.but(label=period.label(period.start))
-
-
-def _label(window: Slice) -> str:
-    period = window.period
-    return datetime.fromtimestamp(period.start, UTC).isoformat() if period.is_dated else period.label(period.start)
-
-
 def _unjudged(window: Slice, why: str) -> Replayed:
-    return Replayed(at=_label(window), rows=len(window.places), verdict="inconclusive", summary=why, is_judged=False)
+    return Replayed(at=window.at, rows=len(window.places), verdict="inconclusive", summary=why, is_judged=False)
 
 
 def _outcomes(context: Context) -> dict[str, Outcome]:

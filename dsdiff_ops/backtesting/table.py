@@ -9,11 +9,14 @@ import numpy as np
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.data.clock import Clock
-from dsdiff_ops.data.periods import cut, first_period, shifted, steps_to, whole_windows
+from dsdiff_ops.data.periods import cut, first_period, shifted, steps_to, whole_windows, window_holding
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.engines.registry import engine_classes
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.model import UNNAMED, Period, Source, Trigger
+from dsdiff_ops.model import UNNAMED, Interval, Period, Source, Trigger
+from dsdiff_ops.model.interval import from_wall_clock, local, to_wall_clock
+from dsdiff_ops.model.series import DAY
+from dsdiff_ops.monitor.series import as_period
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.runner import Run
 from dsdiff_ops.runner.dating import Dating
@@ -32,6 +35,8 @@ MOST_REPLAYED = 10_000  # over a year of hours
 
 class Slice(NamedTuple):
     period: Period
+    interval: Interval
+    at: str  # its start, as the result gives it
     places: np.ndarray
     is_whole: bool  # false where the table begins or ends within it
 
@@ -41,6 +46,7 @@ class DatedTable:
     plan: Plan
     context: Context
     clock: Clock
+    zone: str
 
     @classmethod
     def read(cls, monitor: Monitor, source: Any, read: Mapping[str, Any], home: Folder) -> "DatedTable":
@@ -67,7 +73,7 @@ class DatedTable:
         plan = with_remark(plan_of(reading, dating, Reference(own=""), labelling), labelling)
         if problem := plan.watch.model.problem:
             raise InputError(problem)
-        return cls(plan, run.context(plan), clock)
+        return cls(plan, run.context(plan), clock, monitor.timezone)
 
     @cached_property
     def rows(self) -> Window:
@@ -77,22 +83,45 @@ class DatedTable:
 
     def windows(self, length: float, until: float | None) -> list[Slice]:
         """Those without rows too. Stray dates far from the others start no windows."""
-        low, high = self.clock.span
-        first = first_period(low, length, self.clock.is_dated)
+        is_by_days = self.clock.is_dated and length >= DAY  # and so by the zone's clocks, which change
+        own = self.clock.on_wall_clock(self.zone) if is_by_days else self.clock
+        low, high = own.span
+        first = first_period(low, length, own.is_dated)
+        if is_by_days:
+            until = until and to_wall_clock(until, self.zone)
+        elif own.is_dated:
+            first = first.but(start=window_holding(low, length, self.zone).start)
         count = steps_to(first, min(high, np.inf if until is None else until)) + 1
         if not 3 <= count <= MOST_REPLAYED:
             raise InputError(
                 f"The table's dates make {max(count, 0):,} windows, and a backtest takes 3 to {MOST_REPLAYED:,}. "
                 "Change `every` or `until`."
             )
-        clock = Clock(
-            np.where((self.clock.times >= low) & (self.clock.times <= high), self.clock.times, np.nan), first.is_dated
-        )
+        clock = Clock(np.where((own.times >= low) & (own.times <= high), own.times, np.nan), first.is_dated)
         filled = {steps_to(first, one.start + one.length / 2): places for one, places in cut(clock.times, first, count)}
         whole = {
             steps_to(first, one.start + one.length / 2) for one, _ in whole_windows(clock, first, 2 * MOST_REPLAYED)
         }
         return [
-            Slice(shifted(first, step), filled.get(step, np.zeros(0, int)), step in whole or step not in filled)
+            Slice(
+                *self._placed(shifted(first, step), is_by_days, own is self.clock),
+                filled.get(step, np.zeros(0, int)),
+                step in whole or step not in filled,
+            )
             for step in range(count)
         ]
+
+    def _placed(self, period: Period, is_on_wall_clock: bool, holds_the_rows: bool) -> tuple[Period, Interval, str]:
+        """The period by the rows' own times, and the interval that a run of it would have."""
+        if not period.is_dated:
+            label = period.label(period.start)
+            return period, Interval(start=period.start, end=period.end, label=label), label
+        start, end = (
+            from_wall_clock(one, self.zone) if is_on_wall_clock else one for one in (period.start, period.end)
+        )
+        interval = Interval.of(start, end, self.zone)
+        return (
+            period if holds_the_rows else as_period(interval, self.zone),
+            interval,
+            local(start, self.zone).isoformat(),
+        )

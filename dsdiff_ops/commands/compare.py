@@ -53,7 +53,9 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
 
 def _compare(options: argparse.Namespace) -> int:
     from dsdiff_ops.api import run_monitor
+    from dsdiff_ops.publish.outbox import Pending
     from dsdiff_ops.report.render import to_json
+    from dsdiff_ops.runner import Run
     from dsdiff_ops.runner.triggers import trigger_of
     from dsdiff_ops.synthetic.junit import to_junit
 
@@ -83,9 +85,16 @@ def _compare(options: argparse.Namespace) -> int:
         print(where, file=sys.stderr)
     else:
         print(f"\n{report.summary}\n\n{where}")
-    if monitor.policy.stops(report, options.fail_on_drift or monitor.fail_on_drift):
+    run = Run(report.run_uri)
+    if monitor.policy.stops(report, options.fail_on_drift or monitor.fail_on_drift) and not run.is_accepted():
         return NOT_PASSED
-    return RAN if report.error is None else BAD_INPUT if _met_bad_input(report) else UNFINISHED
+    if report.error:
+        return BAD_INPUT if _met_bad_input(report) else UNFINISHED
+    return (
+        UNFINISHED
+        if not options.backfill and (run.home / "outbox").has(Pending.of(run, monitor, "alerts")._name)
+        else RAN
+    )
 
 
 def _met_bad_input(report: "Report") -> bool:

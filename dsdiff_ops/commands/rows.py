@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
 
 
 def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
-    from dsdiff_ops.monitor.incidents import replay
+    from dsdiff_ops.monitor.incidents import incident_named
     from dsdiff_ops.monitor.journal import Journal
     from dsdiff_ops.runner import Run
     from dsdiff_ops.store.home import default_home
@@ -39,10 +39,10 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
         run = Run(options.monitor)
     else:
         journal = Journal.existing(default_home(), options.monitor)
-        incidents = [incident for incident in replay(journal.entries) if incident.had_id(options.finding)]
-        ids += [incident.id for incident in incidents]
-        entry = incidents[0].seen[-1][0] if incidents and not options.which else journal.entry_named(options.which)
-        run = Run.within(default_home(), entry.run)
+        incident = incident_named(options.finding, journal.incidents)
+        ids += incident.ids if incident else ()
+        entry = incident.seen[-1][0] if incident and not options.which else journal.entry_named(options.which)
+        run = Run.within(default_home(), journal.folder_of(entry))
     if not run.folder.has("outcome.json"):
         raise InputError(f"The run {run.identity} was pruned, or did not finish. Name another with --run.")
     findings, observations = run.report().findings, run.entry().sightings

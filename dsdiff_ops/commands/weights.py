@@ -23,9 +23,8 @@ def _weights(options: argparse.Namespace) -> int:
     from dsdiff_ops.store.home import default_home
 
     if "/" not in options.monitor or not (run := Run(options.monitor)).folder.has("run.json"):
-        run = Run.within(
-            default_home(), Journal.existing(default_home(), options.monitor).entry_named(options.which).run
-        )
+        journal = Journal.existing(default_home(), options.monitor)
+        run = Run.within(default_home(), journal.folder_of(journal.entry_named(options.which)))
     rows, remark = weighted_rows(run)
     write_rows(rows, options.out)
     print(remark, file=sys.stderr)

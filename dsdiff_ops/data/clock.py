@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Column, Kind, Side
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.sources.date_numbers import seconds_in
-from dsdiff_ops.sources.dates import is_placeholder, read_as, readings, shared_format, to_seconds
+from dsdiff_ops.sources.dates import from_seconds, is_placeholder, read_as, readings, shared_format, to_seconds
 from dsdiff_ops.sources.types import match_names, stored_type
 
 PROBED_ROWS = 5_000
@@ -67,6 +68,18 @@ class Clock:
     @property
     def known(self) -> np.ndarray:
         return self.times[np.isfinite(self.times)]
+
+    @property
+    def holds_plain_dates(self) -> bool:
+        """Without a time of day, and so the same days in any zone."""
+        return self.is_dated and not (self.known % DAY).any()
+
+    def on_wall_clock(self, zone: str) -> "Clock":
+        """As the zone's clocks show them."""
+        if zone == "UTC" or not self.is_dated or self.holds_plain_dates:
+            return self
+        wall = from_seconds(self.real_times).dt.tz_convert(ZoneInfo(zone)).dt.tz_localize(None).dt.tz_localize("UTC")
+        return Clock(to_seconds(wall).to_numpy(), True)
 
     @property
     def span(self) -> tuple[float, float]:

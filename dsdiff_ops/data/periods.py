@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.clock import Clock
+from dsdiff_ops.model.interval import Interval, from_wall_clock, to_wall_clock
 from dsdiff_ops.model.series import DAY, FEWEST_WINDOWS, HOUR, MONTH, WEEK, Period
 
 _MONDAY = 4 * DAY  # 1970 began on a Thursday
@@ -63,10 +64,19 @@ def first_period(time: float, length: float, is_dated: bool = True) -> Period:
     return Period(start=(time - _MONDAY) // grid * grid + _MONDAY, length=length)
 
 
+def window_holding(time: float, length: float, zone: str, steps: int = 0) -> Interval:
+    """Like `first_period`, by the zone's clocks; or the one that many steps later."""
+    wall = to_wall_clock(time, zone)
+    period = shifted(first_period(wall, length), steps)
+    if length < DAY:  # the hour that comes twice in autumn is two windows
+        return Interval.of(period.start + time - wall, period.end + time - wall, zone)
+    return Interval.of(from_wall_clock(period.start, zone), from_wall_clock(period.end, zone), zone)
+
+
 def shifted(period: Period, steps: int) -> Period:
     if not period.is_month:
         return period.but(start=period.start + steps * period.length)
-    first = pd.Timestamp(period.start + DAY / 2, unit="s").normalize()
+    first = pd.Timestamp(period.noon(period.start), unit="s").normalize()
     start, end = ((first + pd.DateOffset(months=steps + more)).timestamp() for more in (0, 1))
     return period.but(start=start + period.start - first.timestamp(), length=end - start)
 
@@ -86,7 +96,7 @@ def cut(times: np.ndarray, like: Period, most: int) -> Iterator[tuple[Period, np
     """The `most` periods with rows that are nearest to `like`, in order, each with the places of its rows."""
     places = np.flatnonzero(np.isfinite(times))
     if like.is_month:
-        offset = like.start - pd.Timestamp(like.start + DAY / 2, unit="s").normalize().timestamp()
+        offset = like.start - pd.Timestamp(like.noon(like.start), unit="s").normalize().timestamp()
         months = (np.append(times[places], like.start) - offset).astype("datetime64[s]").astype("datetime64[M]")
         steps = (months[:-1] - months[-1]).astype(int)
     else:

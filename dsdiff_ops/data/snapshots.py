@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dsdiff_ops.errors import DsdiffError
+from dsdiff_ops.errors import DamagedRecordError, DsdiffError
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.loaded import AS_READ, Loaded
 from dsdiff_ops.sources.parts import join
@@ -47,6 +47,19 @@ def content_digest(frame: pd.DataFrame) -> str:
 
 def is_stored(home: Folder, digest: str) -> bool:
     return snapshot_folder(home, digest).has("manifest.json")
+
+
+def is_whole(home: Folder, digest: str) -> bool:
+    """Whether its rows are still there to be read, after a prune, a bucket's own expiry or a hand."""
+    folder = snapshot_folder(home, digest)
+    try:
+        manifest = folder.read_record("manifest.json")
+    except DamagedRecordError:
+        return False
+    if manifest is None:
+        return False
+    parts = manifest.get("made_of")
+    return all(is_whole(home, part) for part in parts) if parts else folder.has(_file_of(dataset_of(manifest)))
 
 
 def parts_of(home: Folder, digest: str) -> list[str]:

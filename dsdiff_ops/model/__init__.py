@@ -5,7 +5,17 @@ from dsdiff_ops.model.channel import Channel
 from dsdiff_ops.model.dataset import Dataset
 from dsdiff_ops.model.evidence import Bars, Curve, Evidence, Exhibit, Gallery, Grid, Points, Scatter
 from dsdiff_ops.model.findings import EXAMPLE_ROWS, Finding, Moment, Result
-from dsdiff_ops.model.history import UNNAMED, Decision, DynamicReference, Entry, Interval, Observation, Retest, Trigger
+from dsdiff_ops.model.history import (
+    UNFINISHED,
+    UNNAMED,
+    Decision,
+    DynamicReference,
+    Entry,
+    Observation,
+    Recheck,
+    Retest,
+)
+from dsdiff_ops.model.interval import Interval, Trigger
 from dsdiff_ops.model.payload import Payload, Severity
 from dsdiff_ops.model.performance import Advice, Health, Impact, ModelVersion, ScoredWindow, WatchedModel
 from dsdiff_ops.model.predicate import Condition, Predicate, alike, matches, rule

@@ -1,69 +1,29 @@
 """What a named monitor remembers: its runs, what they found, and what people decided."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.model.base import Data, Settings
 from dsdiff_ops.model.findings import Finding
+from dsdiff_ops.model.interval import Interval
+from dsdiff_ops.model.interval import as_moment as as_moment
 from dsdiff_ops.model.performance import Health, ScoredWindow
 from dsdiff_ops.model.redact import Redact
 from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Memory
 from dsdiff_ops.model.source import Source
 
 UNNAMED = "adhoc"
+UNFINISHED = "unfinished"  # in place of a verdict
 _UNITS = {"min": 60, "h": HOUR, "d": DAY, "w": WEEK, "mo": MONTH, "y": 365 * DAY}
-_DATES = (5e8, 4e9)  # as seconds since 1970; a time column outside them holds numbers of its own
 
 
 def seconds_in(length: str) -> float:
     if not (parts := re.fullmatch(rf"([1-9]\d{{0,5}}) ?({'|'.join(_UNITS)})", length.strip().lower())):
         raise ValueError("give a length such as 15min, 24h, 7d, 52w, 1mo or 1y.")
     return float(int(parts[1]) * _UNITS[parts[2]])
-
-
-def as_moment(when: date) -> datetime:
-    moment = when if isinstance(when, datetime) else datetime(when.year, when.month, when.day)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-class Interval(Data):
-    """The stretch of time that a run's current data covers, in seconds since 1970 or in the time column's numbers."""
-
-    start: float
-    end: float
-    label: str
-    revision: int = 0  # counts the times that other data arrived for the same stretch
-
-    @classmethod
-    def of(cls, start: float, end: float) -> Self:
-        moment = datetime.fromtimestamp(start, UTC) if _DATES[0] < start < _DATES[1] else datetime.now(UTC)
-        whole_days = end - start > 72_000 or moment.time() == moment.min.time()
-        return cls(start=start, end=end, label=f"{moment:%Y-%m-%d}" if whole_days else f"{moment:%Y-%m-%d %H:%M}")
-
-    @classmethod
-    def between(cls, start: date, end: date | None = None) -> Self:
-        return cls.of(as_moment(start).timestamp(), as_moment(end or start).timestamp())
-
-    @property
-    def span(self) -> tuple[float, float]:
-        """The end comes first, so that a run started by hand falls between the scheduled runs around it."""
-        return self.end, self.start
-
-    @property
-    def order(self) -> tuple[float, float, int]:
-        return *self.span, self.revision
-
-
-class Trigger(Data):
-    """What the caller knows of a run beyond its monitor."""
-
-    interval: Interval | None = None  # by default that of the time column, or else the moment of the run
-    moment: datetime | None = None  # of the run, where a retry must find the same one
-    backfill: bool = False
-    dag_id: str | None = None
 
 
 class DynamicReference(Settings):
@@ -105,7 +65,8 @@ class Observation(Data):
     text: str = ""
     masked: Finding | None = None  # as it was published, where something was withheld
     continues: Finding | None = None  # an earlier finding that has the same rows under another rule
-    returns: bool = False  # it takes up again an incident that was resolved a moment ago
+    leads_to: Finding | None = None  # the same, of a later date that was audited first
+    id: str | None = None  # of its incident, as it was reported; format 1 has none
 
 
 class Retest(Data):
@@ -114,15 +75,24 @@ class Retest(Data):
     finding: Finding
     holds: bool
     share: float | None = None
-    settles: bool = True  # false while an incident that came back has not been gone for long enough
+
+
+class Recheck(Data):
+    """Tests on a run's data of findings that it could not know, as they were recorded after it began."""
+
+    attempt: str
+    at: datetime  # when the history was read
+    retests: list[Retest] = []
 
 
 class Entry(Data):
-    """One run in a monitor's history. A later run on the same data and interval replaces it."""
+    """One run in a monitor's history. It is never rewritten."""
 
     monitor: str
     run: str  # its folder, below runs/
-    at: datetime
+    at: datetime  # when it ended
+    began: datetime | None = None
+    rechecked_at: datetime | None = None  # from a `Recheck`, on reading
     interval: Interval
     backfill: bool = False
     dag_id: str | None = None
@@ -143,12 +113,33 @@ class Entry(Data):
     awaited: list[str] = []  # and the snapshots whose labels the next run looks up
     learning: bool = False  # it is inconclusive only because the monitor's past is still short
 
+    @property
+    def started(self) -> datetime:
+        return self.began or self.at
+
+    @property
+    def attempt(self) -> str:
+        """The folder that keeps its report once the run is done again."""
+        return f"{self.run}.{self.at:%Y%m%dT%H%M%S%f}"
+
+    def follows(self, other: "Entry") -> bool:
+        return other.at <= self.started or other.run == self.run
+
+    def repeats(self, other: "Entry") -> bool:
+        """Whether it read the same data, and says all that the other said."""
+        alike = (self.digest, self.verdict) == (other.digest, other.verdict) and not (self.trouble or other.trouble)
+        return alike and all(any(old.finding.means(new.finding) for new in self.sightings) for old in other.sightings)
+
+    def rechecked(self, recheck: Recheck) -> "Entry":
+        at = max(recheck.at, self.rechecked_at or recheck.at)
+        return self.but(retests=self.retests + recheck.retests, rechecked_at=at)
+
 
 class Decision(Data):
     """Decisions are only ever added. One is taken back by a later one that `undoes` it."""
 
     id: str
-    action: Literal["acknowledge", "mute", "accept", "keep", "undo"]
+    action: Literal["acknowledge", "mute", "accept", "keep", "withdraw", "undo"]
     who: str
     at: datetime
     run: str
@@ -166,6 +157,7 @@ class Decision(Data):
             "mute": f"Muted until {self.until:%Y-%m-%d}" if self.until else "",
             "accept": "Accepted as the new reference",
             "keep": "Kept the old reference",
+            "withdraw": "Withdrawn",
             "undo": f"Undid {self.undoes}",
         }[self.action]
         return f"{done} by {self.who} on {self.at:%Y-%m-%d %H:%M} UTC" + (f": {self.reason}" if self.reason else "")

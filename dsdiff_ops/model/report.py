@@ -13,7 +13,18 @@ from dsdiff_ops.model.performance import Health
 
 Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
 TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive", "pass": "Passed", "fail": "Failed"}
-_NOT_IN_JSON = ("lead", "caveat", "questions", "evidence", "run_uri", "is_gate", "late", "gathering", "unweighed")
+_NOT_IN_JSON = (
+    "lead",
+    "caveat",
+    "questions",
+    "evidence",
+    "run_uri",
+    "is_gate",
+    "late",
+    "gathering",
+    "unweighed",
+    "accepted",
+)
 
 
 class StepStatus(Data):
@@ -48,6 +59,7 @@ class Report(Data):
     run_uri: str = ""
     is_gate: bool = False
     unweighed: list[str] = []  # in a series, the engines that do not know how much its windows ordinarily differ
+    accepted: list[str] = []  # the ids of those resolved findings that ended by becoming the reference
     late: bool = False  # it could not finish because the current data is absent or empty
     gathering: bool = False  # the monitor has no reference yet, and only recorded this data
     page: str = Field("", exclude=True)

@@ -24,6 +24,7 @@ class Period(Data):
     start: float
     length: float
     is_dated: bool = True
+    east: float = 0.0  # seconds by which its zone is ahead of UTC, where that is known
 
     @property
     def end(self) -> float:
@@ -31,7 +32,7 @@ class Period(Data):
 
     @property
     def is_month(self) -> bool:
-        return self.is_dated and 27.9 * DAY < self.length < 31.1 * DAY and _moment(self.start + DAY / 2).day == 1
+        return self.is_dated and 27.9 * DAY < self.length < 31.1 * DAY and _moment(self.noon(self.start)).day == 1
 
     @property
     def noun(self) -> str:
@@ -41,11 +42,14 @@ class Period(Data):
     def label(self, time: float) -> str:
         if not self.is_dated:
             return number(time, 15)
-        # A day of another zone starts some hours off UTC's.
-        return f"{_moment(time + DAY / 2):%Y-%m-%d}" if self.length >= 0.9 * DAY else self.clock(time)
+        return f"{_moment(self.noon(time)):%Y-%m-%d}" if self.length >= 0.9 * DAY else self.clock(time)
+
+    def noon(self, midnight: float) -> float:
+        """A time that has the day's date in UTC too. Half a day covers a zone that is not known."""
+        return midnight + self.east + DAY / 2
 
     def clock(self, time: float) -> str:
-        return f"{_moment(time):%Y-%m-%d %H:%M}" if self.is_dated else number(time, 15)
+        return f"{_moment(time):%Y-%m-%d %H:%M}{' UTC' * bool(self.east)}" if self.is_dated else number(time, 15)
 
 
 def _moment(seconds: float) -> datetime:

@@ -91,6 +91,13 @@ class Source(ReadOptions):
         return any(re.search(rf"(?<!:):{name}\b", self.query or "") for name in unset)
 
     @property
+    def reads_a_range(self) -> bool:
+        """Whether an interval without width would select no rows."""
+        templates = " ".join(getattr(self, key) or "" for key in TEMPLATED)
+        in_query = "data_interval_start" not in self.params and ":data_interval_start" in (self.query or "")
+        return in_query or ("data_interval_start" in templates and "data_interval_end" in templates)
+
+    @property
     def scheme(self) -> str:
         return _scheme(self.uri)
 
@@ -141,9 +148,9 @@ class Source(ReadOptions):
         parts += [f"query {hashlib.sha256(self.query.encode()).hexdigest()[:8]}"] if self.query else []
         return without_secrets(", ".join(parts))
 
-    def during(self, start: datetime, end: datetime, moment: datetime | None = None) -> Self:
+    def during(self, start: datetime, end: datetime, moment: datetime) -> Self:
         """With the run's interval among its parameters."""
-        values = start, end, moment or start, (moment or start).date()
+        values = start, end, moment, moment.date()
         return self.but(params=dict(zip(INTERVAL_PARAMS, values, strict=True)) | self.params)
 
     @property

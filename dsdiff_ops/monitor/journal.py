@@ -1,20 +1,24 @@
-"""A monitor's records. Each is a file of its own, so that runs at the same time need no lock, on any store."""
+"""A monitor's records. Each is a new file, so runs at the same time need no lock and lose nothing, on any store."""
 
 import operator
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, reduce
+from itertools import groupby
 from typing import Any, TypeVar
 
 from dsdiff_ops.errors import DsdiffError, InputError, suggestion, without_secrets
-from dsdiff_ops.model import Data, Decision, Entry, Interval, Redact
+from dsdiff_ops.model import Data, Decision, Entry, Interval, Recheck, Redact
 from dsdiff_ops.model.base import FROM_JSON
-from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.monitor.incidents import Incident, replay
+from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import monitor_folder
 
 Record = TypeVar("Record", bound=Data)
+LONGEST_RUN = timedelta(days=1)  # one that has not finished by then was killed
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,14 @@ class Journal:
     def holding(cls, home: Folder, entries: list[Entry]) -> "Journal":
         """These entries, in order, and no decisions. Nothing is read."""
         journal = cls(home)
-        vars(journal).update(entries=entries, decisions=[])
+        vars(journal).update(finished=entries, entries=entries, unfinished=[], decisions=[])
         return journal
 
     @classmethod
     def existing(cls, home: Folder, monitor: str) -> "Journal":
-        if not (journal := cls.of(home, monitor)).entries:
+        if not (journal := cls.of(home, monitor)).runs:
+            if damage := journal.damage:
+                raise DsdiffError(" ".join(damage))
             known = (home / "history").names()
             remedy = suggestion(monitor, known) if known else "Give an audit a --name, or check DSDIFF_HOME."
             raise InputError(f"No monitor {monitor!r} has run in {without_secrets(home.uri)}. {remedy}")
@@ -48,55 +54,129 @@ class Journal:
         return [cls(home / "history" / name) for name in (home / "history").names()]
 
     @cached_property
+    def finished(self) -> list[Entry]:
+        """Every run that ended, in the order of their data. One that was merely repeated is there once."""
+        rechecks = defaultdict(list)
+        for recheck in self.records("rechecks", Recheck):
+            rechecks[recheck.attempt].append(recheck)
+        found: list[Entry] = []
+        for _, alike in groupby(sorted(self.records("entries", Entry), key=_place), lambda one: one.interval.order):
+            kept: list[Entry] = []
+            for entry in alike:
+                entry = reduce(Entry.rechecked, rechecks.get(entry.attempt, ()), entry) if rechecks else entry
+                if repeated := [one for one in kept if entry.follows(one) and entry.repeats(one)]:
+                    entry = entry.but(retests=[test for one in (entry, *repeated) for test in one.retests])
+                kept = [*(one for one in kept if one not in repeated), entry]
+            found += kept
+        return found
+
+    @cached_property
+    def unfinished(self) -> list[Entry]:
+        """Runs that began, and are still going or were killed."""
+        started = list(self.records("started", Entry))
+        ended = {one.run: one.at for one in sorted(self.finished, key=lambda one: one.at)} if started else {}
+        return [one for one in started if one.run not in ended or ended[one.run] < one.at]
+
+    @property
+    def under_way(self) -> list[Entry]:
+        return [one for one in self.unfinished if datetime.now(UTC) - one.at < LONGEST_RUN]
+
+    @cached_property
+    def runs(self) -> list[Entry]:
+        """All that there is to list."""
+        return sorted([*self.finished, *self.unfinished], key=lambda one: (one.interval.span, one.started))
+
+    @cached_property
     def entries(self) -> list[Entry]:
-        return sorted(self.records("entries", Entry), key=lambda entry: entry.interval.order)
+        """The runs that count. A failure does only until its interval, or its run, has a result."""
+        counted: list[Entry] = []
+        standing = (one for one in self.finished if not self.is_withdrawn(one))
+        for _, group in groupby(standing, lambda one: one.interval.span):
+            alike = list(group)
+            failures = [one for one in alike if one.trouble and not self.was_redone(one)]
+            counted += [one for one in alike if not one.trouble] or failures[-1:]
+        return counted
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        return replay(self.entries, self.standing)
+
+    @cached_property
+    def _last_attempts(self) -> dict[str, datetime]:
+        return {one.run: one.at for one in sorted(self.runs, key=lambda one: one.at)}
+
+    def was_redone(self, entry: Entry) -> bool:
+        """As when it is cleared in Airflow."""
+        return self._last_attempts.get(entry.run, entry.at) > entry.at
+
+    def folder_of(self, entry: Entry) -> str:
+        """Below runs/, the one that holds its report."""
+        return entry.attempt if self.was_redone(entry) else entry.run
 
     def entry_named(self, name: str | None) -> Entry:
         """The latest run that read its data; of that date or id, if one is given."""
-        for entry in reversed(self.entries):
-            if entry.digest and name in (None, entry.interval.label, entry.run.partition("/")[2]):
+        dated = [one for one in self.entries if name in (None, one.interval.label)]
+        for entry in reversed(dated or [one for one in self.finished if name == self.id_of(one)]):
+            if entry.digest:
                 return entry
         raise InputError(
             f"No run{f' {name!r}' if name else ''} of this monitor has read its data. See `dsdiff history`."
         )
 
+    def id_of(self, entry: Entry) -> str:
+        return self.folder_of(entry).partition("/")[2]
+
     def redaction(self, *more: Entry) -> Redact | None:
         """What the monitor withholds now. A run that failed can only add to it, as it may not have seen the columns."""
-        latest = sorted([*self.entries, *more], key=lambda entry: entry.at)
+        latest = sorted([*self.finished, *more], key=lambda entry: entry.at)
         start = max((place for place, entry in enumerate(latest) if not entry.trouble), default=0)
         known = [entry.redact for entry in latest[start:] if entry.redact is not None]
         return reduce(operator.or_, known) if known else None
 
     def before(self, interval: Interval) -> list[Entry]:
+        """With the versions of its own stretch that it corrects."""
         return [entry for entry in self.entries if entry.interval.order < interval.order]
 
-    def placed(self, interval: Interval, digest: str | None) -> Interval:
-        """Corrected data for an interval comes after what it corrects, so that it can resolve its findings."""
-        same = [entry for entry in self.entries if entry.interval.span == interval.span]
-        if not same:
-            return interval
-        is_rerun = digest is None or same[-1].trouble or same[-1].digest == digest
-        return interval.but(revision=same[-1].interval.revision + (not is_rerun))
+    def placed(self, entry: Entry, by_data_alone: bool = False) -> Interval:
+        """A run comes after those of its interval that had ended when it began, and so can resolve their findings.
+
+        Runs that overlap share a revision, and neither resolves the other's. So does one that says nothing new.
+        """
+        same = (one for one in self.finished if one.interval.span == entry.interval.span and not one.trouble)
+        known = [one for one in same if entry.follows(one) and not self.is_withdrawn(one)]
+        last = max((one.interval.revision for one in known), default=0)
+        is_news = not entry.trouble and any(
+            one.digest != entry.digest if by_data_alone else not entry.repeats(one)
+            for one in known
+            if one.interval.revision == last
+        )
+        return entry.interval.but(revision=last + is_news)
+
+    def begin(self, entry: Entry) -> None:
+        """So that a run that is killed leaves a trace."""
+        self._write("started", digest_of(entry.run), entry)
 
     def record(self, entry: Entry) -> None:
-        """A run that failed does not erase what an earlier run of its interval found."""
-        if entry.trouble and any(
-            old.interval.order == entry.interval.order and not old.trouble for old in self.entries
-        ):
-            return
-        (self.folder / "entries").write_record(_file(entry), entry.model_dump(mode="json", exclude_defaults=True))
-        for old in self.entries:
-            if old.run == entry.run and old.trouble and _file(old) != _file(entry):
-                (self.folder / "entries").remove(_file(old))
+        self._write("entries", "{:.6f}_{:.6f}_".format(*entry.interval.span) + uuid.uuid4().hex[:12], entry)
+        (self.folder / "started").remove(f"{digest_of(entry.run)}.json")
+
+    def add(self, recheck: Recheck) -> None:
+        self._write("rechecks", uuid.uuid4().hex, recheck)
 
     @cached_property
     def decisions(self) -> list[Decision]:
         return sorted(self.records("decisions", Decision), key=lambda decision: decision.at)
 
-    @property
+    @cached_property
     def standing(self) -> list[Decision]:
+        """An acceptance goes with the run that is withdrawn."""
         undone = {decision.undoes for decision in self.decisions}
-        return [decision for decision in self.decisions if decision.id not in undone and decision.action != "undo"]
+        left = [one for one in self.decisions if one.id not in undone and one.action != "undo"]
+        withdrawn = {one.run: one.at for one in left if one.action == "withdraw"}
+        return [one for one in left if one.action != "accept" or withdrawn.get(one.run, one.at) <= one.at]
+
+    def is_withdrawn(self, entry: Entry) -> bool:
+        return any(one.action == "withdraw" and one.run == entry.run and entry.at <= one.at for one in self.standing)
 
     def decide(self, entry: Entry, **fields: Any) -> Decision:
         given = {"id": uuid.uuid4().hex[:8], "at": datetime.now(UTC), "run": entry.run, "interval": entry.interval}
@@ -106,16 +186,31 @@ class Journal:
 
     def accepted(self, interval: Interval, reference: str | None = None) -> Decision | None:
         """The latest acceptance of data from before the interval. It lapses if the monitor's reference is changed."""
-        accepts = [one for one in self.standing if one.action == "accept" and one.interval.span < interval.span]
+        accepts = [one for one in self.standing if one.action == "accept" and one.interval.order < interval.order]
         return next((one for one in reversed(accepts) if reference in (None, one.reference)), None)
+
+    def acceptance_of(self, entry: Entry) -> Decision | None:
+        """Of this very data, whichever run read it."""
+        accepts = (one for one in self.standing if one.action == "accept" and one.digest == entry.digest)
+        return next((one for one in accepts if one.interval.span == entry.interval.span), None)
+
+    @property
+    def damage(self) -> list[str]:
+        """A sentence on each record that cannot be read."""
+        _ = self.runs, self.decisions
+        folder = without_secrets(self.folder.uri)
+        return [f"{folder}/{name} is damaged, or of a later release." for name in self.unread]
 
     def records(self, name: str, kind: type[Record]) -> Iterator[Record]:
         for file, content in (self.folder / name).read_all().items():
             try:
                 yield kind.model_validate(self.folder.record_in(file, content), context=FROM_JSON)
-            except (ValueError, KeyError, DsdiffError):
+            except (ValueError, DsdiffError):
                 self.unread.append(f"{name}/{file}")
 
+    def _write(self, kind: str, name: str, record: Data) -> None:
+        (self.folder / kind).write_record(f"{name}.json", record.model_dump(mode="json", exclude_defaults=True))
 
-def _file(entry: Entry) -> str:
-    return "{:.6f}_{:.6f}_{}.json".format(*entry.interval.order)
+
+def _place(entry: Entry) -> tuple[Any, ...]:
+    return entry.interval.order, entry.at

@@ -3,7 +3,7 @@
 So an alert that could not be delivered, or was held for a backfill's digest, is part of the next one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -11,9 +11,10 @@ from typing import Literal, get_args
 
 from dsdiff_ops.model import Channel, Data, Decision, Entry, Finding, Interval, Severity
 from dsdiff_ops.model.series import DAY
-from dsdiff_ops.monitor.incidents import Incident, replay
+from dsdiff_ops.monitor.incidents import Incident
+from dsdiff_ops.monitor.journal import Journal
 
-Event = Literal["new", "worse", "reminder", "resolved", "passed"]
+Event = Literal["new", "worse", "reminder", "resolved", "accepted", "passed"]
 _WORSE = 2.0  # a convention: twice the size, and a point more
 _LEAST_WORSENING = 0.01
 _STILL_LATE_DAYS = 7  # a monitor without data is blind, so that is said again
@@ -38,6 +39,13 @@ class Delivery(Data):
 class Item:
     event: Event
     incident: Incident
+
+    def shown_in(self, own: Entry) -> Entry:
+        """The run whose report has the finding."""
+        is_ended_there = self.event in ("resolved", "accepted") and self.incident.resolved
+        runs = [self.incident.resolved] if is_ended_there else [entry for entry, _ in self.incident.seen]
+        is_own = any(one and one.run == own.run and one.interval.order == own.interval.order for one in runs)
+        return own if is_own else self.incident.seen[-1][0]
 
     @property
     def told(self) -> Notified:
@@ -69,24 +77,21 @@ class News:
 
 
 def news_for(
-    channel: Channel,
-    entries: Sequence[Entry],
-    own: Entry,
-    standing: Sequence[Decision],
-    deliveries: Sequence[Delivery],
-    remembers: bool,
-    now: datetime,
+    channel: Channel, journal: Journal, own: Entry, deliveries: Sequence[Delivery], remembers: bool, now: datetime
 ) -> News:
     given = {key for delivery in deliveries for key in delivery.runs}
-    unsaid = [one for one in entries if one.run != own.run and one.backfill and now - one.at < _STALE and one.trouble]
+    of_backfills = [one for one in journal.finished if one.backfill and not journal.was_redone(one)]
+    of_backfills = [one for one in of_backfills if not journal.is_withdrawn(one)]
+    mended = {one.interval.span: one.at for one in journal.entries if not one.trouble} if of_backfills else {}
+    unsaid = [one for one in of_backfills if one.trouble and one.run != own.run and now - one.at < _STALE]
+    unsaid = [one for one in unsaid if mended.get(one.interval.span, one.at) <= one.at]
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
-    earlier = [one for one in entries if one.interval.order < own.interval.order]
-    if remembers and _needs_no_word(channel, own, earlier, given):
+    if remembers and _needs_no_word(channel, own, journal.before(own.interval), given):
         runs = [one for one in runs if one is not own]
-    items = [*_items(channel, replay(entries), standing, deliveries, now)] if "drift" in channel.when else []
+    items = [*_items(channel, journal.incidents, journal.standing, deliveries, now)] if "drift" in channel.when else []
     items.sort(key=lambda item: get_args(Event).index(item.event))
     last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
-    backfilled = [one for one in entries if own.backfill and one.backfill and one.at > last_heard]
+    backfilled = [one for one in of_backfills if own.backfill and one.at > last_heard]
     return News(items, [entry for entry in runs if run_key(entry) not in given], backfilled)
 
 
@@ -107,22 +112,38 @@ def _items(
     now: datetime,
 ) -> Iterator[Item]:
     everything = [(delivery.at, one) for delivery in sorted(deliveries, key=lambda d: d.at) for one in delivery.told]
-    for incident in incidents:
-        if (incident.resolved and now - incident.resolved.at > _STALE) or incident.is_muted(standing, now):
+    for *parts, incident in _by_id(incidents):
+        if incident.is_muted(standing, now):
+            continue
+        if incident.resolved and now - max(incident.resolved.at, *(run.at for run, _ in incident.seen)) > _STALE:
             continue
         if channel.only_model and not any(_touches_the_model(seen.finding) for _, seen in incident.seen):
             continue
-        told = [(at, one) for at, one in everything if incident.spans(one.interval) and incident.was(one.finding)]
+        told = [
+            (at, one)
+            for at, one in everything
+            if any(part.spans(one.interval) and part.was(one.finding) for part in (*parts, incident))
+        ]
         worst = max(_level(observation.finding) for _, observation in incident.seen)
-        if not told or told[-1][1].event in ("resolved", "passed"):
+        if not told or told[-1][1].event in ("resolved", "accepted", "passed"):
             if worst >= get_args(Severity).index(channel.severity) and not (told and incident.resolved):
                 yield Item("passed" if incident.resolved else "new", incident)
         elif incident.resolved:
-            yield from [Item("resolved", incident)] * channel.resolved
+            yield from [Item("accepted" if incident.acceptance else "resolved", incident)] * channel.resolved
         elif _is_worse(incident.last.finding, [one.finding for _, one in told if one.event != "reminder"]):
             yield Item("worse", incident)
         elif _is_due(channel, incident.decisions(standing), told[-1][0], now):
             yield Item("reminder", incident)
+
+
+def _by_id(incidents: list[Incident]) -> Iterable[list[Incident]]:
+    """Where a backfill shows that an incident had a pause, a channel still knows it as one."""
+    groups: dict[tuple[str, int], list[Incident]] = {}
+    for number, incident in enumerate(incidents):
+        earlier = groups.get(key := (incident.id, 0))
+        is_another = earlier and (earlier[-1].resolved is None or not incident.was(earlier[-1].last.finding))
+        groups.setdefault((key[0], number) if is_another else key, []).append(incident)
+    return groups.values()
 
 
 def _touches_the_model(finding: Finding) -> bool:

@@ -16,8 +16,8 @@ def with_history(
     shown: Callable[[Entry, Observation], Finding],
 ) -> Report:
     """`entries` ends with the report's own. `shown` gives an earlier finding as it may be published."""
-    entry, incidents = entries[-1], replay(entries)
-    active = open_in(entry, incidents)
+    entry, incidents = entries[-1], replay(entries, standing)
+    active, after = open_in(entry, incidents), entry.interval.but(revision=entry.interval.revision + 1)
 
     def recalled(finding: Finding, incident: Incident | None, **fields: Any) -> Finding:
         assert incident is not None
@@ -26,19 +26,23 @@ def with_history(
             "status": "new" if incident.first is entry else "recurring",
             "first_seen": incident.first.interval.label,
             "timeline": _timeline(incident, incidents, entries[-_TIMELINE_RUNS:]),
-            "review": [str(decision) for decision in incident.decisions(standing)],
+            "review": [str(decision) for decision in incident.decisions(standing)]
+            + [str(decision) for decision in [incident.accepted_by(standing, after)] if decision],
         }
         return finding.model_copy(update=past | fields)
 
     own = [incident_of(observation, active) for observation in entry.sightings]
     # Two findings that a run tells apart can be one incident to the next, so an observation's own incident goes first.
     own = [next((t for t in active if t.last is s), found) for s, found in zip(entry.sightings, own, strict=True)]
-    deciding = [recalled(finding, incident) for finding, incident in zip(report.deciding, own, strict=True)]
+    deciding = [
+        recalled(finding, incident, id=seen.id)
+        for finding, incident, seen in zip(report.deciding, own, entry.sightings, strict=True)
+    ]
+    resolved = [one for one in incidents if one.resolved is entry]
     update = {
         "findings": deciding + [finding for finding in report.findings if not finding.decides],
-        "resolved": [
-            recalled(shown(*one.seen[-1]), one, status="resolved") for one in incidents if one.resolved is entry
-        ],
+        "resolved": [recalled(shown(*one.seen[-1]), one, status="resolved") for one in resolved],
+        "accepted": [one.id for one in resolved if one.acceptance],
         "still_open": [recalled(shown(*one.seen[-1]), one) for one in active if one not in own],
     }
     return report.model_copy(update=update)

@@ -12,14 +12,7 @@ from dsdiff_ops.products.base import Context
 _SAME_ROWS = 0.5  # a majority
 _LIKE_SIZE = 1.5  # a convention
 _Z = 2.33  # one-sided, at 1%
-SETTLING = 3  # runs: an incident that comes back within them is the same, and must then stay away for as many
 _FEWER_ROWS = 3  # a run with this many times fewer rows may simply be too small to see a finding again
-
-
-def _is_return(finding: Finding, incident: Incident) -> bool:
-    """An outage of five sources is no return of one source's."""
-    now, then = ({one.site for one in own} for own in (finding.payload.own_statistics(), incident.own_statistics))
-    return len(now & then) >= _SAME_ROWS * len(now | then)
 
 
 def _are_apart(where: list[Condition], other: list[Condition]) -> bool:
@@ -37,21 +30,21 @@ class Comparison:
     deciders: list[str]
     whole: bool  # whether every product was there
     sound: set[Statistic]
-    just_resolved: list[Incident]
     accepted: list[Incident]
     rolls: bool  # the reference may have taken in the windows of a finding
 
     def observation(self, finding: Finding) -> Observation:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
-        if incident_of(observation := Observation(finding=bare), self.open):
-            return observation
-        earlier = [incident.last.finding for incident in self.open if self._same_rows(incident.last.finding, finding)]
-        earlier += [incident.last.finding for incident in self.open if self._retells(finding, incident)]
-        earlier += [incident.last.finding for incident in self.open if self._moves_on(finding, incident)]
-        ended = None if earlier else incident_of(observation, self.just_resolved)
-        if ended and _is_return(finding, ended):
-            return observation.but(returns=True)
-        return Observation(finding=bare, continues=next(iter(earlier), None))
+        return Observation(finding=bare, continues=self.other_form(finding), id="")
+
+    def other_form(self, finding: Finding) -> Finding | None:
+        """The open finding that has the same cause, where no rule shows that."""
+        if any(incident.means(finding) for incident in self.open):
+            return None
+        same = [incident for incident in self.open if self._same_rows(incident.last.finding, finding)]
+        same += [incident for incident in self.open if self._retells(finding, incident)]
+        same += [incident for incident in self.open if self._moves_on(finding, incident)]
+        return same[0].last.finding if same else None
 
     def _retells(self, finding: Finding, incident: Incident) -> bool:
         """One change in texts or media can be a rule on their properties one day, and a cluster of them the next."""
@@ -117,12 +110,7 @@ class Comparison:
         if self.report.error:
             return []
         seen = [incident_of(observation, self.open) for observation in observations]
-        tested = ((incident, self._retest(incident)) for incident in self.open if incident not in seen)
-        return [
-            retest.but(settles=not incident.returned or incident.quiet + 1 >= SETTLING or incident in self.accepted)
-            for incident, retest in tested
-            if retest is not None
-        ]
+        return list(filter(None, (self._retest(incident) for incident in self.open if incident not in seen)))
 
     def _retest(self, incident: Incident) -> Retest | None:
         finding = incident.last.finding

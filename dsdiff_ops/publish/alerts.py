@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dsdiff_ops.config import policy_of
-from dsdiff_ops.errors import DsdiffError, InputError
+from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
 from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
-from dsdiff_ops.monitor.news import Delivery, news_for
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.publish.channels import ReadConnection, deliver, sender_for
 from dsdiff_ops.publish.messages import compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
 from dsdiff_ops.runner import Run
-from dsdiff_ops.store.folder import digest_of
+from dsdiff_ops.store.folder import Folder, digest_of
 
 
 def outside_airflow(connection: str) -> str:
@@ -35,9 +36,9 @@ def send_alerts(
         address = channel.connection, channel.env, channel.url and channel.url.get_secret_value()
         folder = f"deliveries/{digest_of(*address, channel.severity, channel.when)}"
         deliveries = list(journal.records(folder, Delivery))
-        if not (news := news_for(channel, journal.entries, own, journal.standing, deliveries, remembers, now)):
+        if not (news := news_for(channel, journal, own, deliveries, remembers, now)):
             continue
-        alert = compose(report, logged_link(run), news, redact)
+        alert = compose(report, logged_link(run), news, redact, _reports_elsewhere(news, own, journal, run.home))
         try:
             deliver(alert, sender_for(channel, number, read_connection), number)
         except DsdiffError as error:
@@ -50,6 +51,12 @@ def send_alerts(
         kind = InputError if all(isinstance(error, InputError) for error in errors) else DsdiffError
         raise kind(" ".join(map(str, errors)))
     return sent
+
+
+def _reports_elsewhere(news: News, own: Entry, journal: Journal, home: Folder) -> dict[str, str]:
+    shown = {item.incident.id: entry for item in news.items if (entry := item.shown_in(own)) is not own}
+    runs = {key: Run.within(home, journal.folder_of(entry)) for key, entry in shown.items()}
+    return {key: logged_link(run) or f"{without_secrets(run.folder.uri)}/report.html" for key, run in runs.items()}
 
 
 def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:

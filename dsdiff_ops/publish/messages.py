@@ -1,8 +1,9 @@
 """The report's first screen, or what is news in it, as a short message."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from dsdiff_ops.errors import without_secrets
@@ -14,7 +15,15 @@ from dsdiff_ops.report.render import title
 
 LONGEST_ALERT = 990  # title and body together
 _MOST_FINDINGS = 5
-_HEADINGS = {"new": "Drift", "worse": "Worse", "reminder": "Still open", "resolved": "Resolved", "passed": "Resolved"}
+_LONGEST_LINK = 400
+_HEADINGS = {
+    "new": "Drift",
+    "worse": "Worse",
+    "reminder": "Still open",
+    "resolved": "Resolved",
+    "accepted": "Accepted",
+    "passed": "Resolved",
+}
 # Where chat tools would see a tag, a mention or a link. A zero-width space there leaves the text as it reads.
 _LIVE_MARKUP = re.compile(r"(?<=<)(?=[^\s=\d])|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)")
 
@@ -46,21 +55,32 @@ def _cut(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: max(room - 1, 0)]}…"
 
 
-def compose(report: Report, link: str | None, news: News | None = None, redact: Redact | None = None) -> Alert:
+def compose(
+    report: Report,
+    link: str | None,
+    news: News | None = None,
+    redact: Redact | None = None,
+    elsewhere: Mapping[str, str] = {},
+) -> Alert:
+    """`elsewhere` gives, by an incident's id, the link or the path of its report where that is another run's."""
     kind, lead, said = _contents(report, news, redact)
-    heading = f"{kind}: {_inert(name(report.monitor))}"
-    footer = _cut(link or f"Not in MLflow. The report is at {without_secrets(report.run_uri)}/report.html", 400)
+    heading, own = f"{kind}: {_inert(name(report.monitor))}", link or f"{without_secrets(report.run_uri)}/report.html"
+    places = [elsewhere.get(item.incident.id, own) for item in news.items] if news else []
+    main = places[0] if places and (kind == "Backfill" or not report.error) else own
+    is_link = main.startswith("http") if main != own else bool(link)
+    footer = _cut(main if is_link else f"Not in MLflow. The report is at {main}", _LONGEST_LINK)
     room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
     lines = [_cut(_inert(lead), room // 2 if said else room)]
     room -= len(lines[0])
     health = [_cut(_inert(str(report.model)), room * 3 // 5)] if report.model and kind != "Backfill" else []
     room -= sum(len(line) + 1 for line in health)
-    for number, text in enumerate(said[:_MOST_FINDINGS], 1):
-        line = f"{number}. {_inert(text)}"
-        if len(line) >= room and number > 1:
+    for number, (text, place) in enumerate(zip_longest(said[:_MOST_FINDINGS], places[:_MOST_FINDINGS]), 1):
+        line, end = f"{number}. {_inert(text)}", f" {place}" if place not in (None, main) else ""
+        if len(line) + len(end) >= room and number > 1:
             break
-        lines.append(_cut(line, room - 1))
-        room -= len(line) + 1
+        end = end if 2 * len(end) < room else ""
+        lines.append(_cut(line, room - 1 - len(end)) + end)
+        room -= len(line) + len(end) + 1
     if left := len(said) - len(lines) + 1:
         lines.append(f"... and {left:,} more.")
     for remark in map(_inert, filter(None, [report.caveat, *(finding.text for finding in report.aside)])):
@@ -68,7 +88,8 @@ def compose(report: Report, link: str | None, news: News | None = None, redact: 
             lines.append(remark)
             room -= len(remark) + 1
     body = "\n".join([lines[0], *health, *lines[1:], footer])
-    return Alert(heading, body, _tone(report, news), link, tuple(_updates(report, link, news, redact)))
+    updates = tuple(_updates(report, link, news, redact, elsewhere))
+    return Alert(heading, body, _tone(report, news), main if is_link else None, updates)
 
 
 def _tone(report: Report, news: News | None) -> Literal["info", "success", "warning", "failure"]:
@@ -79,10 +100,14 @@ def _tone(report: Report, news: News | None) -> Literal["info", "success", "warn
     return "info" if report.verdict == "inconclusive" else "success"
 
 
-def _updates(report: Report, link: str | None, news: News | None, redact: Redact | None) -> Iterator[Update]:
+def _updates(
+    report: Report, link: str | None, news: News | None, redact: Redact | None, elsewhere: Mapping[str, str]
+) -> Iterator[Update]:
     for item in news.items if news else ():
-        text = _inert(_line(item, report.monitor != UNNAMED, redact))
-        yield Update(f"{report.monitor}/{item.incident.id}", text, item.incident.resolved is not None, link)
+        incident, text = item.incident, _inert(_line(item, report.monitor != UNNAMED, redact))
+        place = elsewhere.get(incident.id, link) or ""
+        own = place if place.startswith("http") else None
+        yield Update(f"{report.monitor}/{incident.id}", text, incident.resolved is not None, own)
     for entry in news.runs if news else ():
         yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in ("no_drift", "pass"), link)
 
@@ -104,10 +129,11 @@ def _line(item: Item, is_tracked: bool, redact: Redact | None) -> str:
         return text
     first, end = incident.first.interval.label, incident.resolved and incident.resolved.interval.label
     opening = {
-        "new": "New" if len(incident.seen) == 1 else f"Open since {first}",
+        "new": "New" if incident.first.interval.span == incident.seen[-1][0].interval.span else f"Open since {first}",
         "worse": f"Worse, open since {first}",
         "reminder": f"Open since {first}",
         "resolved": f"Resolved, first seen {first}",
+        "accepted": f"Accepted as normal by {incident.acceptance and incident.acceptance.who}, first seen {first}",
         "passed": f"Came on {first} and went on {end}",
     }[item.event]
     return f"{opening} ({incident.id}): {text}"

@@ -1,8 +1,9 @@
 """A monitor at a glance. It holds only what may be published."""
 
-from dsdiff_ops.model import Data, Severity
+from pydantic import Field
+
+from dsdiff_ops.model import Data, Entry, Severity
 from dsdiff_ops.model.base import optional
-from dsdiff_ops.monitor.incidents import replay
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
 from dsdiff_ops.monitor.scores import model_metrics, scored_by_run
@@ -33,21 +34,24 @@ class Overview(Data):
     metric: str | None = optional()  # the one that is spoken of
     runs: list[PastRun]  # the latest last
     open: list[OpenFinding]
+    damage: list[str] = optional([])  # records that could not be read
+    latest: PastRun = Field(exclude=True)  # the one that says how things stand
 
     @classmethod
     def of(cls, journal: Journal, last: int) -> "Overview":
         scored = scored_by_run(journal.entries)
-        runs = [
-            PastRun(
-                id=entry.run.partition("/")[2],
+
+        def listed(entry: Entry) -> PastRun:
+            folder = journal.folder_of(entry)
+            return PastRun(
+                id=journal.id_of(entry),
                 date=entry.interval.label,
-                outcome=outcome_of(entry),
+                outcome="withdrawn" if journal.is_withdrawn(entry) else outcome_of(entry),
                 rows=entry.rows,
                 findings=len(entry.sightings),
-                metrics=model_metrics(scored[entry.run]) if entry.run in scored else {},
+                metrics=model_metrics(scored[folder]) if folder in scored else {},
             )
-            for entry in journal.entries[-last:]
-        ]
+
         still_open = [
             OpenFinding(
                 id=incident.id,
@@ -56,12 +60,16 @@ class Overview(Data):
                 first_seen=incident.first.interval.label,
                 review=[str(decision) for decision in incident.decisions(journal.standing)],
             )
-            for incident in replay(journal.entries)
+            for incident in journal.incidents
             if incident.resolved is None
         ]
-        latest = journal.entries[-1]
+        standing = (
+            one for one in reversed(journal.runs) if not journal.is_withdrawn(one) and not journal.was_redone(one)
+        )
+        latest = next(standing, journal.runs[-1])
         metric = next(
             (one.health.metric for one in reversed(journal.entries) if one.health and one.health.metric), None
         )
         model = {"model": latest.health and str(latest.health), "metric": metric}
-        return cls(monitor=latest.monitor, lead=latest.lead, runs=runs, open=still_open, **model)
+        runs = {"runs": [*map(listed, journal.runs[-last:])], "latest": listed(latest), "damage": journal.damage}
+        return cls(monitor=latest.monitor, lead=latest.lead, open=still_open, **runs, **model)

@@ -90,8 +90,8 @@ def _summary(report: Report, schema: Schema) -> str:
         *(finding.text for finding in said),
     ]
     sentences += [f"Warning: {finding.text}" for finding in report.warnings[: _IN_SUMMARY - len(said)]]
-    if count := len(report.resolved):
-        sentences.append(f"{count} earlier finding{' is' if count == 1 else 's are'} resolved.")
+    ended = {"resolved": len(report.resolved) - len(report.accepted), "accepted as normal": len(report.accepted)}
+    sentences += [f"{n} earlier finding{' is' if n == 1 else 's are'} {how}." for how, n in ended.items() if n]
     sentences.append(report.caveat)
     chosen = (schema.time, schema.group, *schema.predictions, *schema.contents, *schema.opened)
     unasked = [

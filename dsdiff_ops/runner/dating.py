@@ -11,14 +11,16 @@ import numpy as np
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.model import SIDES, UNNAMED, Entry, Interval, Series, Side, Trigger
+from dsdiff_ops.model.series import DAY
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.series import dated_series, memories, undated_series, with_past
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dsdiff_ops.data.clock import EventTime
+    from dsdiff_ops.data.clock import Clock, EventTime
     from dsdiff_ops.products.base import Context
+    from dsdiff_ops.sources.loaded import Loaded
 
 
 @dataclass
@@ -84,10 +86,30 @@ class Dating:
             if self.monitor.time:
                 times = to_clock(frame[name], name, spelling)
                 times = times[real] if (real := np.isfinite(clock.real_times)).any() else times
-                return same[-1].interval.but(revision=0) if same else Interval.of(times.min(), times.max())
+                return same[-1].interval if same else Interval.of(times.min(), times.max(), self._zone_of(clock))
             if clock.is_dated and self._dates_runs(current, same):
-                return same[-1].interval.but(revision=0) if same else Interval.of(low, high)
-        return Interval.between(self.trigger.moment or datetime.now(UTC))
+                return same[-1].interval if same else Interval.of(low, high, self._zone_of(clock))
+        return self.trigger.interval_or_moment
+
+    def _zone_of(self, clock: Clock) -> str:
+        """Rows that make up a day of UTC, as plain dates and times saved without their zone do, go by that day."""
+        low, high = clock.span
+        return (
+            "UTC" if clock.holds_plain_dates or (low % DAY < DAY / 12 and high - low > DAY / 2) else self.trigger.zone
+        )
+
+    def placed(self, interval: Interval, current: Loaded) -> Interval:
+        """As a correction, if the interval was audited on other data."""
+        from dsdiff_ops.data.snapshots import content_digest
+
+        if not any(one.interval.span == interval.span for one in self._runs):
+            return interval.but(revision=0)
+        digest = current.sampled.digest if current.sampled else content_digest(current.frame)
+        entry = Entry(monitor="", run="", at=datetime.now(UTC), interval=interval, verdict="", digest=digest)
+        return self.journal.placed(entry, by_data_alone=True)
+
+    def earlier(self, interval: Interval) -> list[Entry]:
+        return [one for one in self.journal.entries if one.interval.span < interval.span]
 
     def _dates_runs(self, current: pd.DataFrame, same: list[Entry]) -> bool:
         """A column that was only found must have dated the earlier runs too, and must move on from run to run."""
@@ -103,7 +125,7 @@ class Dating:
         """None for two plain samples that no run came before or will come after."""
         if not self.monitor.policy.remembers:
             return None
-        earlier = [one for one in self.journal.before(interval) if one.interval.span != interval.span]
+        earlier = self.earlier(interval)
         series = self._dated(context, earlier, has_reference)
         if series is None and self.is_tracked:
             series = undated_series(interval, earlier).but(is_plain=self.monitor.time is False)
@@ -116,7 +138,7 @@ class Dating:
         is_settled = self.usual_column == time or self.monitor.source is not None or not has_reference
         if not len(clock.known) or (clock.covers(reference) and not is_settled):
             return None
-        return dated_series(time, clock, reference if len(reference.known) else None, self.trigger.interval, earlier)
+        return dated_series(time, clock, reference if len(reference.known) else None, self.trigger, earlier)
 
 
 def _is_of(entry: Entry, low: float, high: float) -> bool:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, get_args
 
 from dsdiff_ops.config import Monitor, make_monitor, merged
 from dsdiff_ops.errors import InputError, suggestion
 from dsdiff_ops.model import SIDES, Interval, ReadOptions, Source
+from dsdiff_ops.model.interval import local
 from dsdiff_ops.model.source import SELECTORS
 from dsdiff_ops.runner.reading import Role, own_source
 
@@ -49,8 +50,9 @@ class GivenSources:
             role, configured if configured and is_given else own_source(self.monitor, role, configured)
         )
         if self._interval:
-            start, end = (datetime.fromtimestamp(one, UTC) for one in (self._interval.start, self._interval.end))
-            source = source.during(start, end if end > start else start + timedelta(days=1))
+            start, end = (local(one, self.monitor.timezone) for one in (self._interval.start, self._interval.end))
+            is_lone_date = self._interval.end == self._interval.start
+            source = source.during(start, start + timedelta(days=1) if is_lone_date else end, start)
         return source, {}
 
     def _as_read(self, role: Role, source: Source) -> Source:

@@ -111,9 +111,9 @@ class Labelling:
         return [EarlierData(dataset=data, **known) for digest, known in wanted if (data := self._stored(digest))]
 
     def _stored(self, digest: str | None) -> Dataset | None:
-        from dsdiff_ops.data.snapshots import dataset_of, is_stored, manifest_of, read_snapshot
+        from dsdiff_ops.data.snapshots import dataset_of, is_whole, manifest_of, read_snapshot
 
-        if digest is None or not is_stored(home := self.reading.run.home, digest):
+        if digest is None or not is_whole(home := self.reading.run.home, digest):
             return None
         dataset = dataset_of(manifest_of(home, digest))
         return self.beside(dataset, read_snapshot(home, dataset))

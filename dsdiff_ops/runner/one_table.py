@@ -11,7 +11,8 @@ import numpy as np
 
 from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import Interval, Period, Source
-from dsdiff_ops.model.series import DAY, MOST_WINDOWS, WEEK
+from dsdiff_ops.model.interval import from_wall_clock, to_wall_clock
+from dsdiff_ops.model.series import DAY, HOUR, MOST_WINDOWS, WEEK
 from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.monitor.series import as_period
 
@@ -93,39 +94,51 @@ class OneTable:
             raise InputError(f"The time column {name!r} of {label} holds no dates. Set `time` to another.")
         return clock
 
-    def period(self) -> Period:
+    def interval(self) -> Interval:
         """The run's own. Without one: for a live monitor the last that has ended, and else the table's last."""
-        from dsdiff_ops.data.periods import first_period, holding, shifted
+        from dsdiff_ops.data.periods import holding, window_holding
 
         given, monitor, now = self.dating.trigger.interval, self.dating.monitor, datetime.now(UTC).timestamp()
+        length, zone = monitor.period_seconds, monitor.timezone
         if given and given.end > given.start and not monitor.every:
-            return as_period(given)
+            return given
         if given:
-            moment = given.end - min(monitor.period_seconds, given.end - given.start) / 2
-            return first_period(moment, monitor.period_seconds)
-        ended = shifted(first_period(now, monitor.period_seconds), -1)
+            return window_holding(given.end - min(length, given.end - given.start) / 2, length, zone)
+        ended = window_holding(now, length, zone, -1)
         last = next((entry for entry in reversed(self.dating.journal.entries) if entry.memory), None)
-        if last and last.memory and last.at.timestamp() - last.memory.period.end < 2 * ended.length:
-            return holding(last.memory.period, ended.start + ended.length / 2)
+        if last and last.at.timestamp() - last.interval.end < 2 * length and last.interval.end > last.interval.start:
+            # The monitor's own days may start at six, and its weeks on Sundays.
+            clocks = zone if length >= DAY else "UTC"
+            wall = ended.on_wall_clock(clocks)
+            own = holding(as_period(last.interval.on_wall_clock(clocks)), (wall.start + wall.end) / 2)
+            return Interval.of(from_wall_clock(own.start, clocks), from_wall_clock(own.end, clocks), zone)
         clock = self.clock(self.latest())
         if not clock.is_dated:
             raise InputError(f"The time column {self.time!r} holds no dates, which a `source` needs. Set `time`.")
-        return first_period(min(clock.span[1], ended.start), monitor.period_seconds)
+        latest = from_wall_clock(clock.span[1], zone) if clock.holds_plain_dates else clock.span[1]
+        return window_holding(min(latest, ended.start), length, zone)
 
-    def interval(self, period: Period) -> Interval:
-        given = self.dating.trigger.interval
-        is_own = given and given.end > given.start and not self.dating.monitor.every
-        return given if given and is_own else Interval.of(period.start, period.end)
+    def past(self, interval: Interval) -> Loaded | None:
+        length = as_period(interval).length
+        reach = max(min(MOST_WINDOWS * length, _LONGEST_PAST), _FEWEST_PAST * length)
+        return self.between(interval.start - reach // length * length, interval.start)
 
-    def past(self, period: Period) -> Loaded | None:
-        reach = max(min(MOST_WINDOWS * period.length, _LONGEST_PAST), _FEWEST_PAST * period.length)
-        return self.between(period.start - reach // period.length * period.length, period.start)
-
-    def is_due(self, period: Period) -> bool:
-        before = self.between(period.start - (_WEEKS_ASKED + 0.5) * WEEK, period.start)
-        return before is None or not is_usually_empty(period, self.clock(before).known)
+    def is_due(self, interval: Interval) -> bool:
+        if (before := self.between(interval.start - (_WEEKS_ASKED + 0.5) * WEEK, interval.start)) is None:
+            return True
+        clock, zone = self.clock(before), self.dating.monitor.timezone
+        return not is_usually_empty(as_period(interval.on_wall_clock(zone)), clock.on_wall_clock(zone).known)
 
     def between(self, start: float, end: float) -> Loaded | None:
+        """Plain dates are held as midnight in UTC, and mean the zone's own days."""
+        rows, zone = self._read(start, end), self.dating.monitor.timezone
+        wall = to_wall_clock(start, zone), to_wall_clock(end, zone)
+        if wall == (start, end) or end - start < DAY - HOUR or (rows and not self.clock(rows).holds_plain_dates):
+            return rows
+        dated = self._read(wall[0] // DAY * DAY, wall[1] // DAY * DAY)
+        return dated if dated is None or self.clock(dated).holds_plain_dates else rows
+
+    def _read(self, start: float, end: float) -> Loaded | None:
         """A database leaves out the other rows itself, and of a partitioned table only some partitions are read."""
         stretch, is_live = self._stretch(start, end), self.source is not None and self.source.is_live
         if self.source is None or (self._whole is not None and not is_live):

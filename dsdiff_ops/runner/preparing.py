@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe
-from dsdiff_ops.model import SIDES, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch, WatchedModel
+from dsdiff_ops.model import SIDES, UNNAMED, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch, WatchedModel
 from dsdiff_ops.monitor.registry import model_version
 from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.dating import Dating
@@ -17,6 +18,8 @@ from dsdiff_ops.runner.run import Plan, Reference, Run, RunStart, run_uri_for
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.schema import ResolvedSchema
+
+_UNFINISHED = "It has not finished: it is still going, or it was killed."
 
 
 def prepare(
@@ -32,14 +35,15 @@ def prepare(
     `date_format` is for DataFrames, which have no read options.
     """
     run = Run(run_uri or run_uri_for(monitor.name))
-    beginning = RunStart(
-        monitor=monitor.name, occasion=occasion or Trigger(), is_gate=monitor.gate is not None, redact=monitor.redaction
-    )
+    beginning = beginning_of(monitor, occasion or Trigger())
     run.begin(beginning)
     reading = Reading(run, monitor, locate or (lambda *given: (own_source(monitor, *given), {})), date_format)
     dating = Dating(monitor, run.journal(monitor.name), beginning.occasion)
     try:
-        run.save_plan(_make_plan(reading, dating))
+        _mark_as_started(run, beginning)
+        plan = _make_plan(reading, dating)
+        _mark_as_started(run, beginning.but(occasion=plan.occasion))
+        run.save_plan(plan)
     except Exception as error:
         names = [
             *monitor.with_a_role,
@@ -57,9 +61,19 @@ def prepare(
     return run.folder.uri
 
 
+def beginning_of(monitor: Monitor, trigger: Trigger) -> RunStart:
+    known = {"monitor": monitor.name, "is_gate": monitor.gate is not None, "redact": monitor.redaction}
+    return RunStart(at=datetime.now(UTC), occasion=trigger.but(zone=monitor.timezone), **known)
+
+
+def _mark_as_started(run: Run, beginning: RunStart) -> None:
+    if beginning.monitor != UNNAMED:
+        run.journal(beginning.monitor).begin(beginning.entry(run.identity, lead=_UNFINISHED))
+
+
 def _make_plan(reading: Reading, dating: Dating) -> Plan:
     reference, interval = reading.read_sides(dating)
-    labelling, earlier = Labelling.of(reading), dating.journal.before(interval)
+    labelling, earlier = Labelling.of(reading), dating.earlier(interval)
     plan = plan_of(reading, dating, reference, labelling).but(occasion=dating.trigger.but(interval=interval))
     if series := dating.series(reading.run.context(plan), interval, not reference.absent):
         plan = plan.but(
@@ -216,7 +230,7 @@ def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[s
 def check_sources(monitor: Monitor) -> Schema:
     """Do what `prepare` would with the sources and the column names, and start no run."""
     reading = Reading(Run(run_uri_for(monitor.name)), monitor, lambda *given: (own_source(monitor, *given), {}))
-    reading.read_sides(dating := Dating(monitor, reading.run.journal(monitor.name), Trigger()))
+    reading.read_sides(dating := Dating(monitor, reading.run.journal(monitor.name), Trigger(zone=monitor.timezone)))
     labelling = Labelling.of(reading)
     if problem := _watched_model(reading, labelling).problem:
         raise InputError(problem)

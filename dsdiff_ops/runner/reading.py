@@ -145,8 +145,9 @@ class Reading:
         self.read("current", monitor.current)
         self._find_time(dating)
         interval = dating.interval(self.loaded["current"].frame, self.date_formats["current"])
+        interval = dating.placed(interval, self.loaded["current"])
         if "reference" not in self.loaded:
-            if chosen := choose(journal, interval, past, own or ""):
+            if chosen := choose(journal, interval, past, own or "", self._is_stored):
                 self._read_snapshots(runs := chosen.digests, words := chosen.words)
             elif source:
                 words = self._read_own_reference(source, trained)
@@ -174,30 +175,34 @@ class Reading:
         dating.find(frames, self.date_formats["current"])
 
     def _read_one_table(self, dating: Dating) -> tuple[Reference, Interval]:
-        from dsdiff_ops.data.snapshots import is_stored
         from dsdiff_ops.runner.one_table import OneTable
 
         table, journal = OneTable(self, dating, self.monitor.source), dating.journal
-        interval = table.interval(period := table.period())
-        dating.trigger = dating.trigger.but(interval=interval)
-        if (current := table.between(period.start, period.end)) is None:
+        dating.trigger = dating.trigger.but(interval=(interval := table.interval()))
+        if (current := table.between(interval.start, interval.end)) is None:
             absent = f"The source ({self.origins['current']}) has no rows for {interval.label}"
-            if not table.is_due(period):
+            if not table.is_due(interval):
                 raise NothingDueError(f"{absent}, and usually has none at that time of the week.")
             raise LateDataError(f"{absent}. Check that the upstream load has finished.")
         self.loaded["current"], reference = current, Reference(own="", past=OWN_PAST)
-        start = next((one.memory.start for one in reversed(journal.before(interval)) if one.memory), None)
-        if chosen := choose(journal, interval, OWN_PAST, ""):
+        interval = dating.placed(interval, current)
+        start = next((one.memory.start for one in reversed(dating.earlier(interval)) if one.memory), None)
+        if chosen := choose(journal, interval, OWN_PAST, "", self._is_stored):
             self._read_snapshots(chosen.digests, chosen.words)
             return reference.but(words=chosen.words, runs=chosen.digests), interval
-        if start and is_stored(self.run.home, start):
+        if start and self._is_stored(start):
             self._read_snapshots([start], self.origins["current"])
-        elif past := table.past(period):
+        elif past := table.past(interval):
             self.loaded["reference"], self.origins["reference"] = past, self.origins["current"]
             self.date_formats["reference"] = self.date_formats["current"]
         else:
             return reference.but(absent=True), interval
         return reference.but(words="the table's past, as the monitor's first run read it", is_start=True), interval
+
+    def _is_stored(self, digest: str) -> bool:
+        from dsdiff_ops.data.snapshots import is_whole
+
+        return is_whole(self.run.home, digest)
 
     def _read_snapshots(self, digests: list[str], words: str) -> None:
         from dsdiff_ops.data.snapshots import as_source

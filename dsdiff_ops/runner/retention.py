@@ -2,46 +2,43 @@
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.monitor.incidents import replay
-from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.journal import LONGEST_RUN, Journal
 from dsdiff_ops.monitor.references import needed_snapshots
 from dsdiff_ops.runner.run import Run
 from dsdiff_ops.store.folder import Folder
-
-_NOT_CACHES = ("kept_thresholds",)
-_UNDER_WAY = timedelta(days=1)  # a run without a report may still be going, and its snapshots not yet in a plan
+from dsdiff_ops.store.migrations import THRESHOLDS_IN_FORMAT_1
 
 
 def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collection[str]) -> list[Folder]:
     """Runs come before the snapshots that they use, so a prune that is interrupted leaves no run without its data."""
-    from dsdiff_ops.data.snapshots import parts_of
+    from dsdiff_ops.data.snapshots import is_whole, parts_of
 
     now, needed, kept_runs = datetime.now(UTC), set[str](), set(unpublished)
     for journal in Journal.all(home):
-        needed |= needed_snapshots(journal)
-        kept_runs |= {incident.seen[-1][0].run for incident in replay(journal.entries) if incident.resolved is None}
-        kept_runs |= {entry.run for entry in journal.entries[-1:]}
-        if journal.unread:
-            raise DsdiffError(
-                f"{journal.folder.path}/{journal.unread[0]} is damaged or of a later release, so it is not known what "
-                "that monitor needs. Nothing was removed. Upgrade dsdiff_ops, or remove that file."
-            )
+        if damage := journal.damage:
+            raise DsdiffError(f"{damage[0]} Upgrade dsdiff_ops, or remove that file.")
+        needed |= needed_snapshots(journal, partial(is_whole, home))
+        last_seen = [incident.seen[-1][0] for incident in journal.incidents if incident.resolved is None]
+        kept_runs |= {journal.folder_of(entry) for entry in [*last_seen, *journal.entries[-1:]]}
     old_runs, is_busy = [], False
     for monitor in _children(home / "runs"):
         runs = sorted(((_changed(folder), Run(folder.uri)) for folder in _children(monitor)), key=lambda pair: pair[0])
         for place, (changed, run) in enumerate(reversed(runs)):
-            plan, is_going = run.find_plan(), now - changed < _UNDER_WAY and not run.folder.has("outcome.json")
+            plan, is_going = run.find_plan(), now - changed < LONGEST_RUN and not run.folder.has("outcome.json")
             is_busy |= is_going
             if is_going or place < keep_runs or now - changed < keep or run.identity in kept_runs:
                 needed |= plan.snapshots if plan else set()
             else:
                 old_runs.append(run.folder)
     needed |= {part for digest in needed for part in parts_of(home, digest)}
-    keep = max(keep, _UNDER_WAY) if is_busy else keep
+    keep = max(keep, LONGEST_RUN) if is_busy else keep  # its snapshots may be in no plan yet
     snapshots = [folder for folder in _children(home / "snapshots") if _name(folder) not in needed]
-    caches = [one for kind in _children(home / "products") if _name(kind) not in _NOT_CACHES for one in _children(kind)]
+    caches = [
+        one for kind in _children(home / "products") if _name(kind) != THRESHOLDS_IN_FORMAT_1 for one in _children(kind)
+    ]
     old = [folder for folder in snapshots + caches if now - _changed(folder) >= keep]
     return old_runs + old + [folder for folder in _unused_media(home, old) if now - _changed(folder) >= keep]
 

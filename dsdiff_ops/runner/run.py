@@ -1,16 +1,18 @@
 """A run folder and the records in it."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from dsdiff_ops.config import build_steps, policy_of
-from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
+from dsdiff_ops.errors import DamagedRecordError, DsdiffError, InputError, without_secrets
 from dsdiff_ops.model import (
     NO_REDACTION,
     SIDES,
+    UNFINISHED,
     UNNAMED,
     Data,
     Dataset,
@@ -35,6 +37,8 @@ from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import create, default_home, home_of, run_folder
 from dsdiff_ops.synthetic.rules import GateRules
 
+REPORT_FILES = ("report.html", "report.json", "summary.md")
+
 
 class Reference(Data):
     words: str = ""
@@ -49,12 +53,20 @@ class RunStart(Data):
     """What is known of a run before its sources are read, and why they could not be."""
 
     monitor: str
+    at: datetime | None = None
     occasion: Trigger = Trigger()
     is_gate: bool = False
     failure: str | None = None
     late: bool = False
     idle: bool = False  # no rows came, and none were due
     redact: Redact | None = None
+
+    def entry(self, run: str, **fields: Any) -> Entry:
+        """Without a verdict, the run has not finished."""
+        trigger = self.occasion
+        known = {"monitor": self.monitor, "run": run, "at": datetime.now(UTC), "began": self.at, "verdict": UNFINISHED}
+        known |= {"interval": trigger.interval_or_moment, "backfill": trigger.backfill, "dag_id": trigger.dag_id}
+        return Entry(**known | fields)
 
 
 class Plan(Data):
@@ -120,16 +132,28 @@ class Run:
         return self.folder.path.removeprefix(f"{self.home.path}/runs/")
 
     def begin(self, beginning: RunStart) -> None:
-        """Withdraw what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
+        """Set aside what an earlier attempt concluded, so that a failed attempt cannot pass for it."""
         create(self.home)
-        self.beginning()  # refuses the folder of a later release, before anything in it is touched
-        for name in ("plan.json", "outcome.json"):
-            self.folder.remove(name)
+        with suppress(DamagedRecordError):
+            self.beginning()  # refuses the folder of a later release, before anything in it is touched
+        self.set_report_aside()
+        self.folder.remove("plan.json")
         self.folder.write_record("run.json", beginning.model_dump(mode="json"))
 
+    def set_report_aside(self) -> None:
+        """The history keeps the earlier attempt, and so its report must stay to be seen."""
+        with suppress(DamagedRecordError):
+            if self.folder.has("outcome.json") and (entry := self.entry()).monitor != UNNAMED:
+                aside = Run.within(self.home, entry.but(run=self.identity).attempt).folder
+                for name in filter(
+                    self.folder.has, ("run.json", "plan.json", "mlflow.json", *REPORT_FILES, "outcome.json")
+                ):
+                    aside.write(name, self.folder.read(name))
+        for name in ("outcome.json", *REPORT_FILES):
+            self.folder.remove(name)
+
     def beginning(self) -> RunStart | None:
-        record = self.folder.read_record("run.json")
-        return None if record is None else RunStart.model_validate(record)
+        return self.folder.read_as("run.json", RunStart)
 
     def journal(self, monitor: str) -> Journal:
         """A run without a name has a history of its own, of just itself."""
@@ -140,8 +164,7 @@ class Run:
         self.folder.write_record("plan.json", record | {"fingerprint": digest_of(record)})
 
     def find_plan(self) -> Plan | None:
-        record = self.folder.read_record("plan.json")
-        return None if record is None else Plan.model_validate(record)
+        return self.folder.read_as("plan.json", Plan)
 
     def plan(self) -> Plan:
         if (plan := self.find_plan()) is None:
@@ -171,6 +194,11 @@ class Run:
 
     def entry(self) -> Entry:
         return Entry.model_validate(self._outcome()["entry"])
+
+    def is_accepted(self) -> bool:
+        """Whether a person made its data the reference."""
+        entry = self.entry()
+        return self.journal(entry.monitor).acceptance_of(entry) is not None
 
     def _outcome(self) -> dict[str, Any]:
         if (record := self.folder.read_record("outcome.json")) is None:

@@ -5,15 +5,18 @@ import time
 import traceback
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import Any
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes, weighed_by
 from dsdiff_ops.errors import DsdiffError, InputError, NotApplicableError, missing_extra, suggestion, without_secrets
 from dsdiff_ops.model import WITHHELD, Finding, Result, Schema, StepStatus
+from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context, Product, Step
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
 
 log = logging.getLogger(__name__)
+_NO_RECORD = "it left no record: it was killed or never ran"
 
 
 def run_step(run_uri: str, name: str) -> StepRecord:
@@ -87,6 +90,27 @@ def done_without(run: Run, plan: Plan) -> list[str]:
     wanted = dict.fromkeys(product.name for step in plan.steps().values() for product in step.wants)
     states = {name: record.state for name in wanted if (record := run.step(name, plan))}
     return [f"The {name} step failed: {state.reason}" for name, state in states.items() if state.status == "failed"]
+
+
+def outcomes_of(run: Run, plan: Plan) -> dict[str, Outcome]:
+    """Of the engines, and of any product that one which decides had to do without: it may have missed a change."""
+    steps = plan.steps()
+    outcomes = {name: _outcome(run, plan, step) for name, step in steps.items() if isinstance(step, Engine)}
+    for kind in [kind for name in plan.policy.deciders(outcomes) for kind in steps[name].wants]:
+        outcome = _outcome(run, plan, steps[kind.name])
+        if outcome.status.status == "failed" and not run.context(plan).built(kind):
+            outcomes[kind.name] = replace(outcome, role="guards")
+    return outcomes
+
+
+def _outcome(run: Run, plan: Plan, step: Step) -> Outcome:
+    own: dict[str, Any] = {"role": step.role, "question": step.question} if isinstance(step, Engine) else {}
+    if record := run.step(step.name, plan):
+        return Outcome(
+            record.state, record.result, marks_values=record.marks_values or record.state.status != "ok", **own
+        )
+    # A DAG has no task for a step of another modality.
+    return Outcome(blocked(run, plan, step) or StepStatus(status="failed", reason=_NO_RECORD), **own)
 
 
 def knowing(context: Context, breaks: list[Finding], results: list[Result]) -> Context:

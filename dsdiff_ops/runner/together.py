@@ -2,9 +2,12 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
+from multiprocessing import current_process
+from threading import Thread
 from typing import Any
 
 from dsdiff_ops.engines.registry import in_order, upstream_of, weighed_by
@@ -15,6 +18,7 @@ from dsdiff_ops.stats.threads import in_threads, usable_cores
 
 log = logging.getLogger(__name__)
 _MOST_WORKERS = 4
+_WATCH_SECONDS = 0.2
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
 _MOST_CELLS = 10_000_000  # each worker holds both sides
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
@@ -49,7 +53,8 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
     is_worth_it = plan.columns.modality == "table" and fits
     steps = plan.steps()
     apart = [name for name in plan.engines if not weighed_by(steps[name], steps)]
-    if "memory" in run.home.fs.protocol or len(apart) < 2 or not (asked or is_worth_it):
+    is_confined = "memory" in run.home.fs.protocol or current_process().daemon  # a daemon may start no process
+    if is_confined or len(apart) < 2 or not (asked or is_worth_it):
         return 1, 0
     cores = usable_cores()
     workers = min(int(asked or min(cores, _MOST_WORKERS)), len(apart))
@@ -62,13 +67,26 @@ def _in_turn(run: Run, plan: Plan) -> Iterator[str]:
         yield name
 
 
+def _end_with(parent: int) -> None:
+    """A worker would wait for ever on a parent that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
 def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[str]:
     """Each worker is a pool of its own, so a step that is killed takes no other with it."""
     import pyarrow
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
+    environment = dict.fromkeys(_THREADS, str(threads)) | _WORKER
+
     def new_worker() -> Any:
-        return ProcessPoolExecutor(1, env=dict.fromkeys(_THREADS, str(threads)) | _WORKER)
+        return ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=environment)
 
     run.release_tables()
     pyarrow.default_memory_pool().release_unused()  # this process only waits from here on

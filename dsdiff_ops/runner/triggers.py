@@ -1,9 +1,14 @@
 """What a caller says of a run's date."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import Interval, Trigger
+from dsdiff_ops.monitor.journal import Journal
+
+_FURTHEST_EAST = timedelta(hours=14)  # where it is tomorrow already
+_LONGEST_UNFINISHED = timedelta(days=32)  # a month may be audited while it lasts
+_FIRST_REACH = timedelta(days=1)
 
 
 def as_date(text: date | str, what: str) -> date:
@@ -15,7 +20,22 @@ def as_date(text: date | str, what: str) -> date:
 
 def trigger_of(at: date | str | None, backfill: bool, zone: str = "UTC") -> Trigger:
     """`at` is a date, or an interval written as START/END."""
-    ends = [] if at is None else at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at]
-    return Trigger(
-        interval=Interval.between(*(as_date(end, "`at`") for end in ends)) if ends else None, backfill=backfill
-    )
+    trigger = Trigger(zone=zone, backfill=backfill)
+    if at is None:
+        return trigger
+    ends = [as_date(one, "`at`") for one in (at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at])]
+    interval, now = Interval.between(ends[0], ends[-1], zone), datetime.now(UTC)
+    if interval.end < interval.start:
+        raise InputError(f"`at` is {at}, which ends before it starts. Write it as START/END.")
+    if interval.start > (now + _FURTHEST_EAST).timestamp() or interval.end > (now + _LONGEST_UNFINISHED).timestamp():
+        raise InputError(f"`at` is {at}, which lies in the future. Give the date of the data.")
+    return trigger.but(interval=interval)
+
+
+def since_last_run(trigger: Trigger, journal: Journal, run: str) -> Trigger:
+    """From the end of the last run that read its data, or is about to, up to the trigger's moment."""
+    now = trigger.interval_or_moment
+    others = [*(one for one in journal.entries if not one.trouble), *journal.under_way]
+    ends = [one.interval.end for one in others if one.run != run and one.interval.end < now.end]
+    start = max(ends, default=now.end - _FIRST_REACH.total_seconds())
+    return trigger.but(interval=now.but(start=start), since_last_run=True)

@@ -1,22 +1,26 @@
 """A folder on any fsspec file system, with atomic writes and versioned JSON records."""
 
+import errno
 import hashlib
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import fsspec
+from pydantic import BaseModel, ValidationError
 
-from dsdiff_ops.errors import DsdiffError, InputError, missing_extra, without_secrets
+from dsdiff_ops.errors import DamagedRecordError, DsdiffError, InputError, missing_extra, without_secrets
 from dsdiff_ops.store.buckets import is_s3, using_store
 from dsdiff_ops.store.migrations import from_format_1
 
 FORMAT_VERSION = 2
+Record = TypeVar("Record", bound=BaseModel)
 
 
 def digest_of(*parts: Any) -> str:
@@ -89,14 +93,30 @@ class Folder:
         return {path.rpartition("/")[2]: content for path, content in contents.items() if isinstance(content, bytes)}
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        with self.refusing_writes(), suppress(FileNotFoundError):
             self.fs.rm_file(f"{self.path}/{name}")
 
     def check_writable(self, label: str) -> None:
         """Not `makedirs` on S3, where it would create a bucket whose name was mistyped."""
         with using_store(self.uri, {}, label):
             if not is_s3(self.uri):
-                self.fs.makedirs(self.path, exist_ok=True)
+                with self.refusing_writes():
+                    self.fs.makedirs(self.path, exist_ok=True)
+                    if self.is_local and not os.access(self.path, os.W_OK):
+                        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    @contextmanager
+    def refusing_writes(self) -> Iterator[None]:
+        """Word a read-only folder as the bad setting that it is."""
+        try:
+            yield
+        except OSError as error:
+            if not self.is_local or error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+            raise InputError(
+                f"The folder {self.path} cannot be written to ({error.strerror}). Give this user the right to, or "
+                "choose another with DSDIFF_HOME or `out`."
+            ) from None
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
@@ -105,14 +125,17 @@ class Folder:
             with self._uploading(name) as file:
                 yield file
             return
-        self.fs.makedirs(self.path, exist_ok=True)
-        partial = f".{name}.{uuid.uuid4().hex}.partial"
+        partial = f"{self.path}/.{name}.{uuid.uuid4().hex}.partial"
+        with self.refusing_writes():
+            self.fs.makedirs(self.path, exist_ok=True)
+            file = self.fs.open(partial, "wb")
         try:
-            with self.fs.open(f"{self.path}/{partial}", "wb") as file:
+            with file:
                 yield file
-            self.fs.mv(f"{self.path}/{partial}", f"{self.path}/{name}")
+            self.fs.mv(partial, f"{self.path}/{name}")
         except BaseException:
-            self.remove(partial)
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(partial)
             raise
 
     @contextmanager
@@ -140,9 +163,23 @@ class Folder:
     def read_record(self, name: str) -> dict[str, Any] | None:
         return self.record_in(name, self.read(name)) if self.has(name) else None
 
+    def read_as(self, name: str, kind: type[Record]) -> Record | None:
+        record = self.read_record(name)
+        try:
+            return None if record is None else kind.model_validate(record)
+        except ValidationError:
+            raise self._damaged(name) from None
+
+    def _damaged(self, name: str) -> DamagedRecordError:
+        return DamagedRecordError(f"{without_secrets(self.uri)}/{name} is damaged. Restore it, or remove it.")
+
     def record_in(self, name: str, content: bytes) -> dict[str, Any]:
-        record: dict[str, Any] = json.loads(content)
-        if (version := record.pop("format_version")) > FORMAT_VERSION:
+        try:
+            record: dict[str, Any] = json.loads(content)
+            version = int(record.pop("format_version"))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise self._damaged(name) from None
+        if version > FORMAT_VERSION:
             raise DsdiffError(
                 f"{without_secrets(self.uri)}/{name} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade dsdiff_ops."

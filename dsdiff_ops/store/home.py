@@ -33,9 +33,14 @@ def statistics_folder(home: Folder, monitor: str) -> Folder:
     return monitor_folder(home, monitor) / "statistics"
 
 
+def thresholds_folder(home: Folder, monitor: str, key: str) -> Folder:
+    return monitor_folder(home, monitor) / "thresholds" / key
+
+
 def create(home: Folder) -> None:
     """It will hold copies of the data. One that exists is left as its owner set it up."""
     if home.is_local and not os.path.exists(home.path):
-        os.makedirs(home.path, mode=0o700, exist_ok=True)
+        with home.refusing_writes():
+            os.makedirs(home.path, mode=0o700, exist_ok=True)
         home.write(".gitignore", b"*\n")
     home.check_writable("DSDIFF_HOME")

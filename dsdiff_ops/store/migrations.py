@@ -7,6 +7,7 @@ from typing import Any
 
 from dsdiff_ops.errors import without_secrets
 
+THRESHOLDS_IN_FORMAT_1 = "kept_thresholds"  # under products/; a monitor copies its own into its history
 _FINDINGS = ("findings", "breaks", "finding", "continues", "resolved", "still_open")
 _PLACEMENT = ("warning", "illustrates", "beyond_chance")
 _FORMS = {

@@ -25,7 +25,7 @@ from dsdiff_ops.products.importances.fitting import (
 from dsdiff_ops.products.importances.labels import as_numbers, labels_of
 from dsdiff_ops.products.importances.rashomon import TreeFarmsError, treefarms_library
 from dsdiff_ops.products.importances.thresholds import answers_to, guess_thresholds
-from dsdiff_ops.products.parts import cached_part, side_key
+from dsdiff_ops.products.parts import cached_part, kept_thresholds, side_key
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ class Importances(Product):
         if not fresh.values["tests"]:
             raise NotApplicableError("no column varies enough to split the rows")
         if self.keep_thresholds and context.monitor != UNNAMED:
-            kept = cached_part(context, "kept_thresholds", [settings, reference, context.monitor], lambda: fresh)
+            kept = kept_thresholds(context, [settings, reference, context.monitor], fresh)
         thresholds = [Condition(**test) for test in kept.values["tests"]]
         leading = {test["column"] for test in fresh.values["tests"][: max(1, self.thresholds // 2)]}
         if untested := sorted(leading - {test.column for test in thresholds}):

@@ -1,0 +1,82 @@
+"""The stretch of time that a run is of. Templates, queries, the history and alerts all take it from here."""
+
+from datetime import UTC, date, datetime, time
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from dsdiff_ops.model.base import Data
+
+_DATES = (5e8, 4e9)  # as seconds since 1970; a time column outside them holds numbers of its own
+_NEARLY_A_DAY = 72_000
+
+
+def as_moment(when: date, zone: str = "UTC") -> datetime:
+    """In the zone, which is also that of a date or a time without one."""
+    moment = when if isinstance(when, datetime) else datetime.combine(when, time())
+    return local(moment.timestamp(), zone) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
+
+
+def local(seconds: float, zone: str) -> datetime:
+    return datetime.fromtimestamp(seconds, ZoneInfo(zone))
+
+
+def to_wall_clock(seconds: float, zone: str) -> float:
+    """What the zone's clocks show, read as UTC. Dates without a time are held that way."""
+    return local(seconds, zone).replace(tzinfo=UTC).timestamp()
+
+
+def from_wall_clock(seconds: float, zone: str) -> float:
+    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=ZoneInfo(zone)).timestamp()
+
+
+class Interval(Data):
+    """In seconds since 1970, or in the time column's own numbers."""
+
+    start: float
+    end: float
+    label: str
+    revision: int = 0  # counts the times that the same stretch was audited again, on other data or with another result
+
+    @classmethod
+    def of(cls, start: float, end: float, zone: str = "UTC") -> Self:
+        moment = local(start, zone) if _DATES[0] < start < _DATES[1] else datetime.now(ZoneInfo(zone))
+        whole_days = end - start > _NEARLY_A_DAY or moment.time() == time()
+        return cls(start=start, end=end, label=f"{moment:%Y-%m-%d}" if whole_days else f"{moment:%Y-%m-%d %H:%M}")
+
+    @classmethod
+    def between(cls, start: date, end: date | None = None, zone: str = "UTC") -> Self:
+        return cls.of(as_moment(start, zone).timestamp(), as_moment(end or start, zone).timestamp(), zone)
+
+    def on_wall_clock(self, zone: str) -> Self:
+        return self.but(start=to_wall_clock(self.start, zone), end=to_wall_clock(self.end, zone))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The end comes first, so that a run started by hand falls between the scheduled runs around it."""
+        return self.end, self.start
+
+    @property
+    def order(self) -> tuple[float, float, int]:
+        return *self.span, self.revision
+
+
+class Trigger(Data):
+    """What the caller knows of a run beyond its monitor."""
+
+    interval: Interval | None = None  # by default that of the time column, or else the moment of the run
+    moment: datetime | None = None  # of the run, where a retry must find the same one
+    zone: str = "UTC"
+    since_last_run: bool = False  # the interval is what arrived up to the moment, and goes by that moment's date
+    backfill: bool = False
+    dag_id: str | None = None
+
+    @property
+    def interval_or_moment(self) -> Interval:
+        return self.interval or Interval.between(self.moment or datetime.now(UTC), zone=self.zone)
+
+    @property
+    def dates(self) -> tuple[datetime, datetime, datetime]:
+        """The interval's start and end, and the moment that names it."""
+        interval = self.interval_or_moment
+        start, end = local(interval.start, self.zone), local(interval.end, self.zone)
+        return start, end, end if self.since_last_run else start
