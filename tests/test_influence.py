@@ -1,6 +1,7 @@
 """The influence engine, on tables whose truth is known."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -286,7 +287,7 @@ def test_it_works_without_the_extra(monkeypatch):
     assert np.isin(result.findings[0].rows["current"], changed).mean() >= 0.9
 
 
-def test_a_monitor_keeps_its_thresholds_and_fits_the_reference_once(monkeypatch):
+def test_a_monitor_keeps_its_thresholds_and_fits_the_reference_once(monkeypatch, home):
     first, later = calm(), Case(loans(600, 1), loans(600, 3), "late")
     later.current["noise"] += 1
     fitted = []
@@ -302,6 +303,10 @@ def test_a_monitor_keeps_its_thresholds_and_fits_the_reference_once(monkeypatch)
     assert thresholds(later, "daily") == kept != fresh
     assert fitted == ["fit_importances"]
     assert thresholds(later, "daily", {"keep_thresholds": False}) == thresholds(later, "weekly") == fresh
+    (home / "history" / "daily" / "thresholds").rename(home / "products" / "kept_thresholds")  # as format 1 had them
+    assert thresholds(later, "daily") == kept
+    shutil.rmtree(home / "products")
+    assert thresholds(later, "daily") == kept
 
 
 def test_a_monitor_is_told_when_its_thresholds_miss_a_column():

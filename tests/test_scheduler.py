@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
@@ -54,11 +54,20 @@ class Scheduled:
     def finished_run(self, number=0):
         return self.until(lambda: [run for run in self.runs()[number:][:1] if run["state"] in ("success", "failed")])[0]
 
+    def backfill(self, first, last):
+        """Its id. On SQLite, Airflow refuses one while the scheduler is writing."""
+        body = {"dag_id": "orders", "max_active_runs": 2, "from_date": f"{first}T00:00Z", "to_date": f"{last}T00:00Z"}
+        return self.until(lambda: self.call("backfills", body).get("id"))
+
+    def states_in(self, month):
+        return [run["state"] for run in self.runs() if run["run_type"] == "backfill" and month in run["logical_date"]]
+
     def another_run(self):
         """Its report, once it has finished."""
         number = len(self.runs())
-        now = dict.fromkeys(("logical_date", "data_interval_start", "data_interval_end"), datetime.now(UTC).isoformat())
-        run_id = self.call("dags/orders/dagRuns", now)["dag_run_id"]
+        start, end = ((datetime.now(UTC) - timedelta(seconds=ago)).isoformat() for ago in (2, 1))
+        interval = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
+        run_id = self.call("dags/orders/dagRuns", interval)["dag_run_id"]
         assert self.finished_run(number)["state"] == "success"
         return json.loads((self.stack.home / "runs" / "orders" / safe_name(run_id) / "report.json").read_text())
 
@@ -204,15 +213,13 @@ def test_clearing_every_task_doubles_nothing(scheduled):
 
 def test_a_backfill_sends_one_digest_also_after_one_that_was_cancelled(scheduled):
     scheduled.call("dags/orders", {"is_paused": True}, "PATCH")
-    weeks = {"from_date": "2026-01-04T00:00:00Z", "to_date": "2026-01-11T00:00:00Z"}
-    cancelled = scheduled.call("backfills", {"dag_id": "orders", **weeks})
-    scheduled.call(f"backfills/{cancelled['id']}/cancel", method="PUT")
+    cancelled = scheduled.backfill("2026-01-04", "2026-01-11")
+    scheduled.until(lambda: scheduled.call(f"backfills/{cancelled}/cancel", method="PUT").get("completed_at"))
     scheduled.call("dags/orders", {"is_paused": False}, "PATCH")
-    assert [run["state"] for run in scheduled.runs()[3:]] == ["failed"] * 2
+    assert scheduled.states_in("2026-01") == ["failed"] * 2
     scheduled.receiver.alerts.clear()
-    weeks = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-08T00:00:00Z"}
     orders(4000, seed=4).assign(bonus=1).to_csv(scheduled.stack.home / "7-days.csv", index=False)
-    scheduled.call("backfills", {"dag_id": "orders", "max_active_runs": 2, **weeks})
-    scheduled.until(lambda: [run["state"] for run in scheduled.runs()[5:]] == ["success"] * 2)
+    scheduled.backfill("2026-03-01", "2026-03-08")
+    scheduled.until(lambda: scheduled.states_in("2026-03") == ["success"] * 2)
     (digest,) = scheduled.receiver.alerts
     assert "2 runs, from 2026-03-01 to 2026-03-08: 2 found drift" in digest["message"]
