@@ -14,8 +14,10 @@ from dsdiff_ops.model import TITLES, Bars, Curve, Report, Scatter, wording
 from dsdiff_ops.policy import Policy
 
 # An underscore inside a word, and a < that opens no tag, mean nothing to Markdown.
-_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
-_HTML = re.compile(r"<(?=[A-Za-z/!?])|&(?=#?\w+;)|:(?=//)")
+_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|\.(?=\.\.)", re.IGNORECASE)
+_BLOCK_START = re.compile(r"^ *(?:(?=[#>]|[-+](?: |$)|--)|(\d+)(?=[.)](?: |$)))")  # a heading, a quote, a list, a rule
+# No backslash disarms these: tags, entities, URLs, mentions and e-mail addresses, emoji (but no 12:30:00), formulas.
+_HTML = re.compile(r"<(?=[A-Za-z/!?])|&(?=#?\w+;)|:(?=//)|@(?=[\w-])|:(?!\d\d:)(?=[\w+-]+:)|\$(?=.*\$)")
 
 
 def title(report: Report) -> str:
@@ -26,7 +28,8 @@ def title(report: Report) -> str:
 
 def as_markdown_text(text: str) -> str:
     """Escape a line so that Markdown shows it as it is."""
-    return _HTML.sub(lambda match: f"&#{ord(match[0])};", _MARKUP.sub(r"\\\g<0>", wording.printable(text)))
+    escaped = _BLOCK_START.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", wording.printable(text)))
+    return _HTML.sub(lambda match: f"&#{ord(match[0])};", escaped)
 
 
 def cell_text(cell: Any) -> str:
