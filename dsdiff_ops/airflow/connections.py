@@ -1,18 +1,17 @@
-"""Secrets from Airflow connections. They are read inside a task, and stored nowhere."""
+"""Secrets from Airflow connections. They are stored nowhere."""
 
 import json
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
-from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowNotFoundException
-
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.store.buckets import is_s3
+from dsdiff_ops.store.connections import airflow_connection as _get
+from dsdiff_ops.store.connections import apprise_url
+from dsdiff_ops.store.mlflow_login import mlflow_login
+
+__all__ = ["apprise_url", "database", "mlflow_login", "storage_options"]
 
 # The extra fields of Airflow's own connection types: s3fs's names for them, and those that a driver would refuse.
 _AWS_EXTRAS = {
@@ -44,20 +43,6 @@ _LOGINS = dict.fromkeys(("mysql", "postgres"), "Give a password.") | {
     "databricks": "Give an access token as the password.",
     "snowflake": "Give a password, a private key or a `token`.",
 }
-
-
-def _get(name: str) -> Connection:
-    try:
-        return Connection.get(name)
-    except AirflowNotFoundException:
-        raise InputError(f"The Airflow connection {name!r} does not exist. Add it under Admin > Connections.") from None
-
-
-def apprise_url(name: str) -> str:
-    """The URL is kept as the password, which Airflow masks in logs."""
-    if not (url := _get(name).password):
-        raise InputError(f"The Airflow connection {name!r} has no password. Put the Apprise URL there.")
-    return url
 
 
 def storage_options(name: str, uri: str) -> dict[str, Any]:
@@ -115,27 +100,3 @@ def _as_dict(value: Any) -> dict[str, Any]:
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
-
-
-@contextmanager
-def mlflow_login(name: str | None) -> Iterator[None]:
-    """MLflow's client takes its credentials from the environment alone."""
-    variables = {}
-    if name is not None:
-        connection = _get(name)
-        host = connection.host or ""
-        server = host if "://" in host else f"{connection.schema or 'http'}://{host}"
-        given = {
-            "MLFLOW_TRACKING_URI": host and server + (f":{connection.port}" if connection.port else ""),
-            "MLFLOW_TRACKING_USERNAME": connection.login,
-            "MLFLOW_TRACKING_PASSWORD" if connection.login else "MLFLOW_TRACKING_TOKEN": connection.password,
-        }
-        variables = _given(given)
-    before = {key: os.environ[key] for key in variables if key in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for key in variables:
-            del os.environ[key]
-        os.environ.update(before)
