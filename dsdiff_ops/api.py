@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
@@ -23,8 +23,10 @@ from dsdiff_ops.runner.given import GivenSources
 from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.runner.together import run_steps
 from dsdiff_ops.runner.triggers import trigger_of
+from dsdiff_ops.store.connections import apprise_url
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import create
+from dsdiff_ops.store.mlflow_login import mlflow_login
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -175,8 +177,9 @@ def run_monitor(
     create(run.home)
     log.info("Reading the sources")
     try:
-        with _working_folder(run, keeps_data) as working:
+        with _working_folder(run, keeps_data) as working, ExitStack() as logins:
             try:
+                logins.enter_context(registry_login(monitor))
                 prepare(monitor, working.folder.uri, locate, (read or {}).get("date_format"), occasion)
             except NothingDueError:
                 pass  # `finish` says so
@@ -196,6 +199,12 @@ def run_monitor(
             Folder.at(os.fspath(out)).write(name, run.folder.read(name))
     _publish(run, monitor, mlflow)
     return report
+
+
+def registry_login(monitor: Monitor) -> AbstractContextManager[None]:
+    """Only a model needs MLflow before the report is written, so without one its connection cannot stop an audit."""
+    names_a_model = monitor.model or getattr(monitor.reference, "model", None)
+    return mlflow_login(monitor.mlflow.connection if names_a_model else None)
 
 
 @contextmanager
@@ -229,11 +238,12 @@ def _publish(run: Run, monitor: Monitor, mlflow: bool) -> None:
     for one in pending:
         try:
             if one.to == "mlflow":
-                log.info("Logged to MLflow: %s", log_to_mlflow(run.folder.uri, monitor.mlflow))
+                with mlflow_login(monitor.mlflow.connection):
+                    log.info("Logged to MLflow: %s", log_to_mlflow(run.folder.uri, monitor.mlflow))
             elif run.folder.has("outcome.json") and run.entry().backfill:
                 log.info("Alerts are held. After the backfill, `dsdiff publish` sends one digest.")
                 continue
-            elif sent := send_alerts(run.folder.uri, monitor.alerts):
+            elif sent := send_alerts(run.folder.uri, monitor.alerts, apprise_url):
                 log.info("Alerts sent: %d", sent)
             one.strike(run.home)
         except DsdiffError as error:

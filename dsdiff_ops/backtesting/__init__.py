@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.api import SourceLike, check_writable, monitor_of
+from dsdiff_ops.api import SourceLike, check_writable, monitor_of, registry_login
 from dsdiff_ops.backtesting.outcome import Backtest
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError
@@ -74,7 +74,7 @@ def run_backtest(
         check_writable(os.fspath(out))
     ends = {"`since`": since, "`until`": until}
     first, last = (as_moment(as_date(one, what)).timestamp() if one else None for what, one in ends.items())
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, registry_login(monitor):
         try:
             table = DatedTable.read(monitor, source, read, Folder.at(home))
             result = Replay(table, table.windows(_length(every, monitor, table.clock), last)).run(first, plant)

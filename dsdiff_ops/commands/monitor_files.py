@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from dsdiff_ops.commands import BAD_INPUT, RAN
-from dsdiff_ops.commands.publish import mlflow_login, read_connection
 from dsdiff_ops.errors import InputError, describe, without_secrets
 
 if TYPE_CHECKING:
@@ -107,7 +106,9 @@ def _validate(options: argparse.Namespace) -> int:
 def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
     from dsdiff_ops.publish.channels import deliver, sender_for
     from dsdiff_ops.publish.messages import Alert
+    from dsdiff_ops.store.connections import apprise_url
     from dsdiff_ops.store.home import create, default_home
+    from dsdiff_ops.store.mlflow_login import mlflow_login
     from dsdiff_ops.store.tracking import mlflow_client
 
     def settings() -> None:
@@ -129,7 +130,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
             mlflow_client(home).search_experiments(max_results=1)
 
     def channel(number: int) -> str:
-        sender = sender_for(monitor.alerts[number - 1], number, read_connection)
+        sender = sender_for(monitor.alerts[number - 1], number, apprise_url)
         if send:
             deliver(Alert("Test from dsdiff", "This channel works."), sender, number)
         return f"{sender[0].service_name}, " + ("test alert accepted" if send else "nothing sent; --send tries it")
@@ -142,6 +143,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
 
 def _sources(monitor: Monitor) -> str:
     """A source that only Airflow can fill in is stood in for by the other, so that column names are still checked."""
+    from dsdiff_ops.api import registry_login
     from dsdiff_ops.model import SIDES, Source
     from dsdiff_ops.runner.preparing import check_sources
 
@@ -157,7 +159,7 @@ def _sources(monitor: Monitor) -> str:
     if monitor.labels and (monitor.labels.source.needs_airflow or monitor.labels.source.needs_interval):
         stand_ins |= {"labels": None, "target": None}
         remark = "; ".join(filter(None, [remark, "the labels can be read only in Airflow"]))
-    with mlflow_login(monitor.mlflow.connection if monitor.model else None):
+    with registry_login(monitor):
         schema = check_sources(monitor.model_copy(update=stand_ins))
     return "; ".join(filter(None, [f"{len(schema.compared) or len(schema.contents)} columns to compare", remark]))
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from contextlib import nullcontext
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.commands import RAN, UNFINISHED
@@ -21,24 +19,9 @@ def register(commands: Any) -> None:
     publish.set_defaults(run=_publish)
     publish.add_argument("monitor", nargs="?", help="only this monitor's runs")
     publish.add_argument("--config", metavar="FILE", help="the monitor file, if it is not where the run found it")
-
-
-def read_connection(name: str) -> str:
-    from dsdiff_ops.publish.alerts import outside_airflow
-
-    if find_spec("airflow") is None:
-        return outside_airflow(name)
-    from dsdiff_ops.airflow.connections import apprise_url
-
-    return apprise_url(name)
-
-
-def mlflow_login(connection: str | None) -> Any:
-    if connection is None or find_spec("airflow") is None:
-        return nullcontext()
-    from dsdiff_ops.airflow import connections
-
-    return connections.mlflow_login(connection)
+    publish.add_argument(
+        "--here", action="store_true", help="log to this shell's MLflow, wherever a run was meant to go"
+    )
 
 
 def _publish(options: argparse.Namespace) -> int:
@@ -55,7 +38,7 @@ def _publish(options: argparse.Namespace) -> int:
         one for one in reversed(pending) if one.to == "alerts"
     ]:
         try:
-            print(f"{one.run}: {_send(one, Run.within(home, one.run), options.config)}")
+            print(f"{one.run}: {_send(one, Run.within(home, one.run), options)}")
             one.strike(home)
         except DsdiffError as error:
             print(f"{one.run}: {describe(error)}", file=sys.stderr)
@@ -65,16 +48,16 @@ def _publish(options: argparse.Namespace) -> int:
     return UNFINISHED if failures else RAN
 
 
-def _send(pending: Pending, run: Run, config: str | None) -> str:
+def _send(pending: Pending, run: Run, options: argparse.Namespace) -> str:
     from dsdiff_ops.config import load_monitor
     from dsdiff_ops.publish.alerts import send_alerts
-    from dsdiff_ops.publish.tracking import log_to_mlflow
+    from dsdiff_ops.publish.catching_up import catch_up
+    from dsdiff_ops.store.connections import apprise_url
 
     if pending.to == "mlflow":
         if not run.folder.has("outcome.json"):
             return "it has no report to log"
-        with mlflow_login(pending.tracking.connection):
-            return f"logged to {log_to_mlflow(run.folder.uri, pending.tracking, pending.tags)}"
-    if (file := config or pending.file) is None:
+        return f"logged to {catch_up(run, pending, options.here)}"
+    if (file := options.config or pending.file) is None:
         raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
-    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, read_connection, pending.monitor)}"
+    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, apprise_url, pending.monitor)}"

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dsdiff_ops.errors import DsdiffError, InputError, describe, listed, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, listed, without_secrets
 from dsdiff_ops.model import ModelVersion
 from dsdiff_ops.store.folder import Folder, digest_of
-from dsdiff_ops.store.tracking import download, mlflow_client, registry_home
-
-_ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+from dsdiff_ops.store.tracking import download, mlflow_client, registry_home, unreadable
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,6 @@ def _registered(client: Any, uri: str) -> Any:
     return max(latest, key=lambda one: int(one.version))
 
 
-def _unreadable(what: str, error: Exception) -> DsdiffError:
-    is_absent = getattr(error, "error_code", None) in _ABSENT or isinstance(error, FileNotFoundError)
-    return (InputError if is_absent else DsdiffError)(
-        f"{without_secrets(what)} cannot be read from MLflow ({describe(error)}). Check its name, and the server."
-    )
-
-
 def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
     from mlflow.models import Model
 
@@ -66,19 +57,19 @@ def model_version(uri: str, folder: Path, home: Folder) -> ModelVersion:
     except DsdiffError:
         raise
     except Exception as error:
-        raise _unreadable(f"The model {uri}", error) from None
+        raise unreadable(f"The model {uri}", error) from None
     return ModelVersion(uri=uri, id=digest_of(card.to_dict()), model_id=card.model_id if ":" in uri else None)
 
 
 def training_data(model: str, home: Folder) -> TrainingData:
-    from mlflow.exceptions import MlflowException
-
-    client = mlflow_client(registry_home(home))
     try:
+        client = mlflow_client(registry_home(home))
         version = _registered(client, model)
         run = client.get_run(version.run_id) if version.run_id else None
-    except MlflowException as error:
-        raise _unreadable(f"The reference {model}", error) from None
+    except DsdiffError:
+        raise
+    except Exception as error:
+        raise unreadable(f"The reference {model}", error) from None
     inputs = run.inputs.dataset_inputs if run else []
     roles = [{tag.value.lower() for tag in given.tags if tag.key == "mlflow.data.context"} for given in inputs]
     training = [

@@ -7,8 +7,10 @@ from typing import Literal
 
 from dsdiff_ops.config import Monitor, Tracking
 from dsdiff_ops.model import Data
+from dsdiff_ops.publish.links import chosen_ui_url
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.tracking import Tracker
 
 
 class Pending(Data):
@@ -17,12 +19,18 @@ class Pending(Data):
     to: Literal["mlflow", "alerts"]
     file: Path | None = None  # the monitor file; channels are secret, so they are read from there again
     tracking: Tracking = Tracking()
+    tracker: str | None = None  # the address of the MLflow that it was meant for, unless a connection names that
     tags: dict[str, str] = {}
 
     @classmethod
     def of(cls, run: Run, monitor: Monitor, to: Literal["mlflow", "alerts"], tags: Mapping[str, str] = {}) -> "Pending":
-        known = {"file": monitor.file, "tracking": monitor.mlflow.without_login(), "tags": dict(tags)}
-        return cls(run=run.identity, monitor=monitor.name, to=to, **known)
+        tracking, tracker = (
+            monitor.mlflow.but(ui_url=chosen_ui_url(monitor.mlflow.ui_url)),
+            Tracker.configured(run.home),
+        )
+        is_known = to == "mlflow" and not tracking.connection and (tracker.uri or run.home.is_local)
+        known = {"file": monitor.file, "tracking": tracking, "tracker": tracker.address if is_known else None}
+        return cls(run=run.identity, monitor=monitor.name, to=to, tags=dict(tags), **known)
 
     @property
     def _name(self) -> str:
@@ -30,6 +38,11 @@ class Pending(Data):
 
     def note(self, home: Folder) -> None:
         (home / "outbox").write_record(self._name, self.model_dump(mode="json"))
+
+    def as_noted(self, home: Folder) -> "Pending":
+        """The same debt as it is already waiting, if it is."""
+        record = (home / "outbox").read_record(self._name)
+        return Pending.model_validate(record) if record else self
 
     def strike(self, home: Folder) -> None:
         (home / "outbox").remove(self._name)

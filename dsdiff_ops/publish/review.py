@@ -6,8 +6,9 @@ from typing import Any
 from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import Decision, Entry
 from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.publish.catching_up import catch_up
+from dsdiff_ops.publish.logged import Logged
 from dsdiff_ops.publish.outbox import Pending
-from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import snapshot_folder
@@ -19,15 +20,14 @@ def decide(home: Folder, entry: Entry, **fields: Any) -> Decision:
     """The decision stands even if MLflow is down; `dsdiff publish` then shows it there later."""
     decision = Journal.of(home, entry.monitor).decide(entry, **fields)
     run = Run.within(home, decision.run)
-    if logged := run.folder.read_record("mlflow.json"):
-        pending = Pending(
-            run=run.identity, monitor=entry.monitor, to="mlflow", tracking=logged["settings"], tags=logged["tags"]
-        )
+    if (logged := Logged.of(run)).run_id:
+        known = {"tracking": logged.settings, "tags": logged.tags}
+        pending = Pending(run=run.identity, monitor=entry.monitor, to="mlflow", **known).as_noted(home)
         try:
             with pending.attempt(home):
-                log_to_mlflow(run.folder.uri, pending.tracking, pending.tags)
+                catch_up(run, pending)
         except DsdiffError as error:
-            log.warning("%s Run `dsdiff publish` when it is back.", error)
+            log.warning("%s The decision stands, and `dsdiff publish` shows it in MLflow later.", error)
     return decision
 
 

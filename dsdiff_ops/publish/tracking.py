@@ -3,12 +3,9 @@
 import io
 import json
 import math
-import os
 import re
-import tempfile
-from collections.abc import Mapping
-from contextlib import redirect_stdout, suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from dsdiff_ops import __version__
@@ -16,62 +13,90 @@ from dsdiff_ops.config import ROLES, Tracking, policy_of
 from dsdiff_ops.errors import DsdiffError, describe, without_secrets
 from dsdiff_ops.model import Decision, Report
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.publish.artifacts import write_artifacts
+from dsdiff_ops.publish.artifacts import log_artifacts
 from dsdiff_ops.publish.late_labels import changed_metrics, later_word, renewed_runs
+from dsdiff_ops.publish.links import LOCAL_UI, link_to, ui_of
+from dsdiff_ops.publish.logged import Logged, claim, fetch_run, is_anothers
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
-from dsdiff_ops.store.folder import Folder, digest_of
-from dsdiff_ops.store.tracking import mlflow_client, tracking_uri
+from dsdiff_ops.store.folder import digest_of, safe_name
+from dsdiff_ops.store.home import default_home
+from dsdiff_ops.store.mlflow_database import artifact_location
+from dsdiff_ops.store.tracking import Tracker
 
-LOCAL_UI = "http://127.0.0.1:5000"
-_RUN_TAG = "dsdiff.run"
 _LONGEST_DESCRIPTION = 5_000
 _LONGEST_PARAM = 500
 
 
 def ui_url(configured: str | None = None) -> str:
-    """Where people open MLflow, which can differ from where tasks reach it."""
-    tracking = os.environ.get("MLFLOW_TRACKING_URI", "")
-    url = configured or os.environ.get("DSDIFF_MLFLOW_UI") or (tracking if tracking.startswith("http") else LOCAL_UI)
-    return without_secrets(url).rstrip("/")
+    """Airflow's menu asks for it at each start, which a workspace without a login must not break."""
+    with suppress(Exception):
+        return ui_of(Tracker.configured(default_home()), configured)
+    return LOCAL_UI
 
 
 def logged_link(run: Run) -> str | None:
-    record = run.folder.read_record("mlflow.json")
-    return record["link"] if record else None
+    return Logged.of(run).link
 
 
 def log_to_mlflow(run_uri: str, settings: Tracking, tags: Mapping[str, str] | None = None) -> str:
-    """Return the link to the MLflow run."""
+    """Log to the MLflow that the environment names, and return the link to the run there."""
     run = Run(run_uri)
-    report, uri = run.report(), tracking_uri(run.home)
-    journal = run.journal(report.monitor)
+    with reporting_trouble(tracker := Tracker.configured(run.home)):
+        return log_to(tracker, run, settings, tags or {})
+
+
+@contextmanager
+def reporting_trouble(tracker: Tracker) -> Iterator[None]:
     try:
-        experiment_id, run_id = _log(run, report, journal, settings.experiment or report.monitor, tags or {})
-        for earlier in renewed_runs(run):
-            _renew(earlier, journal)
+        yield
+    except DsdiffError:
+        raise
     except Exception as error:
-        raise DsdiffError(f"The run was not logged to MLflow at {without_secrets(uri)} ({describe(error)}).") from None
-    base = ui_url(settings.ui_url)
-    link = f"{base}/#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html?workflowType=machine_learning"
-    again = {"settings": settings.without_login().model_dump(), "tags": dict(tags or {})}  # for a later decision
-    run.folder.write_record("mlflow.json", {"experiment_id": experiment_id, "run_id": run_id, "link": link} | again)
+        raise DsdiffError(f"The run was not logged to MLflow at {tracker.address} ({describe(error)}).") from None
+
+
+def log_to(tracker: Tracker, run: Run, settings: Tracking, tags: Mapping[str, str], held_in: str | None = None) -> str:
+    """`held_in` is the experiment that has the run already. Its address and the start of its link then stay."""
+    report, client = run.report(), tracker.client()
+    journal = run.journal(report.monitor)
+    experiment_id = held_in or _experiment(tracker, client, settings.experiment or report.monitor)
+    record, earlier = claim(run, tracker, client, experiment_id)
+    run_id = _log(tracker, client, run, journal, experiment_id, earlier, {**tags, **record.marks(run)})
+    link = link_to(tracker, record.ui_url if held_in else settings.ui_url, experiment_id, run_id)
+    record.but(
+        experiment_id=experiment_id,
+        run_id=run_id,
+        link=link,
+        tracker=(held_in and record.tracker) or tracker.address,
+        home=without_secrets(run.home.uri),
+        settings=settings.without_login(),
+        tags=dict(tags),
+    ).save(run)
+    for renewed in renewed_runs(run):
+        _renew(tracker, client, renewed, journal)
     return link
 
 
-def _log(run: Run, report: Report, journal: Journal, experiment: str, tags: Mapping[str, str]) -> tuple[str, str]:
+def _log(
+    tracker: Tracker,
+    client: Any,
+    run: Run,
+    journal: Journal,
+    experiment_id: str,
+    earlier: list[Any],
+    tags: dict[str, str],
+) -> str:
     from mlflow.entities import Param, RunTag
 
-    client = mlflow_client(run.home)
-    experiment_id = _experiment(client, experiment, run.home)
+    report = run.report()
     params, metrics = _params(run), _metrics(report)
     later, word = later_word(run, journal.entries)
-    logged = _find_or_create_run(client, experiment_id, run, params, metrics, {*later})
+    logged = _kept_run(client, earlier, params, metrics, {*later})
+    logged = logged or client.get_run(client.create_run(experiment_id, tags=tags).info.run_id)
     run_id, model = logged.info.run_id, report.model and report.model.model
-    with tempfile.TemporaryDirectory() as staging:
-        tables = write_artifacts(run, report, Path(staging))
-        client.log_artifacts(run_id, staging)
+    tables = log_artifacts(tracker, client, logged, run, report)
     review = _review(run, journal)
     all_tags = {
         "mlflow.note.content": _description(review, word, report),
@@ -96,7 +121,7 @@ def _log(run: Run, report: Report, journal: Journal, experiment: str, tags: Mapp
         client.log_inputs(run_id, _inputs(run, report))
     with redirect_stdout(io.StringIO()):  # the client prints links of its own
         client.set_terminated(run_id, status="FAILED" if report.error else "FINISHED")
-    return experiment_id, run_id
+    return str(run_id)
 
 
 def _description(review: list[str], word: str | None, report: Report) -> str:
@@ -113,21 +138,15 @@ def _logged_model(client: Any, report: Report) -> str | None:
     return None
 
 
-def _renew(run: Run, journal: Journal) -> None:
+def _renew(tracker: Tracker, client: Any, run: Run, journal: Journal) -> None:
     from mlflow.entities import RunTag
-    from mlflow.exceptions import MlflowException
 
-    client, report, record = mlflow_client(run.home), run.report(), run.folder.read_record("mlflow.json") or {}
-    try:
-        logged = client.get_run(record["run_id"])
-    except MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return
-        raise
-    if logged.info.lifecycle_stage == "active":
+    report, record = run.report(), Logged.of(run)
+    logged = fetch_run(client, record.run_id)
+    if logged and logged.info.lifecycle_stage == "active" and not is_anothers(logged, record, run, tracker, client):
         figures, word = later_word(run, journal.entries)
         note = RunTag("mlflow.note.content", _description(_review(run, journal), word, report))
-        client.log_batch(record["run_id"], changed_metrics(logged, figures, _logged_model(client, report)), tags=[note])
+        client.log_batch(record.run_id, changed_metrics(logged, figures, _logged_model(client, report)), tags=[note])
 
 
 def _review(run: Run, journal: Journal) -> list[str]:
@@ -144,13 +163,14 @@ def _review(run: Run, journal: Journal) -> list[str]:
     return [line(decision) for decision in reversed(decisions) if decision.action != "undo"]
 
 
-def _experiment(client: Any, name: str, home: Folder) -> str:
+def _experiment(tracker: Tracker, client: Any, name: str) -> str:
     from mlflow.exceptions import MlflowException
 
+    if tracker.is_databricks and not name.startswith("/"):  # there, a name is a path in a folder that exists
+        name = f"/Shared/dsdiff-{safe_name(name)}"
     if client.get_experiment_by_name(name) is None:
         # Left to itself, a database store puts artifacts under whatever the working directory is.
-        on_disk = home.is_local and client.tracking_uri.startswith("sqlite")
-        location = (Path(home.path) / "mlartifacts" / digest_of(name)[:12]).as_uri() if on_disk else None
+        location = artifact_location(tracker.home, name) if tracker.is_database else None
         try:
             client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
         except MlflowException:
@@ -158,24 +178,22 @@ def _experiment(client: Any, name: str, home: Folder) -> str:
                 raise
     experiment = client.get_experiment_by_name(name)
     if experiment.lifecycle_stage != "active":
-        raise DsdiffError(f"The experiment {name!r} was deleted. Restore it, or set `mlflow.experiment` to another")
+        raise DsdiffError(f"The MLflow experiment {name!r} was deleted. Restore it, or set `mlflow.experiment`.")
     return str(experiment.experiment_id)
 
 
-def _find_or_create_run(
-    client: Any, experiment_id: str, run: Run, params: dict[str, str], metrics: dict[str, float], renewed: set[str]
+def _kept_run(
+    client: Any, earlier: list[Any], params: dict[str, str], metrics: dict[str, float], renewed: set[str]
 ) -> Any:
     """MLflow cannot change a param or take back a metric, so a rerun that would have to replaces the run."""
-    key = digest_of(run.identity)
-    for found in client.search_runs([experiment_id], f"tags.`{_RUN_TAG}` = '{key}'"):
+    for found in earlier:
         same_params = all(params.get(name) == text for name, text in found.data.params.items())
         own = {name: old for name, old in found.data.metrics.items() if name not in renewed}
         same_metrics = all(math.isclose(metrics.get(name, math.nan), old) for name, old in own.items())
         if same_params and same_metrics:
-            return client.get_run(found.info.run_id)
+            return found
         client.delete_run(found.info.run_id)
-    created = client.create_run(experiment_id, tags={_RUN_TAG: key})
-    return client.get_run(created.info.run_id)
+    return None
 
 
 def metric_key(key: str) -> str:

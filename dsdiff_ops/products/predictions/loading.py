@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from dsdiff_ops.data.window import Window
-from dsdiff_ops.errors import InputError, describe, listed
+from dsdiff_ops.errors import DsdiffError, InputError, describe, listed
 from dsdiff_ops.model import ModelVersion, Schema
 from dsdiff_ops.sources.types import clean_name, match_names
 from dsdiff_ops.store.folder import Folder
-from dsdiff_ops.store.tracking import download
+from dsdiff_ops.store.tracking import download, unreadable
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,13 @@ def load_model(version: ModelVersion, home: Folder) -> LoadedModel:
 
     files = tempfile.TemporaryDirectory()
     try:
-        return LoadedModel(version, pyfunc.load_model(download(version.uri, files.name, home)), files)
+        path = download(version.uri, files.name, home)
+    except DsdiffError:
+        raise
+    except Exception as error:
+        raise unreadable(f"The model ({version})", error) from None
+    try:
+        return LoadedModel(version, pyfunc.load_model(path), files)
     except Exception as error:
         raise InputError(
             f"The model ({version}) does not load ({describe(error)}). Install its requirements.txt where the "
