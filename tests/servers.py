@@ -1,4 +1,4 @@
-"""Postgres, MariaDB, ClickHouse, Trino, Redis, an S3 server and Spark, on loopback."""
+"""Postgres, MariaDB, ClickHouse, Trino, Redis, an S3 server, MLflow and Spark, on loopback."""
 
 import json
 import os
@@ -8,15 +8,18 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote
 
 import psycopg
 import pymysql
 import pytest
+import requests
 from sqlglot import exp
 
 from demo.stack import free_port
@@ -260,6 +263,91 @@ def s3():
             store = s3fs.S3FileSystem(use_listings_cache=False)
             store.mkdir(BUCKET)
             yield store
+
+
+@dataclass
+class Mlflow:
+    """`auditor` is an ordinary user, with PASSWORD."""
+
+    port: int
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def call(self, method, path, **options):
+        return requests.request(method, f"{self.url}/{path}", auth=("admin", PASSWORD), timeout=60, **options)
+
+    def runs(self, experiment):
+        """The oldest first, also the deleted ones, with their tags as a dict."""
+        found = self.call("GET", "api/2.0/mlflow/experiments/get-by-name", params={"experiment_name": experiment})
+        if not found.ok:
+            return []
+        query = {"experiment_ids": [found.json()["experiment"]["experiment_id"]], "run_view_type": "ALL"}
+        runs = self.call("POST", "api/2.0/mlflow/runs/search", json=query).json().get("runs", [])
+        return [run["info"] | {tag["key"]: tag["value"] for tag in run["data"]["tags"]} for run in reversed(runs)]
+
+
+@contextmanager
+def mlflow_with_logins(folder):
+    """It keeps its artifacts in the bucket of `s3()`, which must be running."""
+    server = Mlflow(free_port())
+    (folder / "auth.ini").write_text(
+        f"[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///{folder}/auth.db\nadmin_username = admin\n"
+        "authorization_function = mlflow.server.auth:authenticate_request_basic_auth\nauth_cache_ttl_seconds = 600\n"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_TRACKING")} | {
+        "MLFLOW_AUTH_CONFIG_PATH": str(folder / "auth.ini"),
+        "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
+        "MLFLOW_FLASK_SERVER_SECRET_KEY": "for-tests",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    command = [sys.executable, "-m", "mlflow", "server", "--app-name", "basic-auth", "--workers", "1"]
+    command += ["--host", "127.0.0.1", "--port", str(server.port), "--artifacts-destination", f"s3://{BUCKET}/mlflow"]
+    command += ["--backend-store-uri", f"sqlite:///{folder}/server.db"]
+    with _serving(command, lambda: _listens(server.port), cwd=folder, env=environment):
+        user = {"username": "auditor", "password": PASSWORD}
+        server.call("POST", "api/2.0/mlflow/users/create", json=user).raise_for_status()
+        yield server
+
+
+@contextmanager
+def mock_databricks(mlflow, token):
+    """A front to that server that wants a token, and paths as experiments' names. Yields its URL and its requests."""
+    asked = []
+
+    class Workspace(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(self.path)
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            if not self.path.startswith("/api/2.0/mlflow/") or "unity-catalog" in self.path:
+                return self.answer(404, {"error_code": "RESOURCE_DOES_NOT_EXIST", "message": "Not in this mock."})
+            if self.headers["Authorization"] != f"Bearer {token}":
+                return self.answer(401, {"error_code": "UNAUTHENTICATED", "message": "Invalid token."})
+            if self.path.endswith("experiments/create"):
+                if not body["name"].startswith(("/Shared/", "/Users/")):
+                    return self.answer(400, {"error_code": "INVALID_PARAMETER_VALUE", "message": "Not a path."})
+                body["artifact_location"] = f"s3://{BUCKET}/workspace"
+            reply = mlflow.call(self.command, self.path[1:], json=body or None)
+            return self.answer(reply.status_code, reply.json())
+
+        do_GET = do_POST
+
+        def answer(self, status, content):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(content).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Workspace) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
 
 
 @contextmanager

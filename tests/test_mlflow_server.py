@@ -1,0 +1,243 @@
+"""A real MLflow server, with logins and with its artifacts on S3."""
+
+import json
+import os
+import shutil
+from base64 import b64encode
+from pathlib import Path
+from urllib.parse import quote
+
+import mlflow
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from demo.data import orders
+from demo.stack import free_port
+from dsdiff_ops import audit, backtest
+from dsdiff_ops.cli import main
+from dsdiff_ops.config import Tracking
+from dsdiff_ops.errors import DsdiffError, InputError
+from dsdiff_ops.model import ModelVersion
+from dsdiff_ops.monitor.registry import model_version
+from dsdiff_ops.products.predictions.loading import load_model
+from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link, ui_url
+from dsdiff_ops.runner import Run
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.mlflow_login import mlflow_login
+from tests import servers
+from tests.helpers import browser_page, calm_pair, judge
+from tests.servers import PASSWORD
+
+pytestmark = pytest.mark.slow
+LOGIN = {"MLFLOW_TRACKING_USERNAME": "auditor", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
+
+
+@pytest.fixture(scope="module")
+def bucket():
+    with servers.s3() as store:
+        yield store
+
+
+@pytest.fixture(scope="module")
+def server(bucket, tmp_path_factory):
+    with servers.mlflow_with_logins(tmp_path_factory.mktemp("mlflow")) as server:
+        yield server
+
+
+@pytest.fixture
+def shell(monkeypatch, tmp_path):
+    """Changes to a shell that has only these of MLflow's variables."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+
+    def enter(uri=None, **variables):
+        for name in ("MLFLOW_TRACKING_URI", "DSDIFF_MLFLOW_UI", "AIRFLOW_CONN_TRACKING", *LOGIN):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in (variables | ({"MLFLOW_TRACKING_URI": uri} if uri else {})).items():
+            monkeypatch.setenv(name, str(value))
+
+    return enter
+
+
+@pytest.fixture
+def name(request, server, shell):
+    """Of the monitor. The shell is one that logs to the server."""
+    shell(server.url, **LOGIN)
+    return "".join(filter(str.isalnum, request.node.name))[-60:]
+
+
+def audited(name, mlflow=True):
+    reference, current = calm_pair(200)
+    reference.to_parquet("reference.parquet")
+    return Run(judge("reference.parquet", current, name=name, mlflow=mlflow).run_uri)
+
+
+def rerun(home, run):
+    """With other metrics, so that the run in MLflow is replaced."""
+    own = Run.within(Folder.at(str(home)), run.identity)
+    metrics = own.report().metrics
+    own.save_report(own.report().but(metrics={key: value + 1 for key, value in metrics.items()}), own.entry())
+    log_to_mlflow(own.folder.uri, Tracking())
+
+
+def stages(server, name):
+    return [run["lifecycle_stage"] for run in server.runs(name)]
+
+
+def as_first_released(run, server):
+    record = run.folder.read_record("mlflow.json")
+    old = {key: record[key] for key in ("experiment_id", "run_id", "link", "settings", "tags")}
+    run.folder.write("mlflow.json", json.dumps(old | {"format_version": 1}).encode())
+    for key in ("dsdiff.claim", "dsdiff.home", "dsdiff.folder"):
+        tag = {"run_id": record["run_id"], "key": key}
+        server.call("POST", "api/2.0/mlflow/runs/delete-tag", json=tag).raise_for_status()
+
+
+def waiting(home):
+    return len([*home.glob("outbox/*")])
+
+
+def test_two_homes_with_the_same_run_keep_a_run_each(server, name, home, tmp_path):
+    run = audited(name, mlflow=False)
+    shutil.copytree(home, staging := tmp_path / "staging")
+    for one in (home, staging, staging):
+        rerun(one, run)
+    assert stages(server, name) == ["active", "deleted", "active"]
+
+
+@pytest.mark.parametrize("is_old", [False, True], ids=["new", "first_release"])
+def test_a_copy_leaves_the_run_alone_and_a_moved_or_mounted_home_finds_it(server, name, home, tmp_path, is_old):
+    run = audited(name)
+    if is_old:
+        as_first_released(run, server)
+    shutil.copytree(home, tmp_path / "staging")
+    rerun(tmp_path / "staging", run)
+    assert stages(server, name) == ["active", "active"]
+    link = logged_link(run)
+    (tmp_path / "mounted").symlink_to(home)
+    assert log_to_mlflow(str(tmp_path / "mounted" / "runs" / run.identity), Tracking()) == link
+    shutil.copytree(home, tmp_path / "moved")  # as to another disk
+    shutil.rmtree(home)
+    rerun(tmp_path / "moved", run)
+    assert stages(server, name) == ["deleted", "active", "active"]
+
+
+def test_a_copy_on_another_machine_sees_that_the_original_has_gone_on(server, name, home, tmp_path):
+    run = audited(name)
+    shutil.copytree(home, tmp_path / "staging")
+    audited(name)
+    home.rename(tmp_path / "out of sight")
+    (tmp_path / "staging").rename(home)  # containers have the same paths
+    rerun(home, run)
+    assert stages(server, name) == ["active"] * 3
+
+
+def test_a_retry_finds_the_run_that_a_crash_left(server, name, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(mlflow.MlflowClient, "log_batch", None)
+        audited(name)
+    assert main(["publish"]) == 0
+    assert [run["status"] for run in server.runs(name)] == ["FINISHED"]
+
+
+@pytest.mark.parametrize("is_old", [False, True], ids=["new", "first_release"])
+def test_a_decision_from_another_shell_reaches_the_run_or_waits(server, name, shell, home, tmp_path, is_old):
+    shell(server.url, DSDIFF_MLFLOW_UI="https://mlflow.test", **LOGIN)
+    link = logged_link(run := audited(name))
+    if is_old:
+        as_first_released(run, server)
+    shell()
+    assert main(["review", name, "--accept"]) == 0
+    shell(f"sqlite:///{tmp_path}/another.db")
+    assert (main(["publish"]), waiting(home), [*tmp_path.rglob("*.db")]) == (1, 1, [])
+    shell(f"http://localhost:{server.port}" if is_old else None, **LOGIN)
+    assert (main(["publish"]), waiting(home), logged_link(run)) == (0, 0, link)
+    (logged,) = server.runs(name)
+    assert "Accepted" in logged["review"]
+
+
+def test_a_server_that_lacks_the_run_gets_it_only_when_told(server, name, shell, home, capsys):
+    run = audited(name)
+    record = run.folder.read_record("mlflow.json") | {"run_id": "0" * 32, "claim": "another"}
+    run.folder.write_record("mlflow.json", record)
+    main(["review", name, "--accept"])
+    assert (waiting(home), "--here" in capsys.readouterr().err) == (1, True)
+    shell(f"http://127.0.0.1:{free_port()}")
+    audited(name)  # with a mistyped port
+    shell(server.url, **LOGIN)
+    assert (main(["publish"]), waiting(home), len(server.runs(name))) == (1, 2, 1)
+    assert (main(["publish", "--here"]), waiting(home), len(server.runs(name))) == (0, 0, 3)
+
+
+def test_every_command_goes_through_the_connection(server, bucket, name, shell, home, tmp_path, capsys):
+    rows = orders(900, 1).assign(day=[f"2026-03-{1 + row // 100:02}" for row in range(900)])
+    rows.to_parquet("rows.parquet")
+    model = LogisticRegression().fit(rows[["age"]], rows["returned"])
+    mlflow.sklearn.save_model(model, "model", pip_requirements=[], serialization_format="cloudpickle")
+    client = mlflow.MlflowClient(server.url, server.url)
+    training = client.create_run(client.create_experiment("training")).info
+    client.log_artifacts(training.run_id, "model", "model")
+    client.create_registered_model("returns")
+    client.create_model_version("returns", f"{training.artifact_uri}/model", training.run_id)
+    keys = {"name": name, "reference": "rows.parquet", "current": "rows.parquet", "mlflow": {"connection": "tracking"}}
+    modelled = {"model": "models:/returns/1", "target": "returned", "engines": ["segments"], "time": False}
+    Path("m.yaml").write_text(json.dumps(keys | modelled))
+    Path("gate.yaml").write_text(json.dumps(keys | {"name": f"{name}gate", "gate": True, "engines": ["novelty"]}))
+    connection = f"://auditor:{quote(PASSWORD, safe='')}@127.0.0.1:{server.port}"
+
+    shell(AIRFLOW_CONN_TRACKING=f"http{connection}")
+    assert main(["validate", "m.yaml"]) == 0
+    assert audit(config="m.yaml", mlflow=True).engines["performance"].status == "ok"
+    main(["gate", "--config", "gate.yaml"])
+    assert backtest("rows.parquet", "day", config="m.yaml", since="2026-03-09").to_dict()["windows"]
+    shell(AIRFLOW_CONN_TRACKING=f"https{connection}")  # this server speaks no TLS
+    assert (main(["review", name, "--accept"]), waiting(home)) == (0, 1)
+    shell(AIRFLOW_CONN_TRACKING=f"http{connection}")
+    assert main(["publish"]) == 0
+
+    (logged,), (gated,) = server.runs(name), server.runs(f"{name}gate")
+    assert ("Accepted" in logged["review"], logged["model"], gated["verdict"]) == (True, "models:/returns/1", "fail")
+    assert bucket.glob(f"{servers.BUCKET}/mlflow/*/{logged['run_id']}/artifacts/report.html")
+    assert not [*tmp_path.rglob("mlflow.db"), *tmp_path.rglob("mlruns")]
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert "hunter2" not in f"{stored}{logged}{capsys.readouterr()}"
+
+
+def test_a_model_that_cannot_be_fetched_is_worth_a_retry(shell, home):
+    shell(f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(DsdiffError) as caught:
+        load_model(ModelVersion(uri="models:/returns/1", id="1"), Folder.at(str(home)))
+    assert not isinstance(caught.value, InputError)
+
+
+def test_on_a_mock_of_databricks(server, name, shell, home, monkeypatch):
+    for variable in [variable for variable in os.environ if variable.startswith("DATABRICKS_")]:
+        monkeypatch.delenv(variable)
+    with servers.mock_databricks(server, "dapi-token") as (workspace, asked):
+        connection = {"conn_type": "databricks", "host": workspace, "password": "dapi-token"}
+        shell(AIRFLOW_CONN_TRACKING=json.dumps(connection))
+        with mlflow_login("tracking"):
+            link = logged_link(audited(name))
+            assert ui_url() == workspace
+            with pytest.raises(DsdiffError):
+                model_version("models:/main.shop.returns@live", Path(), Folder.at(str(home)))
+    (run,) = server.runs(f"/Shared/dsdiff-{name}")
+    assert link == f"{workspace}/ml/experiments/{run['experiment_id']}/runs/{run['run_id']}"
+    assert "unity-catalog" in asked[-1]
+
+
+def test_the_description_shows_the_data_as_it_is(server, name):
+    summary = (
+        "# @channel :smile: :+1: :100: me@example.com <me@example.com> WWW.example.com ftp://example.com/a #123 "
+        r"$x^2$ $$y$$ a...b ~~c~~ **d** _e_ `f` [g](h) ![i](j) <b>k</b> &amp; \* 12:30:00 a|b"
+    )
+    run = audited(name, mlflow=False)
+    run.save_report(run.report().but(summary=summary), run.entry())
+    link = log_to_mlflow(run.folder.uri, Tracking())
+    with browser_page() as page:
+        page.set_extra_http_headers({"Authorization": f"Basic {b64encode(f'auditor:{PASSWORD}'.encode()).decode()}"})
+        page.goto(link.replace("/artifacts/report.html", ""))
+        shown = page.get_by_test_id("note-editor-preview-content")
+        assert shown.inner_text(timeout=60_000).strip() == summary
+        assert shown.evaluate("note => [...note.querySelectorAll('*')].map(one => one.tagName)") == ["P"]
