@@ -225,6 +225,8 @@ def test_on_a_mock_of_databricks(server, name, shell, home, monkeypatch):
     (run,) = server.runs(f"/Shared/dsdiff-{name}")
     assert link == f"{workspace}/ml/experiments/{run['experiment_id']}/runs/{run['run_id']}"
     assert "unity-catalog" in asked[-1]
+    with mlflow_login("tracking"), pytest.raises(DsdiffError, match="ConnectionError"):  # at once, now that it is down
+        log_to_mlflow(str(next(home.glob("runs/*/*"))), Tracking())
 
 
 def test_the_description_shows_the_data_as_it_is(server, name):

@@ -78,7 +78,7 @@ def _revisions(database: sqlite3.Connection) -> set[str]:
 
 def _is_current(database: sqlite3.Connection) -> bool:
     """Two migrations at once can leave the last revision on tables that lack some of its changes."""
-    from mlflow.store.db.utils import Base
+    from mlflow.store.tracking.dbmodels.models import Base
 
     tables = _tables(database)
     return _revisions(database) == {*migrations().get_heads()} and all(

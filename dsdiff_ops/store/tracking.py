@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -92,6 +93,8 @@ class Tracker:
             mlflow_database.make_ready(self.home)
         elif self.is_database:
             self._check_schema(uri)
+        elif self._workspace_in_the_environment:
+            _knock(self._workspace_in_the_environment)
         # Databricks has a default of its own, Unity Catalog.
         registry = os.environ.get("MLFLOW_REGISTRY_URI") or (None if self.is_databricks else uri)
         return {"tracking_uri": uri, "registry_uri": registry}
@@ -122,13 +125,26 @@ class Tracker:
                 "version, or back the database up and run `mlflow db upgrade`."
             )
 
+    @property
+    def _workspace_in_the_environment(self) -> str | None:
+        host = os.environ.get("DATABRICKS_HOST") if self.uri == "databricks" else None
+        return host and (host if "://" in host else f"https://{host}")
+
     def workspace_url(self) -> str:
         """Of Databricks, whose tracking URI names only a profile."""
-        if self.uri == "databricks" and (host := os.environ.get("DATABRICKS_HOST")):
-            return host if "://" in host else f"https://{host}"
+        if self._workspace_in_the_environment:
+            return self._workspace_in_the_environment
         from mlflow.utils.databricks_utils import get_databricks_host_creds, get_workspace_url
 
         return str(get_workspace_url() or get_databricks_host_creds(self.uri).host)
+
+
+def _knock(workspace: str) -> None:
+    """Databricks' client tries a workspace that is down for five minutes, and no variable shortens that."""
+    import requests
+
+    with suppress(requests.exceptions.SSLError):  # it answers, and the client may trust other certificates
+        requests.head(workspace, timeout=30)
 
 
 def mlflow_client(home: Folder) -> Any:
@@ -138,7 +154,7 @@ def mlflow_client(home: Folder) -> Any:
 def registry_home(home: Folder) -> Folder:
     """Where models are looked up without a server. A backtest or an unnamed audit works in a home of its own."""
     if os.environ.get("MLFLOW_TRACKING_URI"):
-        return home if home.has(mlflow_database.FILE) else default_home()
+        return home if home.has(mlflow_database.FILE) else default_home()  # the URI can name that one's database
     if found := next((one for one in (home, default_home()) if one.has(mlflow_database.FILE)), None):
         return found
     raise InputError("The model cannot be looked up, as DSDIFF_HOME has no mlflow.db. Set MLFLOW_TRACKING_URI.")
