@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
@@ -20,10 +20,11 @@ from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run, finish, prepare, run_uri_for
 from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.given import GivenSources
+from dsdiff_ops.runner.ownership import claim_name
 from dsdiff_ops.runner.reading import Role
+from dsdiff_ops.runner.run import REPORT_FILES
 from dsdiff_ops.runner.together import run_steps
 from dsdiff_ops.runner.triggers import trigger_of
-from dsdiff_ops.store.connections import apprise_url
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import create
 from dsdiff_ops.store.mlflow_login import mlflow_login
@@ -175,11 +176,12 @@ def run_monitor(
     if out is not None:
         check_writable(os.fspath(out))
     create(run.home)
+    claim_name(monitor, run.home)
     log.info("Reading the sources")
     try:
         with _working_folder(run, keeps_data) as working, ExitStack() as logins:
             try:
-                logins.enter_context(registry_login(monitor))
+                logins.enter_context(mlflow_login(monitor.registry_connection))
                 prepare(monitor, working.folder.uri, locate, (read or {}).get("date_format"), occasion)
             except NothingDueError:
                 pass  # `finish` says so
@@ -195,16 +197,10 @@ def run_monitor(
             _publish(run, monitor, mlflow and bool(monitor.alerts))
         raise
     if out is not None:
-        for name in ("report.html", "report.json", "summary.md"):
+        for name in REPORT_FILES:
             Folder.at(os.fspath(out)).write(name, run.folder.read(name))
     _publish(run, monitor, mlflow)
     return report
-
-
-def registry_login(monitor: Monitor) -> AbstractContextManager[None]:
-    """Only a model needs MLflow before the report is written, so without one its connection cannot stop an audit."""
-    names_a_model = monitor.model or getattr(monitor.reference, "model", None)
-    return mlflow_login(monitor.mlflow.connection if names_a_model else None)
 
 
 @contextmanager
@@ -243,7 +239,7 @@ def _publish(run: Run, monitor: Monitor, mlflow: bool) -> None:
             elif run.folder.has("outcome.json") and run.entry().backfill:
                 log.info("Alerts are held. After the backfill, `dsdiff publish` sends one digest.")
                 continue
-            elif sent := send_alerts(run.folder.uri, monitor.alerts, apprise_url):
+            elif sent := send_alerts(run.folder.uri, monitor.alerts, monitor.name):
                 log.info("Alerts sent: %d", sent)
             one.strike(run.home)
         except DsdiffError as error:

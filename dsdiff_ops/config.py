@@ -272,6 +272,11 @@ class Monitor(Settings):
         return self.prediction is not None or self.model is not None
 
     @property
+    def registry_connection(self) -> str | None:
+        """Only a model needs MLflow before the report is written, so no other audit fails for that connection."""
+        return self.mlflow.connection if self.model or getattr(self.reference, "model", None) else None
+
+    @property
     def with_a_role(self) -> list[str]:
         return [*self.roles.values(), *self.chances.values()]
 
@@ -368,8 +373,8 @@ def read_monitor_file(path: Path) -> dict[str, Any]:
     }
 
 
-def monitor_files(folder: Path) -> list[Path]:
-    files = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in (".yaml", ".yml"))
+def monitor_files(folder: Path, deep: bool = True) -> list[Path]:
+    files = (path for path in sorted(folder.glob("**/*" if deep else "*")) if path.suffix.lower() in (".yaml", ".yml"))
     return [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 

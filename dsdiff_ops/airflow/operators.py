@@ -24,6 +24,7 @@ from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.ownership import claim_name
 from dsdiff_ops.runner.preparing import beginning_of
 from dsdiff_ops.runner.reading import Role
+from dsdiff_ops.store.mlflow_login import mlflow_login
 
 _UPSTREAM_FAILED = "A task before the audit failed, so its sources were not read."
 _ENDED = {"success", "failed", "skipped", "upstream_failed", "removed"}
@@ -116,13 +117,10 @@ class AuditOperator(BaseOperator):
 class PrepareOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
         run, trigger = Run(run_uri), self.trigger(context)
-        names_a_model = self.monitor.model or getattr(self.monitor.reference, "model", None)
         with ExitStack() as logged_in:
             try:
                 claim_name(self.monitor, run.home)
-                logged_in.enter_context(
-                    connections.mlflow_login(self.monitor.mlflow.connection if names_a_model else None)
-                )
+                logged_in.enter_context(mlflow_login(self.monitor.registry_connection))
             except DsdiffError as error:
                 run.begin(beginning_of(self.monitor, trigger).but(failure=describe(error)))
                 raise
@@ -138,7 +136,7 @@ class StepOperator(AuditOperator):
     def work(self, run_uri: str, context: Any) -> None:
         self.log.info("Running %s in %s", self.step, without_secrets(run_uri))
         loads_a_model = self.monitor.steps()[self.step].loads_a_model
-        with connections.mlflow_login(self.monitor.mlflow.connection if loads_a_model else None):
+        with mlflow_login(self.monitor.mlflow.connection if loads_a_model else None):
             record = run_step(run_uri, self.step)
         self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
         if record.state.status == "failed":
@@ -173,7 +171,7 @@ class LogToMlflowOperator(ClosingOperator):
             return
         run, tags = Run(run_uri), {"dag_id": self.dag_id, "dag_run_id": context["run_id"]}
         pending = Pending.of(run, self.monitor, "mlflow", tags)
-        with pending.attempt(run.home), connections.mlflow_login(self.monitor.mlflow.connection):
+        with pending.attempt(run.home), mlflow_login(self.monitor.mlflow.connection):
             link = log_to_mlflow(run_uri, self.monitor.mlflow, tags)
         self.log.info("Logged to MLflow: %s", link)
 
@@ -187,7 +185,7 @@ class AlertOperator(ClosingOperator):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
         with Pending.of(run, self.monitor, "alerts").attempt(run.home):
-            sent = send_alerts(run_uri, self.monitor.alerts, connections.apprise_url, self.monitor.name)
+            sent = send_alerts(run_uri, self.monitor.alerts, self.monitor.name)
         self.log.info("Alerts sent: %d", sent)
 
     def _ends_the_backfill(self, run: Run, context: Any) -> bool:

@@ -9,14 +9,16 @@ from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from dsdiff_ops.api import SourceLike, check_writable, monitor_of, registry_login
+from dsdiff_ops.api import SourceLike, check_writable, monitor_of
 from dsdiff_ops.backtesting.outcome import Backtest
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.model.history import as_moment, seconds_in
+from dsdiff_ops.model.history import seconds_in
+from dsdiff_ops.model.interval import as_moment
 from dsdiff_ops.model.series import WEEK
 from dsdiff_ops.runner.triggers import as_date
 from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.mlflow_login import mlflow_login
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.clock import Clock
@@ -73,8 +75,10 @@ def run_backtest(
     if out is not None:
         check_writable(os.fspath(out))
     ends = {"`since`": since, "`until`": until}
-    first, last = (as_moment(as_date(one, what)).timestamp() if one else None for what, one in ends.items())
-    with tempfile.TemporaryDirectory() as home, registry_login(monitor):
+    first, last = (
+        as_moment(as_date(one, what), monitor.timezone).timestamp() if one else None for what, one in ends.items()
+    )
+    with tempfile.TemporaryDirectory() as home, mlflow_login(monitor.registry_connection):
         try:
             table = DatedTable.read(monitor, source, read, Folder.at(home))
             result = Replay(table, table.windows(_length(every, monitor, table.clock), last)).run(first, plant)

@@ -90,11 +90,8 @@ def _compare(options: argparse.Namespace) -> int:
         return NOT_PASSED
     if report.error:
         return BAD_INPUT if _met_bad_input(report) else UNFINISHED
-    return (
-        UNFINISHED
-        if not options.backfill and (run.home / "outbox").has(Pending.of(run, monitor, "alerts")._name)
-        else RAN
-    )
+    is_undelivered = not options.backfill and Pending.of(run, monitor, "alerts").is_waiting(run.home)
+    return UNFINISHED if is_undelivered else RAN
 
 
 def _met_bad_input(report: "Report") -> bool:

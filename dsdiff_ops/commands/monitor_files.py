@@ -78,16 +78,20 @@ def _as_written(source: Source, folder: Path) -> str:
 
 def _validate(options: argparse.Namespace) -> int:
     from dsdiff_ops.config import load_monitor, monitor_files
+    from dsdiff_ops.runner.ownership import owners_among
 
     paths = [
         path for given in map(Path, options.files) for path in (monitor_files(given) if given.is_dir() else [given])
     ]
     if not paths:
         raise InputError("No monitor file was found. Their names end in .yaml or .yml.")
-    problems = 0
+    beside = [one for folder in {path.parent for path in paths} for one in monitor_files(folder, deep=False)]
+    problems, copies = 0, owners_among(dict.fromkeys(one.resolve() for one in [*paths, *beside]))[1]
     for path in paths:
         print(path)
         try:
+            if path.resolve() in copies:
+                raise copies[path.resolve()]
             checks = _checks(load_monitor(path), options.send)
         except InputError as error:
             print(f"  FAILED  {describe(error)}")
@@ -143,9 +147,9 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
 
 def _sources(monitor: Monitor) -> str:
     """A source that only Airflow can fill in is stood in for by the other, so that column names are still checked."""
-    from dsdiff_ops.api import registry_login
     from dsdiff_ops.model import SIDES, Source
     from dsdiff_ops.runner.preparing import check_sources
+    from dsdiff_ops.store.mlflow_login import mlflow_login
 
     sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout", "source")}
     sources["reference"] = getattr(sources["reference"], "start", None) or sources["reference"]
@@ -159,7 +163,7 @@ def _sources(monitor: Monitor) -> str:
     if monitor.labels and (monitor.labels.source.needs_airflow or monitor.labels.source.needs_interval):
         stand_ins |= {"labels": None, "target": None}
         remark = "; ".join(filter(None, [remark, "the labels can be read only in Airflow"]))
-    with registry_login(monitor):
+    with mlflow_login(monitor.registry_connection):
         schema = check_sources(monitor.model_copy(update=stand_ins))
     return "; ".join(filter(None, [f"{len(schema.compared) or len(schema.contents)} columns to compare", remark]))
 

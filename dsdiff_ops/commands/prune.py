@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from dsdiff_ops.commands import RAN
-from dsdiff_ops.errors import InputError, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
 
 
 def register(commands: Any) -> None:
@@ -27,7 +27,10 @@ def _prune(options: argparse.Namespace) -> int:
     if options.keep_days < 0 or options.keep_runs < 0:
         raise InputError("--keep-days and --keep-runs cannot be negative.")
     home, counts, size = default_home(), Counter[str](), 0
-    unpublished = {pending.run for pending in all_pending(home)}
+    waiting, damage = all_pending(home)
+    if damage:
+        raise DsdiffError(damage[0])
+    unpublished = {pending.run for pending in waiting}
     for folder in expired(home, timedelta(days=options.keep_days), options.keep_runs, unpublished):
         path = folder.path.removeprefix(f"{home.path}/")
         counts[path.partition("/")[0]] += 1

@@ -30,9 +30,12 @@ def _publish(options: argparse.Namespace) -> int:
     from dsdiff_ops.runner import Run
     from dsdiff_ops.store.home import default_home
 
-    home, failures = default_home(), 0
+    waiting, damage = all_pending(home := default_home())
+    for sentence in damage:
+        print(f"dsdiff: {sentence}", file=sys.stderr)
+    failures = len(damage)
     only = options.monitor or (options.config and load_monitor(options.config).name)
-    pending = [one for one in all_pending(home) if only in (None, one.monitor)]
+    pending = [one for one in waiting if only in (None, one.monitor)]
     # The latest run speaks first, and its alert has the news of those before it.
     for one in [one for one in pending if one.to == "mlflow"] + [
         one for one in reversed(pending) if one.to == "alerts"
@@ -52,7 +55,6 @@ def _send(pending: Pending, run: Run, options: argparse.Namespace) -> str:
     from dsdiff_ops.config import load_monitor
     from dsdiff_ops.publish.alerts import send_alerts
     from dsdiff_ops.publish.catching_up import catch_up
-    from dsdiff_ops.store.connections import apprise_url
 
     if pending.to == "mlflow":
         if not run.folder.has("outcome.json"):
@@ -60,4 +62,4 @@ def _send(pending: Pending, run: Run, options: argparse.Namespace) -> str:
         return f"logged to {catch_up(run, pending, options.here)}"
     if (file := options.config or pending.file) is None:
         raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
-    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, apprise_url, pending.monitor)}"
+    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, pending.monitor)}"

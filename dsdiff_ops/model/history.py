@@ -9,7 +9,6 @@ from pydantic import Field, field_validator, model_validator
 from dsdiff_ops.model.base import Data, Settings
 from dsdiff_ops.model.findings import Finding
 from dsdiff_ops.model.interval import Interval
-from dsdiff_ops.model.interval import as_moment as as_moment
 from dsdiff_ops.model.performance import Health, ScoredWindow
 from dsdiff_ops.model.redact import Redact
 from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Memory

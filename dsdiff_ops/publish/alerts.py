@@ -10,21 +10,16 @@ from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
 from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import Delivery, News, news_for
-from dsdiff_ops.publish.channels import ReadConnection, deliver, sender_for
+from dsdiff_ops.publish.channels import deliver, sender_for
 from dsdiff_ops.publish.messages import compose
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
 from dsdiff_ops.runner import Run
+from dsdiff_ops.store.connections import apprise_url
 from dsdiff_ops.store.folder import Folder, digest_of
 
 
-def outside_airflow(connection: str) -> str:
-    raise InputError(f"The connection {connection!r} can be read only in Airflow. Use `env` to alert from elsewhere.")
-
-
-def send_alerts(
-    run_uri: str, channels: Sequence[Channel], read_connection: ReadConnection = outside_airflow, monitor: str = UNNAMED
-) -> int:
+def send_alerts(run_uri: str, channels: Sequence[Channel], monitor: str = UNNAMED) -> int:
     """Return the number of new deliveries. One channel's failure is raised only after the others have had theirs."""
     if not channels:
         return 0
@@ -40,7 +35,7 @@ def send_alerts(
             continue
         alert = compose(report, logged_link(run), news, redact, _reports_elsewhere(news, own, journal, run.home))
         try:
-            deliver(alert, sender_for(channel, number, read_connection), number)
+            deliver(alert, sender_for(channel, number, apprise_url), number)
         except DsdiffError as error:
             errors.append(error)
             continue

@@ -127,6 +127,6 @@ def _has_gone_on(logged: Any, run: Run, client: Any) -> bool:
         namesake = Run.within(run.home, latest.data.tags[_FOLDER])
         if namesake.folder.names():
             return bool(Logged.of(namesake).claim != latest.data.tags[_CLAIM])
-        entries = run.journal(run.report().monitor).entries  # `prune` removes the folder, and leaves the entry
+        entries = run.journal(run.report().monitor).runs  # `prune` removes the folder, and leaves the entry
         return all(entry.run != namesake.identity for entry in entries)
     return False

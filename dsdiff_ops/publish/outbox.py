@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from dsdiff_ops.config import Monitor, Tracking
+from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Data
 from dsdiff_ops.publish.links import chosen_ui_url
 from dsdiff_ops.runner import Run
@@ -41,8 +42,10 @@ class Pending(Data):
 
     def as_noted(self, home: Folder) -> "Pending":
         """The same debt as it is already waiting, if it is."""
-        record = (home / "outbox").read_record(self._name)
-        return Pending.model_validate(record) if record else self
+        return (home / "outbox").read_as(self._name, Pending) or self
+
+    def is_waiting(self, home: Folder) -> bool:
+        return (home / "outbox").has(self._name)
 
     def strike(self, home: Folder) -> None:
         (home / "outbox").remove(self._name)
@@ -54,6 +57,12 @@ class Pending(Data):
         self.strike(home)
 
 
-def all_pending(home: Folder) -> list[Pending]:
-    records = filter(None, map((home / "outbox").read_record, (home / "outbox").names()))
-    return sorted(map(Pending.model_validate, records), key=lambda pending: (pending.to != "mlflow", pending.run))
+def all_pending(home: Folder) -> tuple[list[Pending], list[str]]:
+    """And a sentence on each record that cannot be read, which must not hold up the others."""
+    found, damage = list[Pending](), []
+    for name in (home / "outbox").names():
+        try:
+            found += filter(None, [(home / "outbox").read_as(name, Pending)])
+        except DsdiffError as error:
+            damage.append(str(error))
+    return sorted(found, key=lambda pending: (pending.to != "mlflow", pending.run)), damage
