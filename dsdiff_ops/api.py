@@ -186,14 +186,14 @@ def run_monitor(
             except NothingDueError:
                 pass  # `finish` says so
             except Exception:
-                with suppress(OSError):  # the first error is the one to report
+                with suppress(OSError, InputError):  # the first error is the one to report
                     finish(working.folder.uri, monitor.name, occasion)
                 raise
             else:
                 run_steps(working)
             report = finish(working.folder.uri, reopen=reopening(monitor, locate)).but(run_uri=run.folder.uri)
     except Exception:
-        with suppress(OSError):
+        with suppress(OSError, InputError):
             _publish(run, monitor, mlflow and bool(monitor.alerts))
         raise
     if out is not None:
@@ -218,7 +218,10 @@ def _working_folder(run: Run, keeps_data: bool) -> Iterator[Run]:
 
 def check_writable(out: str) -> None:
     try:
-        Folder.at(out).check_writable(f"The folder {without_secrets(out)}")
+        (folder := Folder.at(out)).check_writable(f"The folder {without_secrets(out)}")
+        if folder.is_local:
+            with folder.refusing_writes():
+                tempfile.TemporaryFile(dir=folder.path).close()
     except InputError:
         raise
     except (OSError, ValueError, ImportError) as error:

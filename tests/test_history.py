@@ -145,6 +145,7 @@ def test_mute_accept_and_undo(daily, receiver, home, capsys):
     )
     client = MlflowClient(f"sqlite:///{home}/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("orders").experiment_id])
+    assert run.data.tags["date"] == "2026-03-01"
     assert run.data.tags["review"].startswith("Muted until 2099-01-01 by ops on")
     worse = daily.run(2, 0.4)
     assert (titles(receiver), worse.findings[0].review[0][:5]) == (["Drift"], "Muted")

@@ -106,6 +106,7 @@ def _log(
         **({"reference": report.reference[:_LONGEST_PARAM]} if report.reference else {}),
         "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in tables[:40]]),
         "mlflow.runName": tags.get("dag_run_id") or run.identity.partition("/")[2],
+        "date": run.entry().interval.label,
         "verdict": report.verdict,
         "monitor": report.monitor,
         "dsdiff.version": __version__,

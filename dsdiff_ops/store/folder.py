@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import json
-import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -102,8 +101,6 @@ class Folder:
             if not is_s3(self.uri):
                 with self.refusing_writes():
                     self.fs.makedirs(self.path, exist_ok=True)
-                    if self.is_local and not os.access(self.path, os.W_OK):
-                        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
     @contextmanager
     def refusing_writes(self) -> Iterator[None]:
