@@ -99,6 +99,14 @@ def test_open_findings_go_on_and_resolve_under_their_ids(tmp_path, receiver, cap
     assert set(titles(receiver)[1:]) == {"Resolved"}
 
 
+def test_an_id_outlives_a_run_that_is_withdrawn_or_added_before_it(tmp_path, capsys):
+    printed(capsys, "review", "orders", "--withdraw", "2026-03-02")
+    run_day(tmp_path, "orders", 2)
+    assert [one["id"] for one in json.loads(printed(capsys, "history", "orders", "--json"))["open"]] == open_ids(
+        "orders"
+    )
+
+
 def test_references_and_decisions_carry_on(tmp_path):
     rolling = run_day(tmp_path, "rolling", 5, "segment")
     assert "from 2026-03-02 to 2026-03-03" in rolling.reference

@@ -64,7 +64,7 @@ class Simulated:
             verdict="drift" if seen else "no_drift",
             rows=day,
             digest=str(day),
-            sightings=[Observation(finding=FINDINGS[name], id="") for name in seen],
+            sightings=[Observation(finding=FINDINGS[name]) for name in seen],
         )
         entry = entry.but(interval=journal.placed(entry))
         entry = with_ids(entry.but(retests=self.retests(None, journal, entry)), journal.entries, [])

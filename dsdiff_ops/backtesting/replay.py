@@ -160,7 +160,7 @@ class Replay:
         mask = Mask(plan.redact, context)
         outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
         report, entry = Conclusion(plan, context, journal, outcomes, True).reached(_run(window), None, mask)
-        return report, entry.but(at=_moment(earlier))
+        return report, entry.but(at=_moment(earlier), began=_moment(earlier))
 
     def _with_labels_due(self, context: Context, earlier: list[Entry], interval: Interval) -> Context:
         """Labels are hidden until their `delay` has passed since the end of their window."""

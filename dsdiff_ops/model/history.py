@@ -65,7 +65,7 @@ class Observation(Data):
     masked: Finding | None = None  # as it was published, where something was withheld
     continues: Finding | None = None  # an earlier finding that has the same rows under another rule
     leads_to: Finding | None = None  # the same, of a later date that was audited first
-    id: str | None = None  # of its incident, as it was reported; format 1 has none
+    id: str = ""  # of its incident, as it was reported
 
 
 class Retest(Data):
@@ -90,7 +90,7 @@ class Entry(Data):
     monitor: str
     run: str  # its folder, below runs/
     at: datetime  # when it ended
-    began: datetime | None = None
+    began: datetime | None = None  # format 1 did not record it
     rechecked_at: datetime | None = None  # from a `Recheck`, on reading
     interval: Interval
     backfill: bool = False

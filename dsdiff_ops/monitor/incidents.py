@@ -37,15 +37,15 @@ class Incident:
     @property
     def id(self) -> str:
         """The one under which it was last reported. Of runs that gave it ids at the same time, the first counts."""
-        if not (named := [(entry, one.id) for entry, one in self.seen if one.id]):
-            return _id_in_format_1(*self.seen[0])
+        named = [(entry, one.id) for entry, one in self.seen]
         giver = min((entry for entry, own in named if own == named[-1][1]), key=lambda entry: entry.at)
         return min((entry.at, own) for entry, own in named if entry is giver or entry.at > giver.started)[1]
 
     @property
     def ids(self) -> set[str]:
         """Two that were reported apart can turn out to be one."""
-        return {one.id or _id_in_format_1(entry, one) for entry, one in self.seen}
+        former = {_id_in_format_1(entry, one) for entry, one in self.seen if entry.began is None}
+        return former | {one.id for _, one in self.seen}
 
     def means(self, finding: Finding | None) -> bool:
         forms = [one.finding for _, one in self.seen[: -_REMEMBERED_FORMS - 1 : -1] + self.seen[:1]]
@@ -98,6 +98,17 @@ def _id_in_format_1(entry: Entry, observation: Observation) -> str:
     return digest_of(entry.interval.order, finding.kind, finding.columns, where)[:6]
 
 
+def with_ids_of_format_1(entries: list[Entry]) -> list[Entry]:
+    """It stored none, and named an incident after its first run. They are fixed here, whatever runs are added."""
+    unnamed = [entry for entry in entries if entry.began is None]
+    ids = {id(seen): _id_in_format_1(*one.seen[0]) for one in replay(unnamed) for _, seen in one.seen}
+
+    def named(entry: Entry) -> Entry:
+        return entry.but(sightings=[one.but(id=one.id or ids.get(id(one), "")) for one in entry.sightings])
+
+    return [named(entry) if entry.began is None and entry.sightings else entry for entry in entries]
+
+
 def with_ids(entry: Entry, others: Sequence[Entry], standing: Sequence[Decision]) -> Entry:
     """Each finding takes the id that its incident has in any other run, also one of a later date, or else a new one."""
     if not entry.sightings:
@@ -144,7 +155,7 @@ def _sighted(entry: Entry, still_open: list[Incident], ended: list[Incident], ev
     taken: list[Incident] = []
     for observation in entry.sightings:
         incident = incident_of(observation, still_open)
-        may_return = ended if incident is None and observation.id is not None else []  # format 1 had no returns
+        may_return = ended if incident is None and entry.began else []  # format 1 had no returns
         if returned := next(
             (one for one in may_return if one.resolved and one.is_taken_up_by(observation.finding)), None
         ):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from dsdiff_ops.errors import DsdiffError, InputError, suggestion, without_secrets
 from dsdiff_ops.model import Data, Decision, Entry, Interval, Recheck, Redact
 from dsdiff_ops.model.base import FROM_JSON
-from dsdiff_ops.monitor.incidents import Incident, replay
+from dsdiff_ops.monitor.incidents import Incident, replay, with_ids_of_format_1
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import monitor_folder
 
@@ -60,7 +60,8 @@ class Journal:
         for recheck in self.records("rechecks", Recheck):
             rechecks[recheck.attempt].append(recheck)
         found: list[Entry] = []
-        for _, alike in groupby(sorted(self.records("entries", Entry), key=_place), lambda one: one.interval.order):
+        stored = with_ids_of_format_1(sorted(self.records("entries", Entry), key=_place))
+        for _, alike in groupby(stored, lambda one: one.interval.order):
             kept: list[Entry] = []
             for entry in alike:
                 entry = reduce(Entry.rechecked, rechecks.get(entry.attempt, ()), entry) if rechecks else entry

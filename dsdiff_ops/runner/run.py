@@ -63,8 +63,8 @@ class RunStart(Data):
 
     def entry(self, run: str, **fields: Any) -> Entry:
         """Without a verdict, the run has not finished."""
-        trigger = self.occasion
-        known = {"monitor": self.monitor, "run": run, "at": datetime.now(UTC), "began": self.at, "verdict": UNFINISHED}
+        trigger, now = self.occasion, datetime.now(UTC)
+        known = {"monitor": self.monitor, "run": run, "at": now, "began": self.at or now, "verdict": UNFINISHED}
         known |= {"interval": trigger.interval_or_moment, "backfill": trigger.backfill, "dag_id": trigger.dag_id}
         return Entry(**known | fields)
 
