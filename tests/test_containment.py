@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from demo.stack import Stack
 from dsdiff_ops import InputError, audit
 from dsdiff_ops.cli import main
 from dsdiff_ops.config import load_monitor
@@ -26,12 +27,28 @@ def daily(tmp_path, receiver):
     return daily
 
 
-def test_a_mistyped_zone_is_named_with_its_file(daily, capsys):
-    daily.configure(timezone="Europe/Berln")
-    assert main(["validate", str(daily.file)]) == 2
-    assert (
-        f"{daily.file}: timezone: unknown zone 'Europe/Berln'. Did you mean 'Europe/Berlin'?" in capsys.readouterr().out
-    )
+MISTAKES = {
+    "timezone: Europe/Berln": "timezone: unknown zone 'Europe/Berln'. Did you mean 'Europe/Berlin'?",
+    "schedule: 0 0 31 2 *": "schedule: ",
+    "schedule: ''": "schedule: ",
+    "schedule: {assets: ['s3://b/bücher']}": "schedule: Airflow takes only ASCII",
+    "schedule: '@daily'\nname: my orders": "name: ",
+    "schedule: '@daily'\ncatchup: true": "catchup: ",
+    "start_date: 2026-02-30": "start_date: ",
+    "labels: {source: '{{ dss }}.csv', key: order_id}": "labels: the template has no 'dss'. Did you mean 'ds'?",
+}
+
+
+@pytest.mark.slow
+def test_validate_names_the_file_and_the_key(tmp_path):
+    (folder := tmp_path / "monitors").mkdir()
+    for number, mistake in enumerate(MISTAKES):
+        (folder / f"m{number}.yaml").write_text(f"source: a.csv\nmlflow: {{enabled: false}}\n{mistake}", "utf-8")
+    (folder / "a.yaml").symlink_to("a.yaml")
+    command, environment = [sys.executable, "-m", "dsdiff_ops", "validate", folder], Stack(tmp_path).environment
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert [one for number, one in enumerate(MISTAKES.values()) if f"m{number}.yaml: {one}" not in done.stdout] == []
 
 
 def test_a_copied_file_takes_over_neither_the_name_nor_the_history(daily, home, tmp_path, capsys):

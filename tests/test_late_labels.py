@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from datetime import datetime
 
 import mlflow
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from dsdiff_ops import InputError, audit, backtest
 from dsdiff_ops.cli import main
+from dsdiff_ops.model import Entry, Interval, ScoredWindow
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.scores import calls_for_retraining, scored_by_run, scored_windows
 from dsdiff_ops.store.home import default_home
@@ -106,6 +108,18 @@ def test_a_rerun_keeps_the_late_labels_of_its_window_and_a_correction_gets_its_o
     assert measured().measured == {}
     monitor.run(15)
     assert measured().measured["roc_auc"] == pytest.approx(auc(monitor.day(13)))
+
+
+def test_the_history_takes_the_figure_that_was_measured_last():
+    def entry(day, hour, figure):
+        window = ScoredWindow(
+            start=0, length=1, label="", rows=9, labelled=1, run="m/0", digest="0", measured={"roc_auc": figure}
+        )
+        known = {"monitor": "m", "run": f"m/{day}", "verdict": "no_drift", "digest": str(day), "scored": [window]}
+        return Entry(at=datetime(2026, 3, 9, hour), interval=Interval.of(day, day + 1), **known)
+
+    with_mended_labels, later_day = entry(0, 2, 0.9), entry(1, 1, 0.5)
+    assert [one.measured for one in scored_windows([with_mended_labels, later_day])] == [{"roc_auc": 0.9}]
 
 
 def test_a_day_of_bad_chances_fails_only_its_own_run(tmp_path):

@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
@@ -136,6 +136,7 @@ def test_three_days_run_backwards_end_the_finding(daily, receiver, capsys):
     reports = [daily.run(day, gaps) for day, gaps in [(3, 0), (2, 0.1), (1, 0.1)]]
     assert (history(capsys)["open"], reports[1].findings[0].id) == ([], reports[2].findings[0].id)
     (alert,) = receiver.alerts
+    assert titles(receiver) == ["Past drift"]
     assert "Came on 2026-03-02 and went on 2026-03-03" in alert["message"]
 
 
@@ -212,7 +213,9 @@ def test_a_digest_points_to_the_report_of_each_finding(daily, receiver):
     assert ("age" in limit, limit.split()[-1]) == (True, f"{third.run_uri}/report.html")
 
 
-@pytest.mark.parametrize("at", ["2062-03-01", "2026-03-01/2062-03-02", "2026-03-02/2026-03-01"])
+@pytest.mark.parametrize(
+    "at", ["2062-03-01", f"2026-03-01/{date.today() + timedelta(days=5)}", "2026-03-02/2026-03-01"]
+)
 def test_a_date_that_cannot_be_right_is_refused(daily, home, at):
     assert main(["audit", "--config", str(daily.file), "--at", at]) == 2
     assert not (home / "history").exists()

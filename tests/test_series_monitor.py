@@ -77,6 +77,13 @@ def test_accepted_data_is_the_new_normal(monitor):
     assert [run(config, day).deciding for day in DAYS[2:]] == [[], [], []]
 
 
+def test_a_column_in_a_new_unit_may_wander_as_before_once_it_is_accepted(monitor):
+    weather = 1000 + np.random.default_rng(0).normal(0, 2, 30).cumsum()[day_of(SOUND)] + SOUND.age / SOUND.age.std()
+    config = monitor(SOUND.assign(pressure=weather * np.where(day_of(SOUND) >= 25, 100, 1)))
+    assert (run(config, DAYS[0]).verdict, main(["review", "orders", "--accept"])) == ("drift", 0)
+    assert [[one.text for one in run(config, day).deciding] for day in DAYS[1:3]] == [[], []]
+
+
 def test_days_without_rows_are_late_data_once(monitor, receiver):
     for day in ("2026-03-05", "2026-03-06"):
         with pytest.raises(InputError, match="no rows"):

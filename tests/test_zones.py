@@ -9,6 +9,7 @@ import pytest
 
 from demo.data import orders
 from dsdiff_ops import audit, backtest
+from dsdiff_ops.data.periods import window_holding
 from dsdiff_ops.runner import Run
 from tests.helpers import judge
 
@@ -64,3 +65,20 @@ def test_a_query_gets_the_zones_day(tmp_path):
     query = "select * from orders where placed >= :data_interval_start and placed < :data_interval_end and day = :ds"
     config = monitor(tmp_path, "Europe/Berlin", current={"uri": "shop.sqlite", "query": query}, time=False)
     assert judge(orders(500, 2), None, config=config, at="2026-03-29").datasets["current"].rows == 460
+
+
+def test_a_date_finds_the_monitors_own_week_and_old_dates_keep_their_label(tmp_path):
+    days = pd.date_range("1980-01-06", "1980-03-29").repeat(30)
+    orders(len(days), 1).assign(day=days).to_parquet(tmp_path / "t.parquet")
+    config = monitor(tmp_path, "UTC", source="t.parquet", schedule="@weekly")
+    scheduled, again = (
+        Run(audit(config=config, at=at).run_uri).entry() for at in ("1980-03-23/1980-03-30", "1980-03-23")
+    )
+    assert (again.interval, again.interval.label) == (scheduled.interval, "1980-03-23")
+
+
+@pytest.mark.parametrize("day", ["2026-03-29", "2026-10-25"])
+def test_windows_of_some_hours_neither_skip_nor_overlap(day):
+    starts = (pd.Timestamp(f"{day} {hour}:00", tz="Europe/Berlin").timestamp() for hour in (0, 6))
+    night, morning = (window_holding(start, 6 * 3600, "Europe/Berlin") for start in starts)
+    assert (night.end, morning.label) == (morning.start, f"{day} 06:00")

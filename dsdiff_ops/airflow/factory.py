@@ -4,20 +4,22 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any
 
 import pendulum
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, TaskGroup, get_parsing_context
+from airflow.sdk import DAG, Asset, Context, CronDataIntervalTimetable, TaskGroup, get_parsing_context
+from jinja2.meta import find_undeclared_variables
 
 from dsdiff_ops.airflow import operators
 from dsdiff_ops.airflow.intervals import scheduling
 from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files
 from dsdiff_ops.engines.registry import in_order, upstream_of
-from dsdiff_ops.errors import InputError, describe
+from dsdiff_ops.errors import InputError, describe, suggestion
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.model.interval import as_moment
+from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.runner.ownership import owners_among
 
 _RETRY_DELAY = timedelta(seconds=30)
@@ -78,6 +80,8 @@ def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
     """The DAG of one monitor file. Its id is the monitor's name."""
     monitor = load_monitor(Path(monitor_file))
     schedule = _schedule(monitor, monitor_file)
+    with _naming(monitor_file, "start_date"):
+        start = as_moment(monitor.start_date, monitor.timezone).astimezone(UTC) if monitor.start_date else None
     with _naming(monitor_file, "name"):
         dag = DAG(
             monitor.name,
@@ -85,7 +89,7 @@ def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
             if monitor.gate
             else "Explains how the data differs from its reference.",
             schedule=schedule,
-            start_date=as_moment(monitor.start_date, monitor.timezone) if monitor.start_date else None,
+            start_date=start and as_moment(start, monitor.timezone),
             catchup=monitor.catchup,
             tags={"dsdiff"},
             auto_register=False,  # else a monitor that fails halfway would leave half a DAG
@@ -96,6 +100,22 @@ def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
         _add_tasks(monitor)
         dag.validate()
     return dag
+
+
+def check_templates(monitor: Monitor, dag: DAG) -> None:
+    """For `dsdiff validate`. In Airflow the DAG stays, so that its run can say what is wrong."""
+    jinja = dag.get_template_env(force_sandboxed=True)
+    known = [*Context.__annotations__, *jinja.globals]
+    sources = {key: getattr(monitor, key) for key in (*SIDES, "source", "holdout")}
+    sources |= {
+        "labels": monitor.labels and monitor.labels.source,
+        "reference.start": getattr(monitor.reference, "start", None),
+    }
+    for key, source in sources.items():
+        for template in filter(None, (getattr(source, part, None) for part in TEMPLATED)):
+            with _naming(monitor.file, key):
+                for name in sorted(find_undeclared_variables(jinja.parse(template)) - {*known}):
+                    raise InputError(f"the template has no {name!r}. {suggestion(name, known)}")
 
 
 @contextmanager
@@ -111,8 +131,8 @@ def _schedule(monitor: Monitor, file: object) -> Any:
     if monitor.catchup and monitor.schedule and monitor.start_date is None:
         raise InputError(f"The monitor file {file}: catchup: it needs a `start_date`.")
     if isinstance(monitor.schedule, Assets):
-        with _naming(file, "schedule"):
-            return [Asset(uri) for uri in monitor.schedule.assets]
+        with _naming(file):
+            return [_asset(uri, "schedule") for uri in monitor.schedule.assets]
     if monitor.schedule in (None, "@once"):
         return monitor.schedule
     with _naming(file, "schedule"):
@@ -125,6 +145,8 @@ def _schedule(monitor: Monitor, file: object) -> Any:
 
 def _asset(name: str, key: str) -> Asset:
     with _naming(None, key):
+        if not name.isascii():  # Airflow finds that only as it stores the DAGs, and then stores none of them
+            raise InputError(f"Airflow takes only ASCII in an Asset, and this one is {name!r}. Set another.")
         return Asset(name)
 
 

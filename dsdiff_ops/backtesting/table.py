@@ -15,7 +15,7 @@ from dsdiff_ops.engines.registry import engine_classes
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.model import UNNAMED, Interval, Period, Source, Trigger
 from dsdiff_ops.model.interval import from_wall_clock, local, to_wall_clock
-from dsdiff_ops.model.series import DAY
+from dsdiff_ops.model.series import HOUR
 from dsdiff_ops.monitor.series import as_period
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.runner import Run
@@ -83,11 +83,11 @@ class DatedTable:
 
     def windows(self, length: float, until: float | None) -> list[Slice]:
         """Those without rows too. Stray dates far from the others start no windows."""
-        is_by_days = self.clock.is_dated and length >= DAY  # and so by the zone's clocks, which change
-        own = self.clock.on_wall_clock(self.zone) if is_by_days else self.clock
+        follows_the_clocks = self.clock.is_dated and length > HOUR
+        own = self.clock.on_wall_clock(self.zone) if follows_the_clocks else self.clock
         low, high = own.span
         first = first_period(low, length, own.is_dated)
-        if is_by_days:
+        if follows_the_clocks:
             until = until and to_wall_clock(until, self.zone)
         elif own.is_dated:
             first = first.but(start=window_holding(low, length, self.zone).start)
@@ -104,7 +104,7 @@ class DatedTable:
         }
         return [
             Slice(
-                *self._placed(shifted(first, step), is_by_days, own is self.clock),
+                *self._placed(shifted(first, step), follows_the_clocks, own is self.clock),
                 filled.get(step, np.zeros(0, int)),
                 step in whole or step not in filled,
             )

@@ -86,12 +86,12 @@ def _validate(options: argparse.Namespace) -> int:
     if not paths:
         raise InputError("No monitor file was found. Their names end in .yaml or .yml.")
     beside = [one for folder in {path.parent for path in paths} for one in monitor_files(folder, deep=False)]
-    problems, copies = 0, owners_among(dict.fromkeys(one.resolve() for one in [*paths, *beside]))[1]
+    problems, copies = 0, owners_among(dict.fromkeys(_real(one) for one in [*paths, *beside]))[1]
     for path in paths:
         print(path)
         try:
-            if path.resolve() in copies:
-                raise copies[path.resolve()]
+            if _real(path) in copies:
+                raise copies[_real(path)]
             checks = _checks(load_monitor(path), options.send)
         except InputError as error:
             print(f"  FAILED  {describe(error)}")
@@ -105,6 +105,11 @@ def _validate(options: argparse.Namespace) -> int:
                 print(f"  FAILED  {label}: {describe(error)}")
                 problems += 1
     return BAD_INPUT if problems else RAN
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, it bears a link that leads in a circle."""
+    return Path(os.path.realpath(path))
 
 
 def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
@@ -122,10 +127,16 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
     def schedule() -> str | None:
         if find_spec("airflow") is None:
             return "not checked, as Airflow is not installed"
-        from dsdiff_ops.airflow import monitor_dag
+        from dsdiff_ops.airflow.factory import check_templates, monitor_dag
 
         assert monitor.file is not None
-        monitor_dag(monitor.file)
+        try:
+            dag = monitor_dag(monitor.file)
+        except InputError as error:
+            if monitor.schedule is not None:
+                raise
+            return f"it serves the command line, and makes no DAG. {describe(error)}"
+        check_templates(monitor, dag)
         return None
 
     def mlflow() -> None:
@@ -140,7 +151,7 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
         return f"{sender[0].service_name}, " + ("test alert accepted" if send else "nothing sent; --send tries it")
 
     checks: dict[str, Callable[[], str | None]] = {"settings": settings, "sources": lambda: _sources(monitor)}
-    checks |= {"schedule": schedule} if monitor.schedule else {}
+    checks |= {"schedule" if monitor.schedule else "DAG": schedule}
     checks |= {"MLflow": mlflow} if monitor.mlflow.enabled else {}
     return checks | {f"channel {n}": partial(channel, n) for n in range(1, len(monitor.alerts) + 1)}
 

@@ -68,7 +68,7 @@ def window_holding(time: float, length: float, zone: str, steps: int = 0) -> Int
     """Like `first_period`, by the zone's clocks; or the one that many steps later."""
     wall = to_wall_clock(time, zone)
     period = shifted(first_period(wall, length), steps)
-    if length < DAY:  # the hour that comes twice in autumn is two windows
+    if length <= HOUR:  # the hour that comes twice in autumn is two windows
         return Interval.of(period.start + time - wall, period.end + time - wall, zone)
     return Interval.of(from_wall_clock(period.start, zone), from_wall_clock(period.end, zone), zone)
 

@@ -74,6 +74,7 @@ class Retest(Data):
     finding: Finding
     holds: bool
     share: float | None = None
+    by_acceptance: bool = False  # it was tested against accepted data, and says nothing once that is undone
 
 
 class Recheck(Data):

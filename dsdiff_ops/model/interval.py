@@ -6,8 +6,7 @@ from zoneinfo import ZoneInfo
 
 from dsdiff_ops.model.base import Data
 
-_DATES = (5e8, 4e9)  # as seconds since 1970; a time column outside them holds numbers of its own
-_NEARLY_A_DAY = 72_000
+_NEARLY_A_DAY, _LONGEST_DAY = 72_000, 90_000
 
 
 def as_moment(when: date, zone: str = "UTC") -> datetime:
@@ -39,13 +38,24 @@ class Interval(Data):
 
     @classmethod
     def of(cls, start: float, end: float, zone: str = "UTC") -> Self:
-        moment = local(start, zone) if _DATES[0] < start < _DATES[1] else datetime.now(ZoneInfo(zone))
+        moment = local(start, zone)
         whole_days = end - start > _NEARLY_A_DAY or moment.time() == time()
         return cls(start=start, end=end, label=f"{moment:%Y-%m-%d}" if whole_days else f"{moment:%Y-%m-%d %H:%M}")
 
     @classmethod
     def between(cls, start: date, end: date | None = None, zone: str = "UTC") -> Self:
         return cls.of(as_moment(start, zone).timestamp(), as_moment(end or start, zone).timestamp(), zone)
+
+    @classmethod
+    def of_numbers(cls, start: float, end: float, zone: str) -> Self:
+        """Of a time column that holds no dates. It goes by the time of its run."""
+        return cls(start=start, end=end, label=f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d %H:%M}")
+
+    def is_same_day(self, other: "Interval") -> bool:
+        """A lone date, which has no width, also stands for a week or a month that starts on it."""
+        shorter, longer = sorted(one.end - one.start for one in (self, other))
+        is_one_date = self.label == other.label and " " not in self.label
+        return is_one_date and (not shorter or _NEARLY_A_DAY < shorter <= longer <= _LONGEST_DAY)
 
     def on_wall_clock(self, zone: str) -> Self:
         return self.but(start=to_wall_clock(self.start, zone), end=to_wall_clock(self.end, zone))

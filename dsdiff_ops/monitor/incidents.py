@@ -75,10 +75,14 @@ class Incident:
         accepts = (one for one in standing if one.action == "accept")
         return next((one for one in accepts if self.first.interval.order <= one.interval.order < end), None)
 
+    def is_corrected_by(self, entry: Entry) -> bool:
+        """A reload that removes it is no sign that it comes and goes."""
+        return entry.interval.span == self.seen[-1][0].interval.span
+
     def is_taken_up_by(self, finding: Finding) -> bool:
         """An outage of five sources is no return of one source's."""
         now, then = ({one.site for one in own} for own in (finding.payload.own_statistics(), self.own_statistics))
-        return self.means(finding) and 2 * len(now & then) >= len(now | then)
+        return self.resolved is not None and self.means(finding) and 2 * len(now & then) >= len(now | then)
 
     def decisions(self, standing: Sequence[Decision]) -> list[Decision]:
         """An acknowledgement is of this incident. A mute also covers the finding's return."""
@@ -156,11 +160,10 @@ def _sighted(entry: Entry, still_open: list[Incident], ended: list[Incident], ev
     for observation in entry.sightings:
         incident = incident_of(observation, still_open)
         may_return = ended if incident is None and entry.began else []  # format 1 had no returns
-        if returned := next(
-            (one for one in may_return if one.resolved and one.is_taken_up_by(observation.finding)), None
-        ):
-            incident, returned.resolved, returned.returned = returned, None, True
-        if incident is None:
+        if incident := incident or next((one for one in may_return if one.is_taken_up_by(observation.finding)), None):
+            incident.returned |= bool(incident.resolved and not incident.is_corrected_by(incident.resolved))
+            incident.resolved = None
+        else:
             every.append(incident := Incident())
         if incident not in taken:
             incident.seen.append((entry, observation))
@@ -176,15 +179,15 @@ def _retest(unseen: list[Incident], together: list[Entry], standing: Sequence[De
         found = [one for one in tests if one[1].finding == incident.last.finding] or [
             one for one in tests if incident.means(one[1].finding) and not _is_of_another(one[1].finding, unseen)
         ]
-        if not found:
+        acceptance = incident.accepted_by(standing, together[0].interval)
+        if not (found := [one for one in found if acceptance or not one[1].by_acceptance]):
             incident.untested += together
             continue
         entry, retest = found[0]
         incident.quiet = 0 if retest.holds else incident.quiet + 1
-        acceptance = incident.accepted_by(standing, entry.interval)
         if retest.holds:
             incident.held.append((entry, retest.share))
-        elif not incident.returned or incident.quiet >= SETTLING or acceptance:
+        elif not incident.returned or incident.quiet >= SETTLING or acceptance or incident.is_corrected_by(entry):
             incident.resolved, incident.acceptance = entry, acceptance
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, reduce
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 from dsdiff_ops.errors import DsdiffError, InputError, suggestion, without_secrets
@@ -65,11 +65,15 @@ class Journal:
             kept: list[Entry] = []
             for entry in alike:
                 entry = reduce(Entry.rechecked, rechecks.get(entry.attempt, ()), entry) if rechecks else entry
-                if repeated := [one for one in kept if entry.follows(one) and entry.repeats(one)]:
+                if repeated := [one for one in kept if self._gives_way(one, entry)]:
                     entry = entry.but(retests=[test for one in (entry, *repeated) for test in one.retests])
                 kept = [*(one for one in kept if one not in repeated), entry]
             found += kept
         return found
+
+    def _gives_way(self, earlier: Entry, entry: Entry) -> bool:
+        is_repeated = entry.follows(earlier) and entry.repeats(earlier)
+        return is_repeated and (self.is_withdrawn(entry) or not self.is_withdrawn(earlier))
 
     @cached_property
     def unfinished(self) -> list[Entry]:
@@ -101,6 +105,17 @@ class Journal:
     @cached_property
     def incidents(self) -> list[Incident]:
         return replay(self.entries, self.standing)
+
+    @property
+    def withdrawn_incidents(self) -> list[Incident]:
+        """Those that only withdrawn runs had found."""
+        runs = [one for one in self.finished if one.sightings and self.is_withdrawn(one)]
+        standing = {own for incident in self.incidents for own in incident.ids} if runs else set()
+        return [one for one in replay(runs) if one.id not in standing]
+
+    def is_made_good(self, failure: Entry) -> bool:
+        later = (one for one in self.entries if not one.trouble and one.at > failure.at)
+        return any(one.run == failure.run or one.interval.label == failure.interval.label for one in later)
 
     @cached_property
     def _last_attempts(self) -> dict[str, datetime]:
@@ -143,7 +158,8 @@ class Journal:
 
         Runs that overlap share a revision, and neither resolves the other's. So does one that says nothing new.
         """
-        same = (one for one in self.finished if one.interval.span == entry.interval.span and not one.trouble)
+        interval = self.as_known(entry.interval)
+        same = (one for one in self.finished if one.interval.span == interval.span and not one.trouble)
         known = [one for one in same if entry.follows(one) and not self.is_withdrawn(one)]
         last = max((one.interval.revision for one in known), default=0)
         is_news = not entry.trouble and any(
@@ -151,7 +167,13 @@ class Journal:
             for one in known
             if one.interval.revision == last
         )
-        return entry.interval.but(revision=last + is_news)
+        return interval.but(revision=last + is_news)
+
+    def as_known(self, interval: Interval) -> Interval:
+        """A day is one interval, whether Airflow, a lone date or a time column gave it."""
+        known = [one.interval for one in self.entries if not one.trouble]
+        exact = (one for one in known if one.span == interval.span)
+        return next(chain(exact, (one for one in known if one.is_same_day(interval))), interval)
 
     def begin(self, entry: Entry) -> None:
         """So that a run that is killed leaves a trace."""

@@ -14,7 +14,8 @@ from dsdiff_ops.model.series import DAY
 from dsdiff_ops.monitor.incidents import Incident
 from dsdiff_ops.monitor.journal import Journal
 
-Event = Literal["new", "worse", "reminder", "resolved", "accepted", "passed"]
+Event = Literal["new", "worse", "reminder", "resolved", "accepted", "withdrawn", "passed"]
+_ENDS = ("resolved", "accepted", "withdrawn", "passed")
 _WORSE = 2.0  # a convention: twice the size, and a point more
 _LEAST_WORSENING = 0.01
 _STILL_LATE_DAYS = 7  # a monitor without data is blind, so that is said again
@@ -25,6 +26,7 @@ class Notified(Data):
     event: Event
     finding: Finding
     interval: Interval
+    id: str = ""  # format 1 did not record it
 
 
 class Delivery(Data):
@@ -49,9 +51,12 @@ class Item:
 
     @property
     def told(self) -> Notified:
-        return Notified(
-            event=self.event, finding=self.incident.last.finding, interval=self.incident.seen[-1][0].interval
-        )
+        entry, last = self.incident.seen[-1]
+        return Notified(event=self.event, finding=last.finding, interval=entry.interval, id=self.incident.id)
+
+    @property
+    def is_over(self) -> bool:
+        return self.event in _ENDS
 
 
 def outcome_of(entry: Entry) -> str:
@@ -82,13 +87,15 @@ def news_for(
     given = {key for delivery in deliveries for key in delivery.runs}
     of_backfills = [one for one in journal.finished if one.backfill and not journal.was_redone(one)]
     of_backfills = [one for one in of_backfills if not journal.is_withdrawn(one)]
-    mended = {one.interval.span: one.at for one in journal.entries if not one.trouble} if of_backfills else {}
     unsaid = [one for one in of_backfills if one.trouble and one.run != own.run and now - one.at < _STALE]
-    unsaid = [one for one in unsaid if mended.get(one.interval.span, one.at) <= one.at]
     runs = [one for one in [*unsaid, own] if outcome_of(one) != "drift" and outcome_of(one) in channel.when]
+    runs = [one for one in runs if not (one.trouble and journal.is_made_good(one)) and not journal.is_withdrawn(one)]
     if remembers and _needs_no_word(channel, own, journal.before(own.interval), given):
         runs = [one for one in runs if one is not own]
     items = [*_items(channel, journal.incidents, journal.standing, deliveries, now)] if "drift" in channel.when else []
+    told = {one.id: one.event for delivery in sorted(deliveries, key=lambda one: one.at) for one in delivery.told}
+    withdrawn = (one for one in journal.withdrawn_incidents if told.get(one.id, "passed") not in _ENDS)
+    items += [Item("withdrawn", one) for one in withdrawn if channel.resolved]
     items.sort(key=lambda item: get_args(Event).index(item.event))
     last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
     backfilled = [one for one in of_backfills if own.backfill and one.at > last_heard]
@@ -119,14 +126,18 @@ def _items(
             continue
         if channel.only_model and not any(_touches_the_model(seen.finding) for _, seen in incident.seen):
             continue
+        ids = {own for part in (*parts, incident) for own in part.ids}
         told = [
             (at, one)
             for at, one in everything
-            if any(part.spans(one.interval) and part.was(one.finding) for part in (*parts, incident))
+            if (one.id in ids or any(part.spans(one.interval) for part in (*parts, incident)))
+            and any(part.was(one.finding) for part in (*parts, incident))
         ]
         worst = max(_level(observation.finding) for _, observation in incident.seen)
-        if not told or told[-1][1].event in ("resolved", "accepted", "passed"):
-            if worst >= get_args(Severity).index(channel.severity) and not (told and incident.resolved):
+        if not told or told[-1][1].event in _ENDS:
+            if worst >= get_args(Severity).index(channel.severity) and not (
+                told and (incident.resolved or incident.quiet)
+            ):
                 yield Item("passed" if incident.resolved else "new", incident)
         elif incident.resolved:
             yield from [Item("accepted" if incident.acceptance else "resolved", incident)] * channel.resolved

@@ -9,7 +9,7 @@ from dsdiff_ops.model import DynamicReference, Entry, Interval, Source
 from dsdiff_ops.monitor.incidents import open_in, replay
 from dsdiff_ops.monitor.journal import Journal
 
-_SEASONS_TRIED = 4
+_SEASONS_KEPT = 4  # before the last clean window
 _HOUR = 3600
 _REACH, _LEAST_REACH = 3, 14  # how far back clean windows are sought, in lengths of the reference and in windows
 OWN_PAST = DynamicReference(rolling=14, start=Source(uri="source"))  # the reference of a `source`
@@ -36,7 +36,11 @@ def choose(
         words = f"the rolling window of {first}" if len(windows) == 1 else f"a rolling reference of {count}"
         return Chosen([entry.digest or "" for entry in reversed(windows)], words)
     if past and past.season:
-        return _a_season_ago(clean_windows(journal, interval, since_accepted=False), interval, past, is_stored)
+        clean = _a_season_ago(clean_windows(journal, interval, since_accepted=False), interval, past, is_stored)
+        # Without any reference, no open finding could end, and so no window would be clean again.
+        return clean or (
+            None if past.start else _a_season_ago(_windows(journal, interval, False), interval, past, is_stored)
+        )
     if (accepted := journal.accepted(interval, own_reference)) is None:
         return None
     words = f"the data of {accepted.interval.label}, which {accepted.who} accepted on {accepted.at:%Y-%m-%d}"
@@ -83,16 +87,17 @@ def _rolling(
 def _a_season_ago(
     windows: list[Entry], interval: Interval, past: DynamicReference, is_stored: IsStored
 ) -> Chosen | None:
-    for seasons in range(1, _SEASONS_TRIED + 1):
-        wanted = interval.start - seasons * past.season_seconds
-        nearest = min(windows, key=lambda entry: abs(entry.interval.start - wanted), default=None)
-        if (
-            nearest
-            and abs(nearest.interval.start - wanted) <= _slack(interval, past)
-            and is_stored(nearest.digest or "")
-        ):
+    """The latest that lies a whole number of seasons back."""
+
+    def distance(entry: Entry) -> tuple[int, float]:
+        seasons = round((ago := interval.start - entry.interval.start) / past.season_seconds)
+        return seasons, abs(ago - seasons * past.season_seconds)
+
+    for entry in sorted(windows, key=distance):
+        seasons, miss = distance(entry)
+        if seasons > 0 and miss <= _slack(interval, past) and is_stored(entry.digest or ""):
             ago = "one season" if seasons == 1 else f"{seasons} seasons"
-            return Chosen([nearest.digest or ""], f"the data of {nearest.interval.label}, {ago} of {past.season} ago")
+            return Chosen([entry.digest or ""], f"the data of {entry.interval.label}, {ago} of {past.season} ago")
     return None
 
 
@@ -116,7 +121,7 @@ def needed_snapshots(journal: Journal, is_stored: IsStored) -> set[str]:
                 needed |= {entry.digest for entry in _rolling(journal, interval, past.rolling, is_stored, False)[0]}
             if any(open_in(latest, journal.incidents)):  # it may outlast the clean windows
                 needed |= {entry.digest for entry in _windows(journal, future)[-past.rolling :]}
-        if past.season:
-            oldest = latest.interval.start - _SEASONS_TRIED * past.season_seconds
+        if past.season and windows:
+            oldest = windows[-1].interval.start - _SEASONS_KEPT * past.season_seconds
             needed |= {entry.digest for entry in windows if entry.interval.start >= oldest}
     return {digest for digest in needed if digest}

@@ -32,6 +32,7 @@ class Comparison:
     sound: set[Statistic]
     accepted: list[Incident]
     rolls: bool  # the reference may have taken in the windows of a finding
+    reference_runs: set[str]  # the snapshots of the runs that it is made of
 
     def observation(self, finding: Finding) -> Observation:
         bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
@@ -110,7 +111,8 @@ class Comparison:
         if self.report.error:
             return []
         seen = [incident_of(observation, self.open) for observation in observations]
-        return list(filter(None, (self._retest(incident) for incident in self.open if incident not in seen)))
+        tested = ((incident, self._retest(incident)) for incident in self.open if incident not in seen)
+        return [retest.but(by_acceptance=incident in self.accepted) for incident, retest in tested if retest]
 
     def _retest(self, incident: Incident) -> Retest | None:
         finding = incident.last.finding
@@ -123,12 +125,20 @@ class Comparison:
         if any(self._is_no_longer_derived(test.column) for test in finding.where):
             return Retest(finding=finding, holds=False)
         if finding.where and finding.payload.retested_by == "share":
-            return (
-                self._recount(finding, self.rolls and incident not in self.accepted)
-                if self._can_count(finding)
-                else None
-            )
+            as_then = (self.rolls or self._is_in_the_reference(incident)) and incident not in self.accepted
+            return self._recount(finding, as_then) if self._can_count(finding) else None
+        if self._is_in_the_reference(incident) and incident not in self.accepted and not self._has_turned(finding):
+            return None  # the two sides may be alike because both have it
         return Retest(finding=finding, holds=False) if self._was_sought(incident) else None
+
+    def _is_in_the_reference(self, incident: Incident) -> bool:
+        runs = [*(entry for entry, _ in (*incident.seen, *incident.held)), *incident.untested]
+        return any(entry.digest in self.reference_runs for entry in runs)
+
+    def _has_turned(self, finding: Finding) -> bool:
+        """As when a column that was missing is reported as new."""
+        alike = (one for one in self.report.deciding if one.payload.retested_by == finding.payload.retested_by)
+        return any({*one.columns} & {*finding.columns} for one in alike)
 
     def _is_no_longer_derived(self, name: str) -> bool:
         """An element that has become rare on both sides, or a date that has only aged, has no column any more."""

@@ -11,11 +11,12 @@ _FEWEST_AWAITED = 14
 
 
 def scored_windows(entries: Sequence[Entry]) -> list[ScoredWindow]:
-    """The latest word on each, in order. A window that was run again goes by that run, and by its data alone."""
+    """The latest word on each that had labels, in order. One that was run again goes by that run and its data."""
     standing = {entry.interval.span: entry for entry in entries if entry.digest}
     own = {window.start: entry for entry in standing.values() for window in entry.scored if window.run == entry.run}
     latest = {}
-    for window in (window for entry in entries for window in entry.scored):
+    said = [(window, entry.at) for entry in entries for window in entry.scored]
+    for window, _ in sorted(said, key=lambda one: (bool(one[0].labelled), one[1])):
         if (entry := own.get(window.start)) is None:
             latest[window.start] = window
         elif window.digest == entry.digest:

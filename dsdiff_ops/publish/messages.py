@@ -22,7 +22,8 @@ _HEADINGS = {
     "reminder": "Still open",
     "resolved": "Resolved",
     "accepted": "Accepted",
-    "passed": "Resolved",
+    "withdrawn": "Withdrawn",
+    "passed": "Past drift",
 }
 # Where chat tools would see a tag, a mention or a link. A zero-width space there leaves the text as it reads.
 _LIVE_MARKUP = re.compile(r"(?<=<)(?=[^\s=\d])|(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)")
@@ -95,7 +96,7 @@ def compose(
 def _tone(report: Report, news: News | None) -> Literal["info", "success", "warning", "failure"]:
     if report.error:
         return "failure"
-    if report.verdict == "fail" or (news and any(item.incident.resolved is None for item in news.items)):
+    if report.verdict == "fail" or (news and any(not item.is_over for item in news.items)):
         return "warning"
     return "info" if report.verdict == "inconclusive" else "success"
 
@@ -107,7 +108,7 @@ def _updates(
         incident, text = item.incident, _inert(_line(item, report.monitor != UNNAMED, redact))
         place = elsewhere.get(incident.id, link) or ""
         own = place if place.startswith("http") else None
-        yield Update(f"{report.monitor}/{incident.id}", text, incident.resolved is not None, own)
+        yield Update(f"{report.monitor}/{incident.id}", text, item.is_over, own)
     for entry in news.runs if news else ():
         yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in ("no_drift", "pass"), link)
 
@@ -134,6 +135,7 @@ def _line(item: Item, is_tracked: bool, redact: Redact | None) -> str:
         "reminder": f"Open since {first}",
         "resolved": f"Resolved, first seen {first}",
         "accepted": f"Accepted as normal by {incident.acceptance and incident.acceptance.who}, first seen {first}",
+        "withdrawn": f"Withdrawn with its run of {first}",
         "passed": f"Came on {first} and went on {end}",
     }[item.event]
     return f"{opening} ({incident.id}): {text}"

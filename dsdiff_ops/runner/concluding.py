@@ -95,6 +95,7 @@ class Conclusion:
             sound={statistic for one in self.outcomes.values() for statistic in one.result.sound},
             accepted=[one for one in incidents if one.accepted_by(self.journal.standing, interval)],
             rolls=bool(past and past.rolling),
+            reference_runs={*self.plan.reference.runs},
         )
 
     def _has_properties(self) -> bool:

@@ -86,7 +86,9 @@ class Dating:
             if self.monitor.time:
                 times = to_clock(frame[name], name, spelling)
                 times = times[real] if (real := np.isfinite(clock.real_times)).any() else times
-                return same[-1].interval if same else Interval.of(times.min(), times.max(), self._zone_of(clock))
+                are_seconds = clock.is_dated and times.min() in clock.known
+                make = Interval.of if are_seconds else Interval.of_numbers
+                return same[-1].interval if same else make(times.min(), times.max(), self._zone_of(clock))
             if clock.is_dated and self._dates_runs(current, same):
                 return same[-1].interval if same else Interval.of(low, high, self._zone_of(clock))
         return self.trigger.interval_or_moment
@@ -102,6 +104,7 @@ class Dating:
         """As a correction, if the interval was audited on other data."""
         from dsdiff_ops.data.snapshots import content_digest
 
+        interval = self.journal.as_known(interval)
         if not any(one.interval.span == interval.span for one in self._runs):
             return interval.but(revision=0)
         digest = current.sampled.digest if current.sampled else content_digest(current.frame)

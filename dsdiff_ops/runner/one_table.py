@@ -12,7 +12,7 @@ import numpy as np
 from dsdiff_ops.errors import InputError, SourceAbsentError
 from dsdiff_ops.model import Interval, Period, Source
 from dsdiff_ops.model.interval import from_wall_clock, to_wall_clock
-from dsdiff_ops.model.series import DAY, HOUR, MOST_WINDOWS, WEEK
+from dsdiff_ops.model.series import DAY, HOUR, MONTH, MOST_WINDOWS, WEEK
 from dsdiff_ops.model.source import Stretch
 from dsdiff_ops.monitor.series import as_period
 
@@ -96,27 +96,37 @@ class OneTable:
 
     def interval(self) -> Interval:
         """The run's own. Without one: for a live monitor the last that has ended, and else the table's last."""
-        from dsdiff_ops.data.periods import holding, window_holding
+        from dsdiff_ops.data.periods import window_holding
 
         given, monitor, now = self.dating.trigger.interval, self.dating.monitor, datetime.now(UTC).timestamp()
         length, zone = monitor.period_seconds, monitor.timezone
         if given and given.end > given.start and not monitor.every:
             return given
+        last = next((entry for entry in reversed(self.dating.journal.entries) if entry.memory), None)
+        if given and last and given.end == given.start and length >= DAY and not monitor.every:
+            return self._like(last.interval, given.start + (DAY - 2 * HOUR) * (" " not in given.label))
         if given:
             return window_holding(given.end - min(length, given.end - given.start) / 2, length, zone)
         ended = window_holding(now, length, zone, -1)
-        last = next((entry for entry in reversed(self.dating.journal.entries) if entry.memory), None)
-        if last and last.at.timestamp() - last.interval.end < 2 * length and last.interval.end > last.interval.start:
-            # The monitor's own days may start at six, and its weeks on Sundays.
-            clocks = zone if length >= DAY else "UTC"
-            wall = ended.on_wall_clock(clocks)
-            own = holding(as_period(last.interval.on_wall_clock(clocks)), (wall.start + wall.end) / 2)
-            return Interval.of(from_wall_clock(own.start, clocks), from_wall_clock(own.end, clocks), zone)
+        if last and last.at.timestamp() - last.interval.end < 2 * length:
+            return self._like(last.interval, (ended.start + ended.end) / 2)
         clock = self.clock(self.latest())
         if not clock.is_dated:
             raise InputError(f"The time column {self.time!r} holds no dates, which a `source` needs. Set `time`.")
         latest = from_wall_clock(clock.span[1], zone) if clock.holds_plain_dates else clock.span[1]
         return window_holding(min(latest, ended.start), length, zone)
+
+    def _like(self, earlier: Interval, time: float) -> Interval:
+        """The window that holds the time. The monitor's own days may start at six, and its weeks on Sundays."""
+        from dsdiff_ops.data.periods import holding, window_holding
+
+        length, zone = self.dating.monitor.period_seconds, self.dating.monitor.timezone
+        clocks = zone if length > HOUR else "UTC"
+        usual = as_period(earlier.on_wall_clock(clocks))
+        if usual.length != length and not (usual.is_month and length == MONTH):
+            return window_holding(time, length, zone)
+        own = holding(usual, to_wall_clock(time, clocks))
+        return Interval.of(from_wall_clock(own.start, clocks), from_wall_clock(own.end, clocks), zone)
 
     def past(self, interval: Interval) -> Loaded | None:
         length = as_period(interval).length

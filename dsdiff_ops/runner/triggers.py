@@ -7,8 +7,7 @@ from dsdiff_ops.model import Interval, Trigger
 from dsdiff_ops.monitor.journal import Journal
 
 _FURTHEST_EAST = timedelta(hours=14)  # where it is tomorrow already
-_LONGEST_UNFINISHED = timedelta(days=32)  # a month may be audited while it lasts
-_FIRST_REACH = timedelta(days=1)
+_DAY = timedelta(days=1)
 
 
 def as_date(text: date | str, what: str) -> date:
@@ -24,11 +23,13 @@ def trigger_of(at: date | str | None, backfill: bool, zone: str = "UTC") -> Trig
     if at is None:
         return trigger
     ends = [as_date(one, "`at`") for one in (at.split("/") if isinstance(at, str) and at.count("/") == 1 else [at])]
-    interval, now = Interval.between(ends[0], ends[-1], zone), datetime.now(UTC)
+    interval, now = Interval.between(ends[0], ends[-1], zone), datetime.now(UTC) + _FURTHEST_EAST
     if interval.end < interval.start:
         raise InputError(f"`at` is {at}, which ends before it starts. Write it as START/END.")
-    if interval.start > (now + _FURTHEST_EAST).timestamp() or interval.end > (now + _LONGEST_UNFINISHED).timestamp():
-        raise InputError(f"`at` is {at}, which lies in the future. Give the date of the data.")
+    if (
+        interval.start > now.timestamp() or interval.end > (now + _DAY).timestamp()
+    ):  # today may be audited while it lasts
+        raise InputError(f"`at` is {at}, which reaches into the future. Give the date of the data.")
     return trigger.but(interval=interval)
 
 
@@ -37,5 +38,5 @@ def since_last_run(trigger: Trigger, journal: Journal, run: str) -> Trigger:
     now = trigger.interval_or_moment
     others = [*(one for one in journal.entries if not one.trouble), *journal.under_way]
     ends = [one.interval.end for one in others if one.run != run and one.interval.end < now.end]
-    start = max(ends, default=now.end - _FIRST_REACH.total_seconds())
+    start = max(ends, default=now.end - _DAY.total_seconds())
     return trigger.but(interval=now.but(start=start), since_last_run=True)

@@ -76,6 +76,11 @@ class _Loader(yaml.SafeLoader):
             if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
             seen.add(key.value)
+        for key, value in (pair for pair in node.value if pair[1].tag == "tag:yaml.org,2002:timestamp"):
+            try:
+                self.construct_yaml_timestamp(value)
+            except ValueError as error:
+                raise InputError(f"{self._label}: {key.value}: there is no such date ({error}). Correct it.") from None
         return super().construct_mapping(node, deep)
 
 

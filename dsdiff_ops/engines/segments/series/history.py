@@ -159,6 +159,8 @@ class History:
                     is_inside = ~is_before & (
                         self.starts <= (self.period.start if episode.is_open else episode.last) + slack
                     )
+                    if episode.accepted and one.scope == Scope():  # the new normal of all rows is each source's too
+                        unsound[:, :, place[1]] |= is_before[:, None]
                     unsound[:, place[0], place[1]] |= is_before if episode.accepted else is_inside
                     incident[place] = incident[place] or number * episode.is_open
         return unsound, incident

@@ -110,6 +110,11 @@ class Signals:
         spreads, levels = (self.series_of(measure) for measure in ("spread", "level"))
         size = np.abs(median(levels[:-1]))
         usual = np.nan_to_num(10 ** np.fmax(median(spreads[:-1]), median(spreads[-FEWEST_WINDOWS - 1 : -1])))
+        names = self._tracks["spread"][0]
+        for episode in (one for one in self.history.episodes if one.accepted):  # the column may have a new unit
+            since = spreads[:-1][self.history.starts >= episode.first - self.history.period.length / 2]
+            is_moved = np.isin(names, [one.column for one in episode.statistics if one.measure == "level"])
+            usual = np.fmax(usual, 10 ** median(since) * is_moved) if len(since) else usual
         if self.baseline.count < FEWEST_WINDOWS:  # one calm day is no measure of it
             usual = np.fmax(usual, 10 ** spreads[-1])
         return np.where(usual > 1e-6 * size, usual, np.fmax(size / 100, np.fmax(np.abs(levels[-1]) / 100, 1e-300)))
