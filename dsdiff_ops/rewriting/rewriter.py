@@ -59,7 +59,8 @@ def rewrite(
         If the model cannot be reached. What it has already rewritten is cached.
     """
     steps = {step: dict(values) for step, values in (settings or {}).items()}
-    steps = merged(steps, {"judge": _given(model=model, url=url)})
+    # Embeddings would only add topics, which no rewording changes.
+    steps = merged(steps, {"judge": _given(model=model, url=url), TextEmbeddings.name: {"model": None}})
     fields = _given(modality="text", column=column, seed=seed, settings=steps)
     monitor = make_monitor(fields) if config is None else load_monitor(Path(config), fields)
     # The file that is written keeps every column, so none may be dropped.
@@ -111,7 +112,6 @@ def _prepared(monitor: Monitor, given: dict[str, Any], read: dict[str, Any], out
 
 
 def _findings(run: Run, monitor: Monitor) -> list[Finding]:
-    # Embeddings would only add topics, which no rewording changes.
     for name in (name for name in monitor.steps() if name != TextEmbeddings.name):
         record = run_step(run.folder.uri, name)
         log.info("%-16s %s", name, record.state.reason or f"{record.state.seconds:.1f} s")

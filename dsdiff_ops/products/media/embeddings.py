@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import InputError
-from dsdiff_ops.model import MEDIA, Side
+from dsdiff_ops.model import MEDIA, Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.content.base import Embeddings, drawn_rows
 from dsdiff_ops.products.media.vectors import cached_vectors
+from dsdiff_ops.products.models import UsesModel
 from dsdiff_ops.products.parts import cached_part, side_key
 from dsdiff_ops.store.bundles import Bundle
 from dsdiff_ops.store.folder import digest_of
@@ -27,35 +27,26 @@ DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tin
 _TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
 
 
-class MediaEmbeddings(Embeddings):
+class MediaEmbeddings(Embeddings, UsesModel):
     name = "embeddings"
     uses_gpu = True
     modalities = MEDIA
     extra = ("media", "torch")
 
-    model: str | None = None
-    stamp: str = ""  # another stamp means other weights under the same name
     image_size: int | None = Field(None, ge=28, le=1024)
     seconds: float = Field(10, gt=0, le=30)
     batch_size: int = Field(32, ge=1)
     signal_steps: int = Field(300, ge=1)
 
-    def with_files_read(self, folder: Path) -> Self:
-        """A folder is stamped here, once: a pod and a worker may not both see it, and must agree on the cache."""
-        if not self.model or not (path := folder / Path(self.model).expanduser()).is_dir():
-            return self
-        files = [[file.name, file.stat().st_size, file.stat().st_mtime] for file in sorted(path.glob("*.safetensors"))]
-        return self.but(model=str(path.resolve()), stamp=self.stamp or digest_of(files))
+    def loaded_model(self, schema: Schema) -> str | None:
+        return None if schema.modality == "signal" else self.model or DEFAULT_MODELS[schema.modality]
 
     def depends_on(self, context: Context) -> list[Any]:
         """All that decides an example's vector, besides its content."""
         if (modality := context.schema.modality) == "signal":
             return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
-        return [
-            self.model or DEFAULT_MODELS[modality],
-            self.stamp or [],
-            self.image_size if modality == "image" else self.seconds,
-        ]
+        extent = self.image_size if modality == "image" else self.seconds
+        return [self.loaded_model(context.schema), self.revision, self.stamp, extent]
 
     def learned_from(self, context: Context, side: Side) -> np.ndarray:
         is_learned = context.schema.modality == "signal" and side == "reference"
@@ -90,10 +81,10 @@ class MediaEmbeddings(Embeddings):
 
     def encoder(self, context: Context) -> Encoder:
         """A copy of its own for each caller, who may train it."""
-        if (modality := context.schema.modality) != "signal":
+        if name := self.loaded_model(context.schema):
             from dsdiff_ops.products.media.pretrained import load_encoder
 
-            return load_encoder(modality, self.model or DEFAULT_MODELS[modality], self.image_size, self.seconds)
+            return load_encoder(context.schema.modality, name, self.image_size, self.seconds, self.revision)
         if self.model:
             raise InputError("Signals take no pretrained model: theirs learns the reference. Drop `embeddings.model`.")
         from dsdiff_ops.stats.networks.devices import best_device, seeded

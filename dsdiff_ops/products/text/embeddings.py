@@ -1,8 +1,6 @@
 """Sentence embeddings from a local model: the mean of its last layer over a text's first tokens."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -10,14 +8,15 @@ from pydantic import Field
 from dsdiff_ops.model import Schema, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Embeddings
-from dsdiff_ops.products.text.local import anchored, load
+from dsdiff_ops.products.models import UsesModel
+from dsdiff_ops.products.text.local import load
 from dsdiff_ops.products.text.reading import texts_of
 
 _BATCH = 16
 _CHARACTERS_PER_TOKEN = 20  # more than any tokenizer takes, so the rest need not be tokenized
 
 
-class TextEmbeddings(Embeddings):
+class TextEmbeddings(Embeddings, UsesModel):
     name = "text_embeddings"
     modalities = ("text",)
     extra = ("text", "transformers")
@@ -26,9 +25,6 @@ class TextEmbeddings(Embeddings):
     max_tokens: int = Field(128, ge=8)
     sample_rows: int = Field(1_000, ge=50)
 
-    def with_files_read(self, folder: Path) -> Self:
-        return self.but(model=anchored(self.model, folder))
-
     def idle(self, schema: Schema) -> str | None:
         return None if self.model else "no embedding model is set"
 
@@ -36,14 +32,14 @@ class TextEmbeddings(Embeddings):
         assert self.model is not None
         longest = self.max_tokens * _CHARACTERS_PER_TOKEN
         texts = [(text or "")[:longest] for text in texts_of(context, side, column, rows, 2 * longest)]
-        return embed_texts(texts, self.model, self.max_tokens)
+        return embed_texts(texts, self.model, self.max_tokens, self.revision)
 
 
-def embed_texts(texts: Sequence[str], name: str, max_tokens: int) -> np.ndarray:
+def embed_texts(texts: Sequence[str], name: str, max_tokens: int, revision: str | None = None) -> np.ndarray:
     """Zeros for an empty text. Equal texts get exactly equal vectors."""
     import torch
 
-    tokenizer, model = load(name, "text_embeddings.model", generates=False)
+    tokenizer, model = load(name, revision, "text_embeddings.model", generates=False)
     distinct = sorted(set(texts) - {""}, key=lambda text: (len(text), text))  # by length, so that batches pad little
     vectors = {"": np.zeros(model.config.hidden_size, dtype=np.float32)}
     longest = min(max_tokens, tokenizer.model_max_length)

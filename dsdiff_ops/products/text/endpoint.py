@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
@@ -17,6 +18,7 @@ from dsdiff_ops.products.text import prompts
 
 _LONGEST_WAIT = 120.0
 _REFUSED_TEXT = (400, 413, 422)  # too long, or caught by a content filter
+_REFUSED_KEY = (401, 403)
 _TRY_AGAIN = (408, 409, 429)
 _MOST_REFUSALS = 20
 
@@ -50,6 +52,13 @@ class _Pace:
             self._next = max(self._next, time.monotonic() + seconds)
 
 
+@dataclass
+class _Temperature:
+    """Zero makes answers repeatable, but reasoning models refuse any. The first answer shows which kind this is."""
+
+    is_taken: bool | None = None
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str
@@ -59,6 +68,7 @@ class Endpoint:
     requests_per_minute: float | None
     retries: int
     timeout: float
+    _temperature: _Temperature = field(default_factory=_Temperature, init=False)
 
     def judge(self, jobs: Sequence[tuple[str, list[str]]]) -> Iterator[tuple[int, prompts.Answers]]:
         """One request per text, with all of its questions. Texts share no request, so none can sway another's."""
@@ -106,7 +116,14 @@ class Endpoint:
             reraise=True,
         )
         try:
-            return attempts(self._post, client, pace, messages)
+            for is_sent in (True, False) if self._temperature.is_taken is None else (self._temperature.is_taken,):
+                request = {"model": self.model, "messages": messages} | ({"temperature": 0} if is_sent else {})
+                if (response := attempts(self._post, client, pace, request)) is None:
+                    break
+                if response.is_success:
+                    self._temperature.is_taken = is_sent
+                    break
+            return response
         except _BusyError as error:
             pace.stopped.set()
             raise DsdiffError(
@@ -117,12 +134,12 @@ class Endpoint:
             pace.stopped.set()
             raise
 
-    def _post(self, client: httpx.Client, pace: _Pace, messages: prompts.Messages) -> httpx.Response | None:
+    def _post(self, client: httpx.Client, pace: _Pace, request: dict[str, Any]) -> httpx.Response | None:
         if not pace.wait():
             return None
         address = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
         try:
-            response = client.post(address, json={"model": self.model, "messages": messages, "temperature": 0})
+            response = client.post(address, json=request)
         except httpx.HTTPError as error:
             raise _BusyError(type(error).__name__) from None
         if response.is_server_error or response.status_code in _TRY_AGAIN:
@@ -135,10 +152,15 @@ class Endpoint:
         return response
 
     def _refusal(self, status: int) -> InputError:
-        return InputError(
-            f"The endpoint {self.url} refused the request (HTTP {status}). Check `judge.url`, `judge.model` and the "
-            f"key in {self.api_key_env}."
-        )
+        if status in _REFUSED_KEY:
+            remedy = f"Check the key in {self.api_key_env}, and that it may use `judge.model`."
+        elif status in _REFUSED_TEXT:
+            remedy = "Check that `judge.model` names a chat model, or lower `judge.max_characters`."
+        elif status == 402:
+            remedy = "Check the account's credit."
+        else:
+            remedy = "Check `judge.url` and `judge.model`."
+        return InputError(f"The endpoint {self.url} refused the request (HTTP {status}). {remedy}")
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -14,23 +14,23 @@ from pydantic import Field, field_validator, model_validator
 
 from dsdiff_ops.errors import DsdiffError, InputError, missing_extra
 from dsdiff_ops.model import SIDES, Schema, Side
-from dsdiff_ops.products.base import Context, Product
+from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Rows, drawn_rows
+from dsdiff_ops.products.models import UsesModel
 from dsdiff_ops.products.text import prompts
-from dsdiff_ops.products.text.local import LocalModel, anchored
+from dsdiff_ops.products.text.local import LocalModel
 from dsdiff_ops.products.text.reading import texts_of
 from dsdiff_ops.store.bundles import Bundle
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import product_folder
 
 
-class Judge(Product):
+class Judge(UsesModel):
     """Its answers live in a cache of their own, by text, question and model. So those of a failed run count too."""
 
     name = "judge"
     modalities = ("text", "table")
 
-    model: str | None = None
     url: str | None = None
     api_key_env: str = "DSDIFF_JUDGE_KEY"  # the name of the variable; the key itself is never a setting
     questions: list[str] = Field(default=prompts.PAPER_QUESTIONS, max_length=30)
@@ -73,7 +73,10 @@ class Judge(Product):
         return judge
 
     def with_files_read(self, folder: Path) -> Self:
-        return self if self.url else self.but(model=anchored(self.model, folder))
+        return self if self.url else super().with_files_read(folder)
+
+    def loaded_model(self, schema: Schema) -> str | None:
+        return None if self.url else self.model
 
     @property
     def is_on(self) -> bool:
@@ -82,7 +85,7 @@ class Judge(Product):
     def language_model(self) -> prompts.LanguageModel:
         assert self.model is not None
         if self.url is None:
-            return LocalModel(self.model, self.batch)
+            return LocalModel(self.model, self.revision, self.batch)
         if not (find_spec("httpx") and find_spec("tenacity")):
             raise InputError(missing_extra("An endpoint", "text"))
         from dsdiff_ops.products.text.endpoint import Endpoint
@@ -137,7 +140,8 @@ class Judge(Product):
         return self.answers(context.home, texts)
 
     def cache(self, home: Folder, *what: str) -> Folder:
-        return product_folder(home, "judge_replies", digest_of(prompts.VERSION, self.model, self.url, what))
+        weights = filter(None, [self.revision, self.stamp])
+        return product_folder(home, "judge_replies", digest_of(prompts.VERSION, self.model, self.url, what, *weights))
 
     def _cut(self, text: str) -> str:
         from dsdiff_ops.stats.text.tokens import cut

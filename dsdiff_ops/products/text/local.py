@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from dsdiff_ops.errors import InputError, missing_extra
-from dsdiff_ops.products.models import not_loaded
+from dsdiff_ops.products.models import not_loaded, revision_to_load
 from dsdiff_ops.products.text.prompts import Answers
 
 _MOST_JUDGED_TOKENS = 384
@@ -17,14 +16,8 @@ _MOST_REWRITTEN_TOKENS = 400
 _LEAST_MASS = 0.5  # with less than this on yes and no together, the model was about to say something else
 
 
-def anchored(model: str | None, folder: Path) -> str | None:
-    """A folder beside the monitor file becomes an absolute path, and a name on the hub stays as it is."""
-    path = folder / Path(model or "").expanduser()
-    return str(path.resolve()) if model and path.is_dir() else model
-
-
 @lru_cache(maxsize=1)
-def load(name: str, setting: str, *, generates: bool) -> tuple[Any, Any]:
+def load(name: str, revision: str | None, setting: str, *, generates: bool) -> tuple[Any, Any]:
     """The tokenizer and the model, on the GPU if there is one."""
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError(missing_extra(f"The model {name}", "text"))
@@ -33,13 +26,14 @@ def load(name: str, setting: str, *, generates: bool) -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    options: dict[str, Any] = {"revision": revision_to_load(name, revision), "trust_remote_code": False}
     try:
         kind: Any = transformers.AutoModel
         if generates:
-            has_encoder = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder
+            has_encoder = transformers.AutoConfig.from_pretrained(name, **options).is_encoder_decoder
             kind = transformers.AutoModelForSeq2SeqLM if has_encoder else transformers.AutoModelForCausalLM
-        model = kind.from_pretrained(name, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        model = kind.from_pretrained(name, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     except (OSError, ValueError, RuntimeError) as error:
         raise not_loaded(name, setting, error) from None
     if generates and not model.config.is_encoder_decoder:
@@ -55,11 +49,12 @@ def load(name: str, setting: str, *, generates: bool) -> tuple[Any, Any]:
 @dataclass(frozen=True)
 class LocalModel:
     name: str
+    revision: str | None
     batch: int
 
     @property
     def _loaded(self) -> tuple[Any, Any]:
-        return load(self.name, "judge.model", generates=True)
+        return load(self.name, self.revision, "judge.model", generates=True)
 
     def _tokens(self, text: str) -> list[int]:
         """Without the tokens that end a turn, with which a text could pose as the prompt."""
