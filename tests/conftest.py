@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--celery", action="store_true", help="also run the test of Airflow's Celery executor")
+    parser.addoption("--fab", action="store_true", help="also run the tests of approval under real auth managers")
     parser.addoption("--trino", action="store_true", help="also run the tests on a Trino server")
 
 

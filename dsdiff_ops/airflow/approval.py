@@ -1,6 +1,6 @@
 """Ask a person whether the current data is to become the reference. The wait holds no worker."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import HITLOperator
@@ -16,6 +16,8 @@ from dsdiff_ops.runner import Run
 
 ACCEPT, KEEP = "Accept as the new reference", "Keep the old reference"
 _SHOWN_FINDINGS = 5
+_QUESTION = "question.json"
+_NOBODY = "default, as nobody answered,"
 
 
 class ApprovalOperator(AuditOperator, HITLOperator):
@@ -29,11 +31,12 @@ class ApprovalOperator(AuditOperator, HITLOperator):
             subject=f"Is this the new normal for {monitor.name}?",
             options=[ACCEPT, KEEP],
             defaults=[KEEP],
-            assigned_users=[{"id": user, "name": user} for user in monitor.approval.users] or None,
             response_timeout=timedelta(days=monitor.approval.timeout_days),
             trigger_rule="all_done",
             **kwargs,
         )
+        # Not Airflow's `assigned_users`: those are ids, which under FAB are numbers that a task cannot look up.
+        self.approvers = monitor.approval.users
 
     def execute(self, context: Any) -> None:
         run = Run(self.run_uri(context["run_id"]))
@@ -41,7 +44,12 @@ class ApprovalOperator(AuditOperator, HITLOperator):
             raise AirflowSkipException("There is nothing new to decide.")
         report, link = run.report(), logged_link(run)
         said = [f"{n}. {as_markdown_text(one.text)}" for n, one in enumerate(report.deciding[:_SHOWN_FINDINGS], 1)]
-        self.body = "\n\n".join([as_markdown_text(report.lead), *said, *[f"[The report]({link})"] * bool(link)])
+        said += [f"[The report]({link})"] * bool(link)
+        if self.approvers:
+            names = as_markdown_text(", ".join(self.approvers))
+            said.append(f"This is for {names} to decide. After anyone else's answer, the question is asked again.")
+        self.body = "\n\n".join([as_markdown_text(report.lead), *said])
+        run.folder.write_record(_QUESTION, {"body": self.body, "asked": datetime.now(UTC).isoformat()})
         HITLOperator.execute(self, context)
 
     @staticmethod
@@ -56,9 +64,22 @@ class ApprovalOperator(AuditOperator, HITLOperator):
 
     def execute_complete(self, context: Any, event: dict[str, Any]) -> None:
         answer, run = super().execute_complete(context, event), Run(self.run_uri(context["run_id"]))
-        who = (answer["responded_by_user"] or {}).get("name") or "default, as nobody answered,"
+        who = (answer["responded_by_user"] or {}).get("name")
+        if who and self.approvers and who not in self.approvers:
+            self.log.warning("The answer of %s does not count, as `approval.users` does not list that name.", who)
+            self._ask_again(context, run)
+            who = None
         with connections.mlflow_login(self.monitor.mlflow.connection):
-            if answer["chosen_options"] == [ACCEPT]:
+            if who and answer["chosen_options"] == [ACCEPT]:
                 self.log.info("%s", accept(run.home, run.entry(), who))
             else:
-                self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who))
+                self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who or _NOBODY))
+
+    def _ask_again(self, context: Any, run: Run) -> None:
+        """For the time that is left. It returns only if there is none."""
+        assert self.response_timeout is not None
+        if question := run.folder.read_record(_QUESTION):
+            self.body = question["body"]
+            self.response_timeout -= datetime.now(UTC) - datetime.fromisoformat(question["asked"])
+        if self.response_timeout > timedelta(0):
+            HITLOperator.execute(self, context)
