@@ -9,8 +9,9 @@ COPY dsdiff_ops dsdiff_ops
 RUN docker/install.sh /opt/venv all "$TORCH_INDEX" s3fs boto3 psycopg2-binary apache-airflow-providers-postgres
 
 FROM python:3.11-slim-bookworm
-# LightGBM needs OpenMP.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
+# LightGBM needs OpenMP, and Spark 4 needs Java 17 and `ps`.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 openjdk-17-jre-headless procps \
+    && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home dsdiff && install --directory --owner dsdiff /home/dsdiff/state
 COPY --from=build /opt/venv /opt/venv
 COPY dags/*.py /opt/dsdiff/dags/

@@ -39,3 +39,10 @@ def test_images_copy_what_exists_and_drop_root(path):
     for words in lines:
         for source in words[1:-1] if words[0] == "COPY" and not words[1].startswith("--from") else ():
             assert list(PROJECT.glob(source)) and source.startswith(tuple(sent)), source
+
+
+@pytest.mark.parametrize("path", DOCKERFILES, ids=lambda path: path.name)
+def test_an_image_has_java_if_it_has_spark(path):
+    build, final = path.read_text().rsplit("\nFROM ", 1)
+    extras = re.search(r"RUN docker/install.sh \S+ (\S+)", build)[1].split(",")
+    assert ("-jre-headless" in final) == bool({"all", "spark"} & {*extras})
