@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Compiling the package anew would cost each of the tests' processes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test test-celery test-trino quick lint browser tools programs pins schema
+.PHONY: setup demo ui test test-celery test-fab test-lowest test-trino quick lint browser tools programs pins schema
 
 setup: .venv/.installed
 
@@ -22,7 +22,7 @@ ui: setup
 	@$(BIN)/python -m demo.ui
 
 # Each worker gets one core; with more threads than cores, OpenMP spins instead of working.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test: setup programs
 	$(PYTEST)
@@ -31,6 +31,26 @@ test: setup programs
 test-celery: setup tools
 	$(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt 'apache-airflow-providers-celery>=3.12'
 	OMP_NUM_THREADS=1 $(BIN)/pytest --celery tests/test_celery.py
+
+# Beside .venv and not in it, where Airflow would load the provider in every other test.
+test-fab: setup
+	$(BIN)/pip install --quiet --prefix .fab --only-binary :all: --constraint constraints.txt apache-airflow-providers-fab
+	OMP_NUM_THREADS=1 PYTHONPATH=$$(echo $(CURDIR)/.fab/lib/*/site-packages) $(BIN)/pytest --fab tests/test_fab.py
+
+# Every dependency at its lower bound. On Linux, UV_TORCH_BACKEND=cpu saves 3 GB of CUDA.
+test-lowest: BIN := .lowest/venv/bin
+test-lowest: .lowest/.installed
+	$(PYTEST) -m "not slow"
+	$(PYTEST) tests/test_airflow.py tests/test_approval.py
+
+# With uv, as pip takes very long to fit the newest indirect dependencies to old direct ones.
+.lowest/.installed: pyproject.toml tests/lowest.py
+	test -x .lowest/uv/bin/uv || ($(PYTHON) -m venv .lowest/uv && .lowest/uv/bin/pip install --quiet uv)
+	test -d .lowest/venv || .lowest/uv/bin/uv venv --quiet --python $(PYTHON) .lowest/venv
+	$(PYTHON) tests/lowest.py > .lowest/pins.txt
+	.lowest/uv/bin/uv pip install --quiet --python .lowest/venv --exact --upgrade --constraint .lowest/pins.txt \
+		--requirement pyproject.toml --all-extras --editable .
+	touch $@
 
 test-trino: setup tools
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[trino]'
