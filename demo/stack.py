@@ -14,6 +14,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.store.mlflow_database import make_ready
+
 PROJECT = Path(__file__).resolve().parent.parent
 _START_SECONDS = 240
 
@@ -114,6 +117,8 @@ class Stack:
     @contextmanager
     def serving_mlflow(self) -> Iterator[None]:
         _check_free(self.mlflow_port, "MLFLOW_PORT")
+        self.home.mkdir(parents=True, exist_ok=True)
+        make_ready(Folder.at(str(self.home)))  # the server would migrate it with no lock, or refuse it
         options = ["--workers", "1", "--host", "127.0.0.1", "--port", str(self.mlflow_port)]
         with self._process(
             "mlflow", ["mlflow", "server", "--backend-store-uri", self.tracking_uri, *options]

@@ -4,6 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
+# Airflow is installed with its constraints file. Without that, 3.2 takes a FastAPI under which none of its tasks runs.
+_BESIDE_AIRFLOW = {"fastapi<0.136"}
+
 
 def requirements():
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
@@ -19,4 +22,4 @@ def pin(requirement):
 
 
 if __name__ == "__main__":
-    print("\n".join(sorted({pin(one) for one in requirements()})))
+    print("\n".join(sorted({pin(one) for one in requirements()} | _BESIDE_AIRFLOW)))

@@ -15,11 +15,13 @@ from aiosmtpd.smtp import AuthResult
 from markdown_it import MarkdownIt
 
 from demo.stack import free_port
-from dsdiff_ops.errors import DsdiffError
+from dsdiff_ops.cli import main
+from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import Channel
 from dsdiff_ops.publish import pagers
 from dsdiff_ops.publish.channels import deliver, sender_for
 from dsdiff_ops.publish.messages import Alert, Update
+from tests.helpers import Daily
 
 TOKEN = "s3cret" * 6
 LINK = "https://ml-flow.example.test/#/experiments/1/runs/a1/artifacts/report.html?workflowType=machine_learning"
@@ -187,6 +189,20 @@ def test_an_incident_is_one_item_from_its_start_to_its_end(url, wire):
     assert pages == 2 and "Rows fell." in item and LINK in item
     send(url, update("b", is_over=True), tone="success")
     assert items_of(url, wire) == ([], 2)
+
+
+def test_a_monitors_pages_are_all_closed_by_its_recovery_and_an_acceptance(wire, tmp_path):
+    daily = Daily(tmp_path, PAGERDUTY)
+    with pytest.raises(InputError):
+        daily.run(1, rows=0)
+    daily.run(1)
+    daily.run(2, 0.1)
+    assert main(["review", "orders", "--accept"]) == 0
+    for day in (3, 4):
+        daily.run(day, 0.1)
+    assert [one.json["event_action"] for one in wire.sent] == ["trigger", "resolve"] * 2
+    late, recovered, found, accepted = (one.json["dedup_key"] for one in wire.sent)
+    assert late == recovered != found == accepted
 
 
 def test_one_refused_update_fails_the_delivery_after_the_others_were_sent(wire):

@@ -142,12 +142,12 @@ def test_column_mapping(tmp_path):
 def test_a_copied_table_keeps_its_times_and_a_struct_may_grow(tmp_path):
     write_deltalake(tmp_path / "t", pa.table({"n": [0], "pay": [{"fee": 1}]}))
     write_deltalake(
-        tmp_path / "t", pa.table({"n": [1], "pay": [{"fee": 2, "by": "card"}]}), mode="append", schema_mode="merge"
+        tmp_path / "t", pa.table({"n": [1], "pay": [{"fee": 2, "via": "card"}]}), mode="append", schema_mode="merge"
     )
     then = moment()
     DeltaTable(tmp_path / "t").delete("n = 0")
     shutil.copytree(tmp_path / "t", tmp_path / "copy", copy_function=shutil.copy)
-    expected = pa.table({"n": [0, 1], "pay": [{"fee": 1}, {"fee": 2, "by": "card"}]})
+    expected = pa.table({"n": [0, 1], "pay": [{"fee": 1}, {"fee": 2, "via": "card"}]})
     pd.testing.assert_frame_equal(read(tmp_path / "copy", as_of=then), read_source(expected, "current").frame)
 
 

@@ -182,7 +182,7 @@ def test_content_is_encoded_once_until_the_weights_change(tiny, tmp_path, encode
     media_audit(reference, monday, str(model))
     media_audit(reference, pd.concat([tuesday, monday, reference]), str(model))
     assert encoded_counts == [30, 20, 10]
-    (model / "model.safetensors").touch()
+    (model / "config.json").write_text((model / "config.json").read_text() + "\n")
     media_audit(reference, monday, str(model))
     assert encoded_counts[3:] == [30, 20]
 

@@ -6,7 +6,6 @@ from typing import Any
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk.exceptions import AirflowSkipException
 
-from dsdiff_ops.airflow import connections
 from dsdiff_ops.airflow.operators import AuditOperator, MlflowRunLink
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.publish.review import accept, decide
@@ -55,9 +54,7 @@ class ApprovalOperator(AuditOperator, HITLOperator):
     @staticmethod
     def _is_worth_asking(run: Run) -> bool:
         """People are asked once per finding, and for the first reference of a monitor that has only approved ones."""
-        if (plan := run.find_plan()) is None:
-            return False
-        if any(one.action == "accept" and one.run == run.identity for one in run.journal(plan.monitor).standing):
+        if (plan := run.find_plan()) is None or run.is_accepted():
             return False
         needs_first = plan.reference.absent and plan.reference.past is not None and plan.reference.past.approved
         return needs_first or any(finding.status == "new" for finding in run.report().deciding)
@@ -69,11 +66,10 @@ class ApprovalOperator(AuditOperator, HITLOperator):
             self.log.warning("The answer of %s does not count, as `approval.users` does not list that name.", who)
             self._ask_again(context, run)
             who = None
-        with connections.mlflow_login(self.monitor.mlflow.connection):
-            if who and answer["chosen_options"] == [ACCEPT]:
-                self.log.info("%s", accept(run.home, run.entry(), who))
-            else:
-                self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who or _NOBODY))
+        if who and answer["chosen_options"] == [ACCEPT]:
+            self.log.info("%s", accept(run.home, run.entry(), who))
+        else:
+            self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who or _NOBODY))
 
     def _ask_again(self, context: Any, run: Run) -> None:
         """For the time that is left. It returns only if there is none."""

@@ -7,11 +7,7 @@ from urllib.parse import quote
 
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.store.buckets import is_s3
-from dsdiff_ops.store.connections import airflow_connection as _get
-from dsdiff_ops.store.connections import apprise_url
-from dsdiff_ops.store.mlflow_login import mlflow_login
-
-__all__ = ["apprise_url", "database", "mlflow_login", "storage_options"]
+from dsdiff_ops.store.connections import airflow_connection
 
 # The extra fields of Airflow's own connection types: s3fs's names for them, and those that a driver would refuse.
 _AWS_EXTRAS = {
@@ -46,7 +42,7 @@ _LOGINS = dict.fromkeys(("mysql", "postgres"), "Give a password.") | {
 
 
 def storage_options(name: str, uri: str) -> dict[str, Any]:
-    connection = _get(name)
+    connection = airflow_connection(name)
     login, password = ("key", "secret") if is_s3(uri) else ("username", "password")
     options = _given({login: connection.login, password: connection.password}) | connection.extra_dejson
     if not is_s3(uri):
@@ -60,7 +56,7 @@ def storage_options(name: str, uri: str) -> dict[str, Any]:
 
 def database(name: str) -> tuple[str, dict[str, Any]]:
     """Its URL, and apart from that the login and the options. Airflow's `schema` is the database."""
-    connection = _get(name)
+    connection = airflow_connection(name)
     kind = _TYPES.get(connection.conn_type or "", connection.conn_type or "")
     host, port, schema = connection.host or "", f":{connection.port}" if connection.port else "", connection.schema
     # Older forms wrote extra__snowflake__account, and left their empty fields in.

@@ -16,6 +16,7 @@ from dsdiff_ops.monitor.journal import Journal
 
 Event = Literal["new", "worse", "reminder", "resolved", "accepted", "withdrawn", "passed"]
 _ENDS = ("resolved", "accepted", "withdrawn", "passed")
+GOOD_OUTCOMES = ("no_drift", "pass")
 _WORSE = 2.0  # a convention: twice the size, and a point more
 _LEAST_WORSENING = 0.01
 _STILL_LATE_DAYS = 7  # a monitor without data is blind, so that is said again
@@ -35,6 +36,7 @@ class Delivery(Data):
     body: str
     told: list[Notified] = []
     runs: list[str] = []  # the keys of the runs whose own outcome it gave
+    recovered: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,14 @@ class News:
     items: list[Item]
     runs: list[Entry]  # those whose outcome is news by itself, such as a failure
     backfilled: list[Entry]  # the runs of a backfill since the channel last heard, where this is its digest
+    recovered: bool = False  # it last heard of a run in trouble, and runs are finishing again; only a pager is told
 
     def __bool__(self) -> bool:
         return bool(self.items or self.runs)
 
     def delivered(self, at: datetime, title: str = "", body: str = "") -> Delivery:
         told, runs = [item.told for item in self.items], [run_key(entry) for entry in self.runs]
-        return Delivery(at=at, title=title, body=body, told=told, runs=runs)
+        return Delivery(at=at, title=title, body=body, told=told, runs=runs, recovered=self.recovered)
 
 
 def news_for(
@@ -97,9 +100,16 @@ def news_for(
     withdrawn = (one for one in journal.withdrawn_incidents if told.get(one.id, "passed") not in _ENDS)
     items += [Item("withdrawn", one) for one in withdrawn if channel.resolved]
     items.sort(key=lambda item: get_args(Event).index(item.event))
-    last_heard = max((delivery.at for delivery in deliveries), default=now - _STALE)
+    last_heard = max((one.at for one in deliveries if one.told or one.runs), default=now - _STALE)
     backfilled = [one for one in of_backfills if own.backfill and one.at > last_heard]
-    return News(items, [entry for entry in runs if run_key(entry) not in given], backfilled)
+    runs = [entry for entry in runs if run_key(entry) not in given]
+    return News(items, runs, backfilled, not runs and _has_recovered(journal.entries, deliveries))
+
+
+def _has_recovered(entries: Sequence[Entry], deliveries: Sequence[Delivery]) -> bool:
+    last = max((one for one in deliveries if one.runs or one.recovered), key=lambda one: one.at, default=None)
+    was_in_trouble = last and last.runs and last.runs[-1].split()[-2] not in GOOD_OUTCOMES
+    return bool(was_in_trouble and entries and outcome_of(entries[-1]) in (*GOOD_OUTCOMES, "drift"))
 
 
 def _needs_no_word(channel: Channel, own: Entry, earlier: list[Entry], given: set[str]) -> bool:

@@ -12,6 +12,7 @@ from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.publish.channels import deliver, sender_for
 from dsdiff_ops.publish.messages import compose
+from dsdiff_ops.publish.pagers import is_pager
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
 from dsdiff_ops.runner import Run
@@ -31,17 +32,20 @@ def send_alerts(run_uri: str, channels: Sequence[Channel], monitor: str = UNNAME
         address = channel.connection, channel.env, channel.url and channel.url.get_secret_value()
         folder = f"deliveries/{digest_of(*address, channel.severity, channel.when)}"
         deliveries = list(journal.records(folder, Delivery))
-        if not (news := news_for(channel, journal, own, deliveries, remembers, now)):
+        news = news_for(channel, journal, own, deliveries, remembers, now)
+        if not (news or news.recovered):
             continue
         alert = compose(report, logged_link(run), news, redact, _reports_elsewhere(news, own, journal, run.home))
         try:
-            deliver(alert, sender_for(channel, number, apprise_url), number)
+            sender = sender_for(channel, number, apprise_url)
+            if services := [one for one in sender if news or is_pager(one)]:
+                deliver(alert, services, number)
         except DsdiffError as error:
             errors.append(error)
             continue
         delivery = news.delivered(now, alert.title, alert.body).model_dump(mode="json", exclude_defaults=True)
         (journal.folder / folder).write_record(f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json", delivery)
-        sent += 1
+        sent += bool(services)
     if errors:
         kind = InputError if all(isinstance(error, InputError) for error in errors) else DsdiffError
         raise kind(" ".join(map(str, errors)))

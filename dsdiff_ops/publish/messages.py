@@ -9,7 +9,7 @@ from typing import Literal
 from dsdiff_ops.errors import without_secrets
 from dsdiff_ops.model import UNNAMED, Entry, Redact, Report
 from dsdiff_ops.model.wording import name, printable
-from dsdiff_ops.monitor.news import Item, News, outcome_of
+from dsdiff_ops.monitor.news import GOOD_OUTCOMES, Item, News, outcome_of
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import title
 
@@ -110,7 +110,9 @@ def _updates(
         own = place if place.startswith("http") else None
         yield Update(f"{report.monitor}/{incident.id}", text, item.is_over, own)
     for entry in news.runs if news else ():
-        yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in ("no_drift", "pass"), link)
+        yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in GOOD_OUTCOMES, link)
+    if news and news.recovered:
+        yield Update(f"{report.monitor}/run", "Its runs are finishing again.", True, link)
 
 
 def _contents(report: Report, news: News | None, redact: Redact | None) -> tuple[str, str, list[str]]:

@@ -10,6 +10,7 @@ from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe
 from dsdiff_ops.model import SIDES, UNNAMED, Entry, Redact, Schema, Series, Side, Terms, Trigger, Watch, WatchedModel
 from dsdiff_ops.monitor.registry import model_version
+from dsdiff_ops.products.models import with_revision_settled
 from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.labelling import Labelling
@@ -136,7 +137,7 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: L
         asked_for=[
             name for name in steps if (monitor.engines is not None and name in engines) or name in monitor.settings
         ],
-        settings={name: step.model_dump(mode="json") for name, step in steps.items()},
+        settings={name: with_revision_settled(step, schema).model_dump(mode="json") for name, step in steps.items()},
         datasets=datasets,
         columns=schema,
         breaks=policy.breaks(resolved.breaks, resolved.schema),
