@@ -111,7 +111,7 @@ def _updates(
         yield Update(f"{report.monitor}/{incident.id}", text, item.is_over, own)
     for entry in news.runs if news else ():
         yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in GOOD_OUTCOMES, link)
-    if news and news.recovered:
+    if news is not None and news.recovered:
         yield Update(f"{report.monitor}/run", "Its runs are finishing again.", True, link)
 
 
