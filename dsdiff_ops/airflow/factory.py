@@ -49,11 +49,8 @@ def _add_tasks(monitor: Monitor) -> None:
     last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
     last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
     logged >> (told := operators.AlertOperator(task_id="alert", **common))
-    outlets = (
-        [_asset(monitor.gate.approved_asset or f"{monitor.name}.approved", "gate.approved_asset")]
-        if monitor.gate
-        else []
-    )
+    approved = monitor.gate and (monitor.gate.approved_asset or f"{monitor.name}.approved")
+    outlets = [_asset(approved, "gate.approved_asset")] if approved else []
     gate = operators.GateOperator(task_id="gate", monitor=monitor, retries=0, outlets=outlets)
     if monitor.has_a_model and monitor.gate is None:
         asset = _asset(monitor.retrain_asset or f"{monitor.name}.retrain", "retrain_asset")
