@@ -41,7 +41,7 @@ test-fab: setup
 test-lowest: BIN := .lowest/venv/bin
 test-lowest: .lowest/.installed
 	$(PYTEST) -m "not slow"
-	$(PYTEST) tests/test_airflow.py tests/test_approval.py -k "adult or bad_input or parsing or listed_name"
+	$(PYTEST) tests/test_airflow*.py tests/test_approval.py -k "adult or bad_input or parsing or intervals or listed_name"
 
 # With uv, as pip takes very long to fit the newest indirect dependencies to old direct ones.
 .lowest/.installed: pyproject.toml tests/lowest.py

@@ -182,7 +182,7 @@ def through_airflow(monkeypatch, tmp_path):
     def located(kind, **fields):
         fields = dict.fromkeys(("host", "port", "schema", "login", "password")) | CONNECTIONS.get(kind, {}) | fields
         connection = SimpleNamespace(conn_type=kind, extra_dejson=fields.pop("extra", {}), **fields)
-        monkeypatch.setattr(connections, "_get", lambda name: connection)
+        monkeypatch.setattr(connections, "airflow_connection", lambda name: connection)
         uri, login = connections.database("warehouse")
         return Source(uri=uri, table="orders", timeout=90), login
 
