@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Compiling the package anew would cost each of the tests' processes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test test-celery test-fab test-lowest test-trino quick lint browser tools programs pins schema
+.PHONY: setup demo ui test test-celery test-fab test-lowest test-thorough test-trino quick lint browser tools programs pins schema
 
 setup: .venv/.installed
 
@@ -26,6 +26,10 @@ PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pyt
 
 test: setup programs
 	$(PYTEST)
+
+# With the long statistical sweeps, for which CI has no time.
+test-thorough: setup programs
+	THOROUGH=1 $(PYTEST)
 
 # Without --only-binary, pip tries to build ten-year-old releases of kombu.
 test-celery: setup tools

@@ -1,6 +1,7 @@
 """Data and shortcuts that tests share."""
 
 import json
+import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ from dsdiff_ops import audit
 
 PROJECT = Path(__file__).resolve().parent.parent
 SHARED = PROJECT.parent / "shared" / "data"
+IS_THOROUGH = bool(os.environ.get("THOROUGH"))
+thorough = pytest.mark.skipif(not IS_THOROUGH, reason="run `make test-thorough`")
 
 
 def shared_file(name):

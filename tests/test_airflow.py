@@ -81,6 +81,7 @@ def test_bad_input_fails_without_retries_and_alerts(stack):
 
 def test_with_mlflow_down_the_alert_goes_out_and_the_run_fails(stack):
     monitor = f"reference: ../reference.csv\ncurrent: ../2026-03-01.csv\nengines: [{'segments'}]\nretries: 0\n"
+    monitor += "modality: table\n"
     down = json.dumps({"host": "127.0.0.1", "port": free_port(), "login": "me", "password": "hunter2"})
     succeeded, tasks, (alert,) = run_dag(
         stack, "down", monitor + "mlflow: {connection: tracking}\n", AIRFLOW_CONN_TRACKING=down
@@ -103,7 +104,7 @@ def test_the_task_group_gates_a_users_dag(stack):
         with DAG("own"):
             keys = dict(
                 reference="{stack.home}/reference.csv", current="{stack.home}/{{{{ ti.xcom_pull('load') }}}}.csv",
-                engines=["segments"], alerts=[dict(connection="hook")], fail_on_drift=True,
+                engines=["segments"], modality="table", alerts=[dict(connection="hook")], fail_on_drift=True,
             )
             load, train = task(task_id="load")(lambda: "2026-03-01")(), task(task_id="train")(lambda: None)()
             load >> audit_tasks(name="orders", **keys) >> train
@@ -195,6 +196,7 @@ def test_no_task_logs_a_withheld_value_and_too_few_rows_stop_the_dag(stack):
     }.items():
         frame.to_csv(stack.home / f"{name}.csv", index=False)
     monitor = "reference: ../marked.csv\ncurrent: ../marked-{{ ds }}.csv\nengines: [segments]\nredact: [channel]\n"
+    monitor += "modality: table\n"
     cases = [
         ("2026-03-01", "", "success"),
         ("2026-03-02", "fail_on_drift: true\n", "failed"),

@@ -240,7 +240,8 @@ def test_opsgenie_and_jira_open_for_every_responder_and_close_by_alias(url, aler
 
 
 @pytest.fixture
-def mail_server():
+def mail_server(caplog):
+    caplog.set_level(logging.WARNING, "mail.log")
     inbox = []
 
     class Handler:

@@ -17,7 +17,7 @@ from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.subgroups.bins import Term, category_axis, matching, number_axis
 from dsdiff_ops.stats.subgroups.discovery import best_confirmed, rule_weight, value_weight
 from dsdiff_ops.stats.subgroups.sample import Limits
-from tests.helpers import judge
+from tests.helpers import judge, thorough
 from tests.test_segments import sample_of
 
 
@@ -67,6 +67,7 @@ def test_each_printed_p_value_is_that_of_its_own_rule():
 
 
 @pytest.mark.slow
+@thorough
 def test_the_false_alarm_rate_is_under_five_percent():
     """A true rate of 5% passes this one time in 100; one of 0.5% passes it 19 times in 20."""
     runs, most = 160, 2

@@ -20,7 +20,7 @@ from dsdiff_ops.model import Entry, Interval, ScoredWindow
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.scores import calls_for_retraining, scored_by_run, scored_windows
 from dsdiff_ops.store.home import default_home
-from tests.helpers import titles
+from tests.helpers import thorough, titles
 from tests.models import customers, days, flipped, of_kind, scored, watch
 
 INPUTS = ["tenure", "calls"]
@@ -164,6 +164,7 @@ def test_a_backtest_hides_labels_for_their_delay_even_past_the_rolling_reference
     assert sum("performance/roc_auc/current" in one.metrics for one in result.windows) == len(result.windows) - 17
 
 
+@thorough
 def test_a_slow_decay_is_one_incident_that_stays_open():
     table = days(44, 500)
     age = (table["day"] - pd.Timestamp("2026-03-14")).dt.days.clip(0)

@@ -11,7 +11,7 @@ from dsdiff_ops import audit
 from dsdiff_ops.stats.neighbourhoods import assign, compare
 from dsdiff_ops.stats.thresholds import roundest
 from dsdiff_ops.stats.two_sample import mean_difference, share_interval, share_rose_p_value
-from tests.helpers import shared_file, shared_table
+from tests.helpers import shared_file, shared_table, thorough
 
 
 def explain(reference, current, target=None, **prototypes):
@@ -136,6 +136,7 @@ def test_heloc_split_at_70_differs_in_proportion_at_a_similar_distance():
 
 
 @pytest.mark.slow
+@thorough
 def test_adults_random_split_is_no_drift_with_every_engine():
     report = audit(shared_file("adult/adult_train.csv.gz"), shared_file("adult/adult_test.csv.gz"), "income")
     assert report.verdict == "no_drift"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.helpers import PROJECT, drifted_pair
+from tests.helpers import IS_THOROUGH, PROJECT, drifted_pair
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,8 @@ def test_a_wheel_and_a_git_url_each_audit_two_files(tmp_path, home):
     for name, frame in zip("ab", drifted_pair(), strict=True):
         frame.to_csv(tmp_path / f"{name}.csv", index=False)
 
-    for package in (*tmp_path.glob("*.whl"), f"git+{source.as_uri()}"):
+    packages = [*tmp_path.glob("*.whl"), *[f"git+{source.as_uri()}"] * IS_THOROUGH]
+    for package in packages:
         run("plain/bin/pip", "install", "--no-compile", "--constraint", PROJECT / "constraints.txt", package)
         audited = run("plain/bin/dsdiff", "audit", "a.csv", "b.csv", "--target", "returned", "--json")
         report = json.loads(audited.stdout)
@@ -37,4 +38,4 @@ def test_a_wheel_and_a_git_url_each_audit_two_files(tmp_path, home):
         assert "Logged to MLflow" in audited.stderr
         assert "dsdiff_ops[airflow]" in run("plain/bin/python", "-c", "import dsdiff_ops.airflow", check=False).stderr
         run("plain/bin/pip", "uninstall", "--yes", "dsdiff_ops")
-    assert len(list(home.glob("mlartifacts/*/*/artifacts/report.html"))) == 2
+    assert len(list(home.glob("mlartifacts/*/*/artifacts/report.html"))) == len(packages)

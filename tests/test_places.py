@@ -464,7 +464,7 @@ def test_airflow_binds_the_interval_and_logs_in_through_connections(postgres, pu
             "AIRFLOW_CONN_HOOK": json.dumps({"password": receiver.url}),
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",  # only the connection knows the right one
         }
-        assert stack.run("dag", "airflow", "dags", "test", "orders", "2026-03-03"), stack.log("dag").read_text()[-4000:]
+        assert stack.run("dag", "airflow", "dags", "test", "orders", "2026-03-02"), stack.log("dag").read_text()[-4000:]
     (report,) = [json.loads(path.read_text()) for path in stack.home.glob("runs/orders/*/report.json")]
     assert report["findings"][0]["current"] == in_segment(PAIR["after"]).mean()
     assert [alert["title"] for alert in receiver.alerts] == ["Drift: orders"]

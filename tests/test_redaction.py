@@ -24,7 +24,7 @@ from dsdiff_ops.report.render import templates
 from dsdiff_ops.sources.types import to_stored
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.migrations import from_format_1
-from tests.helpers import Daily, calm_pair, drifted_pair, judge, titles
+from tests.helpers import IS_THOROUGH, Daily, calm_pair, drifted_pair, judge, titles
 from tests.media import QUICK, signals, waves
 from tests.texts import DISCLAIMER, compare, tickets, with_ending
 
@@ -123,7 +123,11 @@ def marked(rows, seed, hiding):
 
 
 @pytest.mark.slow
-@settings(max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=10 if IS_THOROUGH else 5,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     faults=st.lists(st.sampled_from(list(FAULTS)), min_size=2, max_size=4, unique=True),
     hiding=st.sampled_from(list(HIDING)),

@@ -19,7 +19,7 @@ from dsdiff_ops.stats.subgroups.bins import matching, number_axis, term_of
 from dsdiff_ops.stats.subgroups.objectives import ShareChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.subgroups.search import Search
-from tests.helpers import calm_pair, drifted_pair, judge, shared_file, shared_table
+from tests.helpers import calm_pair, drifted_pair, judge, shared_file, shared_table, thorough
 
 ANY_SIZE = Limits(
     alpha=0.01, min_change=0, min_ratio=1, min_outcome_change=0, min_auc=0.5, conditions=2, max_findings=5
@@ -355,6 +355,7 @@ def test_with_time_a_sentinel_just_outside_the_range_is_a_fault():
 
 
 @pytest.mark.slow
+@thorough
 def test_a_halved_segment_of_three_conditions_is_named_three_times_in_four():
     named = 0
     for seed in range(8):

@@ -16,7 +16,7 @@ from dsdiff_ops import audit, gate
 from dsdiff_ops.cli import main
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.stats import draws
-from tests.helpers import calm_pair, judge, shared_file
+from tests.helpers import IS_THOROUGH, calm_pair, judge, shared_file
 from tests.released.scenario import faulty, sales
 
 
@@ -160,7 +160,11 @@ def test_each_fault_is_found_and_true(fault, how, tmp_path, capsys):
 
 
 @pytest.mark.slow
-@settings(max_examples=30, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=30 if IS_THOROUGH else 8,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     faults=st.lists(st.sampled_from(list(FAULTS)), min_size=1, max_size=3, unique=True),
     how=st.sampled_from(INPUTS),
