@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import dsdiff_ops  # noqa: F401  (turns telemetry off before a test can import MLflow)
 from demo.receiver import receiving
+from dsdiff_ops.store.connections import logging_kept
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -24,6 +25,13 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("DSDIFF_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """A test that imports Airflow would leave the next ones a handler on its closed stream."""
+    with logging_kept():
+        yield
 
 
 @pytest.fixture

@@ -115,7 +115,7 @@ def _real(path: Path) -> Path:
 def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]:
     from dsdiff_ops.publish.channels import deliver, sender_for
     from dsdiff_ops.publish.messages import Alert
-    from dsdiff_ops.store.connections import apprise_url
+    from dsdiff_ops.store.connections import apprise_url, logging_kept
     from dsdiff_ops.store.home import create, default_home
     from dsdiff_ops.store.mlflow_login import mlflow_login
     from dsdiff_ops.store.tracking import mlflow_client
@@ -127,7 +127,8 @@ def _checks(monitor: Monitor, send: bool) -> dict[str, Callable[[], str | None]]
     def schedule() -> str | None:
         if find_spec("airflow") is None:
             return "not checked, as Airflow is not installed"
-        from dsdiff_ops.airflow.factory import check_templates, monitor_dag
+        with logging_kept():
+            from dsdiff_ops.airflow.factory import check_templates, monitor_dag
 
         assert monitor.file is not None
         try:

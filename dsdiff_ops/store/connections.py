@@ -15,7 +15,7 @@ def airflow_connection(name: str) -> Any:
         return _in_a_task(name)
     if find_spec("airflow") is None:
         raise InputError(missing_extra(f"The Airflow connection {name!r}", "airflow"))
-    with _logging_kept():
+    with logging_kept():
         return _outside_a_task(name)
 
 
@@ -75,7 +75,7 @@ def _backends(name: str) -> list[Any]:
 
 
 @contextmanager
-def _logging_kept() -> Iterator[None]:
+def logging_kept() -> Iterator[None]:
     """Importing Airflow sends the whole program's log to stdout, where `--json` prints."""
     handlers, level = list(logging.root.handlers), logging.root.level
     try:
