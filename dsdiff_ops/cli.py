@@ -20,6 +20,7 @@ from dsdiff_ops.commands import (
     publish,
     rewrite,
     rows,
+    serve,
     weights,
 )
 from dsdiff_ops.errors import InputError, describe
@@ -34,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dsdiff {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (compare, backtest, monitor_files, history, rows, weights, publish, prune, rewrite):
+    for module in (compare, backtest, monitor_files, history, serve, rows, weights, publish, prune, rewrite):
         module.register(commands)
     return parser
 

@@ -8,6 +8,8 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from dsdiff_ops.airflow.operators import AuditOperator, MlflowRunLink
 from dsdiff_ops.config import Monitor
+from dsdiff_ops.model import Decision
+from dsdiff_ops.monitor.questions import Question, question_of, retract
 from dsdiff_ops.publish.review import accept, decide
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.render import as_markdown_text
@@ -39,6 +41,7 @@ class ApprovalOperator(AuditOperator, HITLOperator):
 
     def execute(self, context: Any) -> None:
         run = Run(self.run_uri(context["run_id"]))
+        retract(run.journal(self.monitor.name), run.identity)
         if not run.folder.has("outcome.json") or not self._is_worth_asking(run) or run.entry().backfill:
             raise AirflowSkipException("There is nothing new to decide.")
         report, link = run.report(), logged_link(run)
@@ -48,7 +51,14 @@ class ApprovalOperator(AuditOperator, HITLOperator):
             names = as_markdown_text(", ".join(self.approvers))
             said.append(f"This is for {names} to decide. After anyone else's answer, the question is asked again.")
         self.body = "\n\n".join([as_markdown_text(report.lead), *said])
-        run.folder.write_record(_QUESTION, {"body": self.body, "asked": datetime.now(UTC).isoformat()})
+        asked, task = datetime.now(UTC), (self.dag_id, context["run_id"], self.task_id)
+        run.folder.write_record(_QUESTION, {"body": self.body, "asked": asked.isoformat()})
+        assert self.response_timeout is not None
+        times = {"asked": asked, "until": asked + self.response_timeout}
+        question = Question(
+            run=run.identity, interval=run.entry().interval, approvers=self.approvers, task=task, **times
+        )
+        question.post(run.journal(self.monitor.name))
         HITLOperator.execute(self, context)
 
     @staticmethod
@@ -66,10 +76,27 @@ class ApprovalOperator(AuditOperator, HITLOperator):
             self.log.warning("The answer of %s does not count, as `approval.users` does not list that name.", who)
             self._ask_again(context, run)
             who = None
-        if who and answer["chosen_options"] == [ACCEPT]:
-            self.log.info("%s", accept(run.home, run.entry(), who))
-        else:
-            self.log.info("%s", decide(run.home, run.entry(), action="keep", who=who or _NOBODY))
+        self.log.info("%s", self._decision(run, who, bool(who) and answer["chosen_options"] == [ACCEPT]))
+        retract(run.journal(self.monitor.name), run.identity)
+
+    def _decision(self, run: Run, who: str | None, accepts: bool) -> Decision:
+        """People also decide on the monitor's page and the command line. The last word of a person stands."""
+        journal, entry = run.journal(self.monitor.name), run.entry()
+        question, accepted = question_of(journal, run.identity), journal.acceptance_of(entry)
+        for decision in journal.decisions:
+            if (
+                question
+                and (question.relayed, who) == (decision.id, decision.who)
+                and accepts == question.is_accepted_by(decision)
+            ):
+                return decision
+        if who and accepts:
+            return accepted or accept(run.home, entry, who)
+        if who and accepted:
+            decide(run.home, entry, action="undo", undoes=accepted.id, run=accepted.run, who=who)
+        elif settled := accepted or (question and question.settled_by(journal.standing)):
+            return settled
+        return decide(run.home, entry, action="keep", who=who or _NOBODY)
 
     def _ask_again(self, context: Any, run: Run) -> None:
         """For the time that is left. It returns only if there is none."""

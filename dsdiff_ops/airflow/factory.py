@@ -22,6 +22,8 @@ from dsdiff_ops.model.interval import as_moment
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.runner.ownership import owners_among
 
+TAG = "dsdiff"
+DESCRIPTIONS = {"gate": "Gates synthetic data.", "audit": "Explains how the data differs from its reference."}
 _RETRY_DELAY = timedelta(seconds=30)
 _RUNS_THAT_MAY_WAIT = 256
 
@@ -82,13 +84,11 @@ def monitor_dag(monitor_file: str | os.PathLike[str]) -> DAG:
     with _naming(monitor_file, "name"):
         dag = DAG(
             monitor.name,
-            description="Gates synthetic data."
-            if monitor.gate
-            else "Explains how the data differs from its reference.",
+            description=DESCRIPTIONS["gate" if monitor.gate else "audit"],
             schedule=schedule,
             start_date=start and as_moment(start, monitor.timezone),
             catchup=monitor.catchup,
-            tags={"dsdiff"},
+            tags={TAG},
             auto_register=False,  # else a monitor that fails halfway would leave half a DAG
         )
     if monitor.approval:  # a run that waits for a person is still active, and must not hold up the next ones

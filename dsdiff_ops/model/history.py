@@ -1,7 +1,7 @@
 """What a named monitor remembers: its runs, what they found, and what people decided."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -121,6 +121,13 @@ class Entry(Data):
     def attempt(self) -> str:
         """The folder that keeps its report once the run is done again."""
         return f"{self.run}.{self.at:%Y%m%dT%H%M%S%f}"
+
+    @property
+    def is_undated(self) -> bool:
+        """It never got as far as its data's date, and goes by its own moment."""
+        own, is_blind = self.interval, bool(self.trouble) or self.verdict == UNFINISHED
+        is_now = (self.started - timedelta(hours=1)).timestamp() <= own.start <= self.at.timestamp() + 1
+        return is_blind and is_now and own.start == own.end and " " in own.label
 
     def follows(self, other: "Entry") -> bool:
         return other.at <= self.started or other.run == self.run

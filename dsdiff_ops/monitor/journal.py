@@ -3,7 +3,7 @@
 import operator
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, reduce
@@ -112,6 +112,14 @@ class Journal:
         runs = [one for one in self.finished if one.sightings and self.is_withdrawn(one)]
         standing = {own for incident in self.incidents for own in incident.ids} if runs else set()
         return [one for one in replay(runs) if one.id not in standing]
+
+    def latest_of(self, runs: Sequence[Entry]) -> Entry | None:
+        """The one that says how things stand. An undated run gives way to any that began after it."""
+        last_attempts = {one.run: one.at for one in sorted(runs, key=lambda one: one.at)}
+        standing = [one for one in runs if not self.is_withdrawn(one) and one.at == last_attempts[one.run]]
+        began = [one.started for one in standing if not one.backfill]
+        left = [one for one in standing if not one.is_undated or one.started >= max(began, default=one.started)]
+        return max(left, key=lambda one: (one.interval.span, one.started), default=None)
 
     def is_made_good(self, failure: Entry) -> bool:
         later = (one for one in self.entries if not one.trouble and one.at > failure.at)
@@ -227,8 +235,8 @@ class Journal:
     def records(self, name: str, kind: type[Record]) -> Iterator[Record]:
         for file, content in (self.folder / name).read_all().items():
             try:
-                yield kind.model_validate(self.folder.record_in(file, content), context=FROM_JSON)
-            except (ValueError, DsdiffError):
+                yield self.folder.parsed(file, content, kind, FROM_JSON)
+            except DsdiffError:
                 self.unread.append(f"{name}/{file}")
 
     def _write(self, kind: str, name: str, record: Data) -> None:

@@ -60,9 +60,9 @@ class Pending(Data):
 def all_pending(home: Folder) -> tuple[list[Pending], list[str]]:
     """And a sentence on each record that cannot be read, which must not hold up the others."""
     found, damage = list[Pending](), []
-    for name in (home / "outbox").names():
+    for name, content in (home / "outbox").read_all().items():
         try:
-            found += filter(None, [(home / "outbox").read_as(name, Pending)])
+            found.append((home / "outbox").parsed(name, content, Pending))
         except DsdiffError as error:
             damage.append(str(error))
     return sorted(found, key=lambda pending: (pending.to != "mlflow", pending.run)), damage

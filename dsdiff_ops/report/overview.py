@@ -63,10 +63,7 @@ class Overview(Data):
             for incident in journal.incidents
             if incident.resolved is None
         ]
-        standing = (
-            one for one in reversed(journal.runs) if not journal.is_withdrawn(one) and not journal.was_redone(one)
-        )
-        latest = next(standing, journal.runs[-1])
+        latest = journal.latest_of(journal.runs) or journal.runs[-1]
         metric = next(
             (one.health.metric for one in reversed(journal.entries) if one.health and one.health.metric), None
         )

@@ -4,29 +4,67 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from dsdiff_ops.config import Monitor, read_monitor_file
 from dsdiff_ops.errors import DsdiffError, InputError
-from dsdiff_ops.model import UNNAMED
-from dsdiff_ops.store.folder import Folder
+from dsdiff_ops.model import UNNAMED, Data
+from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import create, default_home, monitor_folder
 
 _RECORD = "monitor.json"
 _SOURCES = ("source", "reference", "current", "real", "synthetic")
 
 
+class Declaration(Data):
+    """A monitor's file as its last run found it. The pages go by this, as they may not reach the file."""
+
+    file: Path
+    name: str | None = None
+    digest: str | None = None  # of its content
+    schedule: str | None = None
+    timezone: str | None = None
+    approvers: list[str] = []
+
+    @classmethod
+    def of(cls, monitor: Monitor, file: Path) -> Self:
+        return cls(
+            file=file,
+            name=monitor.name,
+            digest=content_digest(file),
+            schedule=monitor.schedule if isinstance(monitor.schedule, str) else None,
+            timezone=monitor.timezone,
+            approvers=monitor.approval.users if monitor.approval else [],
+        )
+
+
+def content_digest(file: Path) -> str | None:
+    with suppress(OSError):
+        return digest_of(file.read_bytes())
+    return None
+
+
+def declaration_in(history: Folder) -> Declaration | None:
+    with suppress(ValueError):
+        return history.read_as(_RECORD, Declaration)
+    return None
+
+
 def claim_name(monitor: Monitor, home: Folder) -> None:
     """A file of the same file name in another folder is taken for the same monitor, deployed again."""
-    if monitor.file is None or monitor.name == UNNAMED or (owner := _owner(home, monitor.name)) == monitor.file:
+    if monitor.file is None or monitor.name == UNNAMED:
         return
+    known = declaration_in(history := monitor_folder(home, monitor.name))
+    if (declared := Declaration.of(monitor, monitor.file)) == known:
+        return
+    owner = known and known.file
     if owner and owner.name != monitor.file.name and str((theirs := _fields(owner)).get("name")) == monitor.name:
         own = _fields(monitor.file)
         if any(own.get(key) != theirs.get(key) for key in _SOURCES):
             raise _taken(monitor.file, monitor.name, owner)
         return
     create(home)
-    monitor_folder(home, monitor.name).write_record(_RECORD, {"file": str(monitor.file)})
+    history.write_record(_RECORD, declared.model_dump(mode="json"))
 
 
 def owners_among(files: Iterable[Path]) -> tuple[dict[str, Path], dict[Path, InputError]]:
@@ -43,15 +81,9 @@ def _original(name: str, paths: list[Path]) -> Path:
     """The one that has been running; or else the one that is called by the name, or has the shortest path."""
     known = Path()
     with suppress(DsdiffError, OSError):
-        known = _owner(default_home(), name) or known
+        if declared := declaration_in(monitor_folder(default_home(), name)):
+            known = declared.file
     return min(paths, key=lambda one: (one.resolve() != known, one.name != known.name, one.stem != name, len(str(one))))
-
-
-def _owner(home: Folder, name: str) -> Path | None:
-    with suppress(ValueError, KeyError):
-        record = monitor_folder(home, name).read_record(_RECORD)
-        return Path(record["file"]) if record else None
-    return None
 
 
 def _fields(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from dsdiff_ops.store.buckets import is_s3, using_store
 from dsdiff_ops.store.migrations import from_format_1
 
 FORMAT_VERSION = 2
+_SIGNS_OF_CHANGE = ("size", "ETag", "etag", "mtime", "created")  # file systems name them differently
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -81,6 +83,22 @@ class Folder:
         except FileNotFoundError:
             return []
         return sorted(name for name in found if not name.startswith("."))
+
+    def fingerprint(self) -> str:
+        """It changes when a file directly in it comes, goes or is written to. No file is opened."""
+        try:
+            if self.is_local:  # several times faster than fsspec's listing
+                files = [(one.name, one.stat()) for one in os.scandir(self.path) if one.name[0] != "."]
+                marks = [f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files]
+            else:
+                self.fs.invalidate_cache(self.path)
+                marks = [
+                    f"{one['name'].rpartition('/')[2]} {[one.get(key) for key in _SIGNS_OF_CHANGE]}"
+                    for one in self.fs.ls(self.path, detail=True)
+                ]
+        except FileNotFoundError:
+            marks = []
+        return hashlib.sha256("\n".join(sorted(marks)).encode(errors="replace")).hexdigest()[:32]
 
     def read_all(self) -> dict[str, bytes]:
         """An object store fetches them side by side. A file that is removed meanwhile is left out."""
@@ -161,9 +179,11 @@ class Folder:
         return self.record_in(name, self.read(name)) if self.has(name) else None
 
     def read_as(self, name: str, kind: type[Record]) -> Record | None:
-        record = self.read_record(name)
+        return self.parsed(name, self.read(name), kind) if self.has(name) else None
+
+    def parsed(self, name: str, content: bytes, kind: type[Record], context: Any = None) -> Record:
         try:
-            return None if record is None else kind.model_validate(record)
+            return kind.model_validate(self.record_in(name, content), context=context)
         except ValidationError:
             raise self._damaged(name) from None
 

@@ -1,0 +1,70 @@
+"""When a monitor's next run should have ended: by its schedule, or else by the way it has been running."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
+from statistics import median_low
+from typing import Self
+
+from dsdiff_ops.model import Data, Entry, Interval
+from dsdiff_ops.model.interval import local
+from dsdiff_ops.model.series import DAY
+
+_MARGIN = timedelta(hours=1)  # for queues and retries
+_LONGEST_LAG = timedelta(days=1)
+_RECENT_RUNS = 10
+_TWO_WEEKENDS = timedelta(days=15)
+_LONGER_THAN_USUAL = 1.5
+
+
+class Cadence(Data):
+    began: datetime  # the last run that ended
+    takes: timedelta
+    pause: timedelta | None = None  # the longest that is usual between two runs
+
+    @classmethod
+    def of(cls, finished: Sequence[Entry]) -> Self:
+        runs = sorted([one for one in finished if not one.backfill] or finished, key=lambda one: one.started)
+        since = min(runs[-_RECENT_RUNS:][0].started, runs[-1].started - _TWO_WEEKENDS)
+        starts = [one.started for one in runs if one.started >= since]
+        # The second longest: a weekend comes again, and one outage must not excuse the next.
+        pauses = sorted(later - earlier for earlier, later in pairwise(starts))[-2:][:1]
+        # Runs that catch up on past dates follow each other closely, and their data tells the true step.
+        ends = sorted({one.interval.end for one in runs[-_RECENT_RUNS:] if _is_dated(one.interval)})
+        if steps := [timedelta(seconds=later - earlier) for earlier, later in pairwise(ends)]:
+            pauses.append(median_low(steps))
+        takes = median_low(one.at - one.started for one in runs[-_RECENT_RUNS:])
+        return cls(began=runs[-1].started, takes=takes, pause=max(pauses, default=None))
+
+    @property
+    def patience(self) -> timedelta:
+        """How long a run may take before it counts as stuck."""
+        return 2 * self.takes + _MARGIN
+
+    def due_by_schedule(self, cron: str, zone: str, lags: bool) -> datetime | None:
+        """With `lags`, something else starts the runs, and may always do so some time after the schedule's hour."""
+        if (ticks := _ticks_around(cron, zone, self.began.replace(second=0, microsecond=0))) is None:
+            return None
+        return ticks[1] + lags * min(self.began - ticks[0], _LONGEST_LAG) + self.patience
+
+    def due_by_habit(self) -> datetime | None:
+        return None if self.pause is None else self.began + _LONGER_THAN_USUAL * self.pause + self.patience
+
+
+def _is_dated(interval: Interval) -> bool:
+    """A time column can hold numbers of its own, which are no seconds."""
+    return abs(datetime.fromisoformat(interval.label).replace(tzinfo=UTC).timestamp() - interval.start) < 2 * DAY
+
+
+@lru_cache(maxsize=4096)
+def _ticks_around(cron: str, zone: str, minute: datetime) -> tuple[datetime, datetime] | None:
+    """None for what is no cron expression, such as @once."""
+    from croniter import CroniterError, croniter
+
+    try:
+        ticks = croniter(cron, local(minute.timestamp(), zone))
+        following = ticks.get_next(float)
+        return datetime.fromtimestamp(ticks.get_prev(float), UTC), datetime.fromtimestamp(following, UTC)
+    except CroniterError:
+        return None

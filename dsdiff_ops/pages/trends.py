@@ -1,0 +1,67 @@
+"""A monitor's figures over the dates of its data."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from dsdiff_ops.model import Curve, Entry
+from dsdiff_ops.model.performance import title
+from dsdiff_ops.monitor.incidents import open_in
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.monitor.scores import scored_by_run
+from dsdiff_ops.pages.runs import moment_of
+from dsdiff_ops.store.folder import Folder
+
+Figures = Sequence[float | None]
+# By the last part of a report's metric: a title, a caption, and whether it is a share.
+_OF_REPORTS = {
+    "alignment": ("Alignment", "How much of the change in what predicts the target a few rows account for.", True),
+    "aucc": ("AUCC", "How well a few prototypes cover the data, out of 100.", False),
+}
+
+
+def trends(home: Folder, journal: Journal, entries: Sequence[Entry]) -> list[Curve]:
+    """Of these runs, of which the last counts where several have one date."""
+    by_time = dict(sorted({moment_of(one.interval).timestamp(): one for one in entries}.items()))
+    runs = [*by_time.values()]
+
+    def curve(name: str, caption: str, series: Mapping[str, Figures], percent: bool = False) -> Curve:
+        drawn = {key: list(own) for key, own in series.items() if any(one is not None for one in own)}
+        return Curve(title=name, caption=caption, x=[*by_time], series=drawn, is_dated=True, percent=percent)
+
+    def curves() -> Iterator[Curve]:
+        yield curve("Volume", "The rows of each run.", {"rows": [one.rows for one in runs]})
+        if not any(one.verdict in ("pass", "fail") for one in runs):
+            still_open = [len(open_in(one, journal.incidents)) for one in runs]
+            yield curve("Open incidents", "After each run.", {"incidents": still_open})
+        scored = scored_by_run(journal.entries)
+        windows = [scored.get(one.run) for one in runs]
+        for metric in dict.fromkeys(key for one in windows if one for key in (*one.measured, *one.estimated)):
+            series = {
+                "measured": [one.measured.get(metric) if one else None for one in windows],
+                "estimated": [one.estimated.get(metric) if one else None for one in windows],
+            }
+            yield curve(f"The model's {title(metric)}", "Measured on labels, or estimated without them.", series)
+        reported = _reported(home, journal, runs)
+        for key, (name, caption, is_share) in _OF_REPORTS.items():
+            series = {
+                name: [one.get(key) for one in reported],
+                "at random": [one.get(f"{key}_random") for one in reported],
+            }
+            yield curve(name, caption, series, is_share)
+
+    return [one for one in curves() if one.series] if len(runs) > 1 else []
+
+
+def _reported(home: Folder, journal: Journal, runs: Sequence[Entry]) -> list[dict[str, float]]:
+    """Nothing for a run that was pruned."""
+    paths = [f"{home.path}/runs/{journal.folder_of(one)}/report.json" for one in runs]
+    contents = home.fs.cat(paths, on_error="return")
+    return [_metrics(contents.get(path)) for path in paths]
+
+
+def _metrics(report: object) -> dict[str, float]:
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        metrics = json.loads(report)["metrics"] if isinstance(report, bytes) else {}
+        return {key.partition("/")[2]: float(figure) for key, figure in metrics.items()}
+    return {}
