@@ -10,6 +10,7 @@ from dsdiff_ops.runner.concluding import Conclusion, entry_of
 from dsdiff_ops.runner.counting import Reopen, counted_on_all_rows
 from dsdiff_ops.runner.rechecking import recheck
 from dsdiff_ops.runner.run import Plan, Run, RunStart
+from dsdiff_ops.runner.status import renew_status
 from dsdiff_ops.runner.stepping import done_without, outcomes_of
 
 _NEVER_READ = "Its sources were never read: `prepare` did not run to its end."
@@ -37,6 +38,8 @@ def finish(
     run.save_report(report, entry)  # last, so that a finished run is in the history
     if report.monitor != UNNAMED and not report.is_gate:
         recheck(run.home, report.monitor)
+    if report.monitor != UNNAMED:
+        renew_status(journal.folder)
     return report.but(page=files["report.html"].decode())
 
 
