@@ -18,13 +18,10 @@ from dsdiff_ops.data.personal import is_personal
 from dsdiff_ops.engines.checks import Checks
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Source
-from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.report.overview import Overview
-from dsdiff_ops.report.render import templates
 from dsdiff_ops.sources.types import to_stored
-from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.migrations import from_format_1
 from tests.helpers import IS_THOROUGH, Daily, calm_pair, drifted_pair, judge, titles
+from tests.histories import client
 from tests.media import QUICK, signals, waves
 from tests.texts import DISCLAIMER, compare, tickets, with_ending
 
@@ -155,12 +152,8 @@ def test_marked_values_reach_no_output(tmp_path_factory, receiver, capsys, caplo
             for day, today in (("2026-03-01", current), ("2026-03-02", marked(900, seed + 2, hiding)))
         ]
         main(["history", "m"])
+        page = "".join(client().get(path).raise_for_status().text for path in ("/", "/monitor?name=m"))
     assert reports[0].deciding and "failed" not in {state.status for state in reports[0].engines.values()}
-    page = (
-        templates()
-        .get_template("monitors.html")
-        .render(monitors=[(Overview.of(Journal.of(Folder.at(str(folder)), "m"), 9), None)])
-    )
     text = "".join(
         published(report, folder, receiver.alerts, page, caplog.text, capsys.readouterr()) for report in reports
     )

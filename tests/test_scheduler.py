@@ -2,7 +2,7 @@
 
 import json
 import os
-import sys
+import secrets
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,6 +18,7 @@ from demo.receiver import receiving
 from demo.stack import Stack, free_port
 from dsdiff_ops.store.folder import safe_name
 from tests.helpers import browser_page, titles
+from tests.histories import Written, forms, is_dark, states
 
 pytestmark = pytest.mark.slow
 SCREENSHOTS = os.environ.get("DSDIFF_SCREENSHOTS")
@@ -25,17 +26,27 @@ SCREENSHOTS = os.environ.get("DSDIFF_SCREENSHOTS")
 
 def screenshot(page, name):
     if SCREENSHOTS:
-        page.screenshot(path=Path(SCREENSHOTS, f"{name}.png"))
+        page.screenshot(path=Path(SCREENSHOTS, f"{name}.png"), full_page=True)
+
+
+class UnderAPrefix(Stack):
+    @property
+    def airflow_url(self):
+        return f"{super().airflow_url}/team/airflow"
 
 
 class Scheduled:
     def __init__(self, stack, receiver):
         self.stack, self.receiver = stack, receiver
-        login = {"username": "admin", "password": json.loads(stack.passwords.read_text())["admin"]}
-        self.token = requests.post(f"{stack.airflow_url}/auth/token", json=login, timeout=60).json()["access_token"]
+        self.admin = self.login("admin")
+
+    def login(self, name):
+        given = {"username": name, "password": json.loads(self.stack.passwords.read_text())[name]}
+        token = requests.post(f"{self.stack.airflow_url}/auth/token", json=given, timeout=60).json()["access_token"]
+        return {"Authorization": f"Bearer {token}"}
 
     def call(self, path, body=None, method=None):
-        url, headers = f"{self.stack.airflow_url}/api/v2/{path}", {"Authorization": f"Bearer {self.token}"}
+        url, headers = f"{self.stack.airflow_url}/api/v2/{path}", self.admin
         return requests.request(
             method or ("POST" if body else "GET"), url, json=body, headers=headers, timeout=60
         ).json()
@@ -72,17 +83,16 @@ class Scheduled:
         return json.loads((self.stack.home / "runs" / "orders" / safe_name(run_id) / "report.json").read_text())
 
     def log_in(self, page):
-        page.goto(self.stack.airflow_url)
         page.locator("input[name=username]").fill("admin", timeout=90_000)
         page.locator("input[name=password]").fill(json.loads(self.stack.passwords.read_text())["admin"])
         page.get_by_role("button", name="Sign in").click()
-        page.get_by_role("button", name="Browse").wait_for(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
 def scheduled(tmp_path_factory):
-    stack = Stack(tmp_path_factory.mktemp("stack"), free_port(), free_port())
+    stack = UnderAPrefix(tmp_path_factory.mktemp("stack"), free_port(), free_port())
     stack.initialise()
+    stack.passwords.write_text(json.dumps({name: secrets.token_hex(8) for name in ("admin", "vera")}))
     orders(4000, seed=1).to_csv(stack.home / "baseline.csv", index=False)
     orders(4000, seed=2, bad_day=True).assign(coupon=0).to_csv(stack.home / "7-days.csv", index=False)
     orders(4000, seed=3, bad_day=True).assign(coupon=0).to_csv(stack.home / "0-days.csv", index=False)
@@ -103,6 +113,7 @@ def scheduled(tmp_path_factory):
         stack.extra_environment = {
             "AIRFLOW_CONN_HOOK": json.dumps({"password": receiver.url}),
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,vera:viewer",
             "MLFLOW_TRACKING_URI": stack.mlflow_url,
         }
         with stack.serving():
@@ -152,45 +163,84 @@ def test_without_a_login_every_route_of_the_page_refuses(scheduled):
     run = safe_name(scheduled.run["dag_run_id"])
     for path, with_login in {
         "": 200,
+        "monitor?name=orders": 200,
         f"report?monitor=orders&run={run}": 200,
         "report?monitor=orders&run=..": 404,
     }.items():
         url = f"{scheduled.stack.airflow_url}/dsdiff/{path}"
-        logins = ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {scheduled.token}"})
+        logins = ({}, {"Authorization": "Bearer wrong"}, scheduled.admin)
         refused, forged, allowed = (requests.get(url, headers=login, timeout=60).status_code for login in logins)
         assert ({refused, forged} <= {401, 403}, allowed) == (True, with_login)
     assert requests.get(f"{scheduled.stack.airflow_url}/dsdiff/openapi.json", timeout=60).status_code == 404
 
 
-def test_the_page_shows_only_monitors_whose_dag_the_user_may_read(scheduled):
-    script = "from dsdiff_ops.airflow.page import default_home, render_page\n"
-    script += "print(['coupon' in render_page(default_home(), {dag}) for dag in ('orders', 'other')])"
-    assert scheduled.stack.run("page", sys.executable, "-c", script)
-    assert scheduled.stack.log("page").read_text().split("\n")[-2] == "[True, False]"
+def test_a_viewer_sees_what_is_broken_or_waiting_and_cannot_decide(scheduled):
+    Written(scheduled.stack.home, "gone", dag_id="gone").calm()
+    url, login = f"{scheduled.stack.airflow_url}/dsdiff/", scheduled.login("vera")
+    broken = dict.fromkeys(("a copy", "broken", "never", "zone"), "Broken file")
+    assert states(requests.get(url, headers=login, timeout=60).text) == {
+        "orders": "Approval waiting",
+        **broken,
+        "gone": "Deleted",
+    }
+    own = f"{url}monitor?name=orders"
+    shown = requests.get(own, headers=login, timeout=60).text
+    assert "needs the right to edit its DAG" in shown and not forms(shown)
+    admins = forms(requests.get(own, headers=scheduled.login("admin"), timeout=60).text)[0]
+    assert requests.post(own, admins, headers=login, timeout=60).status_code == 403
 
 
-def test_drift_is_seen_on_the_page_and_accepted_in_the_ui(scheduled):
+def test_from_an_alerts_link_through_the_login_to_a_decision(scheduled):
     meanwhile = scheduled.another_run()
     assert ({one["status"] for one in meanwhile["findings"]}, len(scheduled.receiver.alerts)) == ({"recurring"}, 1)
-    with browser_page() as page:
+    base, run = scheduled.stack.airflow_url, scheduled.run["dag_run_id"]
+    link = f"{base}/dsdiff/report?monitor=orders&run={safe_name(run)}"
+    with browser_page(390, 844) as page:
+        page.goto(link)
         scheduled.log_in(page)
-        page.get_by_role("button", name="Browse").click()
+        page.wait_for_url(link, timeout=90_000)
+        assert "coupon" in page.locator("body").inner_text() and page.evaluate("origin") == "null"
+        screenshot(page, "phone-report")
+        page.get_by_role("link", name="Review and decide").click()
+        incident = page.locator("article", has_text="Column coupon is new")
+        incident.get_by_role("button", name="Acknowledge").dblclick()
+        assert "Acknowledged by admin" in page.get_by_role("status").inner_text()
+        assert page.locator("#decisions li").count() == 1
+        assert page.get_by_text("MLflow run").get_attribute("href").startswith(scheduled.stack.mlflow_url)
+        page.get_by_role("status").get_by_role("button").click()
+        page.get_by_text("Undone by admin").wait_for()
+
+        page.set_viewport_size({"width": 1400, "height": 1000})
+        page.get_by_role("link", name="DAG", exact=True).click()
+        page.get_by_role("button", name="Browse").click(timeout=90_000)
+        assert page.url == f"{base}/dags/orders"
         with page.expect_popup() as opened:
             page.get_by_text("Monitors", exact=True).click()
         monitors = opened.value
-        assert monitors.locator("h2").inner_text().startswith("Drift orders")
-        assert "Column coupon is new" in monitors.locator("li").first.inner_text()
-        assert monitors.get_by_text("MLflow run").get_attribute("href").startswith(scheduled.stack.mlflow_url)
-        screenshot(monitors, "monitors")
-        monitors.get_by_text("Report", exact=True).click()
-        assert "Recurring" in monitors.locator("article").first.inner_text()
-        screenshot(monitors, "recurring")
-        task = f"dags/orders/runs/{quote(scheduled.run['dag_run_id'])}/tasks/approval/required_actions"
-        page.goto(f"{scheduled.stack.airflow_url}/{task}")
+        page.goto(f"{base}/dags/orders/runs/{quote(run)}/tasks/approval/required_actions")
         page.get_by_text("Column coupon is new").wait_for(timeout=90_000)
         screenshot(page, "approval")
-        page.get_by_role("button", name="Accept as the new reference").click()
+        for theme in ("dark", "light"):
+            page.get_by_role("button", name="User").click()
+            page.get_by_text("Appearance").click()
+            page.get_by_text(f"{theme.title()} Mode").click()
+            monitors.locator(f"html[data-theme={theme}]").wait_for()  # without a reload
+            for name, path in {"list": "", "monitor": "monitor?name=orders"}.items():
+                monitors.goto(f"{base}/dsdiff/{path}")
+                assert is_dark(monitors) == (theme == "dark")
+                for width in (390, 1400):
+                    monitors.set_viewport_size({"width": width, "height": 1000})
+                    monitors.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+                    screenshot(monitors, f"{name}-{width}-{theme}")
+        monitors.locator(".asking").get_by_role("button", name="Accept as the new reference").click()
+        assert "Accepted as the new reference by admin" in monitors.get_by_role("status").inner_text()
         assert scheduled.finished_run()["state"] == "success"
+    (answered,) = scheduled.call("dags/orders/dagRuns/~/hitlDetails")["hitl_details"]
+    assert (answered["chosen_options"], answered["responded_by_user"]["name"]) == (
+        ["Accept as the new reference"],
+        "admin",
+    )
+    assert [one.action for one in Written(scheduled.stack.home).journal.standing] == ["accept"]
     after = scheduled.another_run()
     assert (after["verdict"], len(after["resolved"])) == ("no_drift", len(meanwhile["findings"]))
     assert "which admin accepted" in after["reference"]

@@ -20,7 +20,8 @@ _LONGER_THAN_USUAL = 1.5
 
 class Cadence(Data):
     began: datetime  # the last run that ended
-    takes: timedelta
+    takes: timedelta = timedelta(hours=1)
+    delay: timedelta = timedelta(0)  # from the end of a run's interval to its start, as in a queue
     pause: timedelta | None = None  # the longest that is usual between two runs
 
     @classmethod
@@ -31,22 +32,26 @@ class Cadence(Data):
         # The second longest: a weekend comes again, and one outage must not excuse the next.
         pauses = sorted(later - earlier for earlier, later in pairwise(starts))[-2:][:1]
         # Runs that catch up on past dates follow each other closely, and their data tells the true step.
-        ends = sorted({one.interval.end for one in runs[-_RECENT_RUNS:] if _is_dated(one.interval)})
+        dated = [one for one in runs[-_RECENT_RUNS:] if _is_dated(one.interval)]
+        ends = sorted({one.interval.end for one in dated})
         if steps := [timedelta(seconds=later - earlier) for earlier, later in pairwise(ends)]:
             pauses.append(median_low(steps))
         takes = median_low(one.at - one.started for one in runs[-_RECENT_RUNS:])
-        return cls(began=runs[-1].started, takes=takes, pause=max(pauses, default=None))
+        delays = [timedelta(seconds=max(one.started.timestamp() - one.interval.end, 0)) for one in dated]
+        delay = median_low(delays or [timedelta(0)])
+        return cls(began=runs[-1].started, takes=takes, delay=delay, pause=max(pauses, default=None))
 
     @property
     def patience(self) -> timedelta:
         """How long a run may take before it counts as stuck."""
         return 2 * self.takes + _MARGIN
 
-    def due_by_schedule(self, cron: str, zone: str, lags: bool) -> datetime | None:
-        """With `lags`, something else starts the runs, and may always do so some time after the schedule's hour."""
+    def due_by_schedule(self, cron: str, zone: str, in_airflow: bool) -> datetime | None:
+        """Runs may always start some time after the schedule's hour. Only Airflow's intervals end at that hour."""
         if (ticks := _ticks_around(cron, zone, self.began.replace(second=0, microsecond=0))) is None:
             return None
-        return ticks[1] + lags * min(self.began - ticks[0], _LONGEST_LAG) + self.patience
+        lag = self.delay if in_airflow else self.began - ticks[0]
+        return ticks[1] + min(lag, _LONGEST_LAG) + self.patience
 
     def due_by_habit(self) -> datetime | None:
         return None if self.pause is None else self.began + _LONGER_THAN_USUAL * self.pause + self.patience

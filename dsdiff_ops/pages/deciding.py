@@ -134,4 +134,5 @@ def _answer_approvals(host: Host, monitor: Standing, journal: Journal, decision:
         try:
             host.answer(question, question.is_accepted_by(decision))
         except Exception as error:  # the decision stands, and the task finds it when its time is up
+            question.post(journal)
             log.warning("The approval of %s still waits in Airflow (%s).", question.run, describe(error))

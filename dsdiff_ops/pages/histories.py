@@ -35,7 +35,7 @@ class History:
         journal, declared, present = Journal(folder), declaration_in(folder), folder.names()
         started = list(journal.records("started", Entry)) if "started" in present else []
         questions = list(journal.records(QUESTIONS, Question)) if QUESTIONS in present else []
-        names = status.monitor, declared and declared.name, *(one.monitor for one in started)
+        names = status.monitor, declared.name if declared else None, *(one.monitor for one in started)
         name = next(filter(None, names), folder.path.rpartition("/")[2])
         unread = [*status.unread, *journal.unread, *["monitor.json"] * ("monitor.json" in present and not declared)]
         damage = [f"{without_secrets(folder.uri)}/{one}".rstrip("/") for one in unread]
@@ -85,7 +85,7 @@ class Histories:
 
     def _as_stored(self, folder: Folder) -> History | None:
         try:
-            return (status := self._stored(folder)) and History.of(folder, status)
+            return History.of(folder, status) if (status := self._stored(folder)) else None
         except OSError:
             return History(folder.path.rpartition("/")[2], damage=[without_secrets(folder.uri)])
 

@@ -69,7 +69,8 @@ class Ruling:
 
 def courses(journal: Journal) -> list[Course]:
     """The open ones first, and then the latest."""
-    return [Course(one, journal) for one in sorted(journal.incidents[::-1], key=lambda one: one.resolved is not None)]
+    ordered = sorted(journal.incidents, key=lambda one: (one.resolved is None, one.first.interval.order), reverse=True)
+    return [Course(one, journal) for one in ordered]
 
 
 def rulings(journal: Journal) -> list[Ruling]:

@@ -38,7 +38,8 @@ class LocalHost(Host):
     def deployment(self, history: History) -> Deployment:
         deployed = files.deployment_of(history.declared) if history.declared else None
         if deployed is None or deployed.missing:  # it may have been moved
-            moved = (one for name, one in map(files.loaded, self._files) if name == history.name)
+            likely = (file for file, text in self._files.items() if history.name in text)
+            moved = (one for name, one in map(files.loaded, likely) if name == history.name)
             deployed = next(moved, deployed)
         return deployed or Deployment()
 
@@ -48,8 +49,14 @@ class LocalHost(Host):
         return {name: one for name, one in loaded if name not in names}
 
     @cached_property
-    def _files(self) -> list[Path]:
-        return [file.resolve() for file in monitor_files(self.folder)] if self.folder else []
+    def _files(self) -> dict[Path, str]:
+        """Each with the text in which its monitor's name must be, as searching that is cheaper than loading it."""
+        found = {}
+        for file in monitor_files(self.folder) if self.folder else ():
+            found[path := file.resolve()] = file.stem
+            with suppress(OSError):
+                found[path] += file.read_text("utf-8", "replace")
+        return found
 
 
 def local_app(folder: Path | None, key: str) -> FastAPI:

@@ -1,7 +1,5 @@
 """Fill the pages' templates. Every link is relative, so they work under any prefix."""
 
-import base64
-import hashlib
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -12,6 +10,7 @@ from markupsafe import Markup, escape
 
 from dsdiff_ops.model.wording import printable
 from dsdiff_ops.pages import wording
+from dsdiff_ops.report.scripts import Script, script
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
 _POLICY = (
@@ -42,6 +41,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["latest"] = wording.latest
     environment.globals |= {"link": link, "outcomes": wording.OUTCOMES}
     environment.filters |= {"ago": wording.ago, "counted": wording.counted, "moment": wording.moment}
     environment.filters |= {"with_code": _with_code, "printable": printable, "thousands": "{:,}".format}
@@ -49,13 +49,11 @@ def templates() -> Environment:
 
 
 @cache
-def _script() -> tuple[Markup, str]:
-    text = templates().get_template("pages.js").render()
-    return Markup(text), f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _script() -> Script:
+    return script(templates().get_template("pages.js").render())
 
 
 def page(template: str, status: int = 200, **content: Any) -> HTMLResponse:
-    script, digest = _script()
-    html = templates().get_template(template).render(script=script, **content)
-    headers = HEADERS | {"Content-Security-Policy": _POLICY + digest}
+    html = templates().get_template(template).render(script=Markup(_script().text), **content)
+    headers = HEADERS | {"Content-Security-Policy": _POLICY + _script().digest}
     return HTMLResponse(html.encode(errors="replace"), status, headers)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -115,11 +115,11 @@ class Standing:
             return None
         by_schedule = None
         if deployed.schedule and deployed.zone:
-            by_schedule = cadence.due_by_schedule(deployed.schedule, deployed.zone, lags=not self.history.dags)
+            by_schedule = cadence.due_by_schedule(deployed.schedule, deployed.zone, bool(self.history.dags))
         return by_schedule or cadence.due_by_habit()
 
     def _is_stuck(self, run: Entry) -> bool:
-        cadence = self.history.status.cadence or Cadence(began=run.started, takes=timedelta(hours=1))
+        cadence = self.history.status.cadence or Cadence(began=run.started)
         return self.now - run.started > cadence.patience
 
     def _of_incidents(self) -> Iterator[Concern]:
@@ -169,8 +169,8 @@ class Standing:
             yield Concern("stuck", f"A run began {began} and has not ended. It may have been killed.", remedy)
         elif cadence and self.due and self.due < self.now and not (self.running or deployed.broken):
             why = f"A run should have ended by {moment(self.due)}. The last began {ago(cadence.began, self.now)}."
-            starter = "Airflow's scheduler is running" if self.history.dags else "cron, or whatever starts it, works"
-            yield Concern("overdue", why, "" if deployed.paused else f"Check that {starter}.")
+            starter = "Airflow's scheduler" if self.history.dags else "cron, or whatever starts it"
+            yield Concern("overdue", why, "" if deployed.paused else f"Check {starter}.")
 
     def _of_records(self) -> Iterator[Concern]:
         publish = f"run `dsdiff publish {shlex.quote(self.history.name)}`."

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from dsdiff_ops.model import TITLES
+from dsdiff_ops.model import TITLES, Curve
+from dsdiff_ops.model.wording import number
 
 OUTCOMES = TITLES | {
     "fail": "Gate failed",
@@ -19,6 +20,14 @@ def counted(count: int, one: str, many: str) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def latest(curve: Curve) -> str:
+    """Of its first line, or of another that goes on for longer."""
+    figure = next(
+        one for row in reversed([*zip(*curve.series.values(), strict=True)]) for one in row if one is not None
+    )
+    return f"{figure:.0%}" if curve.percent else f"{figure:,.0f}" if figure.is_integer() else number(figure, 3)
 
 
 def ago(then: datetime, now: datetime) -> str:

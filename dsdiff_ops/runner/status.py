@@ -65,6 +65,7 @@ class OpenIncident(Data):
     acknowledged: bool
     accepted: bool
     muted_until: datetime | None
+    decisions: list[str]
 
     @classmethod
     def of(cls, incident: Incident, journal: Journal) -> Self:
@@ -78,6 +79,7 @@ class OpenIncident(Data):
             acknowledged=any(one.action == "acknowledge" for one in decisions),
             accepted=incident.accepted_by(journal.standing, newest.but(revision=newest.revision + 1)) is not None,
             muted_until=max((one.until for one in decisions if one.until), default=None),
+            decisions=[*map(str, decisions)],
         )
 
     def is_muted(self, now: datetime) -> bool:
