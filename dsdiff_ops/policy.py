@@ -18,6 +18,7 @@ class Outcome:
     result: Result = field(default_factory=Result)
     role: Role = "describes"
     question: str = ""
+    adds: str = ""
     marks_values: bool = True
 
 

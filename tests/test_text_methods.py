@@ -20,7 +20,7 @@ from dsdiff_ops.stats.text.classifier import FOLDS, balanced_accuracy, fit_class
 from dsdiff_ops.stats.text.corpus import Corpus
 from dsdiff_ops.stats.text.counted import NUMBERS, count_attributes
 from dsdiff_ops.stats.text.phrases import changed_phrases, own_phrases
-from dsdiff_ops.stats.text.tokens import span_of_words, word_spans, words
+from dsdiff_ops.stats.text.tokens import spans_of_words, word_spans, words
 from tests.texts import DISCLAIMER, TOPICS, tickets, with_ending
 
 
@@ -51,7 +51,7 @@ def test_any_text_has_finite_attributes_and_spans_that_hold_its_words(text):
     counted = count_attributes([text, None])
     assert all(np.isfinite(counted[name][0]) and np.isnan(counted[name][1]) for name in NUMBERS)
     assert [text[start:end].lower().replace("’", "'") for start, end in word_spans(text)] == words(text)
-    assert not words(text) or span_of_words(text, words(text)) == (word_spans(text)[0][0], word_spans(text)[-1][1])
+    assert not words(text) or spans_of_words(text, words(text)) == [(word_spans(text)[0][0], word_spans(text)[-1][1])]
 
 
 @given(st.lists(st.lists(st.sampled_from("abc"), min_size=1, max_size=9).map(" ".join), min_size=1), st.integers(1, 3))

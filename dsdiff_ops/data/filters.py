@@ -16,8 +16,12 @@ _SQL_TYPES = {"number": "double", "boolean": "boolean"}
 _DIALECTS = {one.value for one in Dialects} - {""}
 
 
+def dialect_of(table: Window) -> str:
+    return Source(uri=table.dataset.source.partition(",")[0] or "-").dialect or "duckdb"
+
+
 def sql_filter(where: Predicate, schema: Schema, table: Window, dialect: str | None = None) -> str:
-    dialect = dialect or Source(uri=table.dataset.source.partition(",")[0] or "-").dialect or "duckdb"
+    dialect = dialect or dialect_of(table)
     if dialect not in _DIALECTS:
         raise InputError(f"There is no SQL dialect {dialect!r}. {suggestion(dialect, sorted(_DIALECTS))}")
     return sql_of(where, lambda test: _as_read(schema, table, test, dialect), dialect)

@@ -14,6 +14,7 @@ Role = Literal["decides", "guards", "stands_in", "describes"]
 
 class Engine(Step):
     question: ClassVar[str] = ""  # what it answers, in plain words; the heading of its part of the report
+    adds: ClassVar[str] = ""  # one sentence on what its findings add, where they stand under one that decides
     role: ClassVar[Role] = "describes"
     marks_values: ClassVar[bool] = False  # its evidence and notes hold no cell outside a `Value`
     judges_a_model: ClassVar[bool] = False  # it runs after the others that set the verdict, and weighs their findings

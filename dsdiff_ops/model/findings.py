@@ -10,6 +10,7 @@ from dsdiff_ops.model.payload import Payload, Severity, payload_class
 from dsdiff_ops.model.performance import Health, Impact, ScoredWindow
 from dsdiff_ops.model.predicate import Condition
 from dsdiff_ops.model.series import Memory, Statistic
+from dsdiff_ops.model.trends import Trends
 from dsdiff_ops.model.wording import moved
 
 EXAMPLE_ROWS = 20
@@ -21,6 +22,7 @@ class Moment(Data):
     date: str
     state: Literal["seen", "absent", "untested"]
     share: float | None = None
+    start: float | None = Field(None, exclude=True)  # of its interval, for the run that draws it
 
 
 def _no_rows() -> dict[Side, list[int]]:
@@ -44,6 +46,8 @@ class Finding(Data):
     detail: dict[str, Any] = {}
     payload: Payload = Payload()
     picture: Evidence | None = None
+    more_pictures: list[Evidence] = optional([])
+    members: dict[Side, list[int]] = optional({})  # where no rule gives its rows: all that the engine knows of
     examples: Grid | Gallery | None = None  # by default the report looks up `rows`
     severity: Severity | None = None  # of one that decides
     impact: Impact | None = optional()  # where a model is watched
@@ -78,6 +82,14 @@ class Finding(Data):
         return same_sort and self.payload.resembles(self, other)
 
     @property
+    def pictures(self) -> list[Evidence]:
+        return [*filter(None, [self.picture]), *self.more_pictures]
+
+    def bare(self) -> Self:
+        """Without its rows and all that shows them."""
+        return self.but(picture=None, more_pictures=[], examples=None, members={}, rows=_no_rows())
+
+    @property
     def key(self) -> str:
         """Tells it from the others of its run."""
         return repr((self.kind, self.columns, [(test.column, test.op, test.value) for test in self.where]))
@@ -104,6 +116,7 @@ class Result(Data):
     sensitivity: str | None = None  # a sentence on what it could have seen, in place of `smallest_change`
     sound: list[Statistic] = []  # those of open incidents that were measured again, and are as they should be
     memory: Memory | None = None
+    trends: Trends | None = optional()
     caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it
 
     # From the engine that judges a model.

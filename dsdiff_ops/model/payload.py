@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.performance import Nature
-from dsdiff_ops.model.predicate import alike, rule
+from dsdiff_ops.model.predicate import Condition, alike, rule
 from dsdiff_ops.model.series import Statistic
 from dsdiff_ops.model.values import Value, unwrapped
 from dsdiff_ops.model.wording import Terms, name, names
@@ -40,6 +40,7 @@ class Payload(Data):
     is_of_the_mix: ClassVar[bool] = False  # a distribution moved, with no fault to account for it
     is_mentioned: ClassVar[bool] = False  # it only describes, and is in the summary even beside `no_drift`
     is_cluster: ClassVar[bool] = False  # a group of similar examples, which other data cannot find again
+    is_relation: ClassVar[bool] = False  # it is about how its first two columns go together
 
     moved_along: list[str] = []  # other columns that the same cause moved
     warning: bool = False  # it would decide, but the user set its kind to warn only
@@ -112,6 +113,14 @@ class Payload(Data):
     def earlier_run(self) -> str | None:
         """The run whose rows it is about, where that is not its own."""
         return None
+
+    def source(self) -> list[Condition]:
+        """The rule for the sources that it is confined to."""
+        return []
+
+    def needs_its_examples(self, finding: Finding) -> bool:
+        """Whether the reader is sent to them, where they are shown."""
+        return False
 
     def defining_phrase(self) -> Value | None:
         """For a finding whose rows are the texts that hold a phrase."""

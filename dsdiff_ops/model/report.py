@@ -24,6 +24,7 @@ _NOT_IN_JSON = (
     "gathering",
     "unweighed",
     "accepted",
+    "adds",
 )
 
 
@@ -55,6 +56,7 @@ class Report(Data):
     lead: str = ""  # the summary's opening, without the findings
     caveat: str = ""
     questions: dict[str, str] = {}
+    adds: dict[str, str] = {}  # by engine that sets no verdict: what its findings add to one that does
     evidence: dict[str, list[Evidence]] = {}
     run_uri: str = ""
     is_gate: bool = False
@@ -80,6 +82,11 @@ class Report(Data):
         tested = [one for one in tested if not self.is_gate and one.engine not in self.unweighed]
         return [one for one in tested if self.verdict != "no_drift" or one.payload.is_mentioned][:1]
 
+    @property
+    def plain_notes(self) -> list[str]:
+        """Without the notes on the methods of engines that only describe."""
+        return [note for note in self.notes if not {*note.partition(": ")[0].split(", ")} <= {*self.adds}]
+
     def describing(self, illustrates: int | None = None) -> list[Finding]:
         """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
         others = [one for one in self.findings if not one.decides and not one.payload.warning]
@@ -87,14 +94,14 @@ class Report(Data):
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        drawings = {"__all__": {"picture", "examples", "payload"}}
+        drawings = {"__all__": {"picture", "more_pictures", "members", "examples", "payload"}}
         left_out: dict[str, Any] = dict.fromkeys(_NOT_IN_JSON, True)
         left_out |= dict.fromkeys(("findings", "resolved", "still_open"), drawings)
         return self.model_dump(mode="json", exclude=left_out)
 
     def _repr_html_(self) -> str | None:
         """In a notebook. The frame keeps the page's styles to itself."""
-        frame = '<iframe sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
+        frame = '<iframe sandbox="allow-scripts" srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
         return frame.format(escape(self.page)) if self.page else None
 
     def __repr__(self) -> str:

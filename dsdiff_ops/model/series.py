@@ -44,6 +44,10 @@ class Period(Data):
             return number(time, 15)
         return f"{_moment(self.noon(time)):%Y-%m-%d}" if self.length >= 0.9 * DAY else self.clock(time)
 
+    def on_axis(self, start: float) -> float:
+        """Where a chart, whose dates are in UTC, puts the window that starts then."""
+        return self.noon(start) // DAY * DAY if self.is_dated and self.length >= 0.9 * DAY else start
+
     def noon(self, midnight: float) -> float:
         """A time that has the day's date in UTC too. Half a day covers a zone that is not known."""
         return midnight + self.east + DAY / 2

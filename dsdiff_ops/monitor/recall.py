@@ -59,7 +59,7 @@ def _timeline(incident: Incident, incidents: Sequence[Incident], entries: Sequen
 
     def moment(entry: Entry) -> Moment:
         if id(entry) in shares:
-            return Moment(date=entry.interval.label, state="seen", share=shares[id(entry)])
+            return Moment(date=entry.interval.label, state="seen", share=shares[id(entry)], start=entry.interval.start)
         unknown = entry.trouble or entry.verdict == "inconclusive" or open_in(entry, same)
         return Moment(date=entry.interval.label, state="untested" if unknown else "absent")
 

@@ -35,8 +35,7 @@ class Comparison:
     reference_runs: set[str]  # the snapshots of the runs that it is made of
 
     def observation(self, finding: Finding) -> Observation:
-        bare = finding.model_copy(update={"picture": None, "examples": None, "rows": {side: [] for side in SIDES}})
-        return Observation(finding=bare, continues=self.other_form(finding))
+        return Observation(finding=finding.bare(), continues=self.other_form(finding))
 
     def other_form(self, finding: Finding) -> Finding | None:
         """The open finding that has the same cause, where no rule shows that."""

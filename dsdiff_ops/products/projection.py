@@ -20,10 +20,13 @@ class Projection(Product):
     name = "projection"
     needs = (Features, Prototypes)
     extra = ("map", "pacmap")
+    version = 2
 
     sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
 
     def build(self, context: Context) -> Bundle:
+        from dsdiff_ops.stats.neighbourhoods import assign
+
         places = Representation.of(context)
         reference, current = (places.sample(side, min(self.sample_rows, places.space.sample_rows)) for side in SIDES)
         if len(reference) + len(current) < _FEWEST_ROWS:
@@ -31,11 +34,13 @@ class Projection(Product):
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
         sides = places.points("reference", reference), places.points("current", current)
         prototypes = context.product(Prototypes)
-        points = np.vstack([among_prototypes(prototypes, np.vstack(sides)), prototypes.arrays["centres"]])
-        placed = np.split(flattened(points, context.seed), np.cumsum([len(reference), len(current)]))
+        points, centres = among_prototypes(prototypes, np.vstack(sides)), prototypes.arrays["centres"]
+        placed = np.split(flattened(np.vstack([points, centres]), context.seed), [len(reference), len(points)])
+        nearest = np.split(assign(points, centres, places.cosine).prototype, [len(reference)])
         return Bundle(
             dict(zip(("reference", "current", "prototypes"), placed, strict=True))
             | {"reference_rows": reference.index.to_numpy(), "current_rows": current.index.to_numpy()}
+            | {"reference_nearest": nearest[0], "current_nearest": nearest[1]}
         )
 
 

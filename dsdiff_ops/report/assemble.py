@@ -41,6 +41,7 @@ def assemble(
         left_out={column: reason for column, reason in left_out.items() if column not in schema.contents},
         notes=_notes_of(outcomes),
         questions={engine: outcome.question for engine, outcome in outcomes.items()},
+        adds={engine: one.adds for engine, one in outcomes.items() if engine not in policy.deciders(outcomes)},
         evidence={engine: outcome.result.evidence for engine, outcome in outcomes.items()},
     )
 

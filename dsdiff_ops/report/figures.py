@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections.abc import Collection
 from itertools import cycle
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dsdiff_ops.model import Bars, Curve, Points, Scatter
+from dsdiff_ops.model import Bars, Curve, Histogram, Points, Scatter
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.model.wording import name, number, percent
 
@@ -36,7 +37,8 @@ _STYLE = {
 }
 
 
-def to_svg(shape: Bars | Curve | Scatter) -> bytes:
+def to_svg(shape: Bars | Histogram | Curve | Scatter) -> bytes:
+    shape = shape.bars if isinstance(shape, Histogram) else shape
     # Text stays text in the SVG, so a glyph that Matplotlib's own font lacks is no loss.
     with rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         figure = (
@@ -56,9 +58,9 @@ def _figure(height: float) -> Figure:
     return Figure(figsize=(_WIDTH, height), layout="constrained")
 
 
-def _legend(figure: Figure, series: dict[str, Any], handles: list[Any]) -> None:
+def _legend(figure: Figure, series: Collection[str], handles: list[Any]) -> None:
     labels = [name(label) for label in series]
-    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(series), 3), markerscale=1.8)
+    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(series), 4), markerscale=1.8)
 
 
 def _as_percent(share: float, place: float) -> str:
@@ -101,17 +103,24 @@ def _bars(bars: Bars) -> Figure:
 def _curve(curve: Curve) -> Figure:
     figure = _figure(2.5)
     axes = figure.subplots()
-    x = np.array(curve.x, dtype=float) / (DAY if curve.is_dated else 1)  # Matplotlib counts days since 1970
+    order = np.argsort(curve.x, kind="stable")
+    x = _floats(curve.x)[order] / (DAY if curve.is_dated else 1)  # Matplotlib counts days since 1970
     handles = []
     for label, colour in _colours(curve.series).items():
-        y = _floats(curve.series[label])
+        y = _floats(curve.series[label])[order]
         shown = np.isfinite(y).sum()
         size = 7 if shown == 1 else 3.5
         handles += axes.plot(x, y, color=colour, marker="o" if shown <= 25 else "", markersize=size, zorder=3)
-    if curve.band:
-        axes.vlines(x[-1], *curve.band, color="#c4c9d0", linewidth=9)
+    names = [curve.names.get(label, label) for label in curve.series]
+    if curve.bands:
+        handles.append(axes.fill_between(x, *_floats(curve.bands)[order].T, color="#dde1e6", linewidth=0))
+        names.append("expected")
     if curve.mark is not None:
-        axes.axvline(curve.mark / (DAY if curve.is_dated else 1), color="#555555", linestyle=":")
+        line = axes.axvline(curve.mark / (DAY if curve.is_dated else 1), color="#555555", linestyle=":")
+        handles, names = handles + [line] * bool(curve.mark_label), names + [curve.mark_label] * bool(curve.mark_label)
+    if curve.is_log:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(lambda value, place: number(float(value)))
     axes.set(xlabel=name(curve.x_axis) if curve.x_axis else "", ylabel=name(curve.y_axis))
     if curve.is_dated:
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
@@ -120,8 +129,8 @@ def _curve(curve: Curve) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if curve.percent:
         axes.yaxis.set_major_formatter(_as_percent)
-    if len(curve.series) > 1:
-        _legend(figure, curve.series, handles)
+    if len(names) > 1:
+        _legend(figure, names, handles)
     return figure
 
 

@@ -5,34 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from dsdiff_ops.model import (
-    SIDES,
-    TITLES,
-    WITHHELD,
-    Bars,
-    Entry,
-    Evidence,
-    Finding,
-    Grid,
-    Observation,
-    Redact,
-    Report,
-    Schema,
-    Terms,
-)
+from dsdiff_ops.model import TITLES, WITHHELD, Entry, Evidence, Finding, Observation, Redact, Report, Schema, Terms
 from dsdiff_ops.model.wording import joined, name
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.products.content.views import as_described
 from dsdiff_ops.report.exhibits import columns_of, gallery_of
+from dsdiff_ops.report.extras import attempted
+from dsdiff_ops.report.illustrating import Illustrator, example_rows, is_over_time
 from dsdiff_ops.report.redaction import Mask
 
 _IN_SUMMARY = 3
-_SHOWN_ROWS = 5
-_SHOWN_COLUMNS = 8
+ILLUSTRATED = 10  # of the findings that decide; the others are listed
+_LOOK = " Look at the examples."
 
 
 def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Report:
     schema, tables = context.schema, context.tables
+    illustrator = Illustrator(as_described(context) if report.deciding or report.warnings else context)
 
     def shown(shape: Evidence | None) -> Any:
         shape = shape and mask.evidence(shape)
@@ -43,25 +33,40 @@ def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Rep
             update={part: {policy.terms.of(key): one for key, one in own.items()} for part, own in named.items()}
         )
 
-    def published(finding: Finding) -> Iterator[Finding]:
+    def pictures(finding: Finding, masked: Finding) -> list[Evidence]:
+        shapes = [*filter(None, map(shown, illustrator.pictures(finding, masked)))]
+        is_drawn = finding.picture and not is_over_time(finding.picture) and shown(finding.picture)
+        if finding.payload.is_relation and not is_drawn:
+            shapes += [*filter(None, map(shown, illustrator.relation(masked)))][:1]
+        return shapes
+
+    def published(finding: Finding, is_illustrated: bool) -> Iterator[Finding]:
         masked = mask.finding(finding)
         if masked is finding or finding.decides or finding.payload.warning or not finding.payload.tag:
-            picture = shown(finding.picture) or shown(_two_shares(finding))
-            examples = shown(finding.examples or gallery_of(finding, schema, tables) or _examples(finding, context))
-            said = policy.published(worded(masked, policy.terms))
-            yield said.but(picture=picture, examples=examples, columns=columns_of(finding, schema))
+            shapes = attempted("a finding's pictures", pictures, finding, masked) if is_illustrated else None
+            first, *more = shapes or [shown(finding.picture)]
+            examples = shown(finding.examples or gallery_of(finding, schema, tables) or example_rows(finding, context))
+            said = policy.published(worded(masked, policy.terms, has_examples=examples is not None))
+            yield said.but(picture=first, more_pictures=more, examples=examples, columns=columns_of(finding, schema))
 
+    def without_examples(findings: list[Finding]) -> list[Finding]:
+        return [one.but(text=one.text.replace(_LOOK, "")) for one in findings]
+
+    ranked = enumerate(report.findings)
     report = report.but(
-        findings=[said for finding in report.findings for said in published(finding)],
+        findings=[said for at, one in ranked for said in published(one, at < ILLUSTRATED or not one.decides)],
+        resolved=without_examples(report.resolved),
+        still_open=without_examples(report.still_open),
         evidence={engine: [*filter(None, map(shown, shapes))] for engine, shapes in report.evidence.items()},
         notes=[mask.redact.message(note, schema.columns) for note in report.notes],
     )
     return report.but(summary=_summary(report, schema))
 
 
-def worded(masked: Finding, terms: Terms) -> Finding:
+def worded(masked: Finding, terms: Terms, has_examples: bool = False) -> Finding:
     payload = masked.payload
     text = masked.text or payload.sentence(masked, terms)
+    text += _LOOK * (has_examples and payload.needs_its_examples(masked))
     text += f" {masked.impact}" * bool(masked.impact and payload.nature(masked) != "delivery")
     text += " Its own text is withheld." * (not payload.tag and masked.detail == {"withheld": True})
     where = [test.but(value=WITHHELD) if test.value == [WITHHELD] else test for test in masked.where]
@@ -78,7 +83,8 @@ def republished(entry: Entry, seen: Observation, now: Redact | None) -> Finding:
     elif now.min_rows <= then.min_rows:  # what was rare then is masked already
         now = now.but(min_rows=0)
     masked = Mask(now).finding(finding)
-    return worded(masked, Terms()).but(text=seen.text) if masked == finding else worded(masked, Terms())
+    text = seen.text.replace(_LOOK, "") if now.rows else seen.text
+    return worded(masked, Terms()).but(text=text) if masked == finding else worded(masked, Terms())
 
 
 def _summary(report: Report, schema: Schema) -> str:
@@ -105,29 +111,3 @@ def _summary(report: Report, schema: Schema) -> str:
     if failed and not report.error:
         sentences.append(f"Did not finish: {joined(failed)}.")
     return " ".join(filter(None, sentences))
-
-
-def _two_shares(finding: Finding) -> Bars | None:
-    if not finding.decides or finding.reference is None or finding.current is None:
-        return None
-    series = {"reference": [finding.reference], "current": [finding.current]}
-    return Bars(title="Share of such rows", labels=[""], series=series, axis="share of rows", percent=True)
-
-
-def _examples(finding: Finding, context: Context) -> Grid | None:
-    schema = context.schema
-    measured = [source for name in finding.columns if name in schema.derived for source in schema.derived[name].sources]
-    own = [column for column in (*finding.columns, *measured) if column in schema.columns]
-    first = [column for column in (schema.id, *own, schema.target, schema.time) if column is not None]
-    others = [
-        column.name for column in schema.columns.values() if column.kind != "skip" and not schema.fields(column.name)
-    ]
-    columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), 12))]
-    sources = [(side, at) for side in SIDES[::-1] for at in finding.rows[side][:_SHOWN_ROWS]]
-    rows = [[context.terms.of(side), at, *context.tables[side].shown(columns, [at])[0]] for side, at in sources]
-    marked = [(row, 2 + place) for row in range(len(rows)) for place, column in enumerate(columns) if column in own]
-    return (
-        Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked, sources=sources)
-        if rows
-        else None
-    )

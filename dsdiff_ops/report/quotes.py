@@ -1,4 +1,4 @@
-"""Quote the texts of a finding, with the matching span marked."""
+"""Quote the texts of a finding, with all that carries it marked."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ _PER_SIDE = 3
 _AROUND = 160
 _LONGEST_SPAN = 600
 _SEARCHED = 40_000
+_MOST_TRIED = 100
 
 
 def quotes(finding: Finding, table: Window, column: str) -> list[Exhibit]:
@@ -22,23 +23,40 @@ def quotes(finding: Finding, table: Window, column: str) -> list[Exhibit]:
     rows, exhibits = finding.rows[table.side][:_PER_SIDE], []
     for row, label, whole in zip(rows, table.ids(rows), as_text(table.cells(column, rows)).fillna(""), strict=True):
         text = cut(whole, _SEARCHED)
-        start, end = _span(finding, text, column) or (0, 0)
-        end = min(end, start + _LONGEST_SPAN)
-        first = max(0, start - _AROUND)
-        last = max(end + _AROUND, first + 2 * _AROUND)
+        spans = _spans(finding, text, column)
+        first, last = _densest(spans)
         opening = "…" * (first > 0)
-        shown = opening + text[first:last] + "…" * (last < len(text))
-        span = (start - first + len(opening), end - first + len(opening)) if end else None
-        exhibits.append(Exhibit(side=table.side, row=row, label=label, text=shown, span=span))
+        shown, shift = opening + text[first:last] + "…" * (last < len(text)), len(opening) - first
+        marks = [(start + shift, min(end, last) + shift) for start, end in spans if first <= start < last]
+        marked = {"span": marks[0], "later_spans": marks[1:]} if marks else {}
+        exhibits.append(Exhibit(side=table.side, row=row, label=label, text=shown, **marked))
     return exhibits
 
 
-def _span(finding: Finding, text: str, column: str) -> tuple[int, int] | None:
-    from dsdiff_ops.stats.text.counted import span_of_attribute
-    from dsdiff_ops.stats.text.tokens import span_of_words, words
+def _densest(spans: list[tuple[int, int]]) -> tuple[int, int]:
+    """The stretch to quote: around the span that has the most marked text near it."""
+
+    def near(span: tuple[int, int]) -> int:
+        return sum(end - start for start, end in spans if span[0] - _AROUND <= start <= span[1] + _AROUND)
+
+    start, end = max(spans[:_MOST_TRIED], key=near, default=(0, 0))
+    first = max(0, start - _AROUND)
+    return first, max(min(end, start + _LONGEST_SPAN) + _AROUND, first + 2 * _AROUND)
+
+
+def _spans(finding: Finding, text: str, column: str) -> list[tuple[int, int]]:
+    """In order, and with those that overlap joined."""
+    from dsdiff_ops.stats.text.counted import spans_of_attribute
+    from dsdiff_ops.stats.text.tokens import spans_of_words, words
 
     marks = finding.payload.highlights()
     attributes = [name.removeprefix(f"{column} (").removesuffix(")") for name in finding.columns]
-    spans = [span_of_words(text, words(mark.raw)) for mark in marks if isinstance(mark, Value)]
-    spans += [span_of_attribute(text, name) for name in (*marks, *attributes) if isinstance(name, str)]
-    return next(filter(None, spans), None)
+    found = [spans_of_words(text, words(mark.raw)) for mark in marks if isinstance(mark, Value)]
+    found += [spans_of_attribute(text, name) for name in (*marks, *attributes) if isinstance(name, str)]
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(span for spans in found for span in spans if span[0] < span[1]):
+        is_apart = not joined or start > joined[-1][1]
+        joined[len(joined) - (not is_apart) :] = [
+            (start, end) if is_apart else (joined[-1][0], max(end, joined[-1][1]))
+        ]
+    return joined

@@ -17,6 +17,7 @@ from dsdiff_ops.model import (
     Finding,
     Gallery,
     Grid,
+    Histogram,
     Profile,
     Redact,
     Side,
@@ -55,7 +56,7 @@ class Mask:
         harmless = side == "current" and not self.redact.rows and self.is_harmless and self.is_harmless(row)
         return not self.hides_rows or bool(harmless)
 
-    def _hides(self, column: str) -> bool:
+    def hides(self, column: str) -> bool:
         """A property of a text, an image or a signal is as secret as its content."""
         content = parent_of([column], self.context.schema) if self.context else column.rpartition(" (")[0]
         return bool({column, content} & {*self.redact.columns}) or (not column and self.is_on)
@@ -95,11 +96,11 @@ class Mask:
         )
         return bool(most and (is_long or most < self.redact.min_rows))
 
-    def _is_secret(self, value: Value, in_shown_row: bool = False) -> bool:
+    def is_secret(self, value: Value, in_shown_row: bool = False) -> bool:
         column, raws = value.column, value.raw if isinstance(value.raw, list) else [value.raw]
         if value.raw in (None, WITHHELD):
             return False
-        if self._hides(column):
+        if self.hides(column):
             return True
         if self._hides_addresses(column) and any(isinstance(raw, str) and EMAIL.search(raw) for raw in raws):
             return True
@@ -116,10 +117,10 @@ class Mask:
 
     def _masked(self, part: Value | Condition, in_shown_row: bool = False) -> Value | Condition:
         if isinstance(part, Value):
-            return Value.of(part.column, WITHHELD, part.form) if self._is_secret(part, in_shown_row) else part
+            return Value.of(part.column, WITHHELD, part.form) if self.is_secret(part, in_shown_row) else part
         if not isinstance(part.value, list):
-            return part.but(value=WITHHELD) if self._is_secret(Value.of(part.column, part.value, "figure")) else part
-        shown = [raw for raw in part.value if not self._is_secret(Value.of(part.column, raw))]
+            return part.but(value=WITHHELD) if self.is_secret(Value.of(part.column, part.value, "figure")) else part
+        shown = [raw for raw in part.value if not self.is_secret(Value.of(part.column, raw))]
         return part if shown == part.value else part.but(value=[*shown, WITHHELD])
 
     def finding(self, finding: Finding) -> Finding:
@@ -138,16 +139,31 @@ class Mask:
 
     def evidence(self, shape: Evidence) -> Evidence | None:
         """With plain values in place of each `Value`. None where nothing of it may be shown."""
-        if shape.plots and (self.hides_rows or any(map(self._hides, shape.plots))):
+        if (shape.plots and self.hides_rows) or any(map(self.hides, [*shape.plots, *shape.about])):
             return None
-        if isinstance(shape, Gallery):
-            return self._gallery(shape)
-        return self._bars(shape) if isinstance(shape, Bars) else self._grid(shape) if isinstance(shape, Grid) else shape
+        match shape:
+            case Gallery():
+                return self._gallery(shape)
+            case Bars():
+                return self._bars(shape)
+            case Histogram():
+                return self._histogram(shape)
+            case Grid():
+                return self._grid(shape)
+        return shape
+
+    def _histogram(self, histogram: Histogram) -> Histogram | None:
+        least = self.redact.min_rows
+        series = {key: [*(n * (n >= least) for n in own[:-1]), own[-1]] for key, own in histogram.series.items()}
+        if series == histogram.series:
+            return histogram
+        caption = f"{histogram.caption} Bars of fewer than {least} rows are withheld.".lstrip()
+        return histogram.but(series=series, caption=caption) if any(any(own[:-1]) for own in series.values()) else None
 
     def _gallery(self, gallery: Gallery) -> Gallery | None:
         assert self.context is not None
         contents, exhibits = self.context.schema.contents, []
-        for one in gallery.exhibits if not any(map(self._hides, contents)) else ():
+        for one in gallery.exhibits if not any(map(self.hides, contents)) else ():
             if one.text and all(map(self._hides_addresses, contents)):  # as long as it was, so the span stays in place
                 one = one.but(text=EMAIL.sub(lambda found: "•" * len(found[0]), one.text))
             if self._shows(one.side, one.row):
@@ -159,7 +175,8 @@ class Mask:
         series = {key: [own[at] for at in kept] for key, own in bars.series.items()}
         intervals = {key: [own[at] for at in kept] for key, own in bars.intervals.items()}
         labels = [str(bars.labels[at]) for at in kept]
-        return bars.but(labels=labels, series=series, intervals=intervals) if kept else None
+        marked = [kept.index(at) for at in bars.marked if at in kept]
+        return bars.but(labels=labels, series=series, intervals=intervals, marked=marked) if kept else None
 
     def _grid(self, grid: Grid) -> Grid | None:
         lines = [line for line in range(len(grid.rows)) if not grid.sources or self._shows(*grid.sources[line])]
@@ -177,9 +194,9 @@ class Mask:
         if outcome.marks_values or not self.is_on:
             return outcome
         result = outcome.result
-        findings = [one.but(picture=None, examples=None) for one in result.findings]
+        findings = [one.but(picture=None, more_pictures=[], examples=None) for one in result.findings]
         metrics = {key: figure for key, figure in result.metrics.items() if not self._is_named_in(key.casefold())}
-        result = result.but(findings=findings, metrics=metrics, evidence=[], notes=[], caveat=None)
+        result = result.but(findings=findings, metrics=metrics, evidence=[], notes=[], caveat=None, trends=None)
         return replace(outcome, result=result)
 
     def _is_named_in(self, key: str) -> bool:
@@ -188,7 +205,7 @@ class Mask:
         columns = {*self.redact.columns, *(name for name in schema.compared if not schema.is_number(name))}
         held = ((name, raw) for name in columns for side in self._rows_with(name) for raw in side if raw in key)
         found = any(
-            self._is_secret(Value.of(name, raw))
+            self.is_secret(Value.of(name, raw))
             for name, raw in held
             if re.search(rf"(?<![^\W_]){re.escape(raw)}(?![^\W_])", key)
         )

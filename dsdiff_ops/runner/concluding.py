@@ -12,8 +12,7 @@ from dsdiff_ops.monitor.recall import with_history
 from dsdiff_ops.monitor.retesting import Comparison
 from dsdiff_ops.policy import Outcomes
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.content.registry import PROPERTIES
-from dsdiff_ops.products.content.views import described, properties_of, with_derived
+from dsdiff_ops.products.content.views import as_described, with_derived
 from dsdiff_ops.report.assemble import assemble
 from dsdiff_ops.report.presenting import present, republished
 from dsdiff_ops.report.redaction import Mask
@@ -86,7 +85,7 @@ class Conclusion:
     def comparison(self, report: Report, incidents: list[Incident], interval: Interval) -> Comparison:
         policy, past = self.plan.policy, self.plan.reference.past
         return Comparison(
-            context=(described if incidents and self._has_properties() else with_derived)(self.context),
+            context=(as_described if incidents else with_derived)(self.context),
             report=report,
             open=incidents,
             conclusive=not policy.doubt(self.outcomes),
@@ -97,11 +96,6 @@ class Conclusion:
             rolls=bool(past and past.rolling),
             reference_runs={*self.plan.reference.runs},
         )
-
-    def _has_properties(self) -> bool:
-        was_planned = any(kind.name in self.plan.settings for kind in PROPERTIES)
-        product = properties_of(self.context) if was_planned else None
-        return product is not None and bool(self.context.built(type(product)))
 
     def _memory(self) -> Memory | None:
         """Where no engine measured the window, later runs still need its period."""

@@ -4,8 +4,9 @@ from dsdiff_ops.config import policy_of
 from dsdiff_ops.model import TITLES, UNNAMED, Entry, Report, Trigger
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.report.assemble import failure_report
+from dsdiff_ops.report.outline import Outline, outline_of
 from dsdiff_ops.report.redaction import Mask
-from dsdiff_ops.report.render import render
+from dsdiff_ops.report.render import Dated, render
 from dsdiff_ops.runner.concluding import Conclusion, entry_of
 from dsdiff_ops.runner.counting import Reopen, counted_on_all_rows
 from dsdiff_ops.runner.rechecking import recheck
@@ -27,10 +28,14 @@ def finish(
     run.set_report_aside()
     journal = run.journal(beginning.monitor)
     try:
-        report, entry = _concluded(run, plan, beginning, journal, reopen) if plan else _failed(run, beginning, journal)
+        report, entry, outline = (
+            _concluded(run, plan, beginning, journal, reopen)
+            if plan
+            else (*_failed(run, beginning, journal), Outline())
+        )
     finally:
         run.release_tables()
-    files = render(report, policy_of(report.is_gate))
+    files = render(report, policy_of(report.is_gate), _dated(entry, beginning, plan), outline)
     for name, content in files.items():
         run.folder.write(name, content)
     journal.record(entry)
@@ -38,6 +43,12 @@ def finish(
     if report.monitor != UNNAMED and not report.is_gate:
         recheck(run.home, report.monitor)
     return report.but(page=files["report.html"].decode())
+
+
+def _dated(entry: Entry, beginning: RunStart, plan: Plan | None) -> Dated:
+    interval, has_dates = entry.interval, not (plan and plan.series) or plan.series.period.is_dated
+    is_a_moment = interval.start == interval.end and " " in interval.label
+    return Dated(interval.label, beginning.occasion.interval is not None or (has_dates and not is_a_moment))
 
 
 def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, Entry]:
@@ -52,7 +63,7 @@ def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, En
 
 def _concluded(
     run: Run, plan: Plan, beginning: RunStart, journal: Journal, reopen: Reopen | None
-) -> tuple[Report, Entry]:
+) -> tuple[Report, Entry, Outline]:
     context, lacking = run.context(plan), done_without(run, plan)
     mask = Mask(plan.redact, context, plan.policy.harmless_rows(context))
     outcomes = {name: mask.outcome(one) for name, one in outcomes_of(run, plan).items()}
@@ -60,4 +71,6 @@ def _concluded(
     report, entry = Conclusion(plan, context, journal, outcomes, not lacking).reached(run.identity, beginning.at, mask)
     notes += plan.notes + lacking + [f"The history's record {name} cannot be read." for name in journal.unread[:5]]
     notes = [mask.redact.message(note, context.schema.columns) for note in notes]
-    return report.but(run_uri=run.folder.uri, notes=notes + report.notes), entry
+    report = report.but(run_uri=run.folder.uri, notes=notes + report.notes)
+    export = [plan.monitor, "--run", run.identity.partition("/")[2]] if plan.monitor != UNNAMED else []
+    return report, entry, outline_of(report, context, mask, outcomes, export)

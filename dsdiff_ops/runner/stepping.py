@@ -5,7 +5,6 @@ import time
 import traceback
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
 
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes, weighed_by
@@ -104,7 +103,7 @@ def outcomes_of(run: Run, plan: Plan) -> dict[str, Outcome]:
 
 
 def _outcome(run: Run, plan: Plan, step: Step) -> Outcome:
-    own: dict[str, Any] = {"role": step.role, "question": step.question} if isinstance(step, Engine) else {}
+    own = {key: getattr(step, key) for key in ("role", "question", "adds")} if isinstance(step, Engine) else {}
     if record := run.step(step.name, plan):
         return Outcome(
             record.state, record.result, marks_values=record.marks_values or record.state.status != "ok", **own

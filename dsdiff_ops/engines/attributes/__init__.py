@@ -15,6 +15,7 @@ class Attributes(Engine):
     name = "attributes"
     marks_values = True
     question = "Which readable properties of the texts differ?"
+    adds = "A property of the writing shows what else sets these texts apart."
     modalities = ("text", "table")
     needs = (TextProperties,)
     wants = (TextEmbeddings, Judge)

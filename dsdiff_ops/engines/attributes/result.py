@@ -101,7 +101,8 @@ def _finding(study: TextSample, attribute: Listed) -> Finding:
     best = inside if group.score is None else inside[np.argsort(-group.score[inside], kind="stable")]
     payload = group.payload.but(interval=dict(zip(SIDES, _intervals(study, attribute), strict=True)))
     rows = {side: found[:EXAMPLE_ROWS] for side, found in study.positions(best).items()}
-    return Finding(payload=payload, columns=[study.column], reference=before, current=after, rows=rows)
+    shares = {"reference": before, "current": after}
+    return Finding(payload=payload, columns=[study.column], rows=rows, members=study.positions(inside), **shares)
 
 
 def _intervals(study: TextSample, attribute: Listed) -> list[tuple[float, float] | tuple[None, None]]:
@@ -168,11 +169,12 @@ def _weights(context: Context, study: TextSample, classifier: Classifier, accura
         title=f"A sparse model on the attributes{place} is {accuracy:.0%} accurate",
         caption=(
             "Balanced accuracy of a logistic model on texts that it was not fitted on; guessing gives 50%. These are "
-            "its heaviest weights, per standard deviation, each with the others held fixed."
+            "its heaviest weights, per standard deviation. One that only corrects for another attribute is left out."
         ),
-        columns=["attribute", "points to", "weight"],
+        columns=["attribute", "more of it in", "weight"],
         rows=[
-            [label(name, source), context.terms[int(weight > 0)], round(weight, 2)] for name, source, weight in weights
+            [label(name, source), context.terms[int(weight > 0)], round(abs(weight), 2)]
+            for name, source, weight in weights
         ]
         or [["no attribute has any weight", None, None]],
     )

@@ -16,6 +16,7 @@ class Cases(Engine):
     marks_values = True
     modalities = ("table",)
     question = "Which real rows show the change?"
+    adds = "A typical real row, beside an ordinary one, shows what would have to differ for it to pass."
 
     prototypes: int = Field(4, ge=1)
     critics: int = Field(3, ge=0)

@@ -26,6 +26,7 @@ class Influence(Engine):
     marks_values = True
     modalities = ("table",)
     question = "Do different columns predict the target now, and which rows cause that?"
+    adds = "Small models fitted to each side show whether this changes what predicts the target."
     needs = (Features, Importances)
     wants = (Projection,)
 

@@ -26,10 +26,10 @@ def method_note(importances: FittedImportances) -> str:
     recipe = importances.recipe
     basis = f"{recipe.bootstraps} bootstraps a side and {len(importances.thresholds)} thresholds"
     if recipe.model == "cart":
-        explainer = "the shap library" if recipe.explainer == "shap" else "SHAP on their leaves"
-        return f"Importances come from CART trees, explained by {explainer}, with {basis}."
+        explainer = " from the shap library" * (recipe.explainer == "shap")
+        return f"Importances come from small decision trees (CART) and their SHAP values{explainer}, with {basis}."
     trees = sum(int(fit.trees.sum()) for fit in importances.fits.values())
-    return f"Importances come from Rashomon sets (TreeFARMS): all {trees:,} nearly best small trees, with {basis}."
+    return f"Importances come from all {trees:,} nearly best small trees, or Rashomon sets (TreeFARMS), with {basis}."
 
 
 def importance_bars(attribution: Attribution, removal: Removal | None) -> list[Evidence]:
@@ -41,6 +41,7 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
 
     def bars(title: str, caption: str, labels: Sequence[str | Value], lengths: dict[str, np.ndarray]) -> Bars:
         order = np.argsort(-np.abs(lengths["current"] - lengths["reference"]).round(9), kind="stable")
+        order = order[np.abs([*lengths.values()]).max(axis=0)[order].round(4) > 0]
         return Bars(
             title=title,
             caption=caption,
@@ -49,7 +50,7 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
             axis="importance",
         )
 
-    return [
+    both = [
         bars(
             "How much each column matters",
             "A longer bar means that the column does more to predict a row's own label. "
@@ -65,6 +66,7 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
             series,
         ),
     ]
+    return [one for one in both if one.labels]
 
 
 def _label(test: Condition) -> Value:

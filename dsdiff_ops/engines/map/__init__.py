@@ -15,7 +15,9 @@ class Map(Engine):
     needs = (Projection,)
 
     def explain(self, context: Context) -> Result:
-        places = {name: array.astype(float).round(2) for name, array in context.product(Projection).arrays.items()}
+        arrays = context.product(Projection).arrays
+        places = {name: arrays[name].astype(float).round(2) for name in (*SIDES, "prototypes")}
+        known = {side: {key: arrays[f"{side}_{key}"] for key in ("rows", "nearest")} for side in SIDES}
         (x, y), terms = places["prototypes"].T, context.terms
         vectors = context.schema.vectors if Representation.of(context).cosine else []
         alike = f"rows with similar vectors in {names(vectors)}" if vectors else "similar rows"
@@ -29,7 +31,7 @@ class Map(Engine):
                 f"{len(places['current']):,} "
                 f"{terms.current} rows; its axes have no units."
             ),
-            groups={side: Points(x=places[side][:, 0], y=places[side][:, 1]) for side in SIDES},
+            groups={side: Points(x=places[side][:, 0], y=places[side][:, 1], **known[side]) for side in SIDES},
             marks=Points(x=x, y=y, labels=[f"P{number}" for number in range(1, len(x) + 1)]),
             panels=True,
         )

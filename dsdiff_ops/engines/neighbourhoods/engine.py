@@ -66,6 +66,7 @@ class Neighbourhoods(Engine):
     role = "stands_in"
     marks_values = True
     question = "Which kinds of row became commoner, rarer or less typical?"
+    adds = "Groups of similar rows show which kind of row is most affected."
     needs = (Features, Prototypes)
 
     alpha: float = Field(0.005, gt=0, lt=1)
@@ -285,8 +286,8 @@ def _table(terms: Terms, found: list[Neighbourhood]) -> Grid:
 
     return Grid(
         title="The neighbourhoods",
-        caption=f"NSPD and NSDD are the {terms.reference} figure minus the {terms.current} one, with 95% intervals.",
-        columns=["prototype", "its rows", "NSPD", "NSDD"],
+        caption=f"Each is the {terms.reference} figure minus the {terms.current} one, with its 95% interval.",
+        columns=["prototype", "its rows", "gap in share (NSPD)", "gap in distance (NSDD)"],
         rows=[
             [
                 one.label,

@@ -37,7 +37,9 @@ class PartialPrototypes(Settings):
         chosen = [[candidates[at] for at in best_features(one.terms, weights, self.features)] for one in found]
         basis = "vary least among the rows near it"
         if importances is not None:
-            model = "CART trees" if importances.recipe.model == "cart" else "Rashomon sets"
+            model = (
+                "CART trees" if importances.recipe.model == "cart" else "all nearly best small trees (Rashomon sets)"
+            )
             basis = f"vary little among the rows near it and matter for the target there, by {model}"
         table = Grid(
             title="Each prototype by its best columns",

@@ -1,5 +1,7 @@
 """The model's part of the report."""
 
+from itertools import dropwhile, takewhile
+
 import numpy as np
 
 from dsdiff_ops.engines.performance.assessment import interval
@@ -8,8 +10,9 @@ from dsdiff_ops.engines.performance.payloads import PARTS
 from dsdiff_ops.engines.performance.segments import WorseSegment
 from dsdiff_ops.engines.performance.verdict import WindowVerdict
 from dsdiff_ops.engines.performance.yardstick import Metric
-from dsdiff_ops.model import SIDES, Bars, Curve, Evidence, Grid, ScoredWindow
+from dsdiff_ops.model import SIDES, Bars, Curve, Evidence, Grid, Period, ScoredWindow
 from dsdiff_ops.model.performance import figure, title
+from dsdiff_ops.products.pictures import by_window, ordinary_range
 
 _SHOWN_WINDOWS = 60
 _FEWEST_IN_A_BIN = 10
@@ -113,3 +116,18 @@ def over_time(verdict: WindowVerdict, windows: list[ScoredWindow], caption: str)
     lines = {key: own for key, own in lines.items() if any(one is not None for one in own)}
     axes = {"y_axis": title(name), "is_dated": series.period.is_dated, "x": [one.start for one in windows]}
     return Curve(title="Window by window", caption=caption, series=lines, **axes) if lines else None
+
+
+def fall_over_time(period: Period, windows: list[ScoredWindow], name: str) -> list[Curve]:
+    """Up to the last window that fell."""
+    windows = [*dropwhile(lambda one: not one.fell, reversed(windows))][:_SHOWN_WINDOWS][::-1]
+    values = np.array([(one.measured if one.is_judged else one.estimated).get(name) for one in windows], dtype=float)
+    sound = values[np.isfinite(values) & np.array([not one.fell for one in windows], dtype=bool)]
+    if len(sound) < 3:
+        return []
+    *_, first = takewhile(lambda one: one.fell, reversed(windows))
+    bands = np.tile(ordinary_range(sound), (len(windows), 1))
+    curve = by_window(period, [one.start for one in windows], values, bands, first.start)
+    caption = "The band holds 19 in 20 of the windows in which the model was sound."
+    caption += " A window with too few labels shows its estimate." * (not all(one.is_judged for one in windows))
+    return [curve.but(title=f"The model's {title(name)}, over time", caption=caption, y_axis=title(name))]

@@ -13,7 +13,7 @@ from dsdiff_ops.engines.performance.batches import Batch, Gathering
 from dsdiff_ops.engines.performance.costs import Costing
 from dsdiff_ops.engines.performance.data_findings import DataFindings
 from dsdiff_ops.engines.performance.hindsight import Hindsight
-from dsdiff_ops.engines.performance.payloads import statistic
+from dsdiff_ops.engines.performance.payloads import PerformanceFall, statistic
 from dsdiff_ops.engines.performance.study import Options, Study
 from dsdiff_ops.engines.performance.verdict import WindowVerdict
 from dsdiff_ops.model import Advice, Finding, Health, Result, ScoredWindow, Statistic
@@ -121,7 +121,14 @@ class Conclusions:
             own = findings.of_performance(others.pop()) + own
         if others:
             own[0] = own[0].saying(other_windows=[one.pair.batch.label for one in others])
-        return own + findings.of_predictions(self.now)
+        return [*map(self._over_time, own), *findings.of_predictions(self.now)]
+
+    def _over_time(self, finding: Finding) -> Finding:
+        """The windows' figures are of all rows, and say little of a segment."""
+        series, payload = self.study.context.series, finding.payload
+        if series is None or finding.where or not isinstance(payload, PerformanceFall):
+            return finding
+        return finding.but(more_pictures=pictures.fall_over_time(series.period, self._windows, payload.metric))
 
     def _health(self) -> Health:
         now, judged = self.now, [one for one in self.earlier if one.window.is_judged]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dsdiff_ops.engines.segments.content.wording import Along, on_media
+from dsdiff_ops.engines.segments.content.wording import Along, is_of_format, on_media
 from dsdiff_ops.engines.segments.outcomes.error_in_rows import ErrorInRows
 from dsdiff_ops.model import MEDIA, Condition, Finding, Modality, Payload, Side, Terms, Value, rule
 from dsdiff_ops.model.wording import names, quotes
@@ -39,9 +39,15 @@ class Change(Payload):
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
             self.phrases and f"They have words such as {quotes(self.phrases)}",
             others and self.kind != "segment" and f"{names(others, most=3)} moved along",
-            "Look at the examples" if self.modality else self.needs_a_remedy(finding) and remedy,
+            not self.modality and self.needs_a_remedy(finding) and remedy,
         ]
         return ". ".join(str(part) for part in parts if part) + "."
+
+    def needs_its_examples(self, finding: Finding) -> bool:
+        return bool(self.modality) and not (self.modality in MEDIA and is_of_format(finding))
+
+    def source(self) -> list[Condition]:
+        return self.concentrated_in or []
 
     def highlights(self) -> list[Any]:
         return self.phrases

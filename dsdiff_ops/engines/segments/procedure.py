@@ -63,7 +63,7 @@ def compare(source: Context, search: Search) -> Result:
     if work.findings or search.windows is None:  # any two windows can be told apart
         metrics["auc"], by_rules = found.before.auc, found.causes and not work.groups
         scores = pictures.scores(found.before.scores, sample.current, source.terms)
-        evidence = [explained_bars(work.findings, found) if by_rules else scores]
+        evidence = [explained_bars(work.findings, found) if by_rules else scores] if work.findings else []
     in_series = bool(search.aside or search.windows) or not search.with_duplicates
     return Result(
         findings=work.findings,

@@ -12,6 +12,7 @@ class Summary(Engine):
     name = "summary"
     marks_values = uses_gpu = True
     question = "Which examples sum up each side?"
+    adds = "A typical example that a network picked shows what these look or sound like."
     needs = (MediaEmbeddings,)
     modalities = MEDIA
 

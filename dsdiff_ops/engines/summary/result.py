@@ -185,13 +185,18 @@ def _map(found: Summarised, latent: np.ndarray, similarity: np.ndarray, labels: 
     points = np.vstack([latent[drawn, best[drawn]], found.network.prototypes])
     flat = flattened(points, seed) if find_spec("pacmap") else PCA(2, random_state=seed).fit_transform(points)
     examples, marks = np.split(flat.astype(float).round(2), [len(drawn)])
-    groups = {side: examples[found.sides[drawn] == place] for place, side in enumerate(SIDES)}
+    known = {"x": examples[:, 0], "y": examples[:, 1], "rows": found.rows[drawn]}
+    known["nearest"] = similarity.argmax(axis=1)[drawn]
+    groups = {
+        side: Points(**{key: own[found.sides[drawn] == place] for key, own in known.items()})
+        for place, side in enumerate(SIDES)
+    }
     return Scatter(
         title="The network's own map",
         caption=(
             "Its latent space in two dimensions, with the prototypes marked. It was trained to part the sides, so they "
             "look farther apart here than they are; the held-out accuracy is the fair measure."
         ),
-        groups={side: Points(x=places[:, 0], y=places[:, 1]) for side, places in groups.items()},
+        groups=groups,
         marks=Points(x=marks[:, 0], y=marks[:, 1], labels=labels),
     )

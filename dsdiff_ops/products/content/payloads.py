@@ -17,11 +17,14 @@ class ContentGroup(Payload):
     def _said(self, subject: str, finding: Finding) -> str:
         traits = str(Profile(profile=self.profile, phrases=self.phrases))
         along = f" With them, {names(self.moved_along, most=3)} moved." * bool(self.moved_along)
-        return f"{subject}{f', with {traits},' * bool(traits)} {finding.moved}.{along} Look at the examples."
+        return f"{subject}{f', with {traits},' * bool(traits)} {finding.moved}.{along}"
 
     def resembles(self, finding: Finding, other: Finding) -> bool:
         words = [{str(phrase) for phrase in one.payload.highlights()} for one in (finding, other)]
         return super().resembles(finding, other) and (not all(words) or bool(words[0] & words[1]))
+
+    def needs_its_examples(self, finding: Finding) -> bool:
+        return True
 
     def highlights(self) -> list[Any]:
         return self.phrases
@@ -43,7 +46,7 @@ class SimilarVectors(ContentGroup, kind="cluster", variant="vectors"):
         where = f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""
         apart = f"They have {traits}." if traits else "" if where else "No other column sets them apart."
         text = f"Rows in one region of the vectors in {names(finding.columns[:1])} {finding.moved}{where}. {apart}"
-        return f"{text.strip()} Look at the examples, and check the model that makes the vectors."
+        return f"{text.strip()} Check the model that makes the vectors."
 
 
 class Region(ContentGroup, kind="region"):

@@ -69,6 +69,13 @@ def described(context: Context) -> Context:
     return replace(context, schema=schema.but(columns=columns), tables=tables)
 
 
+def as_described(context: Context) -> Context:
+    """The same, but without the properties where their step has not built them."""
+    was_planned = any(kind.name in context.steps for kind in PROPERTIES)
+    product = properties_of(context) if was_planned else None
+    return described(context) if product and context.built(type(product)) else with_derived(context)
+
+
 def content_notes(context: Context) -> list[str]:
     if (product := properties_of(context)) is None:
         return []

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dsdiff_ops.data.window import Window
 
 _SHOWN = {"image": 7, "audio": 4, "signal": 4}  # a line of each
-_THUMBNAIL = 96
+_THUMBNAIL, _GLIMPSE = 96, 56
 _WIDTH, _HEIGHT = 184, 64
 _PLAYED_SECONDS = 6
 
@@ -36,7 +36,7 @@ def media_exhibits(finding: Finding, table: Window, column: str) -> list[Exhibit
 def exhibit(table: Window, row: int, label: str | Value, marked: Part | None = None) -> Exhibit:
     example, modality = table.media.decoded(row), table.media.modality
     if modality == "image":
-        return Exhibit(side=table.side, row=row, label=label, image=_thumbnail(example))
+        return Exhibit(side=table.side, row=row, label=label, image=_thumbnail(example, _THUMBNAIL, 80))
     if modality == "signal":
         return Exhibit(side=table.side, row=row, label=label, image=_curve(example, marked, 1))
     from dsdiff_ops.sources.media.audio import RATE
@@ -47,15 +47,22 @@ def exhibit(table: Window, row: int, label: str | Value, marked: Part | None = N
     return Exhibit(side=table.side, row=row, label=label, image=_curve(example, marked, RATE), audio=played)
 
 
+def glimpse(table: Window, row: int, label: str | Value) -> Exhibit:
+    """Small and silent, as a map holds hundreds."""
+    example = table.media.decoded(row)
+    image = _thumbnail(example, _GLIMPSE, 60) if table.media.modality == "image" else _curve(example, None, 1)
+    return Exhibit(side=table.side, row=row, label=label, image=image)
+
+
 def _uri(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _thumbnail(pixels: np.ndarray) -> str:
+def _thumbnail(pixels: np.ndarray, side: int, quality: int) -> str:
     from PIL import Image, ImageOps
 
-    square = ImageOps.pad(Image.fromarray(pixels), (_THUMBNAIL, _THUMBNAIL), color="white")
-    square.save(file := io.BytesIO(), "JPEG", quality=80)
+    square = ImageOps.pad(Image.fromarray(pixels), (side, side), color="white")
+    square.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
     return _uri("image/jpeg", file.getvalue())
 
 

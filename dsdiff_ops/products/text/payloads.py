@@ -14,6 +14,9 @@ _LONGEST_QUOTE = 300
 class TextGroup(ContentGroup):
     interval: dict[Side, tuple[float | None, float | None]] = {}  # of each side's share
 
+    def needs_its_examples(self, finding: Finding) -> bool:
+        return False
+
     def restates(self, finding: Finding, earlier: Finding) -> bool:
         """Another engine has given its own account of this column's wording."""
         is_wording = isinstance(earlier.payload, Phrase | Topic) and earlier.columns == finding.columns
@@ -48,7 +51,7 @@ class Topic(TextGroup, kind="topic"):
     def sentence(self, finding: Finding, terms: Terms) -> str:
         low, high = sorted((finding.reference or 0, finding.current or 0))
         words = ("has all but gone", "is new") if low <= high / 10 else ("shrank", "grew")
-        about = f"about {quotes(self.phrases)}" if self.phrases else "like the examples"
+        about = f"about {quotes(self.phrases)}" if self.phrases else "of one kind"
         said = f"A topic {words[finding.change > 0]}: texts {about} {finding.moved}."
         return said + along(self.moved_along, self.medians, terms)
 

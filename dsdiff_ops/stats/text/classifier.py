@@ -32,6 +32,7 @@ class Fitted:
     scale: np.ndarray
     weights: np.ndarray
     intercept: float
+    leans: np.ndarray  # how much more of each column the current side has
 
     def says_current(self, table: np.ndarray) -> np.ndarray:
         return _standard(table, self.centre, self.scale) @ self.weights + self.intercept > 0
@@ -65,15 +66,19 @@ class Classifier:
         return said
 
     def weights(self) -> list[tuple[str, Source, float]]:
-        """Name, source, and mean weight per standard deviation; the heaviest first. A list is named by its head."""
-        totals: dict[tuple[str, Source], float] = {}
+        """Name, source, and mean weight per standard deviation; the heaviest first. A list is named by its head.
+
+        A column that overlaps with another can get a weight against its own side. That would mislead, and is left out.
+        """
+        totals: dict[tuple[str, Source], np.ndarray] = {}
         heads = [_head(listed) for listed in next(iter(self.models.values())).lists]
         for model in self.models.values():
             named: dict[Source, Iterable[str]] = {"given": self.names, "list": heads, "phrase": model.phrases.values()}
             keys = [(name, source) for source, names in named.items() for name in names]
-            for key, weight in zip(keys, model.weights.tolist(), strict=True):
-                totals[key] = totals.get(key, 0.0) + weight / len(self.models)
-        return sorted(((*key, weight) for key, weight in totals.items() if weight), key=lambda one: -abs(one[2]))
+            for key, own in zip(keys, np.column_stack([model.weights, model.leans]), strict=True):
+                totals[key] = totals.get(key, 0.0) + own / len(self.models)
+        telling = ((*key, float(weight)) for key, (weight, lean) in totals.items() if weight * lean > 0)
+        return sorted(telling, key=lambda one: -abs(one[2]))
 
 
 def balanced_accuracy(current: np.ndarray, said_current: np.ndarray) -> float:
@@ -135,7 +140,7 @@ def _standard(table: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.nd
     return np.nan_to_num((table - centre) / scale).clip(-_FARTHEST, _FARTHEST)
 
 
-def _fit(table: np.ndarray, current: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+def _fit(table: np.ndarray, current: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
     from sklearn.linear_model import LogisticRegression
 
     rows, columns = table.shape
@@ -144,5 +149,6 @@ def _fit(table: np.ndarray, current: np.ndarray) -> tuple[np.ndarray, np.ndarray
         centre, scale = np.nanmean(table, axis=0), np.fmax(np.nanstd(table, axis=0), _LEAST_SPREAD)
         model = LogisticRegression(
             C=1 / (penalty * rows), l1_ratio=1, solver="liblinear", class_weight="balanced", tol=1e-3, random_state=0
-        ).fit(_standard(table, centre, scale), current)
-    return centre, scale, model.coef_[0], float(model.intercept_[0])
+        ).fit(standard := _standard(table, centre, scale), current)
+    leans = standard[current].mean(axis=0) - standard[~current].mean(axis=0)
+    return centre, scale, model.coef_[0], float(model.intercept_[0]), leans

@@ -139,10 +139,9 @@ def _ending(text: str) -> str:
     return next((name for name, signs in marks.items() if last in signs), other)
 
 
-def span_of_attribute(text: str, name: str) -> Span | None:
-    """The first thing in a text that an attribute counts, if it counts things."""
+def spans_of_attribute(text: str, name: str) -> list[Span]:
+    """The things in a text that an attribute counts, if it counts things."""
     if listed := _WORD_LISTS.get(name):
-        return next((span for word, span in zip(words(text), word_spans(text), strict=True) if word in listed), None)
+        return [span for word, span in zip(words(text), word_spans(text), strict=True) if word in listed]
     pattern = EMOJI if name == "emoji" else (_RATES | _COUNTS).get(name)
-    match = pattern and pattern.search(text)
-    return match.span() if match else None
+    return [match.span() for match in pattern.finditer(text)] if pattern else []

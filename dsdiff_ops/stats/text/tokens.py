@@ -26,14 +26,11 @@ def word_spans(text: str) -> list[Span]:
     return [match.span() for match in (_ASCII_WORD if text.isascii() else _WORD).finditer(text)]
 
 
-def span_of_words(text: str, wanted: Sequence[str]) -> Span | None:
-    """Where these words first follow one another, whatever punctuation lies between them."""
-    found, wanted = words(text), list(wanted)
-    for start, word in enumerate(found if wanted else ()):
-        if word == wanted[0] and found[start : start + len(wanted)] == wanted:
-            spans = word_spans(text)
-            return spans[start][0], spans[start + len(wanted) - 1][1]
-    return None
+def spans_of_words(text: str, wanted: Sequence[str]) -> list[Span]:
+    """Where these words follow one another, whatever punctuation lies between them."""
+    found, spans, wanted = words(text), word_spans(text), list(wanted)
+    starts = (at for at, word in enumerate(found if wanted else ()) if word == wanted[0])
+    return [(spans[at][0], spans[at + len(wanted) - 1][1]) for at in starts if found[at : at + len(wanted)] == wanted]
 
 
 def cut(text: str, longest: int) -> str:

@@ -160,8 +160,7 @@ class ColumnCheck:
             cut = best_threshold(self.real.to_numpy(), self.synthetic.to_numpy()) or 0
             low = (self.synthetic.dropna() <= cut).mean() > (self.real.dropna() <= cut).mean()
             where = Condition(column=self.name, op="<=" if low else ">", value=cut)
-        picture = pictures.distribution(pair, "The column in both sets")
-        return self._finding(Distribution, measured, [where]).but(picture=picture)
+        return self._finding(Distribution, measured, [where])
 
 
 def _over(finding: Finding) -> OverLimit:

@@ -82,6 +82,8 @@ class Feature(Data):
 
 class ChangedPair(OverLimit, kind="dependence", variant="pair"):
     precedence, measure, is_share = 7, "change", False
+    is_relation = True
+
     between: list[Feature]
     correlation: dict[Side, float]
     relations: list[str]
@@ -161,7 +163,7 @@ class FarRows(OverLimit, kind="invented_mode", variant="far"):
     def words(self, finding: Finding) -> Words:
         where = f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""
         statement = f"{percent(finding.current)} of the synthetic rows are far from any real row{where}"
-        return statement, "Reject generated rows like the examples"
+        return statement, "Reject generated rows that lie this far out"
 
 
 class BrokenOrder(OverLimit, kind="invented_mode", variant="order"):

@@ -215,6 +215,7 @@ class ContentSearch:
             current=after,
             p_value=group.p_value,
             rows=self._best(group, group.score),
+            members=self._rows(group.inside & group.known),
         )
 
     def _fuller_side(self, group: Group) -> np.ndarray:

@@ -15,7 +15,6 @@ from dsdiff_ops.engines.segments.content.wording import Along
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
 from dsdiff_ops.engines.segments.rules.payloads import Shift
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Value, matches
-from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.products.content.views import vectors_of
@@ -52,8 +51,7 @@ class MediaFindings:
         if (found := changed_tail(self._pooled.to_numpy(), confirmer.part(1 - POCKETS_SHARE))) is None:
             return []
         name = self._pooled.columns[found.column]
-        picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
-        finding = Finding(payload=Shift(), p_value=found.p_value, picture=picture)
+        finding = Finding(payload=Shift(), p_value=found.p_value)
         scores = self._pooled[name].to_numpy() * (1 if found.upper else -1)  # the most extreme first
         test = Condition(column=name, op=">" if found.upper else "<=", value=found.cut)
         finding = replace(self, scores=scores)._with_rule(finding, test)
@@ -109,8 +107,7 @@ class MediaFindings:
             test = Condition(column=name, op="in", value=[int(self._pooled[name][inside].max())])
             if np.array_equal(inside, matches(self._pooled, [test])):
                 others = [*finding.columns, *(other for other in along if other != name)]
-                picture = pictures.distribution([frame[name] for frame in self.frames], "The property on both sides")
-                return self._with_rule(finding, test).but(picture=picture).saying(moved_along=others, median={})
+                return self._with_rule(finding, test).saying(moved_along=others, median={})
         return finding
 
     def _same_size(self, one: Finding, other: Finding) -> bool:

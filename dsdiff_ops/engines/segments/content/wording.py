@@ -15,6 +15,10 @@ class Along(Data):
     elsewhere: Value
 
 
+def is_of_format(finding: Finding) -> bool:
+    return bool({*finding.columns} & {*FORMAT})
+
+
 def on_media(modality: str, finding: Finding, median: dict[Side, Value], along: list[Along]) -> str:
     clauses = []
     for column, tests in groupby(finding.where, lambda test: test.column):
@@ -32,7 +36,4 @@ def on_media(modality: str, finding: Finding, median: dict[Side, Value], along: 
             break
     traits = [f"{name(one.column)} {number(one.median, 3)} (others {number(one.elsewhere, 3)})" for one in along]
     text += f" They typically have {joined(traits, most=4)}." if traits else ""
-    return (
-        f"{text} "
-        f"{'Check how they are recorded and saved' if {*finding.columns} & {*FORMAT} else 'Look at the examples'}."
-    )
+    return text + " Check how they are recorded and saved." * is_of_format(finding)

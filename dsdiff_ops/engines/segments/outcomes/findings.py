@@ -12,7 +12,7 @@ def outcome_finding(context: Context, finding: Finding) -> Finding:
     target = context.schema.target
     assert target is not None
     labels = [table.column(target)[table.matching(finding.where)].dropna() for table in context.tables.values()]
-    picture = pictures.distribution(labels, "The outcome in these rows").but(axis=f"share of these rows, by {target}")
+    picture = pictures.distribution(labels, "The outcome in these rows")
     if context.schema.is_number(target):
         means, spreads = (
             {

@@ -62,7 +62,6 @@ class Describer:
 
     def _account(self, finding: Finding, cause: Cause, change: str) -> tuple[Change, Evidence | None]:
         name, test = finding.columns[0], finding.where[0]
-        pair = [frame[name] for frame in self.frames]
         if cause.kind == "segment":
             return Segment(), None
         if cause.kind == "relation":
@@ -79,14 +78,14 @@ class Describer:
         if cause.kind == "category":
             kind = {"new": NewCategory, "vanished": LostCategory}.get(change if test.op == "in" else "", Shift)
             new, lost = (self._only_on(side, name) for side in SIDES[::-1])
-            return kind(new=new, lost=lost), pictures.distribution(pair, "The categories that moved most")
+            return kind(new=new, lost=lost), None
         median = {
             side: Value.of(name, _median(table.column(name)), "figure") for side, table in self.context.tables.items()
         }
         payload = Scale(factor=cause.scaling.factor, scaled_share=cause.scaling.share) if cause.scaling else Shift()
         if not cause.scaling and test.op == "in" and (finding.current or 0) > 3 * (finding.reference or 0):
             payload = Shift(value=Value.of(name, test.value[0]))
-        return payload.but(median=median), pictures.distribution(pair, "The column on both sides")
+        return payload.but(median=median), None
 
     def _with_plainer_rule(self, finding: Finding, cause: Cause) -> Finding:
         """One value in place of its bounds, or the gaps that it filled. The plainer rule must pass its own test."""

@@ -183,7 +183,7 @@ class Infinite(Change, kind="infinite"):
 
 
 class Relation(Change, kind="relation"):
-    is_of_the_mix = True
+    is_of_the_mix = is_relation = True
 
     association: dict[Side, float]
 

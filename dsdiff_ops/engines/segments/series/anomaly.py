@@ -43,9 +43,16 @@ class Anomaly(Payload):
             statement + (f", nearly all where {rule(self.concentrated_in)}" if self.concentrated_in else ""),
             self.began_on and f"It has {'been so since' if self.is_sudden else 'crept since about'} {self.began_on}",
             others and f"{names(others, most=3)} moved along",
-            "Look at the examples" if self.is_of_a_property else self.needs_a_remedy(finding) and remedy,
+            not self.is_of_a_property and self.needs_a_remedy(finding) and remedy,
         ]
         return ". ".join(part for part in parts if part) + "."
+
+    def needs_its_examples(self, finding: Finding) -> bool:
+        return self.is_of_a_property
+
+    def source(self) -> list[Condition]:
+        raws = [one.raw for one in self.sources]
+        return [Condition(column=self.sources[0].column, op="in", value=raws)] if raws else self.concentrated_in or []
 
     @property
     def place(self) -> str:

@@ -82,7 +82,7 @@ _ALL = [
         creeps=True,
     ),
     Measure("level", "mean", "deviations", 0.25, 10.0, is_fault=False, in_pieces=True, creeps=True),
-    Measure("rank", "mean normal score", "plain", 0.4, 2.0, is_fault=False, is_relative=True, creeps=True),
+    Measure("rank", "standing among the sources", "plain", 0.4, 2.0, is_fault=False, is_relative=True, creeps=True),
     Measure(
         "spread",
         "log deviation",

@@ -91,6 +91,8 @@ class SwappedValues(Anomaly, kind="swap", variant="values"):
 
 
 class Disorder(Anomaly, kind="relation", variant="order"):
+    is_relation = True
+
     def statement(self, finding: Finding) -> tuple[str, str]:
         first, second = map(name, finding.columns)
         text = f"{first} is above {second} in {percent(self.now)} of the rows{self.place} that have both"
@@ -118,6 +120,8 @@ class InfiniteValues(Anomaly, kind="infinite", variant="series"):
 
 
 class BrokenRelation(Anomaly, kind="relation", variant="series"):
+    is_relation = True
+
     def statement(self, finding: Finding) -> tuple[str, str]:
         text = f"{name(finding.columns[0])} no longer goes with {names(finding.columns[1:])} as it did{self.place}"
         strength = f"their association is {self.now:.2f}, against a usual {self.usual:.2f}"

@@ -14,6 +14,7 @@ from dsdiff_ops.engines.segments.series.diagnosis import delivery, find_faults, 
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.locating import located
 from dsdiff_ops.engines.segments.series.layout import BY_TIME
+from dsdiff_ops.engines.segments.series.pictures import column_trends
 from dsdiff_ops.engines.segments.series.precedents import stands_out
 from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import Finding, Result, Series
@@ -32,7 +33,7 @@ def judge(source: Context, series: Series, search: Search) -> Result:
     work = Procedure(source, baseline, search)
     result = work.beside_two_samples() if is_plain else work.in_series()
     sound = work.signals.sound() + [delivery.MISDATED] * (not series.is_misdated)
-    return result.but(sound=sound, memory=baseline.remembered())
+    return result.but(sound=sound, memory=baseline.remembered(), trends=column_trends(work.signals))
 
 
 def _described(finding: Finding) -> Finding:
@@ -94,7 +95,7 @@ class Procedure:
         return Result(
             findings=findings + remarks.lone_values(case) + ordinary,
             metrics=rules.metrics | {"findings": deciding, "windows": self.baseline.count},
-            evidence=rules.evidence,
+            evidence=rules.evidence if any("decides" not in one.model_fields_set for one in found) else [],
             notes=remarks.notes(self.signals) + rules.notes,
             windows_needed=FEWEST_WINDOWS if is_unsure else None,
             basis=remarks.basis(self.baseline),

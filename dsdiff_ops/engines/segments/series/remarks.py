@@ -4,9 +4,10 @@ import numpy as np
 
 from dsdiff_ops.engines.segments.series.baseline import Baseline
 from dsdiff_ops.engines.segments.series.cells import ALL
-from dsdiff_ops.engines.segments.series.diagnosis.case import Case, trend
+from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.layout import BY_TIME
 from dsdiff_ops.engines.segments.series.payloads import LoneValue, OrdinaryMove
+from dsdiff_ops.engines.segments.series.pictures import trend
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.engines.segments.series.signals import Signals
 from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Value
@@ -85,7 +86,9 @@ def ordinary_moves(case: Case) -> list[Finding]:
             category=None if label is None else Value.of(column, case.value(column, label)),
             is_judged=bool(signal.judgement.is_judged[signal.place]),
         )
-        found.append(Finding(payload=payload, columns=[column], picture=trend(signal), decides=False))
+        found.append(
+            Finding(payload=payload, columns=[column], picture=trend(signal, is_a_change=False), decides=False)
+        )
     return found
 
 

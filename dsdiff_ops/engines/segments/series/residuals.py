@@ -78,6 +78,13 @@ class Residuals:
     def change(self) -> np.ndarray:
         return self.compared[-1] - self._forecast.expected
 
+    def forecasts(self, row: int, key: int) -> np.ndarray:
+        """Of one statistic in every window, on the measure's scale. NaN where none was made."""
+        errors = np.full(len(self.scaled), np.nan)
+        errors[self.history.forecaster.tested] = self._forecast.errors[:, row, key]
+        errors[-1] = self.change[row, key]
+        return self.scaled[:, row, key] - errors
+
     @cached_property
     def was(self) -> np.ndarray:
         """The change in the last windows of an incident."""

@@ -9,13 +9,13 @@ import numpy as np
 from dsdiff_ops.engines.segments.series.anomaly import Anomaly
 from dsdiff_ops.engines.segments.series.cells import ALL, Cells, label_of
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent, Spread
+from dsdiff_ops.engines.segments.series.pictures import among_sources, trend
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.engines.segments.series.signals import Signals
-from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Curve, Finding, Scope, Statistic, Value
+from dsdiff_ops.model import EXAMPLE_ROWS, Condition, Finding, Scope, Statistic, Value
 from dsdiff_ops.products.base import Context
 
 _FEWEST_INSTANTS = 8
-_PICTURED = 60  # windows
 
 
 @dataclass
@@ -117,7 +117,8 @@ class Case:
             along=[one for one in taken if one not in own],
             **{"touched": share * abs(figures["now"] - figures["usual"])} | figures,
         )
-        self.findings.append(Finding(payload=payload, columns=columns, picture=trend(lead), **counted))
+        pictures = {"picture": trend(lead), "more_pictures": among_sources(lead, scopes)}
+        self.findings.append(Finding(payload=payload, columns=columns, **pictures, **counted))
 
     def take(self, signals: Iterable[Signal]) -> list[Statistic]:
         taken = dict.fromkeys(signals)
@@ -153,30 +154,3 @@ class Case:
             return signal.judgement.measure.scale != "share" or abs(signal.now - signal.expected) <= 1.5 * share
         # Ranks and fences are those of the whole window, so a broken source moves the others' too.
         return signal.scope.by != scopes[0].by or signal.measure in ("rank", "far", "spread", "relation")
-
-
-def trend(signal: Signal) -> Curve:
-    """The statistic in the last windows and now, with the range that was expected."""
-    judgement, history = signal.judgement, signal.judgement.history
-    near = np.sort(np.argsort(np.abs(history.slots), kind="stable")[: _PICTURED * (1 if signal.since is None else 2)])
-    values, reach = judgement.track.figures[2, :, signal.row, signal.key], judgement.smallest_change()[signal.place]
-    centre = judgement.scaled[-1][signal.place] - judgement.own_change[signal.place]
-    deviation = np.broadcast_to(judgement.deviations, judgement.change.shape)[signal.place]
-    band = judgement.measure.unscaled(
-        (centre + np.array([-1, 1]) * (reach - 0.84 * judgement.error[signal.place])) * deviation
-    )
-    if signal.measure == "magnitude":
-        values, band = 10**values, 10**band
-    subject = " and ".join(filter(None, signal.columns))
-    return Curve(
-        title=f"{judgement.measure.title.capitalize()}{f' of {subject}' * bool(subject)}, window by window",
-        caption="The bar is the range that would have been ordinary." * bool(np.isfinite(band).all()),
-        plots=[] if judgement.measure.scale in ("share", "log", "correlation") else [*filter(None, signal.columns)],
-        x=[*history.starts[near], history.period.start],
-        series={"reference": [*values[near], None], "current": [*[None] * len(near), values[-1]]},
-        y_axis=judgement.measure.title,
-        percent=judgement.measure.scale == "share" or signal.measure == "silence",
-        mark=None if signal.since is None else history.starts[signal.since],
-        is_dated=history.period.is_dated,
-        band=tuple(band) if np.isfinite(band).all() else None,
-    )

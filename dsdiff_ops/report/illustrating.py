@@ -1,0 +1,174 @@
+"""The pictures and example rows of a finding, besides those that its engine drew."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Finding, Grid, Value, rule
+from dsdiff_ops.model.wording import name
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.report.members import Masks, Windows, is_usable, members_of
+
+_SHOWN_ROWS, _CONTRASTED_ROWS = 8, 4
+_SHOWN_COLUMNS, _MOST_COLUMNS = 8, 12
+_MOST_DISTRIBUTIONS = 2
+_MOST_SOURCES = 12
+_DRAWN_ROWS = 100_000
+
+
+def is_over_time(shape: Evidence) -> bool:
+    return isinstance(shape, Curve) and bool(shape.x_labels)
+
+
+@dataclass
+class Illustrator:
+    context: Context  # with the properties of texts and media as columns
+
+    @cached_property
+    def _windows(self) -> Windows | None:
+        return Windows.of(self.context)
+
+    def pictures(self, finding: Finding, masked: Finding) -> list[Evidence]:
+        """When, where and what. Only the first may be drawn of a rule that is withheld."""
+        timed = [one for one in finding.pictures if is_over_time(one)]
+        own = [one for one in finding.pictures if not is_over_time(one)]
+        if not (finding.decides or finding.payload.warning):
+            return finding.pictures
+        shapes: list[Any] = [*(timed or [self._over_time(finding)]), *own]
+        if is_usable([*masked.where, *masked.payload.source()], self.context):
+            shapes.append(None if timed else self._by_source(finding))
+            is_drawn = finding.picture is not None and not is_over_time(finding.picture)
+            shapes += [] if is_drawn or finding.payload.is_relation else self._distributions(finding)
+        return [*filter(None, shapes)]
+
+    def relation(self, finding: Finding) -> list[Evidence]:
+        """The best picture first. The next serves where that is withheld."""
+        from dsdiff_ops.products import pictures
+
+        names, place = self._drawable(finding.columns)[:2], finding.payload.source()
+        if len(names) < 2 or not is_usable(place, self.context):
+            return []
+        frames = self._frames(names, place)
+        caption = f"Of the rows where {rule(place)}." if place else ""
+        shapes = pictures.relation(frames, *names), pictures.relation_bars(frames, *names)
+        return [shape.but(caption=caption) for shape in shapes if shape]
+
+    def _drawable(self, names: list[str]) -> list[str]:
+        columns = (self.context.schema.columns.get(one) for one in dict.fromkeys(names))
+        return [one.name for one in columns if one and one.kind in ("number", "category") and len(one.names) == 2]
+
+    def _frames(self, names: list[str], where: list[Condition]) -> Any:
+        frames = self.context.samples(names, _DRAWN_ROWS)
+        return tuple(frame[own] for frame, own in zip(frames, self.context.matching(where, frames), strict=True))
+
+    def _distributions(self, finding: Finding) -> list[Evidence]:
+        """Of each column, among the rows that meet the conditions on the others."""
+        from dsdiff_ops.products.pictures import distribution
+
+        where, shapes = finding.where or finding.payload.source(), list[Evidence]()
+        tested = [column for column in finding.columns if any(test.column == column for test in finding.where)]
+        for column in self._drawable(tested or finding.columns)[:_MOST_DISTRIBUTIONS]:
+            others = [test for test in where if test.column != column]
+            if not all(map(len, frames := self._frames([column], others))):
+                others, frames = [], self._frames([column], [])
+            marking = [test for test in finding.where if test.column == column]
+            title = name(column) + (f", where {rule(others)}" if others else "")
+            shapes.append(distribution([frame[column] for frame in frames], title, marking))
+        return shapes
+
+    def _by_source(self, finding: Finding) -> Bars | None:
+        import pandas as pd
+
+        by = self.context.watch.by or ()
+        places = [test for test in finding.where if test.column in by] + finding.payload.source()
+        place = next((test for test in places if test.op == "in" and self._drawable([test.column])), None)
+        rest = [test for test in finding.where if place and test.column != place.column]
+        if place is None or not rest:
+            return None
+        frames = self.context.samples([place.column], _DRAWN_ROWS)
+        shares = [
+            pd.Series(held).groupby(frame[place.column].to_numpy(dtype=object)).mean().to_dict()
+            for frame, held in zip(frames, self.context.matching(rest, frames), strict=True)
+        ]
+        sizes = frames[1][place.column].value_counts().to_dict()
+        levels = sorted(shares[1], key=lambda level: (level not in place.value, -sizes[level]))
+        shown = levels[:_MOST_SOURCES]
+        return Bars(
+            title=f"Rows where {rule(rest)}, by {name(place.column)}",
+            caption=f"{len(levels) - len(shown)} smaller ones are not drawn." * (len(levels) > len(shown)),
+            labels=Value.each(place.column, shown),
+            series={side: [own.get(level) for level in shown] for side, own in zip(SIDES, shares, strict=True)},
+            axis="share of its rows",
+            percent=True,
+            marked=[at for at, level in enumerate(shown) if level in place.value],
+        )
+
+    def _over_time(self, finding: Finding) -> Curve | None:
+        """The share of its rows: in the reference's windows, and in the runs that counted it."""
+        from dsdiff_ops.products.pictures import by_window
+
+        if finding.current is None or finding.reference is None or self.context.series is None:
+            return None
+        period, members = self.context.series.period, members_of(finding, self.context) if finding.where else None
+        past = self._past_shares(members) if members else {}
+        band, caption = self._band(finding.reference, [*past.values()])
+        began = period.start
+        for moment in reversed(finding.timeline[:-1]):
+            if moment.start is not None and moment.share is not None and moment.date >= str(finding.first_seen):
+                past = {at: share for at, share in past.items() if period.label(at) != moment.date}
+                past[moment.start], began = moment.share, moment.start
+        if not past:
+            return None
+        shares, starts = np.array([*past.values(), finding.current]), [*past, period.start]
+        curve = by_window(period, starts, shares, np.tile(band, (len(starts), 1)), began)
+        return curve.but(title="Share of such rows, over time", caption=caption, y_axis="share of rows", percent=True)
+
+    def _past_shares(self, members: Masks) -> dict[float, float]:
+        if (windows := self._windows) is None:
+            return {}
+        table = self.context.tables["reference"]
+        measured = table.places(table.measured)
+        shares = windows.means(windows.of_rows["reference"][measured], members["reference"][measured].astype(float))
+        return {one.start: share for one, share in zip(windows.periods, shares, strict=True) if np.isfinite(share)}
+
+    def _band(self, usual: float, past: list[float]) -> tuple[np.ndarray, str]:
+        from dsdiff_ops.products.pictures import ordinary_range
+        from dsdiff_ops.stats.two_sample import share_interval
+
+        if len(past) > 2:
+            return ordinary_range(np.array(past)), "The band holds 19 in 20 of the reference's windows."
+        rows = self.context.tables["current"].rows
+        caption = "The band is the reference's share, give or take what chance does in so many rows."
+        return np.array(share_interval(usual * rows, rows)), caption
+
+
+def example_rows(finding: Finding, context: Context) -> Grid | None:
+    schema = context.schema
+    measured = [source for one in finding.columns if one in schema.derived for source in schema.derived[one].sources]
+    own = [column for column in (*finding.columns, *measured) if column in schema.columns]
+    ruled = [test.column for test in (*finding.where, *finding.payload.source()) if test.column in schema.columns]
+    first = [*dict.fromkeys(one for one in (schema.id, *own, *ruled, schema.target, schema.time) if one is not None)]
+    others = [one.name for one in schema.columns.values() if one.kind != "skip" and not schema.fields(one.name)]
+    columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), _MOST_COLUMNS))]
+    # The side that gained such rows has the fault. Where they were lost, the reference shows what is lacking.
+    lead, other = SIDES if finding.change < 0 and finding.rows["reference"] else SIDES[::-1]
+    shown = {lead: finding.rows[lead][:_SHOWN_ROWS], other: finding.rows[other][:_CONTRASTED_ROWS]}
+    sources = [(side, at) for side, positions in shown.items() for at in positions]
+    cells = [row for side, positions in shown.items() for row in context.tables[side].shown(columns, positions)]
+    of_gaps = any(test.op == "missing" for test in finding.where)
+
+    def is_faulty(cell: Value) -> bool:
+        """An outage need not empty all of its columns in every row."""
+        return cell.column in own and (not of_gaps or cell.raw is None or cell.column in (*ruled, *measured))
+
+    marked = [
+        (line, 2 + place)
+        for line, row in enumerate(cells[: len(shown[lead])])
+        for place, cell in enumerate(row)
+        if is_faulty(cell)
+    ]
+    rows = [[context.terms.of(side), at, *row] for (side, at), row in zip(sources, cells, strict=True)]
+    grid = Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked, sources=sources)
+    return grid if rows else None
