@@ -1,4 +1,4 @@
-"""What a long history costs an audit and the Airflow page."""
+"""What a long history costs an audit."""
 
 import json
 import time
@@ -21,8 +21,6 @@ def fastest(work: Callable[[], object]) -> str:
 
 def long_history() -> None:
     """Every past run has a finding, which makes it as large and as slow to replay as a run gets."""
-    from dsdiff_ops.airflow.page import render_page
-
     reference, current, rows = orders(4000, 1), orders(4000, 2, bad_day=True), []
     for runs in (1, 1000):
         with cold_home() as path, receiving() as receiver:
@@ -30,13 +28,12 @@ def long_history() -> None:
                 json.dumps({"engines": ["segments"], "alerts": [{"url": receiver.url}]})
             )
             audit(reference, current, config=file)
-            journal = Journal.of(home := Folder.at(str(path)), "m")
+            journal = Journal.of(Folder.at(str(path)), "m")
             for day in range(runs):
                 interval = Interval.of(1.6e9 + day * 86400, 1.6e9 + day * 86400)
-                journal.record(journal.entries[0].model_copy(update={"interval": interval, "dag_id": "m"}))
-            costs = map(fastest, (partial(audit, reference, current, config=file), partial(render_page, home, {"m"})))
-            rows.append([runs, *costs])
-    print_table(["Past runs", "Audit with alerts, CPU seconds", "Page, CPU seconds"], rows)
+                journal.record(journal.entries[0].model_copy(update={"interval": interval}))
+            rows.append([runs, fastest(partial(audit, reference, current, config=file))])
+    print_table(["Past runs", "Audit with alerts, CPU seconds"], rows)
 
 
 if __name__ == "__main__":

@@ -6,18 +6,26 @@ from datetime import UTC, datetime, timedelta
 from html import unescape
 from pathlib import Path
 
+import pytest
 from fastapi.testclient import TestClient
 
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.model import NO_REDACTION, Condition, Entry, Finding, Interval, Observation, Retest
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.questions import Question
+from dsdiff_ops.pages import histories
 from dsdiff_ops.pages.local import local_app
 from dsdiff_ops.runner.ownership import claim_name
 from dsdiff_ops.store.folder import Folder, digest_of, safe_name
 from dsdiff_ops.store.home import snapshot_folder
 
 REPORT = "<!DOCTYPE html><html><head></head><body><h1>The report of {}</h1></body></html>"
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """On a busy machine, the list would leave histories for later."""
+    monkeypatch.setattr(histories, "_WAIT_SECONDS", 60)
 
 
 def client(folder=None):

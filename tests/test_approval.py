@@ -8,6 +8,8 @@ from unittest.mock import patch
 import pytest
 
 from dsdiff_ops.config import make_monitor
+from dsdiff_ops.monitor.questions import question_of
+from dsdiff_ops.publish.review import accept
 from dsdiff_ops.runner import Run, finish, prepare, run_step
 from tests.helpers import drifted_pair
 
@@ -60,13 +62,34 @@ def answer_in_turn(folder):
         assert decisions() == [("keep", "default, as nobody answered,")]
         answer(ACCEPT, "ann", "1")
         assert decisions()[-1] == ("accept", "ann")
+        assert question_of(run.journal("orders"), run.identity) is None
+
+        def asked_anew():
+            for one in (journal := run.journal("orders")).standing:
+                journal.decide(run.entry(), action="undo", undoes=one.id, who="ann")
+            with pytest.raises(Waits):
+                task().execute(context)
+            return question_of(journal, run.identity)
+
+        assert asked_anew().task == ("orders", "first", "approval")
+        accept(run.home, run.entry(), "cli")
+        answer(KEEP, None, None)  # its time ran out
+        assert decisions() == [("accept", "cli")]
+        answer(KEEP, "ann", "1")
+        assert decisions() == [("keep", "ann")]
+
+        question, on_the_page = asked_anew(), accept(run.home, run.entry(), "ann")
+        question.but(relayed=on_the_page.id).post(run.journal("orders"))
+        run.journal("orders").decide(run.entry(), action="undo", undoes=on_the_page.id, who="ann")
+        answer(ACCEPT, "ann", "1")  # the page's own answer, which reaches the task after the undoing
+        assert decisions() == []
 
 
 class Waits(Exception):
     pass
 
 
-def test_only_a_listed_name_decides_and_the_deadline_stays(tmp_path, monkeypatch):
+def test_only_a_listed_name_decides_and_other_decisions_are_respected(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
     with ProcessPoolExecutor(1, get_context("spawn")) as process:  # Airflow takes over the logging of its process
         process.submit(answer_in_turn, tmp_path).result()

@@ -13,6 +13,8 @@ from demo.data import orders
 from demo.stack import PROJECT, Stack, free_port
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.store.folder import Folder, safe_name
+from tests.helpers import browser_page
+from tests.histories import Written, forms, states
 from tests.test_scheduler import Scheduled
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif("not config.getoption('fab')", reason="run `make test-fab`")]
@@ -107,7 +109,7 @@ def seen_by(airflow, headers):
     for name in ("orders", "salaries"):
         query = {"monitor": name, "run": safe_name(airflow.runs(name)[0]["dag_run_id"])}
         opened |= {name} if requests.get(f"{page}report", query, headers=headers, timeout=60).ok else set()
-    return {name for name in ("orders", "salaries") if name in listed}, opened
+    return {*states(listed)} & {"orders", "salaries"}, opened
 
 
 def test_the_page_follows_the_right_to_read_a_dag(airflow):
@@ -119,6 +121,29 @@ def test_the_page_follows_the_right_to_read_a_dag(airflow):
     for name, monitors in expected.items():
         assert seen_by(airflow, login(airflow, name)) == (monitors, monitors), name
     assert seen_by(airflow, {}) == seen_by(airflow, {"Authorization": "Bearer wrong"}) == (set(), set())
+
+
+def test_a_monitor_without_a_dag_is_for_those_who_read_every_dag(airflow):
+    Written(airflow.stack.home, "from-cron").calm()
+    for name in ("vera", *["olga"] * airflow.is_fab):
+        url = f"{airflow.stack.airflow_url}/dsdiff/monitor?name=from-cron"
+        assert requests.get(url, headers=login(airflow, name), timeout=60).ok == (name == "vera")
+
+
+def test_the_login_leads_back_and_a_decision_has_a_name(airflow):
+    url = f"{airflow.stack.airflow_url}/dsdiff/monitor?name=salaries&runs=2"
+    with browser_page() as page:
+        page.goto(url)
+        page.locator("input[name=username]").fill("bob", timeout=90_000)
+        page.locator("input[name=password]").fill(PASSWORD)
+        page.keyboard.press("Enter")
+        page.wait_for_url(url, timeout=90_000)
+        page.get_by_role("button", name="Acknowledge").first.click()
+        assert "Acknowledged by bob" in page.get_by_role("status").inner_text()
+    waiting = f"{airflow.stack.airflow_url}/dsdiff/monitor?name=orders"
+    for name, offered in {"vera": set(), "bob": {"acknowledge"}, "ann": {"acknowledge", "accept", "keep"}}.items():
+        shown = requests.get(waiting, headers=login(airflow, name), timeout=60).text
+        assert {one["action"] for one in forms(shown)} - {"mute"} == offered
 
 
 def test_only_a_listed_name_accepts(airflow):
