@@ -39,6 +39,7 @@ class Bars(Shape):
     axis: str = ""
     percent: bool = False
     marked: list[int] = []  # the places of the labels to point out
+    rows: list[tuple[int, int]] = []  # behind each label on each side, so that a rare one can be withheld
 
 
 class Histogram(Shape):
@@ -73,6 +74,7 @@ class Curve(Shape):
     is_log: bool = False  # the y axis
     x_labels: list[str] = []  # where each x is a window of a series, its name
     bands: list[tuple[float | None, float | None]] = []  # the expected range at each x
+    within: Value | None = None  # the source that it is of, which joins the title
     names: dict[str, str] = {}  # what the legend calls a series, where that is not its key
 
 

@@ -36,8 +36,9 @@ def distribution(pair: Pair, title: str, marking: Sequence[Condition] = ()) -> B
         labels.append(f"{len(others):,} other value{'s' * (len(others) > 1)}")
         lengths.append(np.sum([shares[level] for level in others], axis=0))
     series = dict(zip(SIDES, np.reshape(lengths, (-1, 2)).T, strict=True))
-    axis = "share of rows"
-    return Bars(title=title, about=[column], labels=labels, series=series, axis=axis, percent=True, marked=marked)
+    rows = (np.reshape(lengths, (-1, 2)) * [*map(len, pair)]).round().astype(int)
+    drawn = {"labels": labels, "series": series, "marked": marked, "rows": rows}
+    return Bars(title=title, about=[column], axis="share of rows", percent=True, **drawn)
 
 
 def _meeting(cells: pd.Series, tests: Sequence[Condition]) -> np.ndarray:
@@ -51,6 +52,9 @@ def _meeting(cells: pd.Series, tests: Sequence[Condition]) -> np.ndarray:
 def _histogram(pair: Pair, title: str, marking: Sequence[Condition]) -> Histogram:
     edges = bin_edges([side.to_numpy() for side in pair])
     bins = [binned(side.to_numpy(), edges) for side in pair]
+    given = [one for test in marking for one in np.ravel(test.value).tolist() if isinstance(one, int | float)]
+    probes = np.array([*edges, *given, np.nan], dtype=float)
+    probes = np.append(probes, np.nextafter(probes, np.inf))  # each bin that a rule reaches holds one of them
     return Histogram(
         title=title,
         about=[str(pair[0].name)],
@@ -58,7 +62,7 @@ def _histogram(pair: Pair, title: str, marking: Sequence[Condition]) -> Histogra
         edges=edges,
         series={side: np.bincount(own, minlength=len(edges) + 2) for side, own in zip(SIDES, bins, strict=True)},
         rows=[*map(len, pair)],
-        marked=np.unique(np.concatenate(bins)[_meeting(pd.concat(pair), marking)]),
+        marked=np.unique(binned(probes, edges)[_meeting(pd.Series(probes), marking)]),
     )
 
 
@@ -110,12 +114,14 @@ def relation_bars(frames: Frames, first: str, second: str) -> Bars | None:
     for side, frame, own in zip(SIDES, frames, groups, strict=True):
         inside = [(frame[first][own == level], before[groups[0] == level]) for level in levels]
         series[side] = [_share_as_usual(cells, usual, before) if len(cells) else None for cells, usual in inside]
+    rows = [[int((own == level).sum()) for own in groups] for level in levels]
     usual = "is above its usual median" if before.dtype == float else "has the value that is usual there"
     return Bars(
         title=f"How {name(first)} goes with {name(second)}",
         about=[first, second],
         labels=labels,
         series=series,
+        rows=rows,
         axis=f"share of rows whose {name(first)} {usual}",
         percent=True,
     )

@@ -56,9 +56,9 @@ def _chosen(mapped: np.ndarray, lit: list[list[int]], context: Context) -> list[
 def _cells(opened: Rows, named: list[str], context: Context, mask: Mask) -> dict[str, Any]:
     from dsdiff_ops.report.render import cell_text
 
-    schema, reference = context.schema, context.tables["reference"]
-    own = [one for one in schema.columns.values() if one.kind != "skip" and not one.property_of]
-    own = [one.name for one in own if not schema.fields(one.name) and reference.has(one.name)]
+    schema = context.schema
+    stored = (one for one in schema.columns.values() if one.kind != "skip" and not one.property_of)
+    own = [one.name for one in stored if not schema.fields(one.name)]
     columns = [*dict.fromkeys(one for one in (schema.id, *named, schema.target, *own) if one in own)][:_SHOWN_COLUMNS]
     sources = [(side, row) for side in SIDES for row in opened[side]]
     cells = [row for side in SIDES for row in context.tables[side].shown(columns, opened[side])]

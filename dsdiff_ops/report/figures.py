@@ -105,7 +105,7 @@ def _curve(curve: Curve) -> Figure:
     axes = figure.subplots()
     order = np.argsort(curve.x, kind="stable")
     x = _floats(curve.x)[order] / (DAY if curve.is_dated else 1)  # Matplotlib counts days since 1970
-    handles = []
+    handles: list[Any] = []
     for label, colour in _colours(curve.series).items():
         y = _floats(curve.series[label])[order]
         shown = np.isfinite(y).sum()

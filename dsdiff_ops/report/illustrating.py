@@ -36,7 +36,7 @@ class Illustrator:
         own = [one for one in finding.pictures if not is_over_time(one)]
         if not (finding.decides or finding.payload.warning):
             return finding.pictures
-        shapes: list[Any] = [*(timed or [self._over_time(finding)]), *own]
+        shapes: list[Evidence | None] = [*timed, *own] if timed else [self._over_time(finding), *own]
         if is_usable([*masked.where, *masked.payload.source()], self.context):
             shapes.append(None if timed else self._by_source(finding))
             is_drawn = finding.picture is not None and not is_over_time(finding.picture)
@@ -100,6 +100,7 @@ class Illustrator:
             caption=f"{len(levels) - len(shown)} smaller ones are not drawn." * (len(levels) > len(shown)),
             labels=Value.each(place.column, shown),
             series={side: [own.get(level) for level in shown] for side, own in zip(SIDES, shares, strict=True)},
+            rows=[(0, sizes[level]) for level in shown],
             axis="share of its rows",
             percent=True,
             marked=[at for at, level in enumerate(shown) if level in place.value],
@@ -161,6 +162,8 @@ def example_rows(finding: Finding, context: Context) -> Grid | None:
 
     def is_faulty(cell: Value) -> bool:
         """An outage need not empty all of its columns in every row."""
+        if finding.payload.is_relation:
+            return cell.column in own[:2] and cell.raw is not None
         return cell.column in own and (not of_gaps or cell.raw is None or cell.column in (*ruled, *measured))
 
     marked = [

@@ -52,7 +52,7 @@ class Outline:
 def outline_of(report: Report, context: Context, mask: Mask, outcomes: Outcomes, export: list[str]) -> Outline:
     """`export` names the run to `dsdiff rows`."""
     from dsdiff_ops.report.exploring import explorer
-    from dsdiff_ops.report.lookup import Lookup
+    from dsdiff_ops.report.lookup import lookup
 
     context, findings = as_described(context), report.deciding[:ILLUSTRATED]
     placed = attempted("its explanations", _placed, report, context) or {}
@@ -69,8 +69,8 @@ def outline_of(report: Report, context: Context, mask: Mask, outcomes: Outcomes,
     results = [one.result for one in outcomes.values()]
     if not report.gathering:
         by = next((one.memory.by for one in results if one.memory and one.memory.by), context.watch.by or [])
-        lookup = Lookup(context, mask, findings, by, next(filter(None, (one.trends for one in results)), None))
-        parts["lookup"] = attempted("the look-up of columns", lookup.content)
+        trends = next(filter(None, (one.trends for one in results)), None)
+        parts["lookup"] = attempted("the look-up of columns", lookup, context, mask, findings, by, trends)
     if maps := [one for own in sections for one in own.evidence if isinstance(one, Scatter) and one.is_map]:
         parts["explorer"] = attempted("the rows on the map", explorer, maps, findings, context, mask)
     names = {"lookup": "The look-up of columns", "explorer": "The rows on the map"}
@@ -100,7 +100,8 @@ def _placed(report: Report, context: Context) -> dict[int, list[Finding]]:
         if one.payload.illustrates or not report.adds.get(one.engine):
             rank = one.payload.illustrates or 0
         else:
-            fits = [_fit(one, finding, own, context) for finding, own in zip(findings, members, strict=True)]
+            is_tested = (one.payload.beyond_chance or one.p_value is not None) and one.engine not in report.unweighed
+            fits = [_fit(one, is_tested, finding, own, context) for finding, own in zip(findings, members, strict=True)]
             rank = fits.index(max(fits)) + 1 if any(fits) else 0
         if 0 < rank <= len(findings):
             own = placed.setdefault(rank, [])
@@ -108,8 +109,11 @@ def _placed(report: Report, context: Context) -> dict[int, list[Finding]]:
     return placed
 
 
-def _fit(one: Finding, finding: Finding, members: Masks | None, context: Context) -> float:
-    """The share of its examples that are the finding's rows, where that is far above the share of all rows."""
+def _fit(one: Finding, is_tested: bool, finding: Finding, members: Masks | None, context: Context) -> float:
+    """The share of its examples that are the finding's rows, where that is far above the share of all rows.
+
+    Less than that for a change in the finding's own column that passed a test.
+    """
     side: Side = "reference" if finding.change < 0 else "current"
     is_of_its_column = bool(one.columns) and one.columns[0] in finding.columns
     is_contrary = one.change * finding.change < 0 and not is_of_its_column
@@ -118,7 +122,6 @@ def _fit(one: Finding, finding: Finding, members: Masks | None, context: Context
         inside, usual = members[side][table.places(one.rows[side])].mean(), members[side].mean()
         if inside >= max(_MOSTLY, usual + _MORE_THAN_USUAL):
             return float(inside)
-    is_tested = one.payload.beyond_chance or one.p_value is not None
     return _MOSTLY / 2 * (is_of_its_column and is_tested and one.columns[0] not in context.schema.contents)
 
 
@@ -139,7 +142,7 @@ def _sql(finding: Finding, context: Context, mask: Mask) -> str | None:
         return None
     stated = {str(one) for test in where for one in (test.value if isinstance(test.value, list) else [test.value])}
     quoted = {one.text for one in tokenize(sql, dialect_of(table)) if one.token_type == TokenType.STRING} - stated
-    cells = (Value.of(test.column, text, "cell") for text in quoted if text.strip() for test in where)
+    cells = (Value.of(test.column, text, "cell") for text in quoted - {"", "NaN"} for test in where)
     return None if any(mask.hides(test.column) for test in where) or any(map(mask.is_secret, cells)) else sql
 
 

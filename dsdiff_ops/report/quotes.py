@@ -55,8 +55,7 @@ def _spans(finding: Finding, text: str, column: str) -> list[tuple[int, int]]:
     found += [spans_of_attribute(text, name) for name in (*marks, *attributes) if isinstance(name, str)]
     joined: list[tuple[int, int]] = []
     for start, end in sorted(span for spans in found for span in spans if span[0] < span[1]):
-        is_apart = not joined or start > joined[-1][1]
-        joined[len(joined) - (not is_apart) :] = [
-            (start, end) if is_apart else (joined[-1][0], max(end, joined[-1][1]))
-        ]
+        if joined and start <= joined[-1][1]:
+            start, end = joined[-1][0], max(end, joined.pop()[1])
+        joined.append((start, end))
     return joined

@@ -13,6 +13,7 @@ from dsdiff_ops.model import (
     WITHHELD,
     Bars,
     Condition,
+    Curve,
     Evidence,
     Finding,
     Gallery,
@@ -25,6 +26,7 @@ from dsdiff_ops.model import (
 )
 from dsdiff_ops.model.redact import EMAIL
 from dsdiff_ops.model.values import mapped
+from dsdiff_ops.model.wording import name, value
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.exhibits import parent_of
@@ -77,7 +79,9 @@ class Mask:
             return bool(self.redact.min_rows)
         if column not in self.context.schema.compared or self.context.schema.is_number(column):
             return False
-        before, after = (side.get(_folded(raw), 0) for side in self._rows_with(column))
+        return self._are_few(*(side.get(_folded(raw), 0) for side in self._rows_with(column)))
+
+    def _are_few(self, before: int, after: int) -> bool:
         # A generator that repeats a rare real value does not make it any less telling.
         return 0 < (before or after if self.is_harmless else max(before, after)) < self.redact.min_rows
 
@@ -150,6 +154,10 @@ class Mask:
                 return self._histogram(shape)
             case Grid():
                 return self._grid(shape)
+            case Curve(within=Value(column=column) as source):
+                return shape.but(
+                    title=f"{shape.title}, where {name(column)} is {value(self._plain(source))}", within=None
+                )
         return shape
 
     def _histogram(self, histogram: Histogram) -> Histogram | None:
@@ -172,11 +180,14 @@ class Mask:
 
     def _bars(self, bars: Bars) -> Bars | None:
         kept = [place for place, label in enumerate(bars.labels) if self._plain(label) != WITHHELD]
+        kept = [place for place in kept if not (bars.rows and self._are_few(*bars.rows[place]))]
+        caption = f"{bars.caption} Some bars are withheld.".lstrip() if len(kept) < len(bars.labels) else bars.caption
         series = {key: [own[at] for at in kept] for key, own in bars.series.items()}
         intervals = {key: [own[at] for at in kept] for key, own in bars.intervals.items()}
         labels = [str(bars.labels[at]) for at in kept]
         marked = [kept.index(at) for at in bars.marked if at in kept]
-        return bars.but(labels=labels, series=series, intervals=intervals, marked=marked) if kept else None
+        shown = bars.but(labels=labels, series=series, intervals=intervals, marked=marked, caption=caption, rows=[])
+        return shown if kept else None
 
     def _grid(self, grid: Grid) -> Grid | None:
         lines = [line for line in range(len(grid.rows)) if not grid.sources or self._shows(*grid.sources[line])]

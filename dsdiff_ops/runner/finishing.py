@@ -46,9 +46,16 @@ def finish(
 
 
 def _dated(entry: Entry, beginning: RunStart, plan: Plan | None) -> Dated:
-    interval, has_dates = entry.interval, not (plan and plan.series) or plan.series.period.is_dated
-    is_a_moment = interval.start == interval.end and " " in interval.label
-    return Dated(interval.label, beginning.occasion.interval is not None or (has_dates and not is_a_moment))
+    interval, series = entry.interval, plan.series if plan else None
+    if beginning.occasion.interval:
+        return Dated(interval.label, True)
+    if series and series.time and not series.period.is_dated:
+        return Dated(interval.label, False)
+    if interval.start < interval.end or " " not in interval.label:
+        return Dated(interval.label, True)
+    if series and series.time:  # an unnamed run goes by its moment, whatever its rows' dates
+        return Dated(series.period.label(series.period.start), True)
+    return Dated(interval.label, False)
 
 
 def _failed(run: Run, beginning: RunStart, journal: Journal) -> tuple[Report, Entry]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _MOST_PROFILED = 5
 _MOST_CLASSES = 6
 _MOST_TABLE_COLUMNS = 28
+_NEGLIGIBLE = 0.0005
 _BLAMED = "influential rows"
 
 
@@ -41,10 +42,11 @@ def importance_bars(attribution: Attribution, removal: Removal | None) -> list[E
 
     def bars(title: str, caption: str, labels: Sequence[str | Value], lengths: dict[str, np.ndarray]) -> Bars:
         order = np.argsort(-np.abs(lengths["current"] - lengths["reference"]).round(9), kind="stable")
-        order = order[np.abs([*lengths.values()]).max(axis=0)[order].round(4) > 0]
+        longest = np.abs([*lengths.values()]).max(axis=0)
+        order = order[longest[order] >= max(_NEGLIGIBLE, longest.max(initial=0) / 100)]
         return Bars(
             title=title,
-            caption=caption,
+            caption=caption + " Those that hardly matter are left out." * (len(order) < len(labels)),
             labels=[labels[place] for place in order],
             series={name: values[order].round(4) for name, values in lengths.items()},
             axis="importance",

@@ -12,7 +12,7 @@ class Segments(Engine):
     name = "segments"
     role = "decides"
     marks_values = True
-    question = "What else was seen, and how much do the findings account for?"
+    question = "What else did the search for changes see?"
     wants = CONTENT + FOR_GROUPS
 
     alpha: float = Field(0.01, gt=0, lt=1)

@@ -113,7 +113,7 @@ const charts = (() => {
     }
 
     mount(box, (live, width) => {
-      const readout = element("p", "readout", "Point at it for a value. Drag to zoom, and double-click to zoom out.");
+      const readout = element("p", "readout", shape.is_dated ? "Point for a value. Drag to zoom, double-click to go back." : "");
       const lines = hues(keys).map((hue, line) => {
         const count = shape.series[keys[line]].filter((value) => value !== null).length;
         const points = { show: count <= 60, size: count === 1 ? 10 : 5, fill: colour(hue) };

@@ -44,6 +44,8 @@
   function trends(trend) {
     if (!trend) return [quiet(data.axes.some(Boolean) ? "No trend is kept for these rows." : "There is no trend, as there are no earlier windows to draw.")];
     const axis = data.axes[trend.axis];
+    const lines = [trend.mean, trend.gaps, ...trend.shares.map(([, line]) => line)].filter(Boolean);
+    if (lines.length && lines.every((line) => line.filter((value) => value !== null).length < 2)) return [quiet("There is no trend, as no other window has enough such rows.")];
     const split = (line) => ({
       series: { reference: [...line.slice(0, -1), null], current: line.map((value, at) => (at === line.length - 1 ? value : null)) },
       names: { reference: "other windows", current: axis.x_labels.at(-1) },
@@ -53,10 +55,11 @@
       trend.shares.length && ["Its commonest values, over time", { series: Object.fromEntries(trend.shares.map(([label, line]) => [` ${label}`, line])), percent: true }],
       trend.gaps && ["Its gaps, over time", { ...split(trend.gaps), percent: true }],
     ];
-    return shapes.filter(Boolean).map(([title, shape, caption]) => {
+    const basis = trend.axis && data.axes[0] ? "Only the windows of the reference and of this run are drawn." : "";
+    return shapes.filter(Boolean).map(([title, shape, caption = ""]) => {
       const box = element("div", "chart");
       charts.curve(box, { ...axis, ...shape });
-      return figure(title, box, caption ? element("figcaption", "", caption) : "");
+      return figure(title, box, element("figcaption", "", `${caption} ${basis}`));
     });
   }
 

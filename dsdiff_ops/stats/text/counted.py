@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
 from statistics import fmean
@@ -81,6 +81,12 @@ NUMBERS = (
     "emoji",
 )
 CATEGORIES = (SCRIPT, ENDING)
+_LONG_WORD = 9
+_OF_SENTENCES: dict[str, Callable[..., Span]] = {
+    "words per sentence": max,
+    "variety of sentence length": min,
+    "words in the shortest sentence": min,
+}
 
 
 def count_attributes(texts: Sequence[str | None]) -> dict[str, np.ndarray]:
@@ -140,7 +146,20 @@ def _ending(text: str) -> str:
 
 
 def spans_of_attribute(text: str, name: str) -> list[Span]:
-    """The things in a text that an attribute counts, if it counts things."""
+    """The things in a text that an attribute counts or measures. None for one of the text as a whole."""
+    if name in _OF_SENTENCES:
+        ends = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
+        sentences = [(start, start + len(text[start:end].rstrip())) for start, end in pairwise(ends)]
+        lengths = {span: length for span in sentences if (length := len(words(text[slice(*span)])))}
+        return [_OF_SENTENCES[name](lengths, key=lengths.__getitem__)] if len(lengths) > 1 else []
+    if name in ("letters per word", "reading grade"):
+        return [(start, end) for start, end in word_spans(text) if end - start >= _LONG_WORD]
+    if name in ("repeated word pairs" + PER_100, "vocabulary richness"):
+        pairs, spans = [*pairwise(words(text))], word_spans(text)
+        counts = Counter(pairs)
+        return [(spans[at][0], spans[at + 1][1]) for at, pair in enumerate(pairs) if counts[pair] > 1]
+    if name == ENDING:
+        return [(start, len(text)) for start, _ in word_spans(text)[-1:]]
     if listed := _WORD_LISTS.get(name):
         return [span for word, span in zip(words(text), word_spans(text), strict=True) if word in listed]
     pattern = EMOJI if name == "emoji" else (_RATES | _COUNTS).get(name)

@@ -12,6 +12,7 @@ from dsdiff_ops.products.pictures import by_window
 
 _MOST_SOURCES = 16
 _MOST_VALUES = 6
+_ERRORS = 3
 _IN_POWERS_OF_TEN = ("magnitude", "spread")
 
 
@@ -42,15 +43,19 @@ def _plotted(signal: Signal) -> list[str]:
     return [] if is_unitless else [*filter(None, signal.columns)]
 
 
-def _expected(signal: Signal, shown: np.ndarray) -> np.ndarray:
-    """Per window, its forecast give or take what would be flagged now. Those of an incident lie between the others."""
+def _expected(signal: Signal, shown: np.ndarray, errors: float) -> np.ndarray:
+    """Per window, its forecast give or take so many errors, or less if less would be flagged.
+
+    The forecasts for the windows of an incident lie between the others.
+    """
     judgement, (row, key) = signal.judgement, signal.place
     centres, slots = judgement.forecasts(row, key), np.append(judgement.history.slots, 0)
     known = np.flatnonzero(np.isfinite(centres))
     if not len(known):
         return np.full((len(shown), 2), np.nan)
     known = known[np.argsort(slots[known], kind="stable")]
-    reach = judgement.smallest_change()[row, key] - 0.84 * judgement.error[row, key]
+    error = judgement.error[row, key]
+    reach = np.minimum(judgement.smallest_change()[row, key] - 0.84 * error, errors * error)
     ends = np.interp(slots[shown], slots[known], centres[known])[:, None] + np.array([-reach, reach])
     deviation = np.broadcast_to(judgement.deviations, judgement.change.shape)[row, key]
     return _in_own_units(signal, judgement.measure.unscaled(ends * deviation))
@@ -67,13 +72,16 @@ def trend(signal: Signal, is_a_change: bool = True) -> Curve:
     history = signal.judgement.history
     shown = _nearest(history, SHOWN_WINDOWS * (1 if signal.since is None else 2))
     values = _in_own_units(signal, signal.judgement.track.figures[2, shown, signal.row, signal.key])
-    bands = _expected(signal, shown)
-    caption = "The band is what the other windows gave reason to expect." * bool(np.isfinite(bands).any())
+    bands = _expected(signal, shown, _ERRORS if is_a_change else np.inf)
+    width = "three times its usual error" if is_a_change else "what is too little to raise an alert"
+    caption = f"The band is the forecast from other windows, give or take {width}." * bool(np.isfinite(bands).any())
     caption += " It crept, so no single window need leave the band." * (signal.since is not None)
-    caption += " It is that of the source where it shows most." * bool(signal.scope.by)
+    by, label = signal.scope
+    segment = f", in the segment {name(label)}" * bool(label and not by)
     starts = np.append(history.starts, history.period.start)[shown]
     return by_window(history.period, starts, values, bands, _began(signal) if is_a_change else None).but(
-        title=f"{_subject(signal)}, over time",
+        title=f"{_subject(signal)}, over time{segment}",
+        within=Value.of(by, label) if by else None,
         caption=caption.strip(),
         plots=_plotted(signal),
         y_axis=_axis(signal),
@@ -102,6 +110,7 @@ def among_sources(signal: Signal, affected: list[Scope]) -> list[Bars]:
         labels=[Value.of(by, track.scopes[row].value) for row in shown],
         series={"reference": usual, "current": now},
         percent=_is_percent(signal),
+        rows=[(0, round(size)) for size in np.nan_to_num(track.figures[1, -1, shown, signal.key])],
         marked=[*range(min(marked, len(shown)))],
     )
     return [bars]
