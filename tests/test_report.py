@@ -132,6 +132,16 @@ def test_a_rule_is_drawn_over_the_runs_that_counted_it(tmp_path, receiver):
     assert (histogram.series["current"][-1], histogram.marked) == (240, [len(histogram.edges) + 1])
 
 
+def test_a_changed_outcome_is_drawn_as_its_rate_and_marked_in_the_target():
+    past, today = past_and_today(sound_orders(15, 1200))
+    today["returned"] |= today["channel"] == "store"
+    finding = next(one for one in judge(past, today, target="returned").deciding if one.kind == "outcome")
+    rates = pd.concat([past, today]).query("channel == 'store'").resample("D", on="placed")["returned"].mean()
+    trend, grid = finding.picture, finding.examples
+    assert [*trend.series["reference"][:-1], trend.series["current"][-1]] == pytest.approx([*rates])
+    assert {grid.columns[column] for _, column in grid.marked} == {"returned"}
+
+
 def test_a_broken_relation_is_drawn_and_in_shares_where_rows_are_withheld():
     past, today = past_and_today(readings(20))
     today["coarse"] = np.random.default_rng(0).permutation(today["coarse"])

@@ -118,6 +118,10 @@ class Payload(Data):
         """The rule for the sources that it is confined to."""
         return []
 
+    def averaged(self, finding: Finding) -> Value | None:
+        """Where it is about a column's mean in its rows, and not their share. With a raw value, that one's share."""
+        return None
+
     def needs_its_examples(self, finding: Finding) -> bool:
         """Whether the reader is sent to them, where they are shown."""
         return False

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Finding, Grid, Value, rule
 from dsdiff_ops.model.wording import name
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.report.members import Masks, Windows, is_usable, members_of
+from dsdiff_ops.report.members import is_usable
+
+if TYPE_CHECKING:
+    from dsdiff_ops.report.over_time import OverTime
 
 _SHOWN_ROWS, _CONTRASTED_ROWS = 8, 4
 _SHOWN_COLUMNS, _MOST_COLUMNS = 8, 12
@@ -27,8 +28,10 @@ class Illustrator:
     context: Context  # with the properties of texts and media as columns
 
     @cached_property
-    def _windows(self) -> Windows | None:
-        return Windows.of(self.context)
+    def _over_time(self) -> "OverTime":
+        from dsdiff_ops.report.over_time import OverTime
+
+        return OverTime(self.context)
 
     def pictures(self, finding: Finding, masked: Finding) -> list[Evidence]:
         """When, where and what. Only the first may be drawn of a rule that is withheld."""
@@ -36,9 +39,12 @@ class Illustrator:
         own = [one for one in finding.pictures if not is_over_time(one)]
         if not (finding.decides or finding.payload.warning):
             return finding.pictures
-        shapes: list[Evidence | None] = [*timed, *own] if timed else [self._over_time(finding), *own]
+        shapes: list[Evidence | None] = [*timed, *own] if timed else [self._over_time.curve(finding, masked), *own]
         if is_usable([*masked.where, *masked.payload.source()], self.context):
-            shapes.append(None if timed else self._by_source(finding))
+            is_of_a_share = not (
+                timed or finding.payload.averaged(finding) or finding.payload.nature(finding) == "model"
+            )
+            shapes.append(self._by_source(finding) if is_of_a_share else None)
             is_drawn = finding.picture is not None and not is_over_time(finding.picture)
             shapes += [] if is_drawn or finding.payload.is_relation else self._distributions(finding)
         return [*filter(None, shapes)]
@@ -106,44 +112,6 @@ class Illustrator:
             marked=[at for at, level in enumerate(shown) if level in place.value],
         )
 
-    def _over_time(self, finding: Finding) -> Curve | None:
-        """The share of its rows: in the reference's windows, and in the runs that counted it."""
-        from dsdiff_ops.products.pictures import by_window
-
-        if finding.current is None or finding.reference is None or self.context.series is None:
-            return None
-        period, members = self.context.series.period, members_of(finding, self.context) if finding.where else None
-        past = self._past_shares(members) if members else {}
-        band, caption = self._band(finding.reference, [*past.values()])
-        began = period.start
-        for moment in reversed(finding.timeline[:-1]):
-            if moment.start is not None and moment.share is not None and moment.date >= str(finding.first_seen):
-                past = {at: share for at, share in past.items() if period.label(at) != moment.date}
-                past[moment.start], began = moment.share, moment.start
-        if not past:
-            return None
-        shares, starts = np.array([*past.values(), finding.current]), [*past, period.start]
-        curve = by_window(period, starts, shares, np.tile(band, (len(starts), 1)), began)
-        return curve.but(title="Share of such rows, over time", caption=caption, y_axis="share of rows", percent=True)
-
-    def _past_shares(self, members: Masks) -> dict[float, float]:
-        if (windows := self._windows) is None:
-            return {}
-        table = self.context.tables["reference"]
-        measured = table.places(table.measured)
-        shares = windows.means(windows.of_rows["reference"][measured], members["reference"][measured].astype(float))
-        return {one.start: share for one, share in zip(windows.periods, shares, strict=True) if np.isfinite(share)}
-
-    def _band(self, usual: float, past: list[float]) -> tuple[np.ndarray, str]:
-        from dsdiff_ops.products.pictures import ordinary_range
-        from dsdiff_ops.stats.two_sample import share_interval
-
-        if len(past) > 2:
-            return ordinary_range(np.array(past)), "The band holds 19 in 20 of the reference's windows."
-        rows = self.context.tables["current"].rows
-        caption = "The band is the reference's share, give or take what chance does in so many rows."
-        return np.array(share_interval(usual * rows, rows)), caption
-
 
 def example_rows(finding: Finding, context: Context) -> Grid | None:
     schema = context.schema
@@ -162,6 +130,8 @@ def example_rows(finding: Finding, context: Context) -> Grid | None:
 
     def is_faulty(cell: Value) -> bool:
         """An outage need not empty all of its columns in every row."""
+        if averaged := finding.payload.averaged(finding):
+            return cell.column == averaged.column
         if finding.payload.is_relation:
             return cell.column in own[:2] and cell.raw is not None
         return cell.column in own and (not of_gaps or cell.raw is None or cell.column in (*ruled, *measured))

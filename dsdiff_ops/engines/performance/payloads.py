@@ -126,6 +126,10 @@ class PredictionChange(AboutTheModel, kind="prediction"):
     agreement: dict[str, float | None] = {}  # with what the inputs imply, on each side
     follows_inputs: bool = False
 
+    def averaged(self, finding: Finding) -> Value | None:
+        is_of_a_number = self.change == "mean" and not self.is_share and len(finding.columns) == 1
+        return Value.of(finding.columns[0], None) if is_of_a_number else None
+
     def sentence(self, finding: Finding, terms: Terms) -> str:
         if self.change == "detached":
             rows = f" in rows where {rule(finding.where)} ({percent(finding.current)} of all)" * bool(finding.where)

@@ -130,4 +130,4 @@ def fall_over_time(period: Period, windows: list[ScoredWindow], name: str) -> li
     curve = by_window(period, [one.start for one in windows], values, bands, first.start)
     caption = "The band holds 19 in 20 of the windows in which the model was sound."
     caption += " A window with too few labels shows its estimate." * (not all(one.is_judged for one in windows))
-    return [curve.but(title=f"The model's {title(name)}, over time", caption=caption, y_axis=title(name))]
+    return [curve.but(title=f"The model's {title(name)} on all rows, over time", caption=caption, y_axis=title(name))]

@@ -124,9 +124,8 @@ class Conclusions:
         return [*map(self._over_time, own), *findings.of_predictions(self.now)]
 
     def _over_time(self, finding: Finding) -> Finding:
-        """The windows' figures are of all rows, and say little of a segment."""
         series, payload = self.study.context.series, finding.payload
-        if series is None or finding.where or not isinstance(payload, PerformanceFall):
+        if series is None or not isinstance(payload, PerformanceFall):
             return finding
         return finding.but(more_pictures=pictures.fall_over_time(series.period, self._windows, payload.metric))
 

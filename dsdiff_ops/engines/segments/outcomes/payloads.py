@@ -44,6 +44,9 @@ class OutcomeChange(Change, kind="outcome"):
     def nature(self, finding: Finding) -> Nature:
         return "labels"
 
+    def averaged(self, finding: Finding) -> Value:
+        return self.label or Value.of(self.target, None)
+
     def identity(self, finding: Finding) -> Hashable:
         return self.kind, self.label and self.label.raw, self._figures[1] > self._figures[0]
 
