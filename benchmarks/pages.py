@@ -11,9 +11,11 @@ from pathlib import Path
 from statistics import median
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from benchmarks.common import DSDIFF, cold_home, print_table
 from demo.data import orders
+from demo.stack import Stack, free_port
 from dsdiff_ops import audit
 from dsdiff_ops.config import load_monitor
 from dsdiff_ops.model import Interval
@@ -61,6 +63,25 @@ def serving(path: Path) -> Iterator[Callable[[str], float]]:
             server.kill()
 
 
+@contextmanager
+def in_airflow(path: Path) -> Iterator[Callable[[str], float]]:
+    """Its API server alone, with every monitor's DAG in the database."""
+    (stack := Stack(path, free_port())).initialise()
+    stack.run("dags", "airflow", "dags", "reserialize")
+    login = {"username": "admin", "password": json.loads(stack.passwords.read_text())["admin"]}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["airflow", "api-server"], env=stack.environment, **quiet) as server:
+        try:
+            (browser := requests.Session()).mount(
+                "http://", HTTPAdapter(max_retries=Retry(60, backoff_factor=1, backoff_max=2))
+            )
+            token = browser.post(f"{stack.airflow_url}/auth/token", json=login).json()["access_token"]
+            browser.headers["Authorization"] = f"Bearer {token}"
+            yield lambda page: seconds(lambda: browser.get(f"{stack.airflow_url}/dsdiff/{page}").raise_for_status())
+        finally:
+            server.terminate()
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -80,6 +101,9 @@ def main(monitors: int = 500) -> None:
                 "A monitor": "monitor?name=monitor001",
             }.items():
                 times[work] = median(load(page) for _ in range(5))
+        with in_airflow(path) as load:
+            times["The list in Airflow, as its first request"] = load("")
+            times["The list in Airflow again"] = median(load("") for _ in range(5))
         for status in path.glob("history/*/status.json"):
             status.unlink()
         with serving(path) as load:

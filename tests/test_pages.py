@@ -283,7 +283,8 @@ def test_a_bad_link_gets_a_sentence(path, code, words, home):
 def test_a_home_of_the_first_release_opens(tmp_path):
     with tarfile.open(PROJECT / "tests" / "released" / "format_1" / "home.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    assert (names := listed())
+    names = listed()
+    assert len(names) > 5
     for name in names:
         report = re.search(r'href="(report.*?)">Latest report', own_page(name=name))[1]
         assert 'id="dsdiff-bar"' in client().get(unescape(report)).text

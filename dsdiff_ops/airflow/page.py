@@ -95,12 +95,12 @@ class AirflowHost(Host):
     def _of_dag(self, dag_id: str, error: str | None) -> Deployment:
         dag, own = self._dags.get(dag_id), frozenset([dag_id])
         if dag is None:
-            return Deployment(own, broken=error, missing=f"Airflow has no DAG {dag_id} any more.")
+            return Deployment(own, broken=error, missing=f"Its DAG, {dag_id}, is no longer in Airflow.")
         return Deployment(
             dags=own,
             dag_url=f"{_PREFIX}/dags/{quote(dag_id, safe='')}",
-            broken=error or (f"The file of its DAG {dag_id} has an import error." if dag.has_import_errors else None),
-            missing=f"Its DAG {dag_id} is gone from the DAG folder." if dag.is_stale else None,
+            broken=error or (f"The file of its DAG, {dag_id}, has an import error." if dag.has_import_errors else None),
+            missing=f"Its DAG, {dag_id}, is gone from the DAG folder." if dag.is_stale else None,
             paused=dag.is_paused,
             schedule=dag.timetable_summary,
             on_demand=dag.timetable_summary in (None, "None", "@once"),

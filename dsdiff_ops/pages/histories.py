@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 
-from dsdiff_ops.errors import without_secrets
+from dsdiff_ops.errors import DsdiffError, without_secrets
 from dsdiff_ops.model import Entry
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.questions import QUESTIONS, Question
@@ -86,7 +86,7 @@ class Histories:
     def _as_stored(self, folder: Folder) -> History | None:
         try:
             return History.of(folder, status) if (status := self._stored(folder)) else None
-        except OSError:
+        except (OSError, DsdiffError):
             return History(folder.path.rpartition("/")[2], damage=[without_secrets(folder.uri)])
 
     def _stored(self, folder: Folder) -> Status | None:

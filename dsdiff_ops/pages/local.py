@@ -38,24 +38,27 @@ class LocalHost(Host):
     def deployment(self, history: History) -> Deployment:
         deployed = files.deployment_of(history.declared) if history.declared else None
         if deployed is None or deployed.missing:  # it may have been moved
-            likely = (file for file, text in self._files.items() if history.name in text)
+            likely = (file for file, text in self._texts.items() if history.name in text)
             moved = (one for name, one in map(files.loaded, likely) if name == history.name)
             deployed = next(moved, deployed)
         return deployed or Deployment()
 
     def newcomers(self, histories: list[History]) -> dict[str, Deployment]:
         known, names = {one.declared.file for one in histories if one.declared}, {one.name for one in histories}
-        loaded = (files.loaded(file) for file in self._files if file not in known)
+        loaded = (files.loaded(file) for file in self._files if file not in known and file.resolve() not in known)
         return {name: one for name, one in loaded if name not in names}
 
     @cached_property
-    def _files(self) -> dict[Path, str]:
-        """Each with the text in which its monitor's name must be, as searching that is cheaper than loading it."""
-        found = {}
-        for file in monitor_files(self.folder) if self.folder else ():
-            found[path := file.resolve()] = file.stem
+    def _files(self) -> list[Path]:
+        return monitor_files(self.folder.resolve()) if self.folder else []
+
+    @cached_property
+    def _texts(self) -> dict[Path, str]:
+        """Each file with the text in which its monitor's name must be, as searching that is cheaper than loading it."""
+        found = {file: file.stem for file in self._files}
+        for file in found:
             with suppress(OSError):
-                found[path] += file.read_text("utf-8", "replace")
+                found[file] += file.read_text("utf-8", "replace")
         return found
 
 

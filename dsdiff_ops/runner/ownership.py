@@ -45,8 +45,8 @@ def content_digest(file: Path) -> str | None:
 
 
 def declaration_in(history: Folder) -> Declaration | None:
-    with suppress(ValueError):
-        return history.read_as(_RECORD, Declaration)
+    with suppress(FileNotFoundError, ValueError):
+        return history.parsed(_RECORD, history.read(_RECORD), Declaration)
     return None
 
 

@@ -1,6 +1,6 @@
 """What the list of monitors needs of a history, kept in status.json so that no page has to replay hundreds of them.
 
-It is a cache. Its stamp covers the name, size and time of every record, so a new or damaged one makes it void.
+It is a cache. Its stamp covers the records' names, sizes and times, so a new or damaged one makes it void.
 """
 
 import logging
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _RECORD = "status.json"
 _VERSION = 1  # raise it when what a status says, or what it withholds, changes
 _REPLAYED = ("entries", "rechecks", "decisions")  # not started/, which changes for every monitor at midnight
+_WATCHED = 100  # asking after each file costs; damage to an older one shows with the next run
 RECENT_RUNS = 30
 
 
@@ -131,7 +132,7 @@ class Status(Data):
 
 
 def stamp_of(history: Folder) -> str:
-    return digest_of(_VERSION, [(history / name).fingerprint() for name in _REPLAYED])
+    return digest_of(_VERSION, [(history / name).fingerprint(_WATCHED) for name in _REPLAYED])
 
 
 def stored_status(history: Folder, stamp: str) -> Status | None:

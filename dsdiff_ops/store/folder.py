@@ -84,21 +84,22 @@ class Folder:
             return []
         return sorted(name for name in found if not name.startswith("."))
 
-    def fingerprint(self) -> str:
-        """It changes when a file directly in it comes, goes or is written to. No file is opened."""
+    def fingerprint(self, watched: int) -> str:
+        """It changes when a file in it comes or goes, or one of the last `watched` by name is written to."""
         try:
             if self.is_local:  # several times faster than fsspec's listing
-                files = [(one.name, one.stat()) for one in os.scandir(self.path) if one.name[0] != "."]
-                marks = [f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files]
+                marks = sorted(name for name in os.listdir(self.path) if name[0] != ".")
+                stats = (os.stat(f"{self.path}/{name}") for name in marks[-watched:])
+                marks += [f"{stat.st_size} {stat.st_mtime_ns}" for stat in stats]
             else:
                 self.fs.invalidate_cache(self.path)
-                marks = [
+                marks = sorted(
                     f"{one['name'].rpartition('/')[2]} {[one.get(key) for key in _SIGNS_OF_CHANGE]}"
                     for one in self.fs.ls(self.path, detail=True)
-                ]
+                )
         except FileNotFoundError:
             marks = []
-        return hashlib.sha256("\n".join(sorted(marks)).encode(errors="replace")).hexdigest()[:32]
+        return hashlib.sha256("\n".join(marks).encode(errors="replace")).hexdigest()[:32]
 
     def read_all(self) -> dict[str, bytes]:
         """An object store fetches them side by side. A file that is removed meanwhile is left out."""
