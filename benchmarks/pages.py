@@ -46,7 +46,7 @@ def fill(path: Path, monitors: int) -> None:
             known = {"monitor": name, "run": f"{name}/{began.date()}", "began": began, "at": began}
             known["interval"] = Interval.between(began.date() - timedelta(days=1), began.date())
             journal.record((drifted if phase < 3 else resolving if phase == 3 else calm).model_copy(update=known))
-        renew_status(journal.folder)  # as the end of each run does
+        renew_status(journal)  # as the end of each run does
 
 
 @contextmanager
@@ -108,8 +108,8 @@ def main(monitors: int = 500) -> None:
             status.unlink()
         with serving(path) as load:
             times["The first request after an upgrade, which lists those read so far"] = load("")
-    rows = [[work, f"{taken:.2f}", f"{baseline / taken:.0f} times"] for work, taken in times.items()]
-    print_table([f"{monitors} monitors of {RUNS} runs", "Seconds", "Sooner than the replay"], rows)
+    rows = [[work, f"{taken:.2f}", f"{baseline / taken:.1f}"] for work, taken in times.items()]
+    print_table([f"{monitors} monitors of {RUNS} runs", "Seconds", "Times sooner"], rows)
 
 
 if __name__ == "__main__":

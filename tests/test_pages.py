@@ -164,16 +164,33 @@ def test_a_mute_that_has_run_out_needs_a_person_again(home):
 @pytest.mark.parametrize("stored", [b"{", b"[]", b'{"format_version": 99}', b'{"format_version": 2, "stamp": "old"}'])
 def test_a_status_that_cannot_be_used_is_made_anew(stored, home):
     (written := Written(home)).run(0, fault("zip"))
-    written.journal.folder.write("status.json", stored)
+    (folder := written.journal.folder).write("status.json", stored)
     assert listed() == {"orders": "Drift"}
-    assert status.stored_status(written.journal.folder, status.stamp_of(written.journal.folder)).open
+    assert status.stored_status(folder, status.stamp_of(folder, folder.names())).open
+
+
+@pytest.mark.parametrize("name", ["monitor.json", "started/a.json", "questions/a.json", "decisions/a.json"])
+def test_a_record_of_a_later_release_is_named(name, home):
+    Written(home).calm()
+    (file := home / "history" / "orders" / name).parent.mkdir(exist_ok=True)
+    file.write_text('{"format_version": 99}')
+    assert listed() == {"orders": "Damaged records"} and f"{file} is damaged" in own_page()
+
+
+def test_damage_to_an_old_record_shows_once_the_monitors_page_was_opened(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(status, "_WATCHED", 1)
+    written = Written(home).calm()
+    (home / "history" / "notes.txt").touch()
+    assert listed() == {"orders": "No drift"}
+    damage_in_place(written, tmp_path)
+    assert "is damaged" in own_page() and listed() == {"orders": "Damaged records"}
 
 
 def test_histories_that_are_slow_to_replay_are_counted_meanwhile(home, monkeypatch):
     Written(home).calm()
     go = Event()
     monkeypatch.setattr(histories, "_WAIT_SECONDS", 0.01)
-    monkeypatch.setattr(histories, "renew_status", lambda folder: go.wait(30) and status.renew_status(folder))
+    monkeypatch.setattr(histories, "renew_status", lambda journal: go.wait(30) and status.renew_status(journal))
     page = (browser := client()).get("/").text
     assert "Still reading the history of 1 more monitor" in page and "No monitor" not in page
     go.set()

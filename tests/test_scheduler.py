@@ -263,6 +263,7 @@ def test_clearing_every_task_doubles_nothing(scheduled):
 
 def test_a_backfill_sends_one_digest_also_after_one_that_was_cancelled(scheduled):
     scheduled.call("dags/orders", {"is_paused": True}, "PATCH")
+    assert "Its DAG is paused" in requests.get(f"{scheduled.stack.airflow_url}/dsdiff/", headers=scheduled.admin).text
     cancelled = scheduled.backfill("2026-01-04", "2026-01-11")
     scheduled.until(lambda: scheduled.call(f"backfills/{cancelled}/cancel", method="PUT").get("completed_at"))
     scheduled.call("dags/orders", {"is_paused": False}, "PATCH")

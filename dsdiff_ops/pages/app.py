@@ -45,12 +45,13 @@ def make_app(host_of: Callable[..., Host], login_url: Callable[[Request], str] |
 
     @app.get("/monitor")
     def monitor(view: Annotated[detail.View, Query()], host: Host = hosted) -> Response:
-        found = find_monitor(home := default_home(), host, histories, view.name, on_their_way)
-        return page("monitor.html", host=host, **detail.content(home, host, found, view))
+        found, journal = find_monitor(home := default_home(), host, histories, view.name, on_their_way)
+        return page("monitor.html", host=host, **detail.content(home, host, found, journal, view))
 
     @app.get("/report")
     def report(monitor: str, run: str, dsdiff_theme: Annotated[str, Cookie()] = "", host: Host = hosted) -> Response:
-        return served_report(home := default_home(), find_monitor(home, host, histories, monitor), run, dsdiff_theme)
+        found, journal = find_monitor(home := default_home(), host, histories, monitor)
+        return served_report(home, found, journal, run, dsdiff_theme)
 
     @app.post("/monitor")
     def decide(
@@ -62,7 +63,7 @@ def make_app(host_of: Callable[..., Host], login_url: Callable[[Request], str] |
         body: Annotated[bytes, Depends(_body)],
     ) -> Response:
         _check_origin(request, host)
-        found = find_monitor(home := default_home(), host, histories, name)
+        found, _ = find_monitor(home := default_home(), host, histories, name)
         decision, pending = deciding.take(home, host, found, _form(body))
         if pending:  # MLflow may be slow or down, and nobody should wait for it
             on_their_way.append(pending)

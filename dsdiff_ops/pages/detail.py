@@ -35,8 +35,7 @@ class View(BaseModel):
     done: str = ""  # the decision that was just taken
 
 
-def content(home: Folder, host: Host, monitor: Standing, view: View) -> dict[str, Any]:
-    journal = Journal.of(home, view.name)
+def content(home: Folder, host: Host, monitor: Standing, journal: Journal, view: View) -> dict[str, Any]:
     runs, status = listed_runs(home, journal), monitor.history.status
     months = Months.of(runs, view.until) if runs else None
     by_id = {one.id: one for one in runs}

@@ -14,7 +14,6 @@ from dsdiff_ops.monitor.questions import QUESTIONS, Question
 from dsdiff_ops.runner.ownership import Declaration, declaration_in
 from dsdiff_ops.runner.status import Status, renew_status, stamp_of, stored_status
 from dsdiff_ops.store.folder import Folder
-from dsdiff_ops.store.home import monitor_folder
 
 log = logging.getLogger(__name__)
 _WAIT_SECONDS = 0.5  # for the statuses that must be worked out anew
@@ -31,8 +30,10 @@ class History:
     damage: list[str] = field(default_factory=list)  # paths
 
     @classmethod
-    def of(cls, folder: Folder, status: Status) -> "History":
-        journal, declared, present = Journal(folder), declaration_in(folder), folder.names()
+    def of(cls, folder: Folder, present: list[str], status: Status) -> "History":
+        journal, declared = Journal(folder), None
+        with suppress(DsdiffError):  # it is of a later release
+            declared = declaration_in(folder)
         started = list(journal.records("started", Entry)) if "started" in present else []
         questions = list(journal.records(QUESTIONS, Question)) if QUESTIONS in present else []
         names = status.monitor, declared.name if declared else None, *(one.monitor for one in started)
@@ -59,52 +60,58 @@ def _is_news(started: Entry, status: Status) -> bool:
 
 
 class Histories:
-    """A server has one. It also keeps the statuses that it could not store, as when it may not write to the home."""
+    """A server has one. It remembers the statuses, so it also does without the right to store them."""
 
     def __init__(self) -> None:
-        self._renewing = ThreadPoolExecutor(1, "dsdiff-status")
-        self._renewed: dict[str, Future[Status]] = {}
-        self._lock = Lock()
+        self._known: dict[str, Status] = {}
+        self._renewals: dict[str, Future[Status]] = {}
+        self._renewing, self._lock = ThreadPoolExecutor(1, "dsdiff-status"), Lock()
 
-    def one(self, home: Folder, name: str) -> History | None:
-        folder = monitor_folder(home, name)
-        return History.of(folder, self._stored(folder) or _renewed(folder)) if name and folder.names() else None
+    def one(self, journal: Journal) -> History | None:
+        """Not from the cache, as whoever asks goes on to read the journal anyway."""
+        present = journal.folder.names()
+        return History.of(journal.folder, present, self._renewed(journal)) if present else None
 
     def all(self, home: Folder) -> tuple[list[History], int]:
         """And the number of those that are still being read."""
         folders = [home / "history" / name for name in (home / "history").names()]
-        with ThreadPoolExecutor(1 if home.is_local else _REQUESTS_AT_ONCE) as pool:
-            found = list(pool.map(self._as_stored, folders))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            found = list((map if home.is_local else pool.map)(self._as_stored, folders))
         # Only now, as the replays would take the processor from that reading.
-        void = [(folder, self._renewal(folder)) for folder, one in zip(folders, found, strict=True) if one is None]
-        histories, deadline = [one for one in found if one], time.monotonic() + _WAIT_SECONDS
+        void = [(one, self._renewal(one)) for one in found if isinstance(one, Folder)]
+        deadline, renewed = time.monotonic() + _WAIT_SECONDS, []
         for folder, renewal in void:
             with suppress(TimeoutError):
-                histories.append(History.of(folder, renewal.result(max(deadline - time.monotonic(), 0))))
-        return histories, len(folders) - len(histories)
+                status = renewal.result(max(deadline - time.monotonic(), 0))
+                renewed.append(History.of(folder, folder.names(), status))
+        return [one for one in found if isinstance(one, History)] + renewed, len(void) - len(renewed)
 
-    def _as_stored(self, folder: Folder) -> History | None:
+    def _as_stored(self, folder: Folder) -> History | Folder | None:
+        """The folder, if its status is void. Nothing, if it is no monitor's."""
         try:
-            return History.of(folder, status) if (status := self._stored(folder)) else None
-        except (OSError, DsdiffError):
+            if not (present := folder.names()):
+                return None
+            return History.of(folder, present, status) if (status := self._status(folder, present)) else folder
+        except OSError:
             return History(folder.path.rpartition("/")[2], damage=[without_secrets(folder.uri)])
 
-    def _stored(self, folder: Folder) -> Status | None:
-        stamp = stamp_of(folder)
-        if (renewal := self._renewed.get(folder.uri)) and renewal.done() and renewal.result().stamp == stamp:
-            return renewal.result()
-        return stored_status(folder, stamp)
+    def _status(self, folder: Folder, present: list[str]) -> Status | None:
+        stamp, status = stamp_of(folder, present), self._known.get(folder.uri)
+        if (status is None or status.stamp != stamp) and (status := stored_status(folder, stamp)):
+            self._known[folder.uri] = status
+        return status
 
     def _renewal(self, folder: Folder) -> Future[Status]:
         with self._lock:
-            if (renewal := self._renewed.get(folder.uri)) is None or renewal.done():
-                renewal = self._renewed[folder.uri] = self._renewing.submit(_renewed, folder)
+            if (renewal := self._renewals.get(folder.uri)) is None or renewal.done():
+                renewal = self._renewals[folder.uri] = self._renewing.submit(self._renewed, Journal(folder))
             return renewal
 
-
-def _renewed(folder: Folder) -> Status:
-    try:
-        return renew_status(folder)
-    except Exception as error:  # one history must not take the whole list down
-        log.warning("The history in %s cannot be read (%s).", without_secrets(folder.uri), type(error).__name__)
-        return Status(unread=[""])
+    def _renewed(self, journal: Journal) -> Status:
+        folder = journal.folder
+        try:
+            status = self._known[folder.uri] = renew_status(journal)
+        except Exception as error:  # one history must not take the whole list down
+            log.warning("The history in %s cannot be read (%s).", without_secrets(folder.uri), type(error).__name__)
+            return Status(unread=[""])
+        return status

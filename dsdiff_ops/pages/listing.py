@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.pages.histories import Histories, History
 from dsdiff_ops.pages.host import Deployment, Host, RefusalError
 from dsdiff_ops.pages.standing import Standing
@@ -46,14 +47,15 @@ def list_monitors(home: Folder, host: Host, histories: Histories, on_their_way: 
 
 def find_monitor(
     home: Folder, host: Host, histories: Histories, name: str, on_their_way: Collection[Pending] = ()
-) -> Standing:
-    if history := histories.one(home, name):
+) -> tuple[Standing, Journal]:
+    journal = Journal.of(home, name)
+    if history := histories.one(journal) if name else None:
         deployment: Deployment | None = host.deployment(history)
     else:
         history, deployment = History(name), host.newcomers(histories.all(home)[0]).get(name)
     if deployment is None or not host.may("read", deployment.dags):
         raise RefusalError(404, "There is no such monitor, or you may not read its DAG.")
-    return _standing(host, history, deployment, _unsent(home, on_their_way)[0])
+    return _standing(host, history, deployment, _unsent(home, on_their_way)[0]), journal
 
 
 def _unsent(home: Folder, on_their_way: Collection[Pending]) -> tuple[dict[str, list[Pending]], list[str]]:

@@ -20,9 +20,8 @@ _OWN_POLICY = re.compile(r'<meta http-equiv="Content-Security-Policy" content="(
 _BODY = re.compile(r"</head>\s*<body[^>]*>")
 
 
-def served_report(home: Folder, monitor: Standing, run: str, theme: str | None) -> HTMLResponse:
+def served_report(home: Folder, monitor: Standing, journal: Journal, run: str, theme: str | None) -> HTMLResponse:
     """The run is looked up in the history, so the query never becomes a path."""
-    journal = Journal.of(home, monitor.history.name)
     # While a run is done again, its id leads to the attempt before.
     entries = (one for one in reversed(journal.finished) if run in (journal.id_of(one), one.run.partition("/")[2]))
     if (entry := next(entries, None)) is None:

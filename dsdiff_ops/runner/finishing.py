@@ -44,7 +44,7 @@ def finish(
     if report.monitor != UNNAMED and not report.is_gate:
         recheck(run.home, report.monitor)
     if report.monitor != UNNAMED:
-        renew_status(journal.folder)
+        renew_status(run.journal(report.monitor))
     return report.but(page=files["report.html"].decode())
 
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 from dsdiff_ops.config import Monitor, read_monitor_file
 from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import UNNAMED, Data
-from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import create, default_home, monitor_folder
 
 _RECORD = "monitor.json"
@@ -40,7 +41,7 @@ class Declaration(Data):
 
 def content_digest(file: Path) -> str | None:
     with suppress(OSError):
-        return digest_of(file.read_bytes())
+        return sha256(file.read_bytes()).hexdigest()
     return None
 
 

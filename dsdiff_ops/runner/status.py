@@ -4,6 +4,7 @@ It is a cache. Its stamp covers the records' names, sizes and times, so a new or
 """
 
 import logging
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 _RECORD = "status.json"
 _VERSION = 1  # raise it when what a status says, or what it withholds, changes
 _REPLAYED = ("entries", "rechecks", "decisions")  # not started/, which changes for every monitor at midnight
-_WATCHED = 100  # asking after each file costs; damage to an older one shows with the next run
+_WATCHED = 60  # each costs a system call; damage to an older record shows with the next run, or on the monitor's page
 RECENT_RUNS = 30
 
 
@@ -131,8 +132,9 @@ class Status(Data):
         )
 
 
-def stamp_of(history: Folder) -> str:
-    return digest_of(_VERSION, [(history / name).fingerprint(_WATCHED) for name in _REPLAYED])
+def stamp_of(history: Folder, present: Collection[str]) -> str:
+    """`present` is what lies in the folder."""
+    return digest_of(_VERSION, {name: (history / name).fingerprint(_WATCHED) for name in _REPLAYED if name in present})
 
 
 def stored_status(history: Folder, stamp: str) -> Status | None:
@@ -142,11 +144,13 @@ def stored_status(history: Folder, stamp: str) -> Status | None:
     return None
 
 
-def renew_status(history: Folder) -> Status:
-    stamp = stamp_of(history)  # first, so that a record which arrives meanwhile makes it void
-    status = Status.of(Journal(history), stamp)
+def renew_status(journal: Journal) -> Status:
+    """The journal must not have read anything yet: a record that arrives after the stamp then makes the status void."""
+    history = journal.folder
+    status = Status.of(journal, stamp_of(history, history.names()))
     try:
-        history.write_record(_RECORD, status.model_dump(mode="json"))
+        if status != stored_status(history, status.stamp):
+            history.write_record(_RECORD, status.model_dump(mode="json"))
     except (OSError, DsdiffError) as error:
         log.debug("The status of %s was not stored (%s).", status.monitor, describe(error))
     return status

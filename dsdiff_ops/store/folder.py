@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
+from operator import attrgetter
 from typing import IO, Any, TypeVar
 
 import fsspec
@@ -20,6 +21,7 @@ from dsdiff_ops.store.buckets import is_s3, using_store
 from dsdiff_ops.store.migrations import from_format_1
 
 FORMAT_VERSION = 2
+_SIZE_AND_TIME = attrgetter("st_size", "st_mtime_ns")
 _SIGNS_OF_CHANGE = ("size", "ETag", "etag", "mtime", "created")  # file systems name them differently
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -73,33 +75,34 @@ class Folder:
         return self.fs.open(f"{self.path}/{name}", "rb")
 
     def read(self, name: str) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}")
+        if not self.is_local:
+            return self.fs.cat_file(f"{self.path}/{name}")
+        with open(f"{self.path}/{name}", "rb") as file:  # the list of monitors reads thousands
+            return file.read()
 
     def names(self) -> list[str]:
         """What lies directly in it, without writes that are under way."""
         self.fs.invalidate_cache(self.path)
         try:
-            found = [path.rstrip("/").rpartition("/")[2] for path in self.fs.ls(self.path, detail=False)]
-        except FileNotFoundError:
+            # fsspec would ask the disk about each file.
+            paths = os.listdir(self.path) if self.is_local else self.fs.ls(self.path, detail=False)
+            found = [path.rstrip("/").rpartition("/")[2] for path in paths]
+        except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(name for name in found if not name.startswith("."))
 
     def fingerprint(self, watched: int) -> str:
         """It changes when a file in it comes or goes, or one of the last `watched` by name is written to."""
-        try:
-            if self.is_local:  # several times faster than fsspec's listing
-                marks = sorted(name for name in os.listdir(self.path) if name[0] != ".")
-                stats = (os.stat(f"{self.path}/{name}") for name in marks[-watched:])
-                marks += [f"{stat.st_size} {stat.st_mtime_ns}" for stat in stats]
+        marks: list[Any] = []
+        with suppress(FileNotFoundError):
+            if self.is_local:
+                marks += (names := self.names())
+                marks += [_SIZE_AND_TIME(os.stat(f"{self.path}/{name}")) for name in names[-watched:]]
             else:
                 self.fs.invalidate_cache(self.path)
-                marks = sorted(
-                    f"{one['name'].rpartition('/')[2]} {[one.get(key) for key in _SIGNS_OF_CHANGE]}"
-                    for one in self.fs.ls(self.path, detail=True)
-                )
-        except FileNotFoundError:
-            marks = []
-        return hashlib.sha256("\n".join(marks).encode(errors="replace")).hexdigest()[:32]
+                files = sorted(self.fs.ls(self.path, detail=True), key=lambda one: one["name"])
+                marks += [[one["name"].rpartition("/")[2], *map(one.get, _SIGNS_OF_CHANGE)] for one in files]
+        return digest_of(marks)
 
     def read_all(self) -> dict[str, bytes]:
         """An object store fetches them side by side. A file that is removed meanwhile is left out."""
