@@ -104,6 +104,10 @@ class Journal(Records):
         standing = {own for incident in self.incidents for own in incident.ids} if runs else set()
         return [one for one in replay(runs) if one.id not in standing]
 
+    @property
+    def is_gate(self) -> bool:
+        return any(one.verdict in ("pass", "fail") for one in self.finished)
+
     def latest_of(self, runs: Sequence[Entry]) -> Entry | None:
         """The one that says how things stand. An undated run gives way to any that began after it."""
         last_attempts = {one.run: one.at for one in sorted(runs, key=lambda one: one.at)}

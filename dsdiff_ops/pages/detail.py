@@ -41,6 +41,7 @@ def content(home: Folder, host: Host, monitor: Standing, journal: Journal, view:
     by_id = {one.id: one for one in runs}
     still_open = {one.id: Course(one, journal) for one in journal.incidents if one.resolved is None}
     drawn = _drawn(runs, journal, months)
+    main_trends, other_trends = trends(home, journal, [one.entry for one in drawn])
     return {
         "monitor": monitor,
         "view": view,
@@ -49,7 +50,9 @@ def content(home: Folder, host: Host, monitor: Standing, journal: Journal, view:
         "questions": [(one, run) for one in monitor.waiting if (run := by_id.get(one.run.partition("/")[2]))],
         "acceptable": _acceptable(home, journal, runs, monitor),
         "months": months,
-        "trends": trends(home, journal, [one.entry for one in drawn]),
+        "trends": main_trends,
+        "other_trends": other_trends,
+        "is_gate": journal.is_gate,
         "drawn": drawn,
         "entries": journal.entries,
         "incidents": Page.of(courses(journal), view.incidents, _ROWS),

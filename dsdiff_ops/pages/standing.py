@@ -138,7 +138,7 @@ class Standing:
                 yield Concern("new", f"Its first run began {ago(self.running.started, self.now)}.")
             elif not (self.deployment.broken or self.history.damage or self.history.unfinished):
                 was_withdrawn = bool(self.history.status.cadence)
-                yield Concern("new", "Every run was withdrawn." if was_withdrawn else "It has not run yet.")
+                yield Concern("new", "Every run was withdrawn." if was_withdrawn else "Its first run will show here.")
             return
         again = "clear the run in Airflow" if self.history.dags else "run it again"
         remedies = {

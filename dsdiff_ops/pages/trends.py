@@ -1,7 +1,7 @@
 """A monitor's figures over the dates of its data."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from dsdiff_ops.model import Curve, Entry
@@ -20,37 +20,38 @@ _OF_REPORTS = {
 }
 
 
-def trends(home: Folder, journal: Journal, entries: Sequence[Entry]) -> list[Curve]:
-    """Of these runs, of which the last counts where several have one date."""
+def trends(home: Folder, journal: Journal, entries: Sequence[Entry]) -> tuple[list[Curve], list[Curve]]:
+    """The main ones, and the model's other metrics. Where several runs have one date, the last counts."""
     by_time = dict(sorted({moment_of(one.interval).timestamp(): one for one in entries}.items()))
-    runs = [*by_time.values()]
+    if len(runs := [*by_time.values()]) < 2:
+        return [], []
 
-    def curve(name: str, caption: str, series: Mapping[str, Figures], percent: bool = False) -> Curve:
+    def curve(name: str, caption: str, series: Mapping[str, Figures], percent: bool = False) -> list[Curve]:
+        """None, without a figure."""
         drawn = {key: list(own) for key, own in series.items() if any(one is not None for one in own)}
-        return Curve(title=name, caption=caption, x=[*by_time], series=drawn, is_dated=True, percent=percent)
+        known = {"title": name, "caption": caption, "x": [*by_time], "is_dated": True, "percent": percent}
+        return [Curve(series=drawn, **known)] if drawn else []
 
-    def curves() -> Iterator[Curve]:
-        yield curve("Volume", "The rows of each run.", {"rows": [one.rows for one in runs]})
-        if not any(one.verdict in ("pass", "fail") for one in runs):
-            still_open = [len(open_in(one, journal.incidents)) for one in runs]
-            yield curve("Open incidents", "After each run.", {"incidents": still_open})
-        scored = scored_by_run(journal.entries)
-        windows = [scored.get(one.run) for one in runs]
-        for metric in dict.fromkeys(key for one in windows if one for key in (*one.measured, *one.estimated)):
-            series = {
-                "measured": [one.measured.get(metric) if one else None for one in windows],
-                "estimated": [one.estimated.get(metric) if one else None for one in windows],
-            }
-            yield curve(f"The model's {title(metric)}", "Measured on labels, or estimated without them.", series)
-        reported = _reported(home, journal, runs)
-        for key, (name, caption, is_share) in _OF_REPORTS.items():
-            series = {
-                name: [one.get(key) for one in reported],
-                "at random": [one.get(f"{key}_random") for one in reported],
-            }
-            yield curve(name, caption, series, is_share)
-
-    return [one for one in curves() if one.series] if len(runs) > 1 else []
+    main, others = curve("Volume", "The rows of each run.", {"rows": [one.rows for one in runs]}), list[Curve]()
+    if not journal.is_gate:
+        still_open = [len(open_in(one, journal.incidents)) for one in runs]
+        main += curve("Open incidents", "After each run.", {"incidents": still_open})
+    scored = scored_by_run(journal.entries)
+    windows = [scored.get(one.run) for one in runs]
+    metrics = [*dict.fromkeys(key for one in windows if one for key in (*one.measured, *one.estimated))]
+    spoken_of = next((one.health.metric for one in reversed(runs) if one.health and one.health.metric), None)
+    for metric in metrics:
+        series = {
+            "measured": [one.measured.get(metric) if one else None for one in windows],
+            "estimated": [one.estimated.get(metric) if one else None for one in windows],
+        }
+        own = curve(f"The model's {title(metric)}", "Measured on labels, or estimated without them.", series)
+        (main if metric == (spoken_of or metrics[0]) else others).extend(own)
+    reported = _reported(home, journal, runs)
+    for key, (name, caption, is_share) in _OF_REPORTS.items():
+        series = {name: [one.get(key) for one in reported], "at random": [one.get(f"{key}_random") for one in reported]}
+        main += curve(name, caption, series, is_share)
+    return main, others
 
 
 def _reported(home: Folder, journal: Journal, runs: Sequence[Entry]) -> list[dict[str, float]]:
