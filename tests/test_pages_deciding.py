@@ -185,4 +185,4 @@ def test_an_audit_is_listed_without_a_replay_and_a_decision_reaches_mlflow(home,
     assert "On it" in logged.data.tags["review"] and "Not in MLflow" not in page
     assert "Accept as" not in page  # its reference was a DataFrame
     served = browser.get(f"/report?monitor=orders&run={report.run_uri.rpartition('/')[2]}")
-    assert 'id="dsdiff-bar"' in served.text
+    assert 'id="dsdiff-bar"' in served.text and "script-src 'sha256-" in served.headers["content-security-policy"]

@@ -30,4 +30,7 @@ addEventListener("keydown", (event) => {
   box.focus();
 });
 
+// The second half of a double click can land on the page that the first half loaded, and there on another button.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+
 followTheme();
