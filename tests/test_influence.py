@@ -81,7 +81,7 @@ def test_the_rows_behind_a_new_rule_are_blamed_and_described(model):
     assert {"region", "age"} <= set(first.columns)
     assert "region is west" in sentence(first) and "started to matter" in sentence(first)
     assert result.metrics["alignment"] > 0.5 > 0.2 > result.metrics["alignment_random"]
-    assert says(result, {"rashomon": "Rashomon sets (TreeFARMS)", "cart": "SHAP values from the shap library"}[model])
+    assert says(result, {"rashomon": "Rashomon sets (TreeFARMS)", "cart": "(CART), by way of the shap library"}[model])
 
     assert shape(result, "gap closes").x == [0, 20, 50]
     table = shape(result, "The influential rows beside")

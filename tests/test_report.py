@@ -142,6 +142,12 @@ def test_a_changed_outcome_is_drawn_as_its_rate_and_marked_in_the_target():
     assert {grid.columns[column] for _, column in grid.marked} == {"returned"}
 
 
+def test_lost_ids_are_drawn_by_their_place_in_the_load():
+    reference, current = calm_pair(1000)
+    current.loc[800:, "order_id"] = None
+    assert only(judge(reference, current)).picture.series["current"] == [0] * 16 + [1] * 4
+
+
 def test_a_broken_relation_is_drawn_and_in_shares_where_rows_are_withheld():
     past, today = past_and_today(readings(20))
     today["coarse"] = np.random.default_rng(0).permutation(today["coarse"])

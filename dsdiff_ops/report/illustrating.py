@@ -16,6 +16,7 @@ _SHOWN_ROWS, _CONTRASTED_ROWS = 8, 4
 _SHOWN_COLUMNS, _MOST_COLUMNS = 8, 12
 _MOST_DISTRIBUTIONS = 2
 _MOST_SOURCES = 12
+_PARTS = 20
 _DRAWN_ROWS = 100_000
 
 
@@ -82,7 +83,23 @@ class Illustrator:
             marking = [test for test in finding.where if test.column == column]
             title = name(column) + (f", where {rule(others)}" if others else "")
             shapes.append(distribution([frame[column] for frame in frames], title, marking))
-        return shapes
+        return shapes or ([self._by_position(finding)] if finding.where else [])
+
+    def _by_position(self, finding: Finding) -> Curve:
+        """Ids, dates and texts have no distribution to show. A load that broke off shows in the order of the rows."""
+        series = {}
+        for side, table in self.context.tables.items():
+            part = table.held * _PARTS // table.rows
+            hits, rows = (np.bincount(part, one, _PARTS) for one in (table.matching(finding.where), None))
+            series[str(side)] = np.divide(hits, rows, out=np.full(_PARTS, np.nan), where=rows > 0)
+        return Curve(
+            title="Where such rows lie, from the first row to the last",
+            x=(np.arange(_PARTS) + 0.5) * 100 / _PARTS,
+            series=series,
+            x_axis="percent of the way through the rows",
+            y_axis="share of rows",
+            percent=True,
+        )
 
     def _by_source(self, finding: Finding) -> Bars | None:
         import pandas as pd

@@ -27,8 +27,8 @@ def method_note(importances: FittedImportances) -> str:
     recipe = importances.recipe
     basis = f"{recipe.bootstraps} bootstraps a side and {len(importances.thresholds)} thresholds"
     if recipe.model == "cart":
-        explainer = " from the shap library" * (recipe.explainer == "shap")
-        return f"Importances come from small decision trees (CART) and their SHAP values{explainer}, with {basis}."
+        explainer = "the shap library" if recipe.explainer == "shap" else "SHAP on their leaves"
+        return f"Importances come from small decision trees (CART), by way of {explainer}, with {basis}."
     trees = sum(int(fit.trees.sum()) for fit in importances.fits.values())
     return f"Importances come from all {trees:,} nearly best small trees, or Rashomon sets (TreeFARMS), with {basis}."
 
