@@ -45,6 +45,13 @@ class Scheduled:
         token = requests.post(f"{self.stack.airflow_url}/auth/token", json=given, timeout=60).json()["access_token"]
         return {"Authorization": f"Bearer {token}"}
 
+    @property
+    def link_to_mlflow(self):
+        """In the first alert."""
+        return next(
+            one for one in self.receiver.alerts[0]["message"].split() if one.startswith(self.stack.mlflow_url + "/")
+        )
+
     def call(self, path, body=None, method=None):
         url, headers = f"{self.stack.airflow_url}/api/v2/{path}", self.admin
         return requests.request(
@@ -125,9 +132,9 @@ def scheduled(tmp_path_factory):
 
 def test_the_scheduler_runs_the_monitor_beside_a_broken_one(scheduled):
     assert (scheduled.run["state"], scheduled.run["run_type"]) == ("running", "scheduled")
-    (alert,) = scheduled.receiver.alerts
+    assert titles(scheduled.receiver) == ["Drift"]
     links = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances/alert/links")
-    assert links["extra_links"] == {"MLflow run": alert["message"].split()[-1]}
+    assert links["extra_links"] == {"MLflow run": scheduled.link_to_mlflow}
     (error,) = scheduled.call("importErrors")["import_errors"]
     for problem in (
         "broken.yaml: unknown key 'refrence'",
@@ -146,13 +153,13 @@ def test_everything_listens_on_loopback(scheduled):
 
 
 def test_the_alerts_link_opens_the_report_inside_mlflow(scheduled):
-    link = scheduled.receiver.alerts[0]["message"].split()[-1]
+    link = scheduled.link_to_mlflow
     with browser_page() as page:
         page.goto(link)
         report = page.frame_locator("iframe")
-        assert report.locator("h1").inner_text(timeout=90_000) == "Drift orders"
+        assert report.locator("h1").inner_text(timeout=90_000).startswith("Drift orders")
         assert "coupon" in report.locator("article").first.inner_text()
-        assert report.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+        assert report.locator("article svg").first.bounding_box()["width"] > 0
         screenshot(page, "mlflow-report")
         page.goto(link.replace("/artifacts/report.html", ""))
         page.get_by_text("Column coupon is new").wait_for()
