@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Finding, Grid, Value, rule
 from dsdiff_ops.model.wording import name
 from dsdiff_ops.products.base import Context
