@@ -17,6 +17,7 @@ from dsdiff_ops.model import Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.monitor.scores import calls_for_retraining
 from dsdiff_ops.publish.alerts import send_alerts
+from dsdiff_ops.publish.links import note_pages
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow, logged_link
 from dsdiff_ops.runner import Run, finish, prepare, run_step, run_uri_for
@@ -163,6 +164,16 @@ class FinishOperator(ClosingOperator):
         self.log.info("%s", finish(run_uri, self.monitor.name, trigger, reopen).summary)
 
 
+def _own_pages() -> str | None:
+    """Where Airflow serves the monitors' pages, if it has the plugin and knows its own address."""
+    from airflow.configuration import conf
+    from airflow.plugins_manager import get_plugin_info
+
+    base = conf.get("api", "base_url", fallback="") or ""
+    is_served = "://" in base and any(plugin["name"] == "dsdiff" for plugin in get_plugin_info(["source"]))
+    return f"{base.rstrip('/')}/dsdiff" if is_served else None
+
+
 class LogToMlflowOperator(ClosingOperator):
     operator_extra_links = (MlflowRunLink(),)
 
@@ -170,6 +181,7 @@ class LogToMlflowOperator(ClosingOperator):
         if not self.monitor.mlflow.enabled:
             return
         run, tags = Run(run_uri), {"dag_id": self.dag_id, "dag_run_id": context["run_id"]}
+        note_pages(run, self.monitor.pages_url, _own_pages())
         pending = Pending.of(run, self.monitor, "mlflow", tags)
         with pending.attempt(run.home), mlflow_login(self.monitor.mlflow.connection):
             link = log_to_mlflow(run_uri, self.monitor.mlflow, tags)
@@ -180,7 +192,7 @@ class AlertOperator(ClosingOperator):
     operator_extra_links = (MlflowRunLink(),)
 
     def work(self, run_uri: str, context: Any) -> None:
-        run = Run(run_uri)
+        note_pages(run := Run(run_uri), self.monitor.pages_url, _own_pages())
         if context["dag_run"].run_type == "backfill" and not self._ends_the_backfill(run, context):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
