@@ -15,6 +15,7 @@ from dsdiff_ops.config import Monitor, load_monitor, make_monitor
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
 from dsdiff_ops.model import SIDES, UNNAMED, Report, Trigger
 from dsdiff_ops.publish.alerts import send_alerts
+from dsdiff_ops.publish.links import note_pages
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run, finish, prepare, run_uri_for
@@ -232,6 +233,8 @@ def _publish(run: Run, monitor: Monitor, mlflow: bool) -> None:
     """The report is on disk by now, so trouble here is a warning."""
     pending = [Pending.of(run, monitor, "mlflow")] * (mlflow and monitor.mlflow.enabled)
     pending += [Pending.of(run, monitor, "alerts")] * bool(monitor.alerts)
+    if pending:
+        note_pages(run, monitor.pages_url)
     for one in pending:
         one.note(run.home)
     for one in pending:

@@ -39,6 +39,7 @@ class Tracking(Settings):
     experiment: str | None = None
     connection: str | None = None
     ui_url: str | None = None
+    trends: bool = True
 
     def without_login(self) -> Self:
         return self.but(ui_url=self.ui_url and without_secrets(self.ui_url))
@@ -94,6 +95,7 @@ class Monitor(Settings):
     retries: int = Field(2, ge=0, le=1000)
     kubernetes: Cluster | None = None
     alerts: list[Channel] = []
+    pages_url: str | None = Field(None, pattern=r"^https?://[^\s/]\S*$", max_length=200)
     mlflow: Tracking = Tracking()
     fail_on_drift: bool = False
     retrain_asset: str | None = Field(None, min_length=1)

@@ -55,6 +55,7 @@ def _send(pending: Pending, run: Run, options: argparse.Namespace) -> str:
     from dsdiff_ops.config import load_monitor
     from dsdiff_ops.publish.alerts import send_alerts
     from dsdiff_ops.publish.catching_up import catch_up
+    from dsdiff_ops.publish.links import note_pages
 
     if pending.to == "mlflow":
         if not run.folder.has("outcome.json"):
@@ -62,4 +63,5 @@ def _send(pending: Pending, run: Run, options: argparse.Namespace) -> str:
         return f"logged to {catch_up(run, pending, options.here)}"
     if (file := options.config or pending.file) is None:
         raise InputError("Its channels came from no monitor file. Give --config, or clear its `alert` task in Airflow.")
-    return f"alerts sent: {send_alerts(run.folder.uri, load_monitor(file).alerts, pending.monitor)}"
+    note_pages(run, (monitor := load_monitor(file)).pages_url)
+    return f"alerts sent: {send_alerts(run.folder.uri, monitor.alerts, pending.monitor)}"

@@ -2,22 +2,24 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from dsdiff_ops.config import policy_of
-from dsdiff_ops.errors import DsdiffError, InputError, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError
 from dsdiff_ops.model import UNNAMED, Channel, Entry, Interval, Report
 from dsdiff_ops.monitor.journal import Journal
-from dsdiff_ops.monitor.news import Delivery, News, news_for
+from dsdiff_ops.monitor.news import Delivery, news_for
 from dsdiff_ops.publish.channels import deliver, sender_for
-from dsdiff_ops.publish.messages import compose
+from dsdiff_ops.publish.links import pages_of, report_page
+from dsdiff_ops.publish.messages import Shown, compose
 from dsdiff_ops.publish.pagers import is_pager
 from dsdiff_ops.publish.tracking import logged_link
 from dsdiff_ops.report.assemble import failure_report
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.connections import apprise_url
-from dsdiff_ops.store.folder import Folder, digest_of
+from dsdiff_ops.store.folder import digest_of
 
 
 def send_alerts(run_uri: str, channels: Sequence[Channel], monitor: str = UNNAMED) -> int:
@@ -35,7 +37,9 @@ def send_alerts(run_uri: str, channels: Sequence[Channel], monitor: str = UNNAME
         news = news_for(channel, journal, own, deliveries, remembers, now)
         if not (news or news.recovered):
             continue
-        alert = compose(report, logged_link(run), news, redact, _reports_elsewhere(news, own, journal, run.home))
+        others = {item.incident.id: entry for item in news.items if (entry := item.shown_in(own)) is not own}
+        elsewhere = {key: _shown(entry, journal, run) for key, entry in others.items()}
+        alert = compose(report, _shown(own, journal, run), news, redact, elsewhere)
         try:
             sender = sender_for(channel, number, apprise_url)
             if services := [one for one in sender if news or is_pager(one)]:
@@ -52,10 +56,11 @@ def send_alerts(run_uri: str, channels: Sequence[Channel], monitor: str = UNNAME
     return sent
 
 
-def _reports_elsewhere(news: News, own: Entry, journal: Journal, home: Folder) -> dict[str, str]:
-    shown = {item.incident.id: entry for item in news.items if (entry := item.shown_in(own)) is not own}
-    runs = {key: Run.within(home, journal.folder_of(entry)) for key, entry in shown.items()}
-    return {key: logged_link(run) or f"{without_secrets(run.folder.uri)}/report.html" for key, run in runs.items()}
+def _shown(entry: Entry, journal: Journal, speaker: Run) -> Shown:
+    is_own = entry.run == speaker.identity and not journal.was_redone(entry)
+    run = speaker if is_own else Run.within(speaker.home, journal.folder_of(entry))
+    page = report_page(pages_of(speaker), journal, entry, run)
+    return Shown(entry.interval.label, run.folder.uri, logged_link(run), page)
 
 
 def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:
@@ -69,4 +74,8 @@ def _outcome(run: Run, monitor: str, now: datetime) -> tuple[Report, Entry]:
             "verdict": report.verdict,
             "trouble": "failed",
         }
-        return report, Entry(at=now, interval=Interval.between(now), **known)
+        interval = Interval.between(now)
+        with suppress(DsdiffError):
+            if (beginning := run.beginning()) and beginning.occasion.interval:
+                interval = interval.but(label=beginning.occasion.interval.label)
+        return report, Entry(at=now, interval=interval, **known)

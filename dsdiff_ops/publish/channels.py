@@ -46,8 +46,7 @@ def deliver(alert: Alert, sender: Any, number: int) -> None:
 def _is_accepted(alert: Alert, service: Any) -> bool:
     if is_pager(service):
         return page(service, alert, _notify)
-    text = alert.body.removesuffix(alert.link or "").rstrip()
-    return _notify(service, Message(alert.title, text, alert.link), alert.tone)
+    return _notify(service, alert.message, alert.tone)
 
 
 def _notify(configured: Any, message: Message, tone: str) -> bool:

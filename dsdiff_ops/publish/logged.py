@@ -20,6 +20,14 @@ from dsdiff_ops.store.tracking import Tracker
 
 _RECORD = "mlflow.json"
 _CLAIM, _PLACE, _FOLDER = "dsdiff.claim", "dsdiff.home", "dsdiff.folder"
+GIVEN_UP = {_CLAIM: "replaced"}  # the tag of a run that its folder no longer changes
+
+
+class Replaced(Data):
+    """One side of a correction."""
+
+    run_id: str
+    name: str
 
 
 class Logged(Data):
@@ -33,6 +41,7 @@ class Logged(Data):
     home: str | None = None  # where the home was then
     settings: Tracking = Tracking()  # these two are for logging it again, after a decision
     tags: dict[str, str] = {}
+    replaces: list[Replaced] = []  # the MLflow runs of the folder's earlier attempts
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -45,9 +54,14 @@ class Logged(Data):
     def ui_url(self) -> str | None:
         return self.link and re.split(r"/(?:#|ml)/experiments/", self.link)[0]
 
+    def replacing(self, outdated: list[Any], experiment_id: str) -> Self:
+        known = {one.run_id: one.name for one in self.replaces if self.experiment_id == experiment_id}
+        known |= {one.info.run_id: one.info.run_name for one in outdated}
+        return self.but(replaces=[Replaced(run_id=run_id, name=name) for run_id, name in known.items()])
+
     def marks(self, run: Run) -> dict[str, str]:
         """The tags by which the MLflow run is known as this folder's."""
-        return {_CLAIM: self.claim or "", _PLACE: _place(run.home), _FOLDER: run.identity}
+        return {_CLAIM: self.claim or "", _PLACE: place_of(run.home), _FOLDER: run.identity}
 
 
 def fetch_run(client: Any, run_id: str | None) -> Any:
@@ -68,7 +82,7 @@ def claim(run: Run, tracker: Tracker, client: Any, experiment_id: str) -> tuple[
     runs = _claimed_runs(client, experiment_id, record)
     own = [one for one in runs if not is_anothers(one, record, run, tracker, client)]
     if record.claim is None or len(own) < len(runs):
-        record = record.but(claim=uuid.uuid4().hex)
+        record = record.but(claim=uuid.uuid4().hex, replaces=[])
         record.save(run)
     return record, own
 
@@ -88,12 +102,20 @@ def is_anothers(logged: Any, record: Logged, run: Run, tracker: Tracker, client:
     tags = logged.data.tags
     if tags.get(_CLAIM, record.claim) != record.claim:
         return True
-    if tags.get(_PLACE) == _place(run.home):
+    if tags.get(_PLACE) == place_of(run.home):
         return False
     return _lies_apart(record.home or _home_of_datasets(logged), run) or _has_gone_on(logged, run, client)
 
 
-def _place(home: Folder) -> str:
+def is_of_this_home(marks: dict[str, str], home: Folder, tracker: Tracker) -> bool:
+    """Whether the run with these marks was logged from here, or from here under another path."""
+    if tracker.is_own or marks.get(_PLACE) == place_of(home):
+        return True
+    run = Run.within(home, marks.get(_FOLDER, ""))
+    return (record := Logged.of(run)).claim == marks.get(_CLAIM, "") and not _lies_apart(record.home, run)
+
+
+def place_of(home: Folder) -> str:
     """Containers give different homes the same path."""
     return digest_of(home.uri, os.stat((home / "runs").path).st_ino if home.is_local else None)
 

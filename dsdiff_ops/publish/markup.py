@@ -1,10 +1,11 @@
-"""Write a message so that its service shows the text as it is, and the link whole.
+"""Write a message so that its service shows the text as it is, and the links whole.
 
 Apprise's own conversion of plain text escapes the link too, and with backslashes that Teams and Google Chat show.
 """
 
 import html
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 _SPACE = "\u200b"  # of no width
@@ -17,7 +18,13 @@ _CHAT_MARKUP = re.compile(rf"[`*~]|{_LOOSE_UNDERSCORE}|^[>-]", re.MULTILINE)
 class Message(NamedTuple):
     title: str
     text: str
-    link: str | None
+    link: str | None  # to the run in MLflow
+    page: str | None = None  # the report alone
+
+    def footer(self, written: Callable[[str], str] = str) -> str:
+        """A lone link to MLflow needs no words."""
+        links = {"Report: ": self.page, "In MLflow: " * bool(self.page): self.link}
+        return "\n".join(words + written(link) for words, link in links.items() if link)
 
 
 def written_for(service: Any, message: Message) -> dict[str, Any]:
@@ -26,8 +33,8 @@ def written_for(service: Any, message: Message) -> dict[str, Any]:
     return (own or (_markdown if service.resolve_format("text") == "markdown" else _plain))(service, message)
 
 
-def _arguments(title: str, text: str, link: str | None, body_format: str | None) -> dict[str, Any]:
-    return {"title": title, "body": f"{text}\n{link}" if link else text, "body_format": body_format}
+def _arguments(title: str, text: str, footer: str, body_format: str | None) -> dict[str, Any]:
+    return {"title": title, "body": f"{text}\n{footer}" if footer else text, "body_format": body_format}
 
 
 def _without_emoji(text: str) -> str:
@@ -39,17 +46,17 @@ def _escaped(text: str) -> str:
 
 
 def _plain(service: Any, message: Message) -> dict[str, Any]:
-    return _arguments(*message, "text")
+    return _arguments(message.title, message.text, message.footer(), "text")
 
 
 def _markdown(service: Any, message: Message) -> dict[str, Any]:
     title = message.title if service.title_maxlen > 0 else _escaped(message.title)  # it then joins the body
-    return _arguments(title, _escaped(message.text), message.link, "markdown")
+    return _arguments(title, _escaped(message.text), message.footer(), "markdown")
 
 
 def _always_markdown(service: Any, message: Message) -> dict[str, Any]:
     """For services that render Markdown in what Apprise sends as plain text."""
-    return _arguments(_escaped(message.title), _escaped(message.text), message.link, service.resolve_format("text"))
+    return _arguments(_escaped(message.title), _escaped(message.text), message.footer(), service.resolve_format("text"))
 
 
 def _fenced(text: str) -> str:
@@ -63,13 +70,14 @@ def _slack(service: Any, message: Message) -> dict[str, Any]:
     if service.mode in ("workflow", "trigger") or service.resolve_format("markdown") != "markdown":
         return _plain(service, message)
     service.dialect_convert = lambda body, *_: body
-    link = message.link and f"<{html.escape(message.link, quote=False)}>"
-    return _arguments(_without_emoji(message.title), html.escape(_fenced(message.text), quote=False), link, "markdown")
+    text = html.escape(_fenced(message.text), quote=False)
+    footer = message.footer(lambda link: f"<{html.escape(link, quote=False)}>")
+    return _arguments(_without_emoji(message.title), text, footer, "markdown")
 
 
 def _google_chat(service: Any, message: Message) -> dict[str, Any]:
     text = _fenced(f"{message.title}\n{message.text}")
-    return _arguments("", text, message.link and f"<{message.link}>", None)
+    return _arguments("", text, message.footer("<{}>".format), None)
 
 
 def _teams(service: Any, message: Message) -> dict[str, Any]:
@@ -81,13 +89,14 @@ def _teams(service: Any, message: Message) -> dict[str, Any]:
         run = {"type": "TextRun", "text": text.replace("{{", f"{{{_SPACE}{{"), **style}  # as in {{DATE(...)}}
         return {"type": "RichTextBlock", "inlines": [run]}
 
+    buttons = {"Open the report": message.page, "Open in MLflow": message.link}
     payload = service.gen_payload(body="")
     payload["attachments"][0]["content"] |= {
         "body": [line(message.title, weight="Bolder", size="Large"), *map(line, message.text.splitlines())],
-        "actions": [{"type": "Action.OpenUrl", "title": "Open the report", "url": message.link}] * bool(message.link),
+        "actions": [{"type": "Action.OpenUrl", "title": words, "url": url} for words, url in buttons.items() if url],
     }
     service.gen_payload, service.overflow_mode = lambda **_: payload, "upstream"
-    return _arguments(*message, None)
+    return _arguments(message.title, message.text, message.footer(), None)
 
 
 _OWN_WAY = {

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Literal
 
@@ -10,12 +10,14 @@ from dsdiff_ops.errors import without_secrets
 from dsdiff_ops.model import UNNAMED, Entry, Redact, Report
 from dsdiff_ops.model.wording import name, printable
 from dsdiff_ops.monitor.news import GOOD_OUTCOMES, Item, News, outcome_of
+from dsdiff_ops.publish.markup import Message
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import title
 
 LONGEST_ALERT = 990  # title and body together
 _MOST_FINDINGS = 5
 _LONGEST_LINK = 400
+_LONGEST_FOOTER = 520
 _HEADINGS = {
     "new": "Drift",
     "worse": "Worse",
@@ -37,15 +39,48 @@ class Update:
     text: str
     is_over: bool
     link: str | None = None
+    page: str | None = None
+    date: str = ""
 
 
 @dataclass(frozen=True)
 class Alert:
     title: str
-    body: str  # it ends in the link
+    body: str  # it ends in the links
     tone: Literal["info", "success", "warning", "failure"] = "info"
     link: str | None = None
     updates: tuple[Update, ...] = ()
+    page: str | None = None
+
+    @property
+    def message(self) -> Message:
+        """With the links apart from the text."""
+        message = Message(self.title, self.body, self.link, self.page)
+        return message._replace(text=self.body.removesuffix(message.footer()).rstrip())
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Where a run's report can be seen, and the date of its data."""
+
+    date: str
+    folder: str
+    link: str | None = None  # to the run in MLflow
+    page: str | None = None  # the report alone
+
+    @property
+    def address(self) -> str:
+        return self.link or self.page or f"{without_secrets(self.folder)}/report.html"
+
+    @property
+    def fitting(self) -> "Shown":
+        """A link that was cut would lead nowhere."""
+        return replace(self, page=None) if len(f"{self.link or ''}{self.page}") > _LONGEST_FOOTER else self
+
+    @property
+    def footer(self) -> str:
+        links = Message("", "", self.link and _cut(self.link, _LONGEST_LINK), self.page).footer()
+        return links or _cut(f"Not in MLflow. The report is at {self.address}", _LONGEST_LINK)
 
 
 def _inert(text: str) -> str:
@@ -58,25 +93,25 @@ def _cut(text: str, room: int) -> str:
 
 def compose(
     report: Report,
-    link: str | None,
+    own: Shown,
     news: News | None = None,
     redact: Redact | None = None,
-    elsewhere: Mapping[str, str] = {},
+    elsewhere: Mapping[str, Shown] = {},
 ) -> Alert:
-    """`elsewhere` gives, by an incident's id, the link or the path of its report where that is another run's."""
+    """`elsewhere` gives, by an incident's id, the run that has its report where that is another."""
     kind, lead, said = _contents(report, news, redact)
-    heading, own = f"{kind}: {_inert(name(report.monitor))}", link or f"{without_secrets(report.run_uri)}/report.html"
-    places = [elsewhere.get(item.incident.id, own) for item in news.items] if news else []
-    main = places[0] if places and (kind == "Backfill" or not report.error) else own
-    is_link = main.startswith("http") if main != own else bool(link)
-    footer = _cut(main if is_link else f"Not in MLflow. The report is at {main}", _LONGEST_LINK)
+    dates = dict.fromkeys(news.backfilled[end].interval.label for end in (0, -1)) if news and kind == "Backfill" else ()
+    heading = f"{kind}: {_inert(name(report.monitor))}, {' to '.join(dates) or own.date}"
+    places = [elsewhere.get(item.incident.id, own).fitting for item in news.items] if news else []
+    main = places[0] if places and (kind == "Backfill" or not report.error) else own.fitting
+    footer = main.footer
     room = LONGEST_ALERT - len(heading) - len(footer) - len("\n... and 9,999 more.\n")
     lines = [_cut(_inert(lead), room // 2 if said else room)]
     room -= len(lines[0])
     health = [_cut(_inert(str(report.model)), room * 3 // 5)] if report.model and kind != "Backfill" else []
     room -= sum(len(line) + 1 for line in health)
     for number, (text, place) in enumerate(zip_longest(said[:_MOST_FINDINGS], places[:_MOST_FINDINGS]), 1):
-        line, end = f"{number}. {_inert(text)}", f" {place}" if place not in (None, main) else ""
+        line, end = f"{number}. {_inert(text)}", f" {place.address}" if place and place != main else ""
         if len(line) + len(end) >= room and number > 1:
             break
         end = end if 2 * len(end) < room else ""
@@ -89,8 +124,8 @@ def compose(
             lines.append(remark)
             room -= len(remark) + 1
     body = "\n".join([lines[0], *health, *lines[1:], footer])
-    updates = tuple(_updates(report, link, news, redact, elsewhere))
-    return Alert(heading, body, _tone(report, news), main if is_link else None, updates)
+    updates = tuple(_updates(report, own, news, redact, elsewhere))
+    return Alert(heading, body, _tone(report, news), main.link, updates, main.page)
 
 
 def _tone(report: Report, news: News | None) -> Literal["info", "success", "warning", "failure"]:
@@ -102,17 +137,18 @@ def _tone(report: Report, news: News | None) -> Literal["info", "success", "warn
 
 
 def _updates(
-    report: Report, link: str | None, news: News | None, redact: Redact | None, elsewhere: Mapping[str, str]
+    report: Report, own: Shown, news: News | None, redact: Redact | None, elsewhere: Mapping[str, Shown]
 ) -> Iterator[Update]:
+    def update(key: str, text: str, is_over: bool, shown: Shown) -> Update:
+        return Update(f"{report.monitor}/{key}", _inert(text), is_over, shown.link, shown.fitting.page, shown.date)
+
     for item in news.items if news else ():
-        incident, text = item.incident, _inert(_line(item, report.monitor != UNNAMED, redact))
-        place = elsewhere.get(incident.id, link) or ""
-        own = place if place.startswith("http") else None
-        yield Update(f"{report.monitor}/{incident.id}", text, item.is_over, own)
+        key = item.incident.id
+        yield update(key, _line(item, report.monitor != UNNAMED, redact), item.is_over, elsewhere.get(key, own))
     for entry in news.runs if news else ():
-        yield Update(f"{report.monitor}/run", _inert(entry.lead), outcome_of(entry) in GOOD_OUTCOMES, link)
+        yield update("run", entry.lead, outcome_of(entry) in GOOD_OUTCOMES, replace(own, date=entry.interval.label))
     if news is not None and news.recovered:
-        yield Update(f"{report.monitor}/run", "Its runs are finishing again.", True, link)
+        yield update("run", "Its runs are finishing again.", True, own)
 
 
 def _contents(report: Report, news: News | None, redact: Redact | None) -> tuple[str, str, list[str]]:

@@ -29,6 +29,7 @@ _KEY_ATTRIBUTES = {
     "NotifySquadcast": "dedup",
 }
 _LONGEST_TITLE, _LONGEST_MESSAGE = 130, 1_000  # Opsgenie's limit, and just under PagerDuty's
+_LONGEST_KEY = 80  # in a title, where the date follows
 _PAUSE_SECONDS = 0.5  # PagerDuty takes 120 events a minute
 
 
@@ -51,10 +52,11 @@ def page(service: Any, alert: Alert, notify: Notify) -> bool:
 
 def _message(service: Any, update: Update) -> Message:
     """Not the alert's title, which may be that of another update."""
-    key = printable(update.key)
+    key = _cut(printable(update.key), _LONGEST_KEY) + f", {update.date}" * bool(update.date)
     title = _cut(f"{key}: {update.text}" if service.title_maxlen > 0 else key, _LONGEST_TITLE)
-    room = min(service.body_maxlen, _LONGEST_MESSAGE) - len(title) - len(update.link or "")
-    return Message(title, _cut(update.text, max(room, _LONGEST_TITLE)), update.link)
+    message = Message(title, "", update.link, update.page)
+    room = min(service.body_maxlen, _LONGEST_MESSAGE) - len(title) - len(message.footer())
+    return message._replace(text=_cut(update.text, max(room, _LONGEST_TITLE)))
 
 
 def _cut(text: str, room: int) -> str:
@@ -66,7 +68,7 @@ def _send(configured: Any, update: Update, message: Message, alert: Alert, notif
     # A key in the URL becomes part of ours, which keeps apart two installations that share a service.
     setattr(service, attribute, f"dsdiff-{digest_of(getattr(configured, attribute), update.key)}")
     if hasattr(service, "click"):
-        service.click = update.link or service.click
+        service.click = update.page or update.link or service.click
     service.action = "map"  # it closes on "success"
     if attribute == "alias":
         if update.is_over:
@@ -85,5 +87,5 @@ def _close_by_alias(service: Any, message: Message) -> bool:
     from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
     alerts = (JIRA_API_LOOKUP if type(service).__name__ == "NotifyJira" else OPSGENIE_API_LOOKUP)[service.region_name]
-    note = {"source": service.app_id, "note": "\n".join(filter(None, [message.text, message.link]))}
+    note = {"source": service.app_id, "note": "\n".join(filter(None, [message.title, message.text, message.footer()]))}
     return service._fetch(requests.post, f"{alerts}/{service.alias}/close", note, {"identifierType": "alias"})[0]

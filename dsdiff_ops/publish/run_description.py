@@ -1,0 +1,65 @@
+"""An MLflow run's description: what replaced it or what it replaces, what was decided, and its summary."""
+
+from dsdiff_ops.model import Decision, Entry
+from dsdiff_ops.monitor.journal import Journal
+from dsdiff_ops.publish.experiment import LONGEST_TAG, Experiment
+from dsdiff_ops.publish.late_labels import later_word
+from dsdiff_ops.publish.logged import Logged, Replaced
+from dsdiff_ops.publish.standing import Standings, run_name
+from dsdiff_ops.report.presenting import republished
+from dsdiff_ops.report.render import as_markdown_text
+from dsdiff_ops.runner import Run
+
+_MOST_REPLACED = 5
+_CUT = "… The rest is in report.html."
+
+
+def review_of(run: Run, journal: Journal) -> list[str]:
+    """What people decided about this run, the latest first."""
+    decisions = [one for one in journal.decisions if one.run == run.identity]
+    undone = {one.undoes: one for one in decisions}
+
+    def line(decision: Decision) -> str:
+        seen = decision.sighting and republished(run.entry(), decision.sighting, journal.redaction())
+        about = f" The finding: {seen.text}" if seen else ""
+        undoing = undone.get(decision.id)
+        return f"{decision}." + (f" Undone by {undoing.who} on {undoing.at:%Y-%m-%d}." if undoing else "") + about
+
+    return [line(decision) for decision in reversed(decisions) if decision.action != "undo"]
+
+
+def described(experiment: Experiment, run: Run, record: Logged, standings: Standings) -> dict[str, str]:
+    """The description, and the tags that say the same to a search. An empty one is for removal."""
+    entry, journal = run.entry(), standings.journal
+
+    def in_mlflow(other: Entry) -> list[Replaced]:
+        logged = Logged.of(Run.within(run.home, other.run))
+        is_here = logged.run_id and logged.experiment_id == experiment.id
+        return [Replaced(run_id=logged.run_id or "", name=run_name(other))] if is_here else []
+
+    earlier = [*(found for one in standings.replaced_by(entry) for found in in_mlflow(one)), *record.replaces]
+    earlier, left_out = earlier[-_MOST_REPLACED:], max(len(earlier) - _MOST_REPLACED, 0)
+    successor = standings.of(entry).replaced_by
+    later = in_mlflow(successor) if successor else []
+    lines = [replaced_line(experiment, later[0])] if later else ["**Replaced** by a later run."] * bool(successor)
+    if earlier:
+        links = ", ".join(_link(experiment, one) for one in reversed(earlier))
+        lines.append(f"Replaces {links}{f' and {left_out:,} more' * bool(left_out)}.")
+    said = [*review_of(run, journal), later_word(run, journal.entries)[1], run.report().summary]
+    return {
+        "mlflow.note.content": within_a_tag("\n\n".join([*lines, *map(as_markdown_text, filter(None, said))])),
+        "replaces": " ".join(one.run_id for one in earlier),
+        "replaced_by": " ".join(one.run_id for one in later),
+    }
+
+
+def replaced_line(experiment: Experiment, successor: Replaced) -> str:
+    return f"**Replaced** by {_link(experiment, successor)}."
+
+
+def _link(experiment: Experiment, other: Replaced) -> str:
+    return f"[{as_markdown_text(other.name)}]({experiment.run_page(other.run_id)})"
+
+
+def within_a_tag(text: str) -> str:
+    return text if len(text) <= LONGEST_TAG else text[: LONGEST_TAG - len(_CUT)].rstrip("\\") + _CUT

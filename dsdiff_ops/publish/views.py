@@ -1,0 +1,51 @@
+"""Saved views of MLflow's UI, which keeps them as tags of an experiment.
+
+Their format is the UI's own. One that does not know it shows its default view.
+"""
+
+import base64
+import json
+import zlib
+from typing import Any, NamedTuple
+
+RUNS_VIEW = "dsdiff-runs"
+_TAG = "mlflow.sharedViewState."
+_CREATED = 1_767_225_600_000  # a view must have a time; a fixed one keeps the tag from being written again
+
+
+class Chart(NamedTuple):
+    title: str
+    keys: list[str]
+
+
+def runs_view() -> dict[str, str]:
+    columns = [*(f"tags.`{tag}`" for tag in ("date", "verdict", "incidents", "state")), "metrics.`rows/current`"]
+    state = {"orderByKey": "tags.`date`", "orderByAsc": False, "selectedColumns": columns}
+    layout = {"columnOrder": columns, "columnWidths": {"attributes.`Run Name`": 320}}
+    return _saved(RUNS_VIEW, "Runs by date", state | layout)
+
+
+def trends_view(key: str, name: str, search: str, charts: list[Chart]) -> dict[str, str]:
+    section = {"uuid": "trends", "name": name, "display": True, "isReordered": True, "columns": 2, "cardHeight": 300}
+    state = {
+        "searchFilter": search,
+        "runListHidden": True,
+        "isAccordionReordered": True,
+        "compareRunSections": [section],
+        "compareRunCharts": [card for chart in charts for card in _cards(chart)],
+    }
+    return _saved(key, name, state)
+
+
+def _cards(chart: Chart) -> list[dict[str, Any]]:
+    """The UI adds a chart for each metric that none is made for, so the later keys get one that is deleted."""
+    line = {"type": "LINE", "metricSectionId": "trends", "isGenerated": True, "xAxisKey": "time", "yAxisKey": "metric"}
+    line |= {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "runsCountToCompare": 10}
+    first, *others = (line | {"uuid": key, "metricKey": key} for key in chart.keys)
+    shown = first | {"displayName": chart.title, "selectedMetricKeys": chart.keys, "deleted": False}
+    return [shown, *(card | {"deleted": True} for card in others)]
+
+
+def _saved(key: str, name: str, state: dict[str, Any]) -> dict[str, str]:
+    packed = base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
+    return {_TAG + key: json.dumps({"name": name, "createdAt": _CREATED, "state": f"deflate;{packed}"})}
