@@ -100,10 +100,10 @@ class Stack:
         (self.home / "logs").mkdir(parents=True, exist_ok=True)
         return self.home / "logs" / f"{name}.log"
 
-    def run(self, name: str, *command: str) -> bool:
+    def run(self, name: str, *command: str, cwd: Path | None = None) -> bool:
         """Run a command to its end, with its output in the named log."""
         with self.log(name).open("w") as log:
-            done = subprocess.run(command, env=self.environment, cwd=self.home, stdout=log, stderr=log, check=False)
+            done = subprocess.run(command, env=self.environment, cwd=cwd or self.home, stdout=log, stderr=log)
         return done.returncode == 0
 
     def initialise(self) -> None:

@@ -130,6 +130,16 @@ def test_telegram_gets_escaped_html(wire):
     assert (wire.sent[0].json["parse_mode"], title, visible(html.unescape(text))) == ("HTML", TITLE, f"{TEXT}\n{LINK}")
 
 
+@each([*MAIN_SERVICES, *PAGERS, "json://127.0.0.1:9/hook"])
+def test_every_service_gets_the_date_and_both_links(url, wire):
+    page = "https://pages.example.test/dsdiff/report?monitor=daily_orders&run=manual__2026_03_01-a1"
+    news = (Update("m" * 200, "Prices rose.", False, LINK, page, "2026-03-01"),)
+    alert = Alert("Drift: m, 2026-03-01", f"{TEXT}\nReport: {page}\nIn MLflow: {LINK}", "warning", LINK, news, page)
+    deliver(alert, sender_for(Channel(url=url), 1, None), 1)
+    sent = html.unescape(json.dumps(wire.sent[0].json))
+    assert "2026-03-01" in sent and page in sent and sent.count(LINK) == 1
+
+
 def test_a_webhook_gets_the_alert_as_it_is(wire):
     send("json://127.0.0.1:9/hook")
     assert (wire.sent[0].json["title"], wire.sent[0].json["message"]) == (TITLE, f"{TEXT}\n{LINK}")
@@ -203,6 +213,10 @@ def test_a_monitors_pages_are_all_closed_by_its_recovery_and_an_acceptance(wire,
     assert [one.json["event_action"] for one in wire.sent] == ["trigger", "resolve"] * 2
     late, recovered, found, accepted = (one.json["dedup_key"] for one in wire.sent)
     assert late == recovered != found == accepted
+    assert [re.findall(r", (2026-\S+)", one.json["payload"]["summary"])[0][:10] for one in wire.sent[::2]] == [
+        "2026-03-01",
+        "2026-03-02",
+    ]
 
 
 def test_one_refused_update_fails_the_delivery_after_the_others_were_sent(wire):

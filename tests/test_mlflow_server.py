@@ -25,11 +25,23 @@ from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.mlflow_login import mlflow_login
 from tests import servers
-from tests.helpers import browser_page, calm_pair, judge
+from tests.helpers import Daily, browser_page, calm_pair, judge
 from tests.servers import PASSWORD
 
 pytestmark = pytest.mark.slow
 LOGIN = {"MLFLOW_TRACKING_USERNAME": "auditor", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
+BROWSER_LOGIN = {"Authorization": f"Basic {b64encode(f'auditor:{PASSWORD}'.encode()).decode()}"}
+ARTIFACTS = "ajax-api/2.0/mlflow-artifacts/artifacts"
+WITHOUT_THE_ASSISTANT = "localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true"
+RUN_NAMES = """[...document.querySelectorAll('.ag-pinned-left-cols-container .ag-row')]
+    .sort((a, b) => a.ariaRowIndex - b.ariaRowIndex).map(row => row.querySelector('a')?.textContent)"""
+FIRST_CHART = """() => {
+    const chart = document.querySelector('.js-plotly-plot'), line = chart?.data?.find(one => one.x?.length);
+    return line && chart.querySelector('.js-line') && {
+        axis: chart.layout.xaxis.type, days: line.x.map(time => new Date(time).getUTCDate()), values: line.y,
+        is_line: line.type == 'scatter',
+    };
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +94,7 @@ def rerun(home, run):
 
 
 def stages(server, name):
-    return [run["lifecycle_stage"] for run in server.runs(name)]
+    return [run["state"] for run in server.runs(name) if run["lifecycle_stage"] == "active"]
 
 
 def as_first_released(run, server):
@@ -103,7 +115,7 @@ def test_two_homes_with_the_same_run_keep_a_run_each(server, name, home, tmp_pat
     shutil.copytree(home, staging := tmp_path / "staging")
     for one in (home, staging, staging):
         rerun(one, run)
-    assert stages(server, name) == ["active", "deleted", "active"]
+    assert stages(server, name) == ["current", "replaced", "current"]
 
 
 @pytest.mark.parametrize("is_old", [False, True], ids=["new", "first_release"])
@@ -113,14 +125,15 @@ def test_a_copy_leaves_the_run_alone_and_a_moved_or_mounted_home_finds_it(server
         as_first_released(run, server)
     shutil.copytree(home, tmp_path / "staging")
     rerun(tmp_path / "staging", run)
-    assert stages(server, name) == ["active", "active"]
+    assert stages(server, name) == ["current", "current"]
     link = logged_link(run)
     (tmp_path / "mounted").symlink_to(home)
     assert log_to_mlflow(str(tmp_path / "mounted" / "runs" / run.identity), Tracking()) == link
     shutil.copytree(home, tmp_path / "moved")  # as to another disk
     shutil.rmtree(home)
     rerun(tmp_path / "moved", run)
-    assert stages(server, name) == ["deleted", "active", "active"]
+    assert stages(server, name) == ["replaced", "current", "current"]
+    assert [run["lifecycle_stage"] for run in server.runs(f"{name} trends")].count("active") == 2  # one for each home
 
 
 def test_a_copy_on_another_machine_sees_that_the_original_has_gone_on(server, name, home, tmp_path):
@@ -130,7 +143,7 @@ def test_a_copy_on_another_machine_sees_that_the_original_has_gone_on(server, na
     home.rename(tmp_path / "out of sight")
     (tmp_path / "staging").rename(home)  # containers have the same paths
     rerun(home, run)
-    assert stages(server, name) == ["active"] * 3
+    assert stages(server, name) == ["current"] * 3
 
 
 def test_a_retry_finds_the_run_that_a_crash_left(server, name, monkeypatch):
@@ -238,8 +251,62 @@ def test_the_description_shows_the_data_as_it_is(server, name):
     run.save_report(run.report().but(summary=summary), run.entry())
     link = log_to_mlflow(run.folder.uri, Tracking())
     with browser_page() as page:
-        page.set_extra_http_headers({"Authorization": f"Basic {b64encode(f'auditor:{PASSWORD}'.encode()).decode()}"})
+        page.set_extra_http_headers(BROWSER_LOGIN)
         page.goto(link.replace("/artifacts/report.html", ""))
         shown = page.get_by_test_id("note-editor-preview-content")
         assert shown.inner_text(timeout=60_000).strip() == summary
         assert shown.evaluate("note => [...note.querySelectorAll('*')].map(one => one.tagName)") == ["P"]
+
+
+def test_a_phone_gets_no_report_alone_from_mlflow(server, name):
+    """Which is why an alert links to the monitors' pages for that."""
+    audited(name)
+    (run,) = server.runs(name)
+    stored = f"{run['experiment_id']}/{run['run_id']}/artifacts/report.html"
+    for path in (f"get-artifact?run_uuid={run['run_id']}&path=report.html", f"{ARTIFACTS}/{stored}"):
+        assert server.call("GET", path).headers["Content-Disposition"].startswith("attachment")
+
+
+def test_the_list_the_trends_and_what_is_open_on_each_screen(server, name, tmp_path):
+    daily = Daily(tmp_path, None)
+    daily.configure(name=name, alerts=[])
+    reports = [daily.run(day, gaps, rows=400 + day, mlflow=True) for day, gaps in ((9, 0.2), (2, 0.2), (2, 0), (5, 0))]
+    incident, experiment = reports[0].findings[0].id, server.runs(name)[0]["experiment_id"]
+    with browser_page() as page:
+        page.set_extra_http_headers(BROWSER_LOGIN)
+        page.add_init_script(WITHOUT_THE_ASSISTANT)
+        page.set_default_timeout(60_000)
+        rows, search = page.locator(".ag-pinned-left-cols-container a"), page.get_by_test_id("search-box")
+
+        def listed(*names):
+            page.wait_for_function(f"names => JSON.stringify({RUN_NAMES}) == JSON.stringify(names)", arg=names)
+
+        page.goto(f"{server.url}/#/experiments/{experiment}/runs?workflowType=machine_learning")
+        links = {one: page.get_by_role("link", name=one).get_attribute("href") for one in ("Runs by date", "Trends")}
+        page.goto(f"{server.url}/{links['Runs by date']}")
+        listed("2026-03-09 Drift", "2026-03-05 No drift", "2026-03-02 No drift", "2026-03-02 Drift (replaced)")
+        for text, names in {
+            "tags.verdict = 'no_drift'": ["2026-03-05 No drift", "2026-03-02 No drift"],
+            f"tags.incidents LIKE '%{incident}%' AND tags.state = 'current'": ["2026-03-09 Drift"],
+            "tags.date LIKE '2026-03-05%'": ["2026-03-05 No drift"],
+        }.items():
+            search.fill(text)
+            search.press("Enter")
+            listed(*names)
+
+        for theme in ("light", "dark"):
+            page.evaluate(f"localStorage._mlflow_dark_mode_toggle_enabled = {json.dumps(theme == 'dark')}")
+            if theme == "dark":
+                page.reload()
+            for screen, (width, height) in {"desktop": (1400, 900), "phone": (390, 844)}.items():
+                page.set_viewport_size({"width": width, "height": height})
+                page.goto(f"{server.url}/{links['Runs by date']}")
+                rows.first.wait_for(state="attached")
+                assert page.get_by_text(f"Now in {name}: 1 open incident.").is_visible()
+                assert page.locator("body.dark-mode").count() == (theme == "dark")
+                page.screenshot(path=tmp_path / f"list-{screen}-{theme}.png")
+                page.goto(f"{server.url}/{links['Trends']}")
+                page.get_by_text("Rows", exact=True).scroll_into_view_if_needed()
+                drawn = page.wait_for_function(FIRST_CHART).json_value()
+                assert drawn == {"axis": "date", "days": [2, 5, 9], "values": [402, 405, 409], "is_line": True}
+                page.screenshot(path=tmp_path / f"trends-{screen}-{theme}.png")

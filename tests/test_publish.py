@@ -14,10 +14,11 @@ from dsdiff_ops.config import Tracking
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Channel, Finding, Payload, Report
 from dsdiff_ops.publish.alerts import send_alerts
-from dsdiff_ops.publish.messages import compose
+from dsdiff_ops.publish.links import note_pages
+from dsdiff_ops.publish.messages import Shown, compose
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run
-from tests.helpers import browser_page, calm_pair, drifted_pair, judge
+from tests.helpers import Daily, browser_page, calm_pair, drifted_pair, judge
 
 HOSTILE = ["<script>alert(1)</script>", "{{ 7*7 }}", "=SUM(A1)", "<!channel>", "[x](http://127.0.0.1/)", "$\\x$ 数 50%"]
 
@@ -49,8 +50,12 @@ def test_one_complete_run_per_audit(home):
     changed = report.model_copy(update={"metrics": report.metrics | {"columns/moved": 99}})
     Run(report.run_uri).save_report(changed, Run(report.run_uri).entry())
     log_to_mlflow(report.run_uri, Tracking())
-    (replaced,) = client_and_runs(home, "orders")[1]
-    assert [metric.value for metric in client.get_metric_history(replaced.info.run_id, "columns/moved")] == [99]
+    log_to_mlflow(report.run_uri, Tracking())
+    new, old = client_and_runs(home, "orders")[1]
+    assert [metric.value for metric in client.get_metric_history(new.info.run_id, "columns/moved")] == [99]
+    assert (old.info.run_id, old.info.run_name) == (run_id, f"{new.info.run_name} (replaced)")
+    assert (old.data.tags["replaced_by"], new.data.tags["replaces"]) == (new.info.run_id, run_id)
+    assert old.data.tags["mlflow.note.content"].count(f"/runs/{new.info.run_id}") == 1
 
 
 def test_with_mlflow_down_the_report_and_the_alert_still_come(tmp_path, monkeypatch, receiver, capsys):
@@ -78,6 +83,27 @@ def test_a_delivery_is_retried_until_it_is_on_record_and_then_never(receiver):
     assert len(receiver.alerts) == 1
 
 
+def test_an_alert_from_the_outbox_links_to_the_report_alone_without_the_login(tmp_path, monkeypatch, receiver):
+    daily, receiver.status = Daily(tmp_path, receiver.url), 500
+    daily.configure(name="a&b #1")
+    with monkeypatch.context() as shell:
+        shell.setenv("DSDIFF_PAGES_URL", "https://me:hunter2@pages.test/dsdiff/?token=hunter2")
+        run = Path(daily.run(1, 0.1).run_uri)
+    receiver.status = 200
+    assert main(["publish"]) == 0
+    (alert,) = receiver.alerts
+    assert alert["title"] == "Drift: a&b #1, 2026-03-01"
+    assert alert["message"].endswith(f"\nReport: https://pages.test/dsdiff/report?monitor=a%26b+%231&run={run.name}")
+    assert "hunter2" not in (run / "pages.json").read_text()
+
+
+def test_the_pages_have_no_report_of_a_run_without_a_name(receiver):
+    run = Run(judge(*drifted_pair()).run_uri)
+    note_pages(run, "https://pages.test")
+    send_alerts(run.folder.uri, [Channel(url=receiver.url)])
+    assert "pages.test" not in receiver.alerts[0]["message"]
+
+
 def test_no_drift_is_silent_unless_asked_for(receiver):
     run_uri = judge(*calm_pair()).run_uri
     assert send_alerts(run_uri, [Channel(url=receiver.url)]) == 0
@@ -85,12 +111,15 @@ def test_no_drift_is_silent_unless_asked_for(receiver):
 
 
 @pytest.mark.parametrize("length", [10, 300, 5000])
-def test_an_alert_is_short_and_keeps_its_link(length):
+@pytest.mark.parametrize("path", [0, 330, 2000])
+def test_an_alert_is_short_and_keeps_its_date_and_whole_links(length, path):
+    page = f"http://127.0.0.1/{'p' * path}" if path else None
     findings = [Finding(kind="segment", text="<a " * length, decides=True)] * 40
     report = Report(monitor="m" * 200, verdict="drift", summary="", lead="y" * length, findings=findings)
-    alert = compose(report, link := "http://127.0.0.1/" + "z" * 150)
+    alert = compose(report, Shown("2026-03-01 14:00", "", link := "http://127.0.0.1/" + "z" * 150, page))
     assert len(f"{alert.title}\n{alert.body}") < 1000
-    assert alert.body.endswith(f"more.\n{link}")
+    assert alert.title.endswith(", 2026-03-01 14:00")
+    assert alert.body.endswith(f"more.\nReport: {page}\nIn MLflow: {link}" if path == 330 else f"more.\n{link}")
     assert "\n1. " in alert.body
 
 
@@ -130,5 +159,5 @@ def test_users_text_stays_text_and_the_page_fits(home, receiver):
 @pytest.mark.parametrize(("verdict", "beyond_chance"), [("drift", True), ("drift", False), ("no_drift", True)])
 def test_only_a_gap_beyond_chance_reaches_the_alert(verdict, beyond_chance):
     gap = Finding(kind="influential_rows", text="Age matters more.", payload=Payload(beyond_chance=beyond_chance))
-    alert = compose(Report(monitor="m", verdict=verdict, summary="", findings=[gap]), "http://127.0.0.1/")
+    alert = compose(Report(monitor="m", verdict=verdict, summary="", findings=[gap]), Shown("2026-03-01", ""))
     assert (gap.text in alert.body) == (verdict == "drift" and beyond_chance)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.store.folder import safe_name
@@ -63,17 +63,18 @@ class Experiment:
 
     def page(self, **query: str) -> str:
         """For links within MLflow. They name no host, and so hold behind any proxy."""
-        return f"{self._path}{'' if self.tracker.is_databricks else '/runs'}?{urlencode(query, quote_via=quote)}"
+        return self._address("" if self.tracker.is_databricks else "/runs", query)
 
     def run_page(self, run_id: str) -> str:
-        return f"{self._path}/runs/{run_id}"
+        return self._address(f"/runs/{run_id}", {})
 
     def report_page(self, run_id: str) -> str:
-        return self.run_page(run_id) + "/artifacts/report.html" * (not self.tracker.is_databricks)
+        return self._address(f"/runs/{run_id}" + "/artifacts/report.html" * (not self.tracker.is_databricks), {})
 
-    @property
-    def _path(self) -> str:
-        return f"{'/ml' if self.tracker.is_databricks else '#'}/experiments/{self.id}"
+    def _address(self, path: str, query: dict[str, str]) -> str:
+        if self.tracker.is_databricks:
+            return f"/ml/experiments/{self.id}{path}?{urlencode(query)}".rstrip("?")
+        return f"#/experiments/{self.id}{path}?{urlencode(query | {'workflowType': 'machine_learning'})}"
 
 
 def _full_name(tracker: Tracker, name: str) -> str:

@@ -16,6 +16,7 @@ from dsdiff_ops.report.render import title
 
 LONGEST_ALERT = 990  # title and body together
 _MOST_FINDINGS = 5
+_SHORTEST_LINE = 120  # cut to less, a finding says too little
 _LONGEST_LINK = 400
 _LONGEST_FOOTER = 520
 _HEADINGS = {
@@ -112,7 +113,7 @@ def compose(
     room -= sum(len(line) + 1 for line in health)
     for number, (text, place) in enumerate(zip_longest(said[:_MOST_FINDINGS], places[:_MOST_FINDINGS]), 1):
         line, end = f"{number}. {_inert(text)}", f" {place.address}" if place and place != main else ""
-        if len(line) + len(end) >= room and number > 1:
+        if min(len(line), _SHORTEST_LINE) + len(end) >= room and number > 1:
             break
         end = end if 2 * len(end) < room else ""
         lines.append(_cut(line, room - 1 - len(end)) + end)

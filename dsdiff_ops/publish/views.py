@@ -21,12 +21,13 @@ class Chart(NamedTuple):
 def runs_view() -> dict[str, str]:
     columns = [*(f"tags.`{tag}`" for tag in ("date", "verdict", "incidents", "state")), "metrics.`rows/current`"]
     state = {"orderByKey": "tags.`date`", "orderByAsc": False, "selectedColumns": columns}
-    layout = {"columnOrder": columns, "columnWidths": {"attributes.`Run Name`": 320}}
+    widths = {"attributes.`Run Name`": 280, "attributes.`Created`": 150} | dict.fromkeys(columns, 140)
+    layout = {"columnOrder": [*widths], "columnWidths": widths}
     return _saved(RUNS_VIEW, "Runs by date", state | layout)
 
 
 def trends_view(key: str, name: str, search: str, charts: list[Chart]) -> dict[str, str]:
-    section = {"uuid": "trends", "name": name, "display": True, "isReordered": True, "columns": 2, "cardHeight": 300}
+    section = {"uuid": "trends", "name": name, "display": True, "isReordered": True, "columns": 3, "cardHeight": 300}
     state = {
         "searchFilter": search,
         "runListHidden": True,
@@ -43,6 +44,7 @@ def _cards(chart: Chart) -> list[dict[str, Any]]:
     line |= {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "runsCountToCompare": 10}
     first, *others = (line | {"uuid": key, "metricKey": key} for key in chart.keys)
     shown = first | {"displayName": chart.title, "selectedMetricKeys": chart.keys, "deleted": False}
+    shown["nodeLevelSystemMetricConfiguration"] = {"metric": chart.title, "type": "node"}  # else keys are the title
     return [shown, *(card | {"deleted": True} for card in others)]
 
 
