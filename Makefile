@@ -1,18 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile
 
 # Compiling the package anew would cost each of the tests' processes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo ui test test-celery test-fab test-lowest test-thorough test-trino quick lint browser tools programs pins schema
 
-setup: .venv/.installed
+setup: .venv/.compiled
 
-# Unlike pip, compileall uses every core. Some packages ship files that are not meant to compile.
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[all,dev]'
-	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
+	$(INSTALL) --constraint constraints.txt --editable '.[all,dev]'
+	touch $@
+
+# Unlike pip, compileall uses every core. Some packages ship files that are not meant to compile.
+# Of these large ones little is imported, and that is compiled when it is.
+LITTLE_USED := tests?|transformers/models|plotly|moto|sympy|torch/_inductor|torch/testing|faker|databricks|lexers|fontTools
+.venv/.compiled: .venv/.installed
+	$(BIN)/python -m compileall -qq -j 0 -x '/($(LITTLE_USED))/' .venv/lib || true
 	touch $@
 
 demo: setup
@@ -64,7 +70,7 @@ test-trino: setup tools
 quick: setup
 	$(PYTEST) -m "not slow"
 
-lint: setup
+lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -133,7 +133,8 @@ def test_a_copy_leaves_the_run_alone_and_a_moved_or_mounted_home_finds_it(server
     shutil.rmtree(home)
     rerun(tmp_path / "moved", run)
     assert stages(server, name) == ["replaced", "current", "current"]
-    assert [run["lifecycle_stage"] for run in server.runs(f"{name} trends")].count("active") == 2  # one for each home
+    if not is_old:  # the first release left no trends to find
+        assert [run["lifecycle_stage"] for run in server.runs(f"{name} trends")].count("active") == 2
 
 
 def test_a_copy_on_another_machine_sees_that_the_original_has_gone_on(server, name, home, tmp_path):
@@ -267,7 +268,7 @@ def test_a_phone_gets_no_report_alone_from_mlflow(server, name):
         assert server.call("GET", path).headers["Content-Disposition"].startswith("attachment")
 
 
-def test_the_list_the_trends_and_what_is_open_on_each_screen(server, name, tmp_path):
+def test_each_screen(server, name, tmp_path):
     daily = Daily(tmp_path, None)
     daily.configure(name=name, alerts=[])
     reports = [daily.run(day, gaps, rows=400 + day, mlflow=True) for day, gaps in ((9, 0.2), (2, 0.2), (2, 0), (5, 0))]
@@ -282,7 +283,10 @@ def test_the_list_the_trends_and_what_is_open_on_each_screen(server, name, tmp_p
             page.wait_for_function(f"names => JSON.stringify({RUN_NAMES}) == JSON.stringify(names)", arg=names)
 
         page.goto(f"{server.url}/#/experiments/{experiment}/runs?workflowType=machine_learning")
-        links = {one: page.get_by_role("link", name=one).get_attribute("href") for one in ("Runs by date", "Trends")}
+        links = {
+            one: page.get_by_role("link", name=one, exact=True).get_attribute("href")
+            for one in ("Runs by date", "Trends")
+        }
         page.goto(f"{server.url}/{links['Runs by date']}")
         listed("2026-03-09 Drift", "2026-03-05 No drift", "2026-03-02 No drift", "2026-03-02 Drift (replaced)")
         for text, names in {
