@@ -28,7 +28,8 @@ ui: setup
 	@$(BIN)/python -m demo.ui
 
 # Each worker gets one core; with more threads than cores, OpenMP spins instead of working.
-PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+# tests/conftest.py puts the files in order.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test: setup programs
 	$(PYTEST)

@@ -75,6 +75,11 @@ def test_late_labels_update_earlier_windows_and_the_alert_names_the_one_that_fel
     )
     assert second.data.metrics["performance/labelled"] == 1 and "Labels show" in second.data.tags["mlflow.note.content"]
     assert ["performance/roc_auc/current" in run.data.metrics for run in later] == [False, False]
+    (lines,) = [run for run in logged(home, "churn trends") if run.info.lifecycle_stage == "active"]
+    points = MlflowClient(f"sqlite:///{home}/mlflow.db").get_metric_history(
+        lines.info.run_id, "system/roc_auc/measured"
+    )
+    assert [point.value for point in points] == pytest.approx([auc(monitor.day(day)) for day in (13, 14)])
     assert main(["review", "churn", "--accept", "--run", "2026-03-13"]) == 0  # logs that run again
     assert [run.info.lifecycle_stage for run in logged(home, "churn")] == ["active"] * 4
 

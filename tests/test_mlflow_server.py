@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from base64 import b64encode
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,10 +32,11 @@ from tests.servers import PASSWORD
 pytestmark = pytest.mark.slow
 LOGIN = {"MLFLOW_TRACKING_USERNAME": "auditor", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
 BROWSER_LOGIN = {"Authorization": f"Basic {b64encode(f'auditor:{PASSWORD}'.encode()).decode()}"}
+SCREENS = {"desktop": {"width": 1400, "height": 900}, "phone": {"width": 390, "height": 844}}
 ARTIFACTS = "ajax-api/2.0/mlflow-artifacts/artifacts"
 WITHOUT_THE_ASSISTANT = "localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true"
-RUN_NAMES = """[...document.querySelectorAll('.ag-pinned-left-cols-container .ag-row')]
-    .sort((a, b) => a.ariaRowIndex - b.ariaRowIndex).map(row => row.querySelector('a')?.textContent)"""
+RUN_NAMES = """[...document.querySelectorAll('.ag-row a[href*="/runs/"]')]
+    .sort((a, b) => a.closest('.ag-row').ariaRowIndex - b.closest('.ag-row').ariaRowIndex).map(a => a.textContent)"""
 FIRST_CHART = """() => {
     const chart = document.querySelector('.js-plotly-plot'), line = chart?.data?.find(one => one.x?.length);
     return line && chart.querySelector('.js-line') && {
@@ -269,48 +271,47 @@ def test_a_phone_gets_no_report_alone_from_mlflow(server, name):
 
 
 def test_each_screen(server, name, tmp_path):
+    """The list, what is open and the trends. The pictures stay in the test's folder."""
     daily = Daily(tmp_path, None)
     daily.configure(name=name, alerts=[])
-    reports = [daily.run(day, gaps, rows=400 + day, mlflow=True) for day, gaps in ((9, 0.2), (2, 0.2), (2, 0), (5, 0))]
+    reports = [
+        daily.run(day, gaps, rows, mlflow=True) for day, gaps, rows in ((9, 0.2, 300), (9, 0.2, 409), (2, 0, 402))
+    ]
     incident, experiment = reports[0].findings[0].id, server.runs(name)[0]["experiment_id"]
     with browser_page() as page:
         page.set_extra_http_headers(BROWSER_LOGIN)
         page.add_init_script(WITHOUT_THE_ASSISTANT)
         page.set_default_timeout(60_000)
-        rows, search = page.locator(".ag-pinned-left-cols-container a"), page.get_by_test_id("search-box")
 
         def listed(*names):
             page.wait_for_function(f"names => JSON.stringify({RUN_NAMES}) == JSON.stringify(names)", arg=names)
 
         page.goto(f"{server.url}/#/experiments/{experiment}/runs?workflowType=machine_learning")
-        links = {
-            one: page.get_by_role("link", name=one, exact=True).get_attribute("href")
-            for one in ("Runs by date", "Trends")
-        }
-        page.goto(f"{server.url}/{links['Runs by date']}")
-        listed("2026-03-09 Drift", "2026-03-05 No drift", "2026-03-02 No drift", "2026-03-02 Drift (replaced)")
-        for text, names in {
-            "tags.verdict = 'no_drift'": ["2026-03-05 No drift", "2026-03-02 No drift"],
+        links = [page.get_by_role("link", name=words, exact=True) for words in ("Runs by date", "Trends")]
+        by_date, trends = (f"{server.url}/{link.get_attribute('href')}" for link in links)
+        for search, names in {
+            "tags.verdict = 'no_drift'": ["2026-03-02 No drift"],
             f"tags.incidents LIKE '%{incident}%' AND tags.state = 'current'": ["2026-03-09 Drift"],
-            "tags.date LIKE '2026-03-05%'": ["2026-03-05 No drift"],
+            "tags.date LIKE '2026-03-09%'": ["2026-03-09 Drift", "2026-03-09 Drift (replaced)"],
         }.items():
-            search.fill(text)
-            search.press("Enter")
+            page.get_by_test_id("search-box").fill(search)
+            page.keyboard.press("Enter")
             listed(*names)
 
-        for theme in ("light", "dark"):
-            page.evaluate(f"localStorage._mlflow_dark_mode_toggle_enabled = {json.dumps(theme == 'dark')}")
-            if theme == "dark":
+        for theme, screen in product(("light", "dark"), SCREENS):
+            page.set_viewport_size(SCREENS[screen])
+            page.goto(trends)
+            if screen == "phone":
+                page.get_by_label("Toggle sidebar").click()  # it takes half of the width
+            elif theme == "dark":
+                page.evaluate("localStorage._mlflow_dark_mode_toggle_enabled = true")
                 page.reload()
-            for screen, (width, height) in {"desktop": (1400, 900), "phone": (390, 844)}.items():
-                page.set_viewport_size({"width": width, "height": height})
-                page.goto(f"{server.url}/{links['Runs by date']}")
-                rows.first.wait_for(state="attached")
-                assert page.get_by_text(f"Now in {name}: 1 open incident.").is_visible()
-                assert page.locator("body.dark-mode").count() == (theme == "dark")
-                page.screenshot(path=tmp_path / f"list-{screen}-{theme}.png")
-                page.goto(f"{server.url}/{links['Trends']}")
-                page.get_by_text("Rows", exact=True).scroll_into_view_if_needed()
-                drawn = page.wait_for_function(FIRST_CHART).json_value()
-                assert drawn == {"axis": "date", "days": [2, 5, 9], "values": [402, 405, 409], "is_line": True}
-                page.screenshot(path=tmp_path / f"trends-{screen}-{theme}.png")
+            page.get_by_text("Rows", exact=True).wait_for()
+            drawn = page.wait_for_function(FIRST_CHART).json_value()
+            assert drawn == {"axis": "date", "days": [2, 9], "values": [402, 409], "is_line": True}
+            assert page.locator("body.dark-mode").count() == (theme == "dark")
+            page.screenshot(path=tmp_path / f"trends-{screen}-{theme}.png")
+            page.goto(by_date)
+            listed("2026-03-09 Drift", "2026-03-09 Drift (replaced)", "2026-03-02 No drift")
+            assert page.get_by_text(f"Now in {name}: 1 open incident.").is_visible()
+            page.screenshot(path=tmp_path / f"list-{screen}-{theme}.png")

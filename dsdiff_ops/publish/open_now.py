@@ -74,7 +74,7 @@ def part_of(experiment: Experiment, run: Run, journal: Journal, trends: str | No
     still_open = [one for one in journal.incidents if one.resolved is None]
     still_open.sort(key=lambda one: one.first.interval.order, reverse=True)
     pages = {"Trends": trends, "Runs by date": experiment.page(viewStateShareKey=RUNS_VIEW)}
-    pages["Review"] = monitor_page(run, monitor)
+    pages["Review"] = monitor_page(run, monitor) or (latest and monitor_page(Run.within(run.home, latest.run), monitor))
     links = [f"[{words}]({link})" for words, link in pages.items() if link]
     if latest:
         links.insert(0, f"Latest: {_linked(experiment, run.home, latest, run_name(latest))}")

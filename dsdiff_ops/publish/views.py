@@ -21,7 +21,7 @@ class Chart(NamedTuple):
 def runs_view() -> dict[str, str]:
     columns = [*(f"tags.`{tag}`" for tag in ("date", "verdict", "incidents", "state")), "metrics.`rows/current`"]
     state = {"orderByKey": "tags.`date`", "orderByAsc": False, "selectedColumns": columns}
-    widths = {"attributes.`Run Name`": 280, "attributes.`Created`": 150} | dict.fromkeys(columns, 140)
+    widths = {"attributes.`Run Name`": 250, "attributes.`Created`": 150} | dict.fromkeys(columns, 130)
     layout = {"columnOrder": [*widths], "columnWidths": widths}
     return _saved(RUNS_VIEW, "Runs by date", state | layout)
 
