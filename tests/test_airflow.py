@@ -65,6 +65,7 @@ def test_adult_from_airflow_to_mlflow_to_an_alert(stack):
         shows_fewer_educated_high_earners(finding, men) for finding in findings if finding["engine"] == "neighbourhoods"
     )
     assert run.info.run_id in alert["message"]
+    assert f"Report: {stack.airflow_url}/dsdiff/report?monitor=adult&run=manual__" in alert["message"]
     assert findings[0]["text"] in alert["message"]
     assert len(alert["title"] + alert["message"]) < 1000
 
@@ -74,7 +75,7 @@ def test_bad_input_fails_without_retries_and_alerts(stack):
     succeeded, tasks, (alert,) = run_dag(stack, "late", monitor)
     assert not succeeded
     assert (tasks["prepare"], tasks["alert"], tasks["gate"]) == (("failed", 1), ("success", 1), ("failed", 1))
-    assert alert["title"] == "Late data: late"
+    assert alert["title"].startswith("Late data: late, 20")
     assert "does not exist" in alert["message"]
     assert [run.info.status for run in mlflow_runs(stack, "late")] == ["FAILED"]
 
@@ -86,7 +87,7 @@ def test_with_mlflow_down_the_alert_goes_out_and_the_run_fails(stack):
     succeeded, tasks, (alert,) = run_dag(
         stack, "down", monitor + "mlflow: {connection: tracking}\n", AIRFLOW_CONN_TRACKING=down
     )
-    assert (succeeded, tasks["log_to_mlflow"][0], alert["title"]) == (False, "failed", "Drift: down")
+    assert (succeeded, tasks["log_to_mlflow"][0], alert["title"][:12]) == (False, "failed", "Drift: down,")
     assert "hunter2" not in stack.log("down").read_text()
 
 
@@ -112,7 +113,7 @@ def test_the_task_group_gates_a_users_dag(stack):
     """
     (stack.home / "dags" / "own.py").write_text(textwrap.dedent(dag))
     succeeded, tasks, (alert,) = run_dag(stack, "own", AIRFLOW__CORE__DAGS_FOLDER=str(stack.home / "dags"))
-    assert (succeeded, alert["title"]) == (False, "Drift: orders")
+    assert (succeeded, alert["title"][:14]) == (False, "Drift: orders,")
     assert [tasks[task][0] for task in ("orders.gate", "train", "idle.gate")] == [
         "failed",
         "upstream_failed",
@@ -126,7 +127,7 @@ def test_a_gate_emits_its_asset_only_on_a_pass(stack):
     query = "select name, asset_event.extra from asset_event join asset on asset.id = asset_id"
     orders(1500, 1).to_csv(stack.home / "v2.csv", index=False)
     succeeded, _, (alert,) = run_dag(stack, "release", monitor)
-    assert (succeeded, alert["title"], sqlite3.connect(database).execute(query).fetchall()) == (
+    assert (succeeded, alert["title"].partition(",")[0], sqlite3.connect(database).execute(query).fetchall()) == (
         False,
         "Failed: release",
         [],

@@ -100,7 +100,7 @@ def test_a_run_completes_once_though_a_worker_dies_in_a_step(tmp_path, receiver)
         assert {len(client.get_metric_history(logged.info.run_id, key)) for key in logged.data.metrics} == {1}
         assert store.glob(f"{BUCKET}/artifacts/*/{logged.info.run_id}/artifacts/report.html")
         (alert,) = receiver.alerts
-        assert (alert["title"], logged.info.run_id in alert["message"]) == ("Drift: orders", True)
+        assert (alert["title"].partition(",")[0], logged.info.run_id in alert["message"]) == ("Drift: orders", True)
         assert not [log for log in tmp_path.glob("*/airflow/logs/**/*.log") if "hunter2" in log.read_text()]
 
 

@@ -132,7 +132,7 @@ def test_in_a_pipeline(tmp_path, home, capsys, receiver):
     tests = {case.get("name"): [part.tag for part in case] for case in ElementTree.parse(options[3]).iter("testcase")}
     assert {name: tags for name, tags in tests.items() if tags} == {"memorised": ["failure"], "utility": ["skipped"]}
     assert main(["gate", str(tmp_path / "v2.csv"), *options]) == 0
-    assert [alert["title"] for alert in receiver.alerts] == ["Failed: orders"]
+    assert [alert["title"].partition(",")[0] for alert in receiver.alerts] == ["Failed: orders"]
     client = MlflowClient(f"sqlite:///{home}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("orders").experiment_id], order_by=["start_time"])
     assert [(run.data.metrics["gate/passed"], run.data.metrics["gate/memorised"]) for run in runs] == [(0, 1), (1, 0)]

@@ -467,7 +467,7 @@ def test_airflow_binds_the_interval_and_logs_in_through_connections(postgres, pu
         assert stack.run("dag", "airflow", "dags", "test", "orders", "2026-03-02"), stack.log("dag").read_text()[-4000:]
     (report,) = [json.loads(path.read_text()) for path in stack.home.glob("runs/orders/*/report.json")]
     assert report["findings"][0]["current"] == in_segment(PAIR["after"]).mean()
-    assert [alert["title"] for alert in receiver.alerts] == ["Drift: orders"]
+    assert [alert["title"].partition(",")[0] for alert in receiver.alerts] == ["Drift: orders"]
     assert b"hunter2" not in everything_in(stack.home)
 
 
