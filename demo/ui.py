@@ -18,7 +18,7 @@ def main() -> None:
     with suppress(KeyboardInterrupt), receiving() as receiver:
         stack.extra_environment["AIRFLOW_CONN_ORDERS_ALERTS"] = json.dumps({"password": receiver.url})
         with stack.serving():
-            print(f"MLflow:  {stack.mlflow_url}")
+            print(f"MLflow:  {stack.mlflow_url}  (the experiment 'orders' links to its trends)")
             print(f"Airflow: {stack.airflow_url}  (user admin; the password is in {stack.passwords})")
             print(f"Monitor files go in {stack.home / 'monitors'}. Ctrl-C stops everything.", flush=True)
             while True:

@@ -9,6 +9,7 @@ import pytest
 from dsdiff_ops.cli import main
 from dsdiff_ops.config import Tracking
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import Redact
 from dsdiff_ops.publish import open_now, renewing, trends
 from dsdiff_ops.publish.tracking import log_to_mlflow
 from dsdiff_ops.runner import Run
@@ -130,3 +131,10 @@ def test_a_description_says_what_it_leaves_out_and_keeps_what_people_wrote(monit
     text = open_now.description(parts, "y" * theirs)
     assert len(text) <= 5_000 and said in text and text.endswith("y" * theirs)
     assert open_now.description(parts, text) == text
+
+
+def test_an_attempt_that_withheld_less_is_not_kept(daily, home):
+    run = Run(daily.run(1, rows=300, mlflow=True).run_uri)
+    run.save_report(run.report().but(metrics={}), run.entry().but(redact=Redact.model_validate(["channel"])))
+    log_to_mlflow(run.folder.uri, Tracking())
+    assert [one.info.lifecycle_stage for one in Seen(home).runs(run_view_type=3)] == ["active", "deleted"]

@@ -300,12 +300,12 @@ def test_each_screen(server, name, tmp_path):
 
         for theme, screen in product(("light", "dark"), SCREENS):
             page.set_viewport_size(SCREENS[screen])
-            page.goto(trends)
             if screen == "phone":
                 page.get_by_label("Toggle sidebar").click()  # it takes half of the width
             elif theme == "dark":
                 page.evaluate("localStorage._mlflow_dark_mode_toggle_enabled = true")
-                page.reload()
+                page.goto("about:blank")  # the theme is read at the start
+            page.goto(trends)
             page.get_by_text("Rows", exact=True).wait_for()
             drawn = page.wait_for_function(FIRST_CHART).json_value()
             assert drawn == {"axis": "date", "days": [2, 9], "values": [402, 409], "is_line": True}

@@ -1,10 +1,12 @@
 """Log a run later, perhaps from another shell: to the MLflow that it belongs in, or not at all."""
 
 from dsdiff_ops.errors import DsdiffError
+from dsdiff_ops.model import UNNAMED
 from dsdiff_ops.publish.logged import Logged, fetch_run
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.publish.tracking import log_to, log_to_mlflow, reporting_trouble
 from dsdiff_ops.runner import Run
+from dsdiff_ops.runner.rechecking import recheck
 from dsdiff_ops.store.mlflow_login import mlflow_login
 from dsdiff_ops.store.tracking import IN_THE_HOME, Tracker
 
@@ -12,6 +14,8 @@ from dsdiff_ops.store.tracking import IN_THE_HOME, Tracker
 def catch_up(run: Run, pending: Pending, here: bool = False) -> str:
     """Return the link. `here` sends it to this shell's MLflow, wherever it belonged."""
     record, settings = Logged.of(run), pending.tracking
+    if pending.monitor != UNNAMED:
+        recheck(run.home, pending.monitor)  # a withdrawal can reopen a finding, which later runs may have found gone
     if here and Tracker.configured(run.home).uri:
         settings = settings.but(connection=None)
     with mlflow_login(settings.connection):

@@ -22,10 +22,12 @@ from dsdiff_ops.publish.renewing import log_changes, records_of, renew
 from dsdiff_ops.publish.run_description import described, replaced_line, review_of, within_a_tag
 from dsdiff_ops.publish.standing import Standings, marked, run_name
 from dsdiff_ops.runner import Run
+from dsdiff_ops.store.folder import digest_of
 from dsdiff_ops.store.home import default_home
 from dsdiff_ops.store.tracking import Tracker
 
 _LONGEST_PARAM = 500
+_WITHHELD = "dsdiff.redaction"
 
 
 def ui_url(configured: str | None = None) -> str:
@@ -70,7 +72,7 @@ def log_to(tracker: Tracker, run: Run, settings: Tracking, tags: Mapping[str, st
     later, _ = later_word(run, standings.journal.entries)
     kept = next((one for one in earlier if _can_be_kept(one, params, metrics, {*later})), None)
     outdated = [one for one in earlier if one is not kept]
-    record = record.replacing([one for one in outdated if _was_whole(one)], experiment.id)
+    record = record.replacing([one for one in outdated if _may_stay(one, run)], experiment.id)
     own = {**tags, **record.marks(run)} | standings.of(run.entry()).tags(experiment.is_shared(report.monitor))
     logged = kept or client.get_run(client.create_run(experiment.id, tags=own).info.run_id)
     _fill(experiment, logged, run, params, metrics | later, own | _told(experiment, run, record, standings))
@@ -85,7 +87,10 @@ def log_to(tracker: Tracker, run: Run, settings: Tracking, tags: Mapping[str, st
         tags=dict(tags),
     ).save(run)
     for one in outdated:
-        _retire(experiment, one, Replaced(run_id=logged.info.run_id, name=run_name(run.entry())))
+        if _may_stay(one, run):
+            _mark_as_replaced(experiment, one, Replaced(run_id=logged.info.run_id, name=run_name(run.entry())))
+        else:
+            client.delete_run(one.info.run_id)
     if report.monitor != UNNAMED:
         renew(experiment, run, standings, records, settings.trends)
     return link
@@ -102,6 +107,7 @@ def _told(experiment: Experiment, run: Run, record: Logged, standings: Standings
         "verdict": report.verdict,
         "monitor": report.monitor,
         "dsdiff.version": __version__,
+        _WITHHELD: _withheld(run),
     }
 
 
@@ -137,15 +143,17 @@ def _can_be_kept(logged: Any, params: dict[str, str], metrics: dict[str, float],
     return same_params and all(math.isclose(metrics.get(name, math.nan), old) for name, old in own.items())
 
 
-def _was_whole(logged: Any) -> bool:
-    return bool(logged.info.status != "RUNNING")
+def _withheld(run: Run) -> str:
+    redact = run.entry().redact
+    return digest_of(redact.model_dump(mode="json"))[:12] if redact else ""
 
 
-def _retire(experiment: Experiment, logged: Any, successor: Replaced) -> None:
-    """An earlier attempt stays, for the alerts that link to it. What a crash left of one goes."""
-    if not _was_whole(logged):
-        experiment.client.delete_run(logged.info.run_id)
-        return
+def _may_stay(earlier: Any, run: Run) -> bool:
+    """An earlier attempt does, for the alerts that link to it. Not what a crash left, nor what may show too much."""
+    return earlier.info.status != "RUNNING" and _withheld(run) in ("", earlier.data.tags.get(_WITHHELD))
+
+
+def _mark_as_replaced(experiment: Experiment, logged: Any, successor: Replaced) -> None:
     note = f"{replaced_line(experiment, successor)}\n\n{logged.data.tags.get(DESCRIPTION, '')}"
     tags = marked(re.sub(r" \((replaced|withdrawn)\)$", "", logged.info.run_name), "replaced") | GIVEN_UP
     log_changes(
