@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from base64 import b64encode
 from itertools import product
@@ -297,6 +298,12 @@ def test_each_screen(server, name, tmp_path):
             page.get_by_test_id("search-box").fill(search)
             page.keyboard.press("Enter")
             listed(*names)
+
+        for tag in ("verdict", "incidents"):
+            page.get_by_role("button", name=re.compile("^(Views|Runs by)")).click()
+            page.get_by_role("menu").get_by_text(f"Runs by {tag}").click()
+            page.get_by_role("button", name=f"Sort: {tag}").wait_for()
+            listed("2026-03-09 Drift", "2026-03-09 Drift (replaced)", "2026-03-02 No drift")
 
         for theme, screen in product(("light", "dark"), SCREENS):
             page.set_viewport_size(SCREENS[screen])

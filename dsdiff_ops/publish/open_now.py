@@ -20,7 +20,7 @@ from dsdiff_ops.publish.experiment import DESCRIPTION, LONGEST_TAG, Experiment
 from dsdiff_ops.publish.links import monitor_page
 from dsdiff_ops.publish.logged import Logged, is_of_this_home, place_of
 from dsdiff_ops.publish.standing import outcome_title, run_name
-from dsdiff_ops.publish.views import RUNS_VIEW
+from dsdiff_ops.publish.views import BY_DATE
 from dsdiff_ops.report.presenting import republished
 from dsdiff_ops.report.render import as_markdown_text
 from dsdiff_ops.runner import Run
@@ -73,7 +73,7 @@ def part_of(experiment: Experiment, run: Run, journal: Journal, trends: str | No
     monitor, latest = run.entry().monitor, journal.entries[-1] if journal.entries else None
     still_open = [one for one in journal.incidents if one.resolved is None]
     still_open.sort(key=lambda one: one.first.interval.order, reverse=True)
-    pages = {"Trends": trends, "Runs by date": experiment.page(viewStateShareKey=RUNS_VIEW)}
+    pages = {"Trends": trends, "Runs by date": experiment.page(viewStateShareKey=BY_DATE)}
     pages["Review"] = monitor_page(run, monitor) or (latest and monitor_page(Run.within(run.home, latest.run), monitor))
     links = [f"[{words}]({link})" for words, link in pages.items() if link]
     if latest:

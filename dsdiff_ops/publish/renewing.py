@@ -20,7 +20,7 @@ from dsdiff_ops.publish.metrics import logged_model
 from dsdiff_ops.publish.run_description import described
 from dsdiff_ops.publish.standing import Standings
 from dsdiff_ops.publish.trends import Figures, drawn, log_trends, trends_of
-from dsdiff_ops.publish.views import runs_view
+from dsdiff_ops.publish.views import runs_views
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import digest_of
 
@@ -141,7 +141,7 @@ def _renew_overview(experiment: Experiment, run: Run, standings: Standings, show
         with _unless_refused("The trends are not in MLflow", "Allow that, or set `mlflow.trends` to false."):
             link = log_trends(experiment, key, report.monitor, trends)
     with _unless_refused("The description of the MLflow experiment was not renewed", "Allow this user to edit it."):
-        experiment.set_tags(runs_view(), tags)
+        experiment.set_tags(runs_views(), tags)
         open_now.show(experiment, key, open_now.part_of(experiment, run, standings.journal, link, report.is_gate))
 
 

@@ -8,7 +8,7 @@ import json
 import zlib
 from typing import Any, NamedTuple
 
-RUNS_VIEW = "dsdiff-runs"
+BY_DATE = "dsdiff-by-date"
 _TAG = "mlflow.sharedViewState."
 _CREATED = 1_767_225_600_000  # a view must have a time; a fixed one keeps the tag from being written again
 
@@ -18,12 +18,15 @@ class Chart(NamedTuple):
     keys: list[str]
 
 
-def runs_view() -> dict[str, str]:
+def runs_views() -> dict[str, str]:
+    """The UI has no control that sorts by a tag, but a view can."""
     columns = [*(f"tags.`{tag}`" for tag in ("date", "verdict", "incidents", "state")), "metrics.`rows/current`"]
-    state = {"orderByKey": "tags.`date`", "orderByAsc": False, "selectedColumns": columns}
     widths = {"attributes.`Run Name`": 250, "attributes.`Created`": 150} | dict.fromkeys(columns, 130)
-    layout = {"columnOrder": [*widths], "columnWidths": widths}
-    return _saved(RUNS_VIEW, "Runs by date", state | layout)
+    layout, views = {"selectedColumns": columns, "columnOrder": [*widths], "columnWidths": widths}, {}
+    for tag in ("date", "verdict", "incidents"):
+        order = {"orderByKey": f"tags.`{tag}`", "orderByAsc": tag != "date"}  # trouble comes first
+        views |= _saved(f"dsdiff-by-{tag}", f"Runs by {tag}", layout | order)
+    return views
 
 
 def trends_view(key: str, name: str, search: str, charts: list[Chart]) -> dict[str, str]:
