@@ -74,7 +74,8 @@ def part_of(experiment: Experiment, run: Run, journal: Journal, trends: str | No
     still_open = [one for one in journal.incidents if one.resolved is None]
     still_open.sort(key=lambda one: one.first.interval.order, reverse=True)
     pages = {"Trends": trends, "Runs by date": experiment.page(viewStateShareKey=BY_DATE)}
-    pages["Review"] = monitor_page(run, monitor) or (latest and monitor_page(Run.within(run.home, latest.run), monitor))
+    last = Run.within(run.home, latest.run) if latest else run
+    pages["Review"] = monitor_page(run, monitor) or monitor_page(last, monitor)
     links = [f"[{words}]({link})" for words, link in pages.items() if link]
     if latest:
         links.insert(0, f"Latest: {_linked(experiment, run.home, latest, run_name(latest))}")

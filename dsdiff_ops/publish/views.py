@@ -22,7 +22,7 @@ def runs_views() -> dict[str, str]:
     """The UI has no control that sorts by a tag, but a view can."""
     columns = [*(f"tags.`{tag}`" for tag in ("date", "verdict", "incidents", "state")), "metrics.`rows/current`"]
     widths = {"attributes.`Run Name`": 250, "attributes.`Created`": 150} | dict.fromkeys(columns, 130)
-    layout, views = {"selectedColumns": columns, "columnOrder": [*widths], "columnWidths": widths}, {}
+    layout, views = {"selectedColumns": columns, "columnOrder": [*widths], "columnWidths": widths}, dict[str, str]()
     for tag in ("date", "verdict", "incidents"):
         order = {"orderByKey": f"tags.`{tag}`", "orderByAsc": tag != "date"}  # trouble comes first
         views |= _saved(f"dsdiff-by-{tag}", f"Runs by {tag}", layout | order)
