@@ -159,7 +159,7 @@ def test_the_alerts_link_opens_the_report_inside_mlflow(scheduled):
         report = page.frame_locator("iframe")
         assert report.locator("h1").inner_text(timeout=90_000).startswith("Drift orders")
         assert "coupon" in report.locator("article").first.inner_text()
-        assert report.locator("article svg").first.bounding_box()["width"] > 0
+        assert report.locator("article figure").first.bounding_box()["height"] > 50
         screenshot(page, "mlflow-report")
         page.goto(link.replace("/artifacts/report.html", ""))
         page.get_by_text("Column coupon is new").wait_for()
