@@ -102,6 +102,8 @@ const charts = (() => {
     const names = keys.map((key) => shape.names?.[key] ?? key);
     const [xs, bands, format] = [sorted(shape.x), shape.bands?.length ? sorted(shape.bands) : [], shape.percent ? percent : number];
     const edges = bands.length ? [1, 0].map((end) => bands.map((band) => band?.[end] ?? null)) : [];
+    const areCounts = !shape.percent && !shape.is_log && Object.values(shape.series).flat().every((value) => value % 1 === 0);
+    const wholeSteps = Array.from({ length: 48 }, (_, at) => [1, 2, 5][at % 3] * 10 ** Math.floor(at / 3));
     const isDaily = xs.every((x, at) => !at || x - xs[at - 1] > 0.9 * DAY);
     const place = (at) => shape.x_labels?.[order[at]] ?? (shape.is_dated ? stamp(xs[at]).replace(" 00:00", "") : number(xs[at]));
 
@@ -136,7 +138,7 @@ const charts = (() => {
             space: 64,
             ...(shape.is_dated && isDaily ? { incrs: [1, 2, 3, 7, 15, 30, 60, 90, 180, 365, 730, 1825, 3650].map((days) => days * DAY) } : {}),
           }),
-          axis(shape.y_axis, labelled((y) => (shape.percent ? percent(y) : number(y, 8))), { size: fitted, space: 28, grid: { show: !shape.is_log, stroke: colour("line"), width: 1 } }),
+          axis(shape.y_axis, labelled((y) => (shape.percent ? percent(y) : number(y, 8))), { size: fitted, space: 28, ...(areCounts && !bands.length ? { incrs: wholeSteps } : {}), grid: { show: !shape.is_log, stroke: colour("line"), width: 1 } }),
         ],
         series: [{}, ...edges.map(() => ({ width: 0, points: { show: false } })), ...lines],
         bands: edges.length ? [{ series: [1, 2], fill: colour("band", 0.35) }] : [],
