@@ -175,6 +175,64 @@ def test_the_look_up_holds_only_what_redaction_allows():
     assert not any("age" in shape.about for finding in hidden.findings for shape in finding.pictures)
 
 
+def test_no_trend_plots_a_lone_cell_under_min_rows():
+    table = sound_orders(15, 300)
+    table["refund"] = (50_118.0 + day_of(table)).where(day_of(table).diff() != 0)
+    past, today = past_and_today(in_grams(table, days=1))
+    shown, hidden = (judge(past, today, redact=redact) for redact in (False, {"min_rows": 5}))
+    assert 50_120 in counts_of(shown, "refund")["trend"]["mean"] and not re.search(r"501[123]\d[],]", hidden.page)
+    sizes = past[in_leipzig(past)].resample("D", on="placed").size()
+    few = judge(past, today, redact={"min_rows": int(sizes.median()) - 4})
+    trend = only(few).picture
+    drawn = [label for label, y in zip(trend.x_labels, trend.series["reference"], strict=True) if y is not None]
+    assert drawn == [f"{day:%Y-%m-%d}" for day, rows in sizes.items() if rows >= int(sizes.median()) - 4]
+    assert 3 < len(drawn) < len(sizes)
+
+
+def test_no_piece_of_an_address_is_quoted():
+    signed = [f"{text} Write to jane.doe@corp.example please" for text in tickets(60, 2)]
+    strays = [f"{DISCLAIMER} {'so ' * (40 + row % 25)}mary.smith{row}@bigclinic.example" for row in range(60)]
+    report = compare(tickets(200, 1), signed + strays + tickets(80, 3))
+    assert report.deciding and not re.search(r"jane|doe\b|corp\b|mary\.|smith|bigcl", words_of(report))
+    reference, current = calm_pair(600)
+    for frame in (reference, current):
+        frame.insert(
+            1,
+            "ticket_id",
+            [
+                f"{row:04} {'x' * (55 + row % 20)} " + "mary.smith@bigclinic.example" * (row % 9 == 0)
+                for row in frame.index
+            ],
+        )
+    assert not re.search(r"\bmary", judge(reference, current.assign(age=80), kinds={"ticket_id": "id"}).page)
+
+
+def test_the_rows_of_a_broken_relation_break_it_and_a_copy_stands_by_its_original():
+    past, today = past_and_today(readings(20))
+    shuffled = today.assign(coarse=np.random.default_rng(0).permutation(today["coarse"]))
+    rows = shuffled.loc[only(judge(past, shuffled)).rows["current"][:8]]
+    assert not (rows["coarse"] / rows["fine"]).between(1.2, 2.2).any()
+    doubled = pd.concat([today, today], ignore_index=True)
+    rows = np.array(only(judge(past, doubled)).rows["current"])
+    assert (rows[1::2] - rows[::2] == len(today)).all()
+
+
+def test_a_new_column_can_be_looked_up():
+    reference, current = calm_pair(600)
+    report = judge(reference, current.assign(coupon=pd.Series(["A"] * 450)))
+    assert counts_of(report, "coupon")["counts"] == [[0, 600], [450, 150]]
+
+
+@pytest.mark.parametrize("codes", [[-9, -8, -7], [-3, -2, -1]])
+def test_zeros_beside_negative_codes_are_no_news_on_the_day_that_they_look_like_a_spike(codes):
+    table, random = sound_orders(15, 1500), np.random.default_rng(0)
+    is_today = day_of(table) == 14
+    usual, today = ([0.05, 0.08, 0.1, zeros, 0.62 - zeros, 0.06, 0.09] for zeros in (0.31, 0.36))
+    draws = (random.choice([*codes, 0, 1, 2, 3], len(table), p=shares) for shares in (today, usual))
+    report = judge(*past_and_today(table.assign(months=np.where(is_today, *draws))))
+    assert report.verdict == "no_drift", report.summary
+
+
 def test_a_gate_has_filters_and_no_small_count_of_real_rows():
     real, fresh = calm_pair(900)
     report = gate(real, fresh[fresh["channel"] != "store"], engines=["fidelity"])

@@ -21,6 +21,7 @@ from dsdiff_ops.data.profile import is_plain, spellings
 from dsdiff_ops.data.sampling import profile_of
 from dsdiff_ops.data.snapshots import media_parts, read_snapshot
 from dsdiff_ops.model import EXAMPLE_ROWS, Column, Condition, Dataset, Predicate, Schema, Side, Value, matches
+from dsdiff_ops.model.redact import clear_of_addresses
 from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Contents
@@ -137,6 +138,11 @@ class Window:
     def held(self) -> np.ndarray:
         """The positions of the rows that engines can ask for."""
         return self._stored.index.to_numpy()
+
+    @property
+    def added_columns(self) -> list[str]:
+        """Those that the reference lacks."""
+        return [name for name in self._stored if name not in self._schema.columns]
 
     def places(self, positions: Positions) -> np.ndarray:
         """Where these rows are among the held ones."""
@@ -350,4 +356,4 @@ def _shown(cell: Any) -> Any:
     if isinstance(cell, bool | int | float | np.number) and np.isfinite(cell):
         return cell
     text = str(cell).removesuffix("+00:00").removesuffix(" 00:00:00") if isinstance(cell, pd.Timestamp) else str(cell)
-    return text if len(text) <= _SHOWN_LENGTH else f"{text[: _SHOWN_LENGTH - 1]}…"
+    return text if len(text) <= _SHOWN_LENGTH else f"{text[: clear_of_addresses(text, _SHOWN_LENGTH - 1)]}…"

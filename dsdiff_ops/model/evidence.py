@@ -74,6 +74,7 @@ class Curve(Shape):
     is_log: bool = False  # the y axis
     x_labels: list[str] = []  # where each x is a window of a series, its name
     bands: list[tuple[float | None, float | None]] = []  # the expected range at each x
+    rows: list[int] = []  # behind each x, so that a point of too few can be withheld
     within: Value | None = None  # the source that it is of, which joins the title
     names: dict[str, str] = {}  # what the legend calls a series, where that is not its key
 

@@ -11,8 +11,15 @@ from dsdiff_ops.model.base import Settings
 from dsdiff_ops.model.values import WITHHELD
 
 EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]{1,64}@(?:[\w-]{1,63}\.){1,8}(?!png|jpe?g|gif|svg|webp)[^\W\d_]{2,}")
+_LONGEST_ADDRESS = 320
 _QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1(?!\w)).)*)(?:\1|$)""")
 _PERSONAL = re.compile(rf"{EMAIL.pattern}|^(?!\d{{4}}-\d\d-\d\d)[A-Z+]{{0,2}}(?:[ ()-]{{0,2}}\d){{9,}}$")
+
+
+def clear_of_addresses(text: str, place: int) -> int:
+    """Where to cut a text at or before this place. A piece of an address would not be recognised as one."""
+    near = EMAIL.finditer(text, max(0, place - _LONGEST_ADDRESS), place + _LONGEST_ADDRESS)
+    return next((found.start() for found in near if found.start() < place < found.end()), place)
 
 
 class Redact(Settings):

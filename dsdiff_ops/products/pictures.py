@@ -57,6 +57,7 @@ def _histogram(pair: Pair, title: str, marking: Sequence[Condition]) -> Histogra
     probes = np.append(probes, np.nextafter(probes, np.inf))  # each bin that a rule reaches holds one of them
     return Histogram(
         title=title,
+        caption="The outermost bars include infinite values." * any(np.isinf(side).any() for side in pair),
         about=[str(pair[0].name)],
         column=str(pair[0].name),
         edges=edges,

@@ -60,7 +60,9 @@ def _figure(height: float) -> Figure:
 
 def _legend(figure: Figure, series: Collection[str], handles: list[Any]) -> None:
     labels = [name(label) for label in series]
-    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(series), 4), markerscale=1.8)
+    figure.legend(
+        handles, labels, loc="outside upper right", ncols=4 if sum(map(len, labels)) < 50 else 2, markerscale=1.8
+    )
 
 
 def _as_percent(share: float, place: float) -> str:

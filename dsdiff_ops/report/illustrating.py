@@ -1,4 +1,4 @@
-"""The pictures and example rows of a finding, besides those that its engine drew."""
+"""The pictures of a finding, besides those that its engine drew."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Finding, Grid, Value, rule
+from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Finding, Value, rule
 from dsdiff_ops.model.wording import name
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.members import is_usable
@@ -14,8 +14,6 @@ from dsdiff_ops.report.members import is_usable
 if TYPE_CHECKING:
     from dsdiff_ops.report.over_time import OverTime
 
-_SHOWN_ROWS, _CONTRASTED_ROWS = 8, 4
-_SHOWN_COLUMNS, _MOST_COLUMNS = 8, 12
 _MOST_DISTRIBUTIONS = 2
 _MOST_SOURCES = 12
 _PARTS = 20
@@ -38,11 +36,12 @@ class Illustrator:
 
     def pictures(self, finding: Finding, masked: Finding) -> list[Evidence]:
         """When, where and what. Only the first may be drawn of a rule that is withheld."""
-        timed = [one for one in finding.pictures if is_over_time(one)]
+        timed = [one for one in finding.pictures if isinstance(one, Curve) and is_over_time(one)]
         own = [one for one in finding.pictures if not is_over_time(one)]
         if not (finding.decides or finding.payload.warning):
             return finding.pictures
-        shapes: list[Evidence | None] = [*timed, *own] if timed else [self._over_time.curve(finding, masked), *own]
+        shapes: list[Evidence | None] = [self._over_time.dated(one, finding) for one in timed]
+        shapes += own if timed else [self._over_time.curve(finding, masked), *own]
         if is_usable([*masked.where, *masked.payload.source()], self.context):
             is_of_a_share = not (
                 timed or finding.payload.averaged(finding) or finding.payload.nature(finding) == "model"
@@ -130,37 +129,3 @@ class Illustrator:
             percent=True,
             marked=[at for at, level in enumerate(shown) if level in place.value],
         )
-
-
-def example_rows(finding: Finding, context: Context) -> Grid | None:
-    schema = context.schema
-    measured = [source for one in finding.columns if one in schema.derived for source in schema.derived[one].sources]
-    own = [column for column in (*finding.columns, *measured) if column in schema.columns]
-    ruled = [test.column for test in (*finding.where, *finding.payload.source()) if test.column in schema.columns]
-    first = [*dict.fromkeys(one for one in (schema.id, *own, *ruled, schema.target, schema.time) if one is not None)]
-    others = [one.name for one in schema.columns.values() if one.kind != "skip" and not schema.fields(one.name)]
-    columns = list(dict.fromkeys(first + others))[: max(_SHOWN_COLUMNS, min(len(first), _MOST_COLUMNS))]
-    # The side that gained such rows has the fault. Where they were lost, the reference shows what is lacking.
-    lead, other = SIDES if finding.change < 0 and finding.rows["reference"] else SIDES[::-1]
-    shown = {lead: finding.rows[lead][:_SHOWN_ROWS], other: finding.rows[other][:_CONTRASTED_ROWS]}
-    sources = [(side, at) for side, positions in shown.items() for at in positions]
-    cells = [row for side, positions in shown.items() for row in context.tables[side].shown(columns, positions)]
-    of_gaps = any(test.op == "missing" for test in finding.where)
-
-    def is_faulty(cell: Value) -> bool:
-        """An outage need not empty all of its columns in every row."""
-        if averaged := finding.payload.averaged(finding):
-            return cell.column == averaged.column
-        if finding.payload.is_relation:
-            return cell.column in own[:2] and cell.raw is not None
-        return cell.column in own and (not of_gaps or cell.raw is None or cell.column in (*ruled, *measured))
-
-    marked = [
-        (line, 2 + place)
-        for line, row in enumerate(cells[: len(shown[lead])])
-        for place, cell in enumerate(row)
-        if is_faulty(cell)
-    ]
-    rows = [[context.terms.of(side), at, *row] for (side, at), row in zip(sources, cells, strict=True)]
-    grid = Grid(title="Example rows", columns=["side", "row", *columns], rows=rows, marked=marked, sources=sources)
-    return grid if rows else None

@@ -30,6 +30,15 @@ class OverTime:
             return self._mean(finding, averaged, series.period) if averaged.raw != WITHHELD else None
         return None if finding.payload.nature(finding) == "model" else self._share(finding, series.period)
 
+    def dated(self, curve: Curve, finding: Finding) -> Curve:
+        """An incident can outlast the statistic by which it was first seen."""
+        seen = [one.start for one in finding.timeline if one.date == finding.first_seen and one.start is not None]
+        if not seen or curve.mark is None or (series := self.context.series) is None:
+            return curve
+        first = series.period.on_axis(seen[0])
+        is_earlier = curve.is_dated and first < curve.mark - series.period.length / 2
+        return curve.but(mark=first, mark_label=f"began {series.period.label(seen[0])}") if is_earlier else curve
+
     def _share(self, finding: Finding, period: Period) -> Curve | None:
         """In the reference's windows, and in the runs that counted it."""
         from dsdiff_ops.stats.two_sample import share_interval
@@ -61,9 +70,12 @@ class OverTime:
             return None
         curve = _drawn(finding, period, past, now.mean(), ordinary_range(np.array([*past.values()])))
         subject = f"Mean of {name(column)}" if label is None else f"Share with {name(column)} = {value(label)}"
+        assert self._windows is not None
+        places, periods = self._windows.of_rows["reference"][np.isfinite(sides[0])], self._windows.periods
+        rows = [int((places == at).sum()) for at, one in enumerate(periods) if one.start in past] + [len(now)]
         shown = {"plots": [column]} if label is None else {"about": [column], "percent": True}
         title = f"{subject}{' in these rows' * bool(finding.where)}, over time"
-        return curve and curve.but(title=title, caption=_OF_THE_REFERENCE, **shown)
+        return curve and curve.but(title=title, caption=_OF_THE_REFERENCE, rows=rows, **shown)
 
     def _per_window(self, figures: np.ndarray) -> dict[float, float]:
         """The means of the reference's held rows, by the start of their window."""

@@ -10,9 +10,10 @@ from dsdiff_ops.model.wording import joined, name
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.views import as_described
+from dsdiff_ops.report.example_rows import example_rows
 from dsdiff_ops.report.exhibits import columns_of, gallery_of
 from dsdiff_ops.report.extras import attempted
-from dsdiff_ops.report.illustrating import Illustrator, example_rows, is_over_time
+from dsdiff_ops.report.illustrating import Illustrator, is_over_time
 from dsdiff_ops.report.redaction import Mask
 
 _IN_SUMMARY = 3

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dsdiff_ops.model import Exhibit, Finding, Value
+from dsdiff_ops.model.redact import clear_of_addresses
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.window import Window
@@ -24,7 +25,7 @@ def quotes(finding: Finding, table: Window, column: str) -> list[Exhibit]:
     for row, label, whole in zip(rows, table.ids(rows), as_text(table.cells(column, rows)).fillna(""), strict=True):
         text = cut(whole, _SEARCHED)
         spans = _spans(finding, text, column)
-        first, last = _densest(spans)
+        first, last = (clear_of_addresses(text, end) for end in _densest(spans))
         opening = "…" * (first > 0)
         shown, shift = opening + text[first:last] + "…" * (last < len(text)), len(opening) - first
         marks = [(start + shift, min(end, last) + shift) for start, end in spans if first <= start < last]

@@ -44,6 +44,7 @@ class Mask:
     redact: Redact
     context: Context | None = None  # without the data, any category or phrase may be a rare one
     is_harmless: Callable[[int], bool] | None = None  # whether a current row copies no reference row
+    _texts: dict[str, Any] = field(default_factory=dict)
     _counts: dict[str, list[dict[str, int]]] = field(default_factory=dict)
 
     @property
@@ -79,9 +80,7 @@ class Mask:
             return bool(self.redact.min_rows)
         if column not in self.context.schema.compared or self.context.schema.is_number(column):
             return False
-        return self._are_few(*(side.get(_folded(raw), 0) for side in self._rows_with(column)))
-
-    def _are_few(self, before: int, after: int) -> bool:
+        before, after = (side.get(_folded(raw), 0) for side in self._rows_with(column))
         # A generator that repeats a rare real value does not make it any less telling.
         return 0 < (before or after if self.is_harmless else max(before, after)) < self.redact.min_rows
 
@@ -100,6 +99,21 @@ class Mask:
         )
         return bool(most and (is_long or most < self.redact.min_rows))
 
+    def _is_of_an_address(self, column: str, phrase: str) -> bool:
+        """Whether it mostly occurs as a piece of one, or reaches into one."""
+        from dsdiff_ops.data.phrases import holding
+        from dsdiff_ops.sources.types import as_text
+
+        if self.context is None or column not in self.context.schema.contents:
+            return False
+        if column not in self._texts:
+            sides = [as_text(table.cells(column, table.held)) for table in self.context.tables.values()]
+            signed = [own[own.str.contains("@", regex=False, na=False)] for own in sides]
+            self._texts[column] = sides, [(own, own.str.replace(EMAIL, "x", regex=True)) for own in signed if len(own)]
+        sides, signed = self._texts[column]
+        lost = sum(holding(own, phrase).sum() - holding(blanked, phrase).sum() for own, blanked in signed)
+        return bool(lost > 0 and 2 * lost > sum(holding(own, phrase).sum() for own in sides))
+
     def is_secret(self, value: Value, in_shown_row: bool = False) -> bool:
         column, raws = value.column, value.raw if isinstance(value.raw, list) else [value.raw]
         if value.raw in (None, WITHHELD):
@@ -107,6 +121,9 @@ class Mask:
         if self.hides(column):
             return True
         if self._hides_addresses(column) and any(isinstance(raw, str) and EMAIL.search(raw) for raw in raws):
+            return True
+        is_phrase = value.form == "phrase" and self._hides_addresses(column)
+        if is_phrase and any(self._is_of_an_address(column, raw) for raw in raws):
             return True
         # A word among a column's numbers is a single cell, however it is listed.
         known = self.context and self.context.schema.columns.get(column)
@@ -154,11 +171,20 @@ class Mask:
                 return self._histogram(shape)
             case Grid():
                 return self._grid(shape)
-            case Curve(within=Value(column=column) as source):
-                return shape.but(
-                    title=f"{shape.title}, where {name(column)} is {value(self._plain(source))}", within=None
-                )
+            case Curve():
+                return self._curve(shape)
         return shape
+
+    def _curve(self, curve: Curve) -> Curve | None:
+        if source := curve.within:
+            curve = curve.but(title=f"{curve.title}, where {name(source.column)} is {value(self._plain(source))}")
+        few, curve = {at for at, rows in enumerate(curve.rows) if rows < self.redact.min_rows}, curve.but(rows=[])
+        series = {key: [None if at in few else y for at, y in enumerate(own)] for key, own in curve.series.items()}
+        if series != curve.series:
+            bands = [(None, None) if at in few else band for at, band in enumerate(curve.bands)]
+            caption = f"{curve.caption} Points of fewer than {self.redact.min_rows} rows are withheld.".lstrip()
+            curve = curve.but(series=series, bands=bands, caption=caption)
+        return curve.but(within=None) if any(y is not None for own in series.values() for y in own) else None
 
     def _histogram(self, histogram: Histogram) -> Histogram | None:
         least = self.redact.min_rows
@@ -179,14 +205,25 @@ class Mask:
         return gallery.but(exhibits=exhibits) if exhibits else None
 
     def _bars(self, bars: Bars) -> Bars | None:
-        kept = [place for place, label in enumerate(bars.labels) if self._plain(label) != WITHHELD]
-        kept = [place for place in kept if not (bars.rows and self._are_few(*bars.rows[place]))]
-        caption = f"{bars.caption} Some bars are withheld.".lstrip() if len(kept) < len(bars.labels) else bars.caption
-        series = {key: [own[at] for at in kept] for key, own in bars.series.items()}
-        intervals = {key: [own[at] for at in kept] for key, own in bars.intervals.items()}
-        labels = [str(bars.labels[at]) for at in kept]
-        marked = [kept.index(at) for at in bars.marked if at in kept]
-        shown = bars.but(labels=labels, series=series, intervals=intervals, marked=marked, caption=caption, rows=[])
+        least = self.redact.min_rows
+        few = {(side, at) for at, own in enumerate(bars.rows) for side, rows in enumerate(own) if 0 < rows < least}
+        kept = [
+            at
+            for at, label in enumerate(bars.labels)
+            if self._plain(label) != WITHHELD and not (bars.rows and 0 < max(bars.rows[at]) < least)
+        ]
+        series = {
+            key: [None if (side, at) in few else own[at] for at in kept]
+            for side, (key, own) in enumerate(bars.series.items())
+        }
+        shown = bars.but(
+            labels=[str(bars.labels[at]) for at in kept],
+            series=series,
+            intervals={key: [own[at] for at in kept] for key, own in bars.intervals.items()},
+            marked=[kept.index(at) for at in bars.marked if at in kept],
+            caption=bars.caption if series == bars.series else f"{bars.caption} Some bars are withheld.".lstrip(),
+            rows=[],
+        )
         return shown if kept else None
 
     def _grid(self, grid: Grid) -> Grid | None:

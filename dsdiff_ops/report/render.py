@@ -30,6 +30,7 @@ _HUES = {"reference": "reference", "real": "reference", "current": "current", "s
 class Dated(NamedTuple):
     label: str
     is_of_the_data: bool  # else it is the time of the run
+    zone: str = "UTC"
 
 
 def title(report: Report) -> str:

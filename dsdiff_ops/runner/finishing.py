@@ -36,7 +36,8 @@ def finish(
         )
     finally:
         run.release_tables()
-    files = render(report, policy_of(report.is_gate), _dated(entry, beginning, plan), outline)
+    dated = _dated(entry, beginning, plan)._replace(zone=beginning.occasion.zone)
+    files = render(report, policy_of(report.is_gate), dated, outline)
     for name, content in files.items():
         run.folder.write(name, content)
     journal.record(entry)

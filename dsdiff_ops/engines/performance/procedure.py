@@ -136,6 +136,8 @@ class Conclusions:
         metric, window = wording.spoken_of(leading), leading.window
         is_trusted = window.is_judged or not (window.estimated and leading.distrust)
         advice = leading.advice or now.advice
+        if leading is not now and leading.advice:
+            advice = leading.advice.but(text=f"For the rows of {leading.pair.batch.label}: {leading.advice.text}")
         text, last = wording.health(now, earlier), self._last_judged
         if last and last.fell and not window.is_judged:
             text = f"{text[:-1]}; the last labels, of {last.label}, showed it to be worse."

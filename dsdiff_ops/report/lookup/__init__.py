@@ -27,6 +27,8 @@ def lookup(
     """`context` has the properties of texts and media as columns, and `findings` are as they are published."""
     first = [*dict.fromkeys(column for finding in findings for column in finding.columns)]
     every = [one for one in context.schema.columns.values() if one.left_out != "ignored"]
+    added = context.tables["current"].added_columns
+    every += [Column(name=one, kind="skip", names={"current": one}) for one in added]
     columns = sorted(every, key=lambda one: first.index(one.name) if one.name in first else len(first))[:_MOST_COLUMNS]
     pool = Pool(context, mask, rows_within(_MOST_CELLS, len(columns), _FEWEST_ROWS, _MOST_ROWS))
     subsets = [one for one in subsets_of(pool, findings, by) if len(one.places) >= max(mask.redact.min_rows, 1)]

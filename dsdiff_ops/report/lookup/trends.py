@@ -46,20 +46,23 @@ class Lines:
         """Without the points that too few rows stand behind."""
         least = self.pool.mask.redact.min_rows
 
-        def line(figures: Any, digits: int, is_a_value: bool = False) -> list[float | None]:
+        def line(figures: Any, digits: int, behind: np.ndarray) -> list[float | None]:
             figures = np.array(figures, dtype=float)
-            counts = (figures * rows).round() if is_a_value else rows
-            is_shown = np.isfinite(figures) & (rows >= least) & ((counts >= least) | (counts == 0))
+            is_shown = np.isfinite(figures) & (rows >= least) & ~((behind.round() > 0) & (behind.round() < least))
             return [_short(one, digits) if shown else None for one, shown in zip(figures, is_shown, strict=True)]
 
         lines: dict[str, Any] = {"axis": axis, "shares": []}
-        if any(own := line(gaps, 3)):
+        if any(own := line(gaps, 3, rows)):
             lines["gaps"] = own
         if coded.numbers is None:
             named = zip(coded.levels, shares, strict=False)
-            lines["shares"] = [[value(level), line(own, 3, True)] for level, own in named if own is not None]
+            lines["shares"] = [
+                [value(level), line(own, 3, rows * np.array(own, dtype=float))]
+                for level, own in named
+                if own is not None
+            ]
         elif not self.pool.mask.hides_rows:
-            lines["mean"] = line(mean, 5)
+            lines["mean"] = line(mean, 5, np.fmax(rows * (1 - np.array(gaps, dtype=float)), 1))
         return lines
 
 

@@ -73,6 +73,11 @@ const charts = (() => {
   const labelled = (format) => (plot, ticks) => ticks.map((tick) => (tick === null ? "" : format(tick)));
   const fitted = (plot, labels) => 16 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length));
 
+  function upToAll(plot, least, most) {
+    const [low, high] = uPlot.rangeNum(least, most || 0.01, 0.1, true);
+    return [low, most <= 1 ? Math.min(high, 1) : high];
+  }
+
   function dates(plot, ticks, index, space, step) {
     const parts = step >= 28 * DAY ? { month: "short", year: "numeric" } : { day: "numeric", month: "short" };
     const day = (tick) => new Date(1000 * tick).toLocaleDateString("en-GB", { ...parts, timeZone: "UTC" });
@@ -131,14 +136,14 @@ const charts = (() => {
         legend: { show: false },
         cursor: { y: false, points: { show: false } },
         tzDate: (seconds) => uPlot.tzDate(new Date(1000 * seconds), "Etc/UTC"),
-        scales: { x: { time: Boolean(shape.is_dated), ...(xs.length === 1 ? { range: [xs[0] - DAY, xs[0] + DAY] } : {}) }, y: { distr: shape.is_log ? 3 : 1 } },
+        scales: { x: { time: Boolean(shape.is_dated), ...(xs.length === 1 ? { range: [xs[0] - DAY, xs[0] + DAY] } : {}) }, y: shape.is_log ? { distr: 3 } : shape.percent ? { range: upToAll } : {} },
         axes: [
           axis(shape.x_axis, shape.is_dated ? dates : labelled((x) => number(x, 8)), {
             size: 26,
             space: 64,
             ...(shape.is_dated && isDaily ? { incrs: [1, 2, 3, 7, 15, 30, 60, 90, 180, 365, 730, 1825, 3650].map((days) => days * DAY) } : {}),
           }),
-          axis(shape.y_axis, labelled((y) => (shape.percent ? percent(y) : number(y, 8))), { size: fitted, space: 28, ...(areCounts && !bands.length ? { incrs: wholeSteps } : {}), grid: { show: !shape.is_log, stroke: colour("line"), width: 1 } }),
+          axis(shape.y_axis?.length <= 26 && shape.y_axis, labelled((y) => (shape.percent ? percent(y) : number(y, 8))), { size: fitted, space: 28, ...(areCounts && !bands.length ? { incrs: wholeSteps } : {}), grid: { show: !shape.is_log, stroke: colour("line"), width: 1 } }),
         ],
         series: [{}, ...edges.map(() => ({ width: 0, points: { show: false } })), ...lines],
         bands: edges.length ? [{ series: [1, 2], fill: colour("band", 0.35) }] : [],

@@ -10,6 +10,7 @@
   const [subsetLabel, subsets] = report.choice("Within", data.subsets.map((subset) => subset.label), draw);
 
   const figure = (title, ...parts) => element("figure", "", element("h4", "", title), ...parts);
+  const counted = (count, noun) => `${number(count, 15)} ${noun}${count === 1 ? "" : "s"}`;
   const quiet = (text) => element("p", "quiet", text);
 
   function sized(made, property, share) {
@@ -71,8 +72,8 @@
       const [size, counts] = [data.subsets[own].rows[side], column.subsets[own].counts[side]];
       return { size, isWidened: own !== place, gaps: counts.at(-1), shares: counts.map((count) => count / (size || 1)) };
     });
-    const names = sides.map((side, at) => `${data.sides[at]}: ${side.isWidened ? "none, so all " : ""}${number(side.size, 15)} rows`);
-    const gaps = sides.map((side, at) => `${number(side.gaps, 15)} ${data.sides[at]} rows (${percent(side.shares.at(-1))})`);
+    const names = sides.map((side, at) => `${data.sides[at]}: ${side.isWidened ? "none, so all " : ""}${counted(side.size, "row")}`);
+    const gaps = sides.map((side, at) => `${counted(side.gaps, `${data.sides[at]} row`)} (${percent(side.shares.at(-1))})`);
     const shape = column.note ? quiet(column.note) : column.edges ? histogram(column.edges, sides) : bars(column.labels, sides);
     const title = column.name + (column.unit ? `, as ${column.unit}` : "");
     const missing = element("figcaption", "", `Missing in ${gaps.join(" and in ")}.`);

@@ -51,8 +51,10 @@ def is_spike(values: np.ndarray, value: float) -> bool:
 
 
 def _has_odd_zeros(values: np.ndarray) -> bool:
-    """Those of a temperature in winter are values like any other."""
-    return not ((values == 0).any() and (values < 0).any()) or is_spike(values, 0)
+    """Those of a temperature in winter are values like any other. Negative codes, far off, are no such neighbours."""
+    below, above = -values[values < 0], values[values > 0]
+    crosses = (values == 0).any() and len(below) and below.min() <= _SPIKE * above.min(initial=np.inf)
+    return not crosses or is_spike(values, 0)
 
 
 def astray(cells: Cells, period: Period) -> np.ndarray:

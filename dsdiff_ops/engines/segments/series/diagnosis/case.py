@@ -97,8 +97,7 @@ class Case:
             figures["now"] = min(1.0, counted["current"] / (self.context.tables["current"].share(place) or share))
         figures |= {key: getattr(payload, key) for key in payload.model_fields_set & {"now", "usual", "touched"}}
         if rows is not None:
-            held = np.intersect1d(self.now.positions[rows], self.context.tables["current"].held)
-            counted["rows"] = {"reference": [], "current": held[:EXAMPLE_ROWS].tolist()}
+            counted["rows"] = self.as_examples(np.flatnonzero(rows))
         if lead.since is not None or lead.lasted:
             since = float(lead.judgement.history.starts[-lead.lasted if lead.since is None else lead.since])
             began_on = lead.judgement.history.period.label(since)
@@ -117,7 +116,7 @@ class Case:
             along=[one for one in taken if one not in own],
             **{"touched": share * abs(figures["now"] - figures["usual"])} | figures,
         )
-        pictures = {"picture": trend(lead), "more_pictures": among_sources(lead, scopes)}
+        pictures = {"picture": trend(lead), "more_pictures": among_sources(lead, scopes, self.now)}
         self.findings.append(Finding(payload=payload, columns=columns, **pictures, **counted))
 
     def take(self, signals: Iterable[Signal]) -> list[Statistic]:
@@ -136,6 +135,15 @@ class Case:
                 earlier[place] = pooled.but(columns=one.columns + last.columns)
                 self.findings[:] = earlier
                 return
+
+    def amend_the_last(self, **fields: Any) -> None:
+        self.findings[-1] = self.findings[-1].but(**fields)
+
+    def as_examples(self, places: np.ndarray) -> dict[str, list[int]]:
+        """These current rows, in this order, as far as the report can look them up."""
+        positions = self.now.positions[places]
+        held = positions[np.isin(positions, self.context.tables["current"].held)]
+        return {"reference": [], "current": held[:EXAMPLE_ROWS].tolist()}
 
     def also_explains(self, signals: Iterable[Signal]) -> None:
         """The last finding does."""

@@ -14,6 +14,7 @@ from dsdiff_ops.engines.segments.series.measuring import (
     repeats_earlier,
 )
 from dsdiff_ops.engines.segments.series.payloads import Misdated, Repeats, RowCount, Stale
+from dsdiff_ops.engines.segments.series.pictures import trend
 from dsdiff_ops.model import EXAMPLE_ROWS, Finding, Scope, Statistic
 
 MISDATED = Statistic(ALL, "lag")
@@ -73,6 +74,8 @@ def duplicates(case: Case) -> None:
         copies = repeats_earlier(hashes) & inside
         shown = np.isin(hashes, hashes[copies][: EXAMPLE_ROWS // 2])
         case.report(Repeats(same=same, now=copies.sum() / inside.sum()), extent, [], rows=shown)
+        places = np.flatnonzero(shown)
+        case.amend_the_last(rows=case.as_examples(places[np.argsort(hashes[places], kind="stable")]))  # copy by copy
         case.also_explains(
             one
             for one in case.left
@@ -115,6 +118,8 @@ def row_count(case: Case) -> None:
             touched=min(1.0, abs(np.exp(count.change) - 1)),
         )
         case.report(payload, Extent([signal, *(one for one in case.each("rows") if one is not signal)]), [])
+        if silent:
+            case.amend_the_last(more_pictures=[trend(count)])
         # Part of a day has other customers and other weather than the whole of it.
         case.also_explains(
             one

@@ -104,6 +104,9 @@ def stuck_values(case: Case, of_properties: bool = False) -> None:
             continue
         is_natural = column in now.numbers and _is_natural(case, column, value, before, now)
         is_few = counts.get(value, 0) < min(_FEWEST_STUCK, counts.sum() / 2) and bool(extent.scopes)
+        # Zeros amid negative values count only in windows where they are a spike, so the rows must bear the rise out.
+        is_new = signal.measure == "zeros" and not (signal.is_open or signal.lasted)
+        is_natural |= bool(is_new and (before.numbers[column] < 0).any() and gains.get(0, 0) < rise / 3)
         if is_natural or is_few or case.is_a_blip(case.now.holding(column, [label_of(value)]), extent.scopes):
             case.take(extent.signals)
             continue

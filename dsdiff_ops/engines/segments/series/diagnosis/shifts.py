@@ -8,6 +8,7 @@ import numpy as np
 from dsdiff_ops.engines.segments.series.cells import ALL
 from dsdiff_ops.engines.segments.series.diagnosis.case import Case
 from dsdiff_ops.engines.segments.series.diagnosis.extents import Extent
+from dsdiff_ops.engines.segments.series.diagnosis.misfits import fit_with_the_past
 from dsdiff_ops.engines.segments.series.diagnosis.numbers import dividing_line
 from dsdiff_ops.engines.segments.series.measures import MEASURES
 from dsdiff_ops.engines.segments.series.payloads import BrokenRelation, Disorder, LevelShift
@@ -41,6 +42,9 @@ def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
         inside = case.now.inside(extent.scopes)
         columns = list(dict.fromkeys([culprit, *others]))
         case.report(BrokenRelation(touched=inside.mean()), extent, columns, rows=inside)
+        places = np.flatnonzero(inside)
+        fit = fit_with_the_past(case, *columns[:2])[places]
+        case.amend_the_last(rows=case.as_examples(places[np.argsort(fit, kind="stable")]))
 
 
 def of_sources(case: Case) -> None:
