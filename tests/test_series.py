@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from dsdiff_ops import InputError, audit
-from tests.helpers import judge, shared_file
+from tests.helpers import judge, only, shared_file
 from tests.streams import changed, day_of, in_leipzig, invoices, past_and_today, readings, sound_orders
 
 PAST, TODAY = past_and_today(sound_orders(rows=1200))
@@ -307,3 +307,12 @@ def test_a_week_of_real_invoices():
     assert "UnitPrice looks multiplied by 100 where Country is Germany" in finding.text
     (finding,) = judge(past, changed(week, "Quantity", week.index % 5 == 0, 0)).deciding  # returns are negative
     assert "Quantity is exactly 0 in 20" in finding.text
+
+
+def test_a_shuffled_source_column_is_one_finding_and_no_fault_of_each_source():
+    table = sound_orders(15)
+    scale = table["warehouse"].map({"Leipzig": 1000, "Bremen": 100}).fillna(1)
+    past, today = past_and_today(table.assign(amount=table["amount"] * scale, dock=table["warehouse"].str[:2]))
+    today["warehouse"] = np.random.default_rng(0).permutation(today["warehouse"])
+    finding = only(judge(past, today, by="warehouse"))
+    assert (finding.kind, finding.columns[0]) == ("relation", "warehouse")

@@ -45,6 +45,8 @@ def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
         places = np.flatnonzero(inside)
         fit = fit_with_the_past(case, *columns[:2])[places]
         case.amend_the_last(rows=case.as_examples(places[np.argsort(fit, kind="stable")]))
+        if not extent.scopes:  # where it names the sources, each now holds the others' rows
+            case.also_explains(one for one in case.left if one.scope.by == culprit)
 
 
 def of_sources(case: Case) -> None:
