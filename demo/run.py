@@ -25,6 +25,8 @@ def main() -> None:
         succeeded = stack.run("demo", "airflow", "dags", "test", "orders", str(yesterday))
     if not succeeded or not receiver.alerts:
         raise SystemExit(f"The DAG did not finish. See {stack.log('demo')}")
+    if not stack.run("unpause", "airflow", "dags", "unpause", "orders"):  # or its page would open on a warning
+        print(f"The DAG stays paused. See {stack.log('unpause')}")
 
     alert = receiver.alerts[0]
     report = max((stack.home / "runs" / "orders").glob("*/report.html"), key=lambda path: path.stat().st_mtime)
