@@ -124,10 +124,20 @@ class Entry(Data):
 
     @property
     def is_undated(self) -> bool:
-        """It never got as far as its data's date, and goes by its own moment."""
-        own, is_blind = self.interval, bool(self.trouble) or self.verdict == UNFINISHED
+        """It never got as far as its data's date."""
+        return (bool(self.trouble) or self.verdict == UNFINISHED) and self.goes_by_its_moment
+
+    @property
+    def goes_by_its_moment(self) -> bool:
+        own = self.interval
         is_now = (self.started - timedelta(hours=1)).timestamp() <= own.start <= self.at.timestamp() + 1
-        return is_blind and is_now and own.start == own.end and " " in own.label
+        return is_now and own.start == own.end and " " in own.label
+
+    @property
+    def volume(self) -> int | None:
+        """Its rows, which are 0 where none came for its date, whether or not any were due."""
+        is_empty = self.trouble == "late" or (self.verdict == "no_drift" and self.digest is None)
+        return 0 if self.rows is None and is_empty and not self.is_undated else self.rows
 
     def follows(self, other: "Entry") -> bool:
         return other.at <= self.started or other.run == self.run

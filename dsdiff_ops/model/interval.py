@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from dsdiff_ops.model.base import Data
 
 _NEARLY_A_DAY, _LONGEST_DAY = 72_000, 90_000
+Order = tuple[float, float, int]
 
 
 def as_moment(when: date, zone: str = "UTC") -> datetime:
@@ -38,9 +39,16 @@ class Interval(Data):
 
     @classmethod
     def of(cls, start: float, end: float, zone: str = "UTC") -> Self:
+        """A lone date has no width. The hour after midnight has, and is no day."""
         moment = local(start, zone)
-        whole_days = end - start > _NEARLY_A_DAY or moment.time() == time()
+        whole_days = end - start > _NEARLY_A_DAY or (end == start and moment.time() == time())
         return cls(start=start, end=end, label=f"{moment:%Y-%m-%d}" if whole_days else f"{moment:%Y-%m-%d %H:%M}")
+
+    @classmethod
+    def of_rows(cls, first: float, last: float, zone: str) -> Self:
+        """From the first row's time to the last's. A day's load that starts at midnight may end at any hour."""
+        own, start = cls.of(first, last, zone), cls.of(first, first, zone)
+        return own if " " in start.label else own.but(label=start.label)
 
     @classmethod
     def between(cls, start: date, end: date | None = None, zone: str = "UTC") -> Self:
@@ -66,7 +74,7 @@ class Interval(Data):
         return self.end, self.start
 
     @property
-    def order(self) -> tuple[float, float, int]:
+    def order(self) -> Order:
         return *self.span, self.revision
 
 

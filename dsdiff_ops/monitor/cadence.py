@@ -16,6 +16,7 @@ _LONGEST_LAG = timedelta(days=1)
 _RECENT_RUNS = 10
 _TWO_WEEKENDS = timedelta(days=15)
 _LONGER_THAN_USUAL = 1.5
+_FEWEST_PAUSES, _SHORTEST_HABIT = 3, timedelta(hours=3)
 
 
 class Cadence(Data):
@@ -28,12 +29,11 @@ class Cadence(Data):
     def of(cls, finished: Sequence[Entry]) -> Self:
         runs = sorted([one for one in finished if not one.backfill] or finished, key=lambda one: one.started)
         since = min(runs[-_RECENT_RUNS:][0].started, runs[-1].started - _TWO_WEEKENDS)
-        starts = [one.started for one in runs if one.started >= since]
-        # The second longest: a weekend comes again, and one outage must not excuse the next.
-        pauses = sorted(later - earlier for earlier, later in pairwise(starts))[-2:][:1]
+        firsts = {one.interval.span: one.started for one in reversed(runs)}  # a rerun follows no habit
+        pauses = _usual_pause(sorted(one for one in firsts.values() if one >= since))
         # Runs that catch up on past dates follow each other closely, and their data tells the true step.
         dated = [one for one in runs[-_RECENT_RUNS:] if _is_dated(one.interval)]
-        ends = sorted({one.interval.end for one in dated})
+        ends = sorted({one.interval.end for one in dated if not one.goes_by_its_moment})
         if steps := [timedelta(seconds=later - earlier) for earlier, later in pairwise(ends)]:
             pauses.append(median_low(steps))
         takes = median_low(one.at - one.started for one in runs[-_RECENT_RUNS:])
@@ -55,6 +55,13 @@ class Cadence(Data):
 
     def due_by_habit(self) -> datetime | None:
         return None if self.pause is None else self.began + _LONGER_THAN_USUAL * self.pause + self.patience
+
+
+def _usual_pause(starts: Sequence[datetime]) -> list[timedelta]:
+    """The second longest: a weekend comes again, and one outage must not excuse the next. A burst of tries has none."""
+    pauses = sorted(later - earlier for earlier, later in pairwise(starts))
+    is_a_habit = len(pauses) >= _FEWEST_PAUSES and sum(pauses[:-1], timedelta(0)) >= _SHORTEST_HABIT
+    return [pauses[-2]] if is_a_habit else []
 
 
 def _is_dated(interval: Interval) -> bool:

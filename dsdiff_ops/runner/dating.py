@@ -87,11 +87,16 @@ class Dating:
                 times = to_clock(frame[name], name, spelling)
                 times = times[real] if (real := np.isfinite(clock.real_times)).any() else times
                 are_seconds = clock.is_dated and times.min() in clock.known
-                make = Interval.of if are_seconds else Interval.of_numbers
+                make = self._spanning if are_seconds else Interval.of_numbers
                 return same[-1].interval if same else make(times.min(), times.max(), self._zone_of(clock))
             if clock.is_dated and self._dates_runs(current, same):
-                return same[-1].interval if same else Interval.of(low, high, self._zone_of(clock))
+                return same[-1].interval if same else self._spanning(low, high, self._zone_of(clock))
         return self.trigger.interval_or_moment
+
+    def _spanning(self, first: float, last: float, zone: str) -> Interval:
+        """Rows from midnight on are a day's, unless the load before them began only hours earlier."""
+        is_frequent = any(0 < first - one.interval.start <= DAY / 4 for one in self._runs)
+        return (Interval.of if is_frequent else Interval.of_rows)(first, last, zone)
 
     def _zone_of(self, clock: Clock) -> str:
         """Rows that make up a day of UTC, as plain dates and times saved without their zone do, go by that day."""

@@ -21,7 +21,7 @@ from dsdiff_ops.store.folder import Folder, digest_of
 
 log = logging.getLogger(__name__)
 _RECORD = "status.json"
-_VERSION = 1  # raise it when what a status says, or what it withholds, changes
+_VERSION = 2  # raise it when what a status says, or what it withholds, changes
 _REPLAYED = ("entries", "rechecks", "decisions")  # not started/, which changes for every monitor at midnight
 _WATCHED = 60  # each costs a system call; damage to an older record shows with the next run, or on the monitor's page
 RECENT_RUNS = 30
