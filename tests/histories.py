@@ -88,6 +88,12 @@ class Written:
             snapshot_folder(self.home, entry.digest).write("manifest.json", b"{}")
         return entry
 
+    def reload(self, ago, *found, after=timedelta(minutes=2), **fields):
+        """That day's data again, under another run id."""
+        known = {"began": self.now + after, "at": self.now + after + timedelta(seconds=1)}
+        known |= {"interval": self.entry(ago).interval.but(revision=1), "run": f"again{ago}"}
+        return self.run(ago, *found, **known | ({} if "trouble" in fields else {"digest": f"reloaded{ago}"}) | fields)
+
     def calm(self, first=3, last=0):
         for ago in range(first, last - 1, -1):
             self.run(ago)

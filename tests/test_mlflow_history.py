@@ -16,6 +16,7 @@ from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.tracking import Tracker
 from tests.helpers import Daily
+from tests.histories import client
 
 NOTE = "mlflow.note.content"
 
@@ -81,7 +82,43 @@ def test_backfills_corrections_and_decisions_leave_every_mark_and_line_right(dai
     log_to_mlflow(str(max(home.glob("runs/orders/*"), key=lambda path: path.stat().st_mtime)), Tracking())
     assert seen.names("tags.outcome = 'late'") == ["2026-03-04 Late data"]
     assert seen.description.startswith("**Now in orders: late data, and 1 open incident.**")
+    assert seen.line("rows")[-1] == (4, 0)
     assert seen.description.endswith("Ask Ann.\n\nOwned by *payments*.")
+
+
+def test_a_corrected_day_has_no_incident_and_an_empty_reload_shows(daily, home):
+    for day, share in ((1, 0.1), (2, 0.1), (1, 0)):
+        daily.run(day, share, mlflow=True)
+    seen = Seen(home)
+    assert seen.line("open_incidents") == [(1, 0), (2, 1)]
+    assert seen.names("tags.incidents = 'none'") == ["2026-03-01 No drift"]
+    with pytest.raises(InputError):
+        daily.run(2, rows=0)
+    log_to_mlflow(str(max(home.glob("runs/orders/*"), key=lambda path: path.stat().st_mtime)), Tracking())
+    assert seen.description.startswith("**Now in orders: late data, and 1 open incident.**")
+
+
+def test_a_pruned_run_keeps_its_link_and_decisions_on_it_reach_mlflow(daily, home, monkeypatch, capsys):
+    monkeypatch.setenv("DSDIFF_PAGES_URL", "http://127.0.0.1:8765")
+    first, *_ = (daily.run(day, rows=300 + day, mlflow=True) for day in (1, 2, 3))
+    seen, prune = Seen(home), ["prune", "--keep-days", "0", "--keep-runs", "1"]
+    before = seen.runs()
+    assert main(prune) == main(prune) == 0 and "Removed nothing" in capsys.readouterr().out
+    assert {path.name for path in Path(first.run_uri).iterdir()} == {"mlflow.json", "pages.json"}
+    page = client().get("/monitor?name=orders").text
+    assert (page.count(">pruned<"), page.count(">MLflow<")) == (2, 3)
+    assert before[-1].info.run_id in client().get(f"/report?monitor=orders&run={Path(first.run_uri).name}").text
+
+    assert main(["review", "orders", "--withdraw", "2026-03-01", "--who", "bob"]) == 0
+    tags = seen.runs()[-1].data.tags
+    assert tags["state"] == "withdrawn" and "Withdrawn by bob" in tags["review"]
+    for words in ("Withdrawn by bob", "(http://127.0.0.1:8765/monitor?name=orders)", first.summary[:30]):
+        assert tags[NOTE].count(words) == 1
+    assert [one.info.end_time for one in seen.runs()] == [one.info.end_time for one in before]
+
+    shutil.rmtree(home / "runs" / "orders" / before[1].data.tags["run"])  # as earlier releases pruned
+    assert main(["review", "orders", "--withdraw", "2026-03-02"]) == 0
+    assert seen.line("rows") == [(3, 303)]
 
 
 def test_a_run_that_ends_while_another_is_logged_is_not_overwritten(daily, home, monkeypatch):

@@ -98,6 +98,25 @@ def test_runs_that_catch_up_set_no_habit_of_minutes(home):
     assert Cadence.of(runs).due_by_habit() > now + timedelta(days=1)
 
 
+def test_quick_tries_and_reruns_set_no_habit(home):
+    start, made = datetime(2026, 3, 2, 9, 30, tzinfo=UTC), Written(home).entry
+    tries = [start + timedelta(days=day, seconds=20 * n) for day in (0, 1) for n in range(4)]
+    undated = [made(0, began=one, at=one, interval=Interval.between(one)) for one in tries]
+    assert [Cadence.of(undated[:count]).due_by_habit() for count in (2, 4, 8)] == [None] * 3
+    hours = [start + timedelta(hours=2 * n) for n in range(5)]
+    assert Cadence.of(runs_at(home, *hours)).due_by_habit() is None  # all of one day's data
+    assert Cadence.of([made(0, began=one, at=one, interval=Interval.between(one)) for one in hours]).due_by_habit()
+
+
+def test_the_hour_after_midnight_is_no_day(home):
+    midnight, hour = datetime(2026, 3, 2, tzinfo=UTC).timestamp(), 3_600
+    first = Interval.of(midnight, midnight + hour)
+    days = Interval.of(midnight, midnight), Interval.of_rows(midnight, midnight + 17 * hour, "UTC")
+    assert (first.label, {one.label for one in days}) == ("2026-03-02 00:00", {"2026-03-02"})
+    stored = (written := Written(home)).run(0, interval=first.but(label="2026-03-02"))  # by an earlier release
+    assert written.journal.as_known(first) == stored.interval
+
+
 def test_the_deadline_follows_the_zone_and_allows_for_the_usual_queue(home):
     queued = [datetime(2026, 3, day, 3, tzinfo=UTC) for day in (2, 3, 4)]
     cadence = Cadence.of(runs_at(home, *queued, datetime(2026, 3, 4, 15, tzinfo=UTC)))  # the last one by hand
@@ -189,6 +208,7 @@ def test_damage_to_an_old_record_shows_once_the_monitors_page_was_opened(home, t
 def test_histories_that_are_slow_to_replay_are_counted_meanwhile(home, monkeypatch):
     Written(home).calm()
     go = Event()
+    monkeypatch.setattr(histories, "_SMALL_HOME", 0)
     monkeypatch.setattr(histories, "_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(histories, "renew_status", lambda journal: go.wait(30) and status.renew_status(journal))
     page = (browser := client()).get("/").text
@@ -196,6 +216,13 @@ def test_histories_that_are_slow_to_replay_are_counted_meanwhile(home, monkeypat
     go.set()
     monkeypatch.setattr(histories, "_WAIT_SECONDS", 30)
     assert states(browser.get("/").text) == {"orders": "No drift"}
+
+
+def test_a_small_home_is_listed_whole(home, monkeypatch):
+    Written(home).calm()
+    monkeypatch.setattr(histories, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(histories, "renew_status", lambda journal: Event().wait(0.1) or status.renew_status(journal))
+    assert listed() == {"orders": "No drift"}
 
 
 def test_a_home_on_another_file_system_notices_new_runs(monkeypatch, tmp_path):
@@ -267,6 +294,34 @@ def test_trends_have_what_the_runs_measured(home):
     }
 
 
+def test_trends_count_no_incident_on_a_corrected_day_and_no_rows_on_an_empty_one(home):
+    written = Written(home)
+    for ago in (4, 3, 2):
+        written.run(ago, fault("zip"))
+    written.reload(3)
+    written.run(1, trouble=None, lead="No rows were due.")
+    written.run(0, **LATE)
+    volume, incidents = (json.loads(unescape(one))["series"] for one in re.findall(r'data-shape="(.*?)"', own_page()))
+    assert (volume["rows"], incidents["incidents"]) == ([1000, 1000, 1000, 0, 0], [1, 0, 1, 1, 1])
+
+
+def test_a_report_that_no_longer_counts_says_so_and_leads_to_the_one_that_does(home):
+    def report(run):
+        return unescape(client().get("/report", params={"monitor": "orders", "run": run}).raise_for_status().text)
+
+    written = Written(home)
+    repeated, first = written.run(1, run="repeated"), written.run(0, fault("zip"), run="first")
+    written.reload(1, interval=repeated.interval, digest=repeated.digest)
+    second = written.reload(0)
+    for old, new in (("first", "again0"), ("repeated", "again1")):
+        assert "was replaced" in report(old) and f'run={new}"' in report(old) and "no longer" not in report(new)
+    written.journal.decide(second, action="withdraw", who="ann")
+    assert "was withdrawn" in report("again0") and 'run=first"' in report("again0")
+    assert "no longer" not in report("first")
+    written.journal.decide(first, action="withdraw", who="ann")
+    assert "No other run counts" in report("first")
+
+
 def test_a_report_is_served_in_a_sandbox_also_while_its_run_is_redone(home):
     entry = (written := Written(home)).run(0, run="r")
     os.rename(home / "runs" / entry.run, home / "runs" / entry.attempt)
@@ -282,7 +337,7 @@ def test_a_report_is_served_in_a_sandbox_also_while_its_run_is_redone(home):
     ("path", "code", "words"),
     [
         ("/report?monitor=orders&run=..", 404, "no such run"),
-        ("/report?monitor=orders&run=pruned", 404, "pruned"),
+        ("/report?monitor=orders&run=pruned", 200, "was pruned"),
         ("/report?monitor=..&run=pruned", 404, "no such monitor"),
         ("/monitor?name=", 404, "no such monitor"),
         ("/monitor?name=orders&until=soon", 400, "mistyped"),

@@ -9,6 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 from mlflow import MlflowClient
 
+from dsdiff_ops.cli import main
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.questions import question_of
 from dsdiff_ops.pages.app import make_app
@@ -163,6 +164,16 @@ def test_accepting_later_data_ends_an_earlier_approval(written):
     assert "accepted other data meanwhile" in browser.post(PAGE, data=stale).text and standing(written) == ["accept"]
 
 
+def test_a_browser_fetches_airflows_colour_mode_before_a_report(written):
+    (host := WithLogins("ann", {"orders"}, set())).home_url = "/"
+    path, browser = f"report?monitor=orders&run={written.entry(0).interval.label}", host.browser
+    browser.headers["accept"] = "text/html"
+    assert f'content="0; url={path}&themed=1"' in unescape(browser.get(f"/{path}").text)
+    assert "The report of" in browser.get(f"/{path}&themed=1").text  # also without cookies
+    browser.cookies["dsdiff_theme"] = "dark"
+    assert '<html data-theme="dark">' in browser.get(f"/{path}").text
+
+
 def test_an_approval_that_has_timed_out_is_not_shown(written):
     written.ask(written.journal.entries[-1], days_left=-1)
     assert states(client().get("/").text) == {"orders": "Drift"}
@@ -172,6 +183,40 @@ def test_data_that_the_page_did_not_show_is_not_accepted(written):
     shown = form(browser := client(), "accept")
     written.run(0, fault("zip"), digest="reloaded", at=written.now + timedelta(minutes=6))
     assert "done again meanwhile" in browser.post(PAGE, data=shown).text and standing(written) == []
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "words"),
+    [
+        (lambda written: written.reload(0), "has replaced that data"),
+        (lambda written: written.run(-1), "Another run has finished"),
+        (lambda written: written.run(-1, began=written.now, at=written.now), "Another run has finished"),
+        (lambda written: written.reload(3, after=timedelta(minutes=6)), "Another run has finished"),
+    ],
+)
+def test_an_old_tab_accepts_nothing_once_another_run_has_finished(meanwhile, words, written):
+    shown = form(browser := client(), "accept")
+    meanwhile(written)
+    assert words in browser.post(PAGE, data=shown).text and standing(written) == []
+
+
+def test_a_waiting_approval_outlasts_later_runs_but_not_a_correction(written):
+    written.ask(written.journal.entries[-2])
+    written.ask(written.journal.entries[-1])
+    shown = forms((browser := client()).get(PAGE).text)
+    older, newer = (one for one in shown if one["action"] == "accept")
+    written.reload(0, after=timedelta(minutes=6))
+    assert "cannot be accepted" in browser.get(PAGE).text
+    codes = {one["target"]: browser.post(PAGE, data=one).status_code for one in (older, newer)}
+    assert codes == {written.entry(1).interval.label: 200, written.entry(0).interval.label: 400}
+
+
+def test_a_shorter_mute_does_not_pretend_to_end_a_longer_one(written, capsys):
+    shown, sooner = form(browser := client(), "mute") | MUTE, str(date.today() + timedelta(days=3))
+    browser.post(PAGE, data=shown)
+    assert f"Muted until {sooner}" not in browser.post(PAGE, data=shown | {"until": sooner}).text
+    assert main(["review", "orders", "--mute", shown["target"], "--until", sooner, "--reason", "x"]) != 0
+    assert "A longer mute holds" in capsys.readouterr().err and standing(written) == ["mute"]
 
 
 @pytest.mark.slow

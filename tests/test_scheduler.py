@@ -205,7 +205,7 @@ def test_from_an_alerts_link_through_the_login_to_a_decision(scheduled):
     with browser_page(390, 844) as page:
         page.goto(link)
         scheduled.log_in(page)
-        page.wait_for_url(link, timeout=90_000)
+        page.wait_for_url(f"{link}&themed=1", timeout=90_000)
         assert "coupon" in page.locator("body").inner_text() and page.evaluate("origin") == "null"
         screenshot(page, "phone-report")
         page.get_by_role("link", name="Review and decide").click()

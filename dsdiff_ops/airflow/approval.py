@@ -18,6 +18,7 @@ from dsdiff_ops.runner import Run
 ACCEPT, KEEP = "Accept as the new reference", "Keep the old reference"
 _SHOWN_FINDINGS = 5
 _QUESTION = "question.json"
+_REPLACED = "the answer was to accept, but a later run had replaced this data"
 _NOBODY = "default, as nobody answered,"
 
 
@@ -90,6 +91,8 @@ class ApprovalOperator(AuditOperator, HITLOperator):
                 and accepts == question.is_accepted_by(decision)
             ):
                 return decision
+        if who and accepts and not accepted and journal.successor(entry):
+            return decide(run.home, entry, action="keep", who=who, reason=_REPLACED)
         if who and accepts:
             return accepted or accept(run.home, entry, who)
         if who and accepted:

@@ -155,6 +155,8 @@ def _decide(options: argparse.Namespace, journal: Journal) -> Decision:
         raise InputError("A mute needs an end and a reason. Add --until DATE and --reason TEXT.")
     if (until := as_moment(as_date(options.until, "--until"))) <= datetime.now(UTC):
         raise InputError(f"--until {options.until} is not in the future. Give a later date.")
+    if longer := [one for one in incident.decisions(journal.standing) if one.until and one.until > until]:
+        raise InputError(f"A longer mute holds ({longer[-1]}). To shorten it, first give --undo {longer[-1].id}.")
     return decide(home, entry, action="mute", sighting=observation, until=until, **by)
 
 

@@ -21,7 +21,7 @@ def register(commands: Any) -> None:
 
 def _prune(options: argparse.Namespace) -> int:
     from dsdiff_ops.publish.outbox import all_pending
-    from dsdiff_ops.runner.retention import expired
+    from dsdiff_ops.runner.retention import expired, remove
     from dsdiff_ops.store.home import default_home
 
     if options.keep_days < 0 or options.keep_runs < 0:
@@ -37,9 +37,7 @@ def _prune(options: argparse.Namespace) -> int:
         size += folder.fs.du(folder.path)
         print(path)
         if not options.dry_run:
-            folder.remove("manifest.json")  # first, so that what is half removed is not taken for whole
-            if folder.fs.exists(folder.path):
-                folder.fs.rm(folder.path, recursive=True)
+            remove(home, folder)
     what = ", ".join(f"{count:,} of the {kind}" for kind, count in counts.items()) or "nothing"
     done = "Would remove" if options.dry_run else "Removed"
     print(f"{done} {what} in {without_secrets(home.uri)} ({size / 2**20:,.1f} MB).")

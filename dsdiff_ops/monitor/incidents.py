@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import count, groupby
 
 from dsdiff_ops.model import Decision, Entry, Finding, Interval, Observation, Statistic
+from dsdiff_ops.model.interval import Order
 from dsdiff_ops.store.folder import digest_of
 
 SETTLING = 3  # runs: an incident that comes back within them is the same, and must then stay away for as many
@@ -24,6 +25,7 @@ class Incident:
     resolved: Entry | None = None
     acceptance: Decision | None = None  # it ended because a person made it the new normal
     returned: bool = False  # it was resolved once, and came back
+    breaks: list[tuple[Entry, Entry]] = field(default_factory=list)  # the runs at which it did each
     quiet: int = 0  # the runs in a row that have found it gone
 
     @property
@@ -55,6 +57,13 @@ class Incident:
         return self.first.interval.order <= interval.order and (
             self.resolved is None or interval.order <= self.resolved.interval.order
         )
+
+    @property
+    def spells(self) -> list[tuple[Order, Order | None]]:
+        """From where to where it was open. A day that was corrected lies between two of them."""
+        starts = [self.first, *(back for _, back in self.breaks)]
+        ends = [*(gone for gone, _ in self.breaks), self.resolved]
+        return [(start.interval.order, end and end.interval.order) for start, end in zip(starts, ends, strict=True)]
 
     def was(self, finding: Finding) -> bool:
         """Like `means`, for any form that it ever had."""
@@ -162,6 +171,7 @@ def _sighted(entry: Entry, still_open: list[Incident], ended: list[Incident], ev
         may_return = ended if incident is None and entry.began else []  # format 1 had no returns
         if incident := incident or next((one for one in may_return if one.is_taken_up_by(observation.finding)), None):
             incident.returned |= bool(incident.resolved and not incident.is_corrected_by(incident.resolved))
+            incident.breaks += [(incident.resolved, entry)] if incident.resolved else []
             incident.resolved = None
         else:
             every.append(incident := Incident())

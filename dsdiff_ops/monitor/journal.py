@@ -118,7 +118,22 @@ class Journal(Records):
 
     def is_made_good(self, failure: Entry) -> bool:
         later = (one for one in self.entries if not one.trouble and one.at > failure.at)
-        return any(one.run == failure.run or one.interval.label == failure.interval.label for one in later)
+        own = failure.interval
+        return any(
+            one.run == failure.run or one.interval.label == own.label or one.interval.span == own.span for one in later
+        )
+
+    @cached_property
+    def last_words(self) -> dict[tuple[float, float], Entry]:
+        """For each interval, in order, the run that has the last word on it."""
+        return {entry.interval.span: entry for entry in self.entries}
+
+    def successor(self, entry: Entry) -> Entry | None:
+        """The run that replaced it. Runs that overlapped and disagree both stand."""
+        last = self.last_words.get(entry.interval.span, entry)
+        is_repeated = last.follows(entry) and last.repeats(entry)
+        is_corrected = entry.trouble or last.interval.order > entry.interval.order or is_repeated
+        return last if is_corrected and last.at > entry.at else None
 
     @cached_property
     def _last_attempts(self) -> dict[str, datetime]:

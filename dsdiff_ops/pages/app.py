@@ -5,7 +5,7 @@ from threading import Lock
 from typing import Annotated
 from urllib.parse import parse_qsl, urlsplit
 
-from fastapi import BackgroundTasks, Cookie, Depends, FastAPI, Query, Request
+from fastapi import BackgroundTasks, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse, Response
 from pydantic import ValidationError
@@ -49,9 +49,12 @@ def make_app(host_of: Callable[..., Host], login_url: Callable[[Request], str] |
         return page("monitor.html", host=host, **detail.content(home, host, found, journal, view))
 
     @app.get("/report")
-    def report(monitor: str, run: str, dsdiff_theme: Annotated[str, Cookie()] = "", host: Host = hosted) -> Response:
+    def report(monitor: str, run: str, request: Request, themed: bool = False, host: Host = hosted) -> Response:
+        theme = request.cookies.get("dsdiff_theme")
+        if host.home_url and theme is None and not themed and "text/html" in request.headers.get("accept", ""):
+            return page("theming.html", host=host, report=link("report", monitor=monitor, run=run, themed=1))
         found, journal = find_monitor(home := default_home(), host, histories, monitor)
-        return served_report(home, found, journal, run, dsdiff_theme)
+        return served_report(home, found, journal, run, theme)
 
     @app.post("/monitor")
     def decide(

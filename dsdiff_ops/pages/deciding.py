@@ -62,7 +62,7 @@ def take(home: Folder, host: Host, monitor: Standing, form: Form) -> tuple[Decis
         own_id = digest_of(name, host.who, form.model_dump(exclude={"token", "shown"}))[:8]
         if earlier := next((one for one in journal.decisions if one.id == own_id), None):
             return earlier, None
-        if isinstance(found := _ACTIONS[form.action](home, journal, form), Decision):
+        if isinstance(found := _ACTIONS[form.action](home, monitor, journal, form), Decision):
             return found, None
         entry, fields = found
         by = {"id": own_id, "who": host.who, "reason": printable(form.reason).strip()}
@@ -74,11 +74,12 @@ def take(home: Folder, host: Host, monitor: Standing, form: Form) -> tuple[Decis
 Outcome = Decision | tuple[Entry, dict[str, Any]]  # one that says it already, or what to record
 
 
-def _on_an_incident(home: Folder, journal: Journal, form: Form) -> Outcome:
+def _on_an_incident(home: Folder, monitor: Standing, journal: Journal, form: Form) -> Outcome:
     if (incident := incident_named(form.target, journal.incidents)) is None:
         raise InputError("This monitor has no such incident. Reload its page.")
     until = _end_of_mute(form) if form.action == "mute" else None
-    alike = (one for one in incident.decisions(journal.standing) if (one.action, one.until) == (form.action, until))
+    earlier = (one for one in incident.decisions(journal.standing) if one.action == form.action)
+    alike = (one for one in earlier if not (until and one.until and one.until < until))  # a longer mute holds anyway
     entry, observation = incident.seen[-1]
     return next(alike, None) or (entry, {"sighting": observation, "until": until})
 
@@ -95,23 +96,35 @@ def _end_of_mute(form: Form) -> datetime:
     return until
 
 
-def _on_the_reference(home: Folder, journal: Journal, form: Form) -> Outcome:
+def _on_the_reference(home: Folder, monitor: Standing, journal: Journal, form: Form) -> Outcome:
     entry = next((one for one in journal.finished if journal.id_of(one) == form.target), None)
     if entry is None or journal.is_withdrawn(entry):
-        raise InputError("That run was withdrawn, or is being done again. Reload the monitor's page.")
+        raise InputError("That run was withdrawn or done again. Reload the monitor's page.")
     if any(one.action == "accept" and one.run != entry.run for one in journal.decisions[form.seen :]):
         raise InputError("Someone accepted other data meanwhile. Reload the monitor's page, and look again.")
-    if entry.at > datetime.fromtimestamp(form.shown, UTC):
+    if entry.at > (shown := datetime.fromtimestamp(form.shown, UTC)):
         raise InputError("That run was done again meanwhile. Reload the monitor's page, and look at its new report.")
     accepted = journal.acceptance_of(entry)
     if form.action == "accept":
-        return accepted or (entry, acceptance(home, entry))
+        if accepted:
+            return accepted
+        fields = acceptance(home, journal, entry)
+        # A run's record is written a little after it ends, so its time alone can miss it.
+        is_stale = entry is not latest_data(journal) or any(one.at > shown for one in journal.finished)
+        if is_stale and not any(one.run == entry.run for one in monitor.waiting):
+            raise InputError("Another run has finished meanwhile. Reload the monitor's page, and look again.")
+        return entry, fields
     if accepted:
         raise InputError(f"{accepted}. Undo that to keep the old reference.")
     return entry, {}
 
 
-def _undo(home: Folder, journal: Journal, form: Form) -> Outcome:
+def latest_data(journal: Journal) -> Entry | None:
+    """The only run that a page offers to accept, unless an approval asks about another."""
+    return next((one for one in reversed(journal.entries) if one.digest and not one.trouble), None)
+
+
+def _undo(home: Folder, monitor: Standing, journal: Journal, form: Form) -> Outcome:
     if undoing := next((one for one in journal.decisions if one.undoes == form.target), None):
         return undoing
     if (undone := next((one for one in journal.standing if one.id == form.target), None)) is None or not journal.runs:

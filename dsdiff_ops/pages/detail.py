@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from dsdiff_ops.errors import InputError
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.pages.calendar import Months
-from dsdiff_ops.pages.deciding import LONGEST_REASON, objection, token_for
+from dsdiff_ops.pages.deciding import LONGEST_REASON, latest_data, objection, token_for
 from dsdiff_ops.pages.host import Host
 from dsdiff_ops.pages.incidents import Course, Ruling, courses, rulings
 from dsdiff_ops.pages.paging import Page
@@ -80,13 +80,13 @@ def _drawn(runs: list[Listed], journal: Journal, months: Months | None) -> list[
 
 def _acceptable(home: Folder, journal: Journal, runs: list[Listed], monitor: Standing) -> Listed | None:
     """The latest data, where it differs from the reference or there is none."""
-    entry = next((one for one in reversed(journal.entries) if one.digest and not one.trouble), None)
+    entry = latest_data(journal)
     if entry is None or journal.acceptance_of(entry) or any(one.run == entry.run for one in monitor.waiting):
         return None
     if entry.verdict == "no_drift" and not monitor.incidents:
         return None
     try:
-        acceptance(home, entry)
+        acceptance(home, journal, entry)
     except InputError:
         return None
     return next(one for one in runs if one.entry is entry)

@@ -17,6 +17,7 @@ from dsdiff_ops.store.folder import Folder
 
 log = logging.getLogger(__name__)
 _WAIT_SECONDS = 0.5  # for the statuses that must be worked out anew
+_SMALL_HOME, _SMALL_HOMES_WAIT = 50, 30  # monitors and seconds: those that fit one page are listed whole
 _REQUESTS_AT_ONCE = 32  # to an object store
 
 
@@ -79,7 +80,8 @@ class Histories:
             found = list((map if home.is_local else pool.map)(self._as_stored, folders))
         # Only now, as the replays would take the processor from that reading.
         void = [(one, self._renewal(one)) for one in found if isinstance(one, Folder)]
-        deadline, renewed = time.monotonic() + _WAIT_SECONDS, []
+        wait = _SMALL_HOMES_WAIT if len(folders) <= _SMALL_HOME else _WAIT_SECONDS
+        deadline, renewed = time.monotonic() + wait, []
         for folder, renewal in void:
             with suppress(TimeoutError):
                 status = renewal.result(max(deadline - time.monotonic(), 0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import Entry, Interval
+from dsdiff_ops.model import UNFINISHED, Entry, Interval
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
 from dsdiff_ops.publish.tracking import logged_link
@@ -20,6 +20,21 @@ class Listed:
     folder: Folder
     outcome: str
     is_replaced: bool  # by a later run of the same interval
+
+    @classmethod
+    def of(cls, home: Folder, journal: Journal, entry: Entry) -> "Listed":
+        is_overtaken = entry.verdict == UNFINISHED and entry.at < journal.last_words.get(entry.interval.span, entry).at
+        return cls(
+            entry=entry,
+            id=journal.id_of(entry),
+            folder=home / "runs" / journal.folder_of(entry),
+            outcome="withdrawn" if journal.is_withdrawn(entry) else outcome_of(entry),
+            is_replaced=is_overtaken or journal.successor(entry) is not None,
+        )
+
+    @property
+    def has_report(self) -> bool:
+        return self.folder.has("report.html")
 
     @property
     def day(self) -> date:
@@ -40,14 +55,4 @@ def moment_of(interval: Interval) -> datetime:
 
 def listed_runs(home: Folder, journal: Journal) -> list[Listed]:
     """The latest last."""
-    last_word = {one.interval.span: one for one in journal.entries}
-    return [
-        Listed(
-            entry=entry,
-            id=journal.id_of(entry),
-            folder=home / "runs" / journal.folder_of(entry),
-            outcome="withdrawn" if journal.is_withdrawn(entry) else outcome_of(entry),
-            is_replaced=entry.at < last_word.get(entry.interval.span, entry).at,
-        )
-        for entry in journal.runs
-    ]
+    return [Listed.of(home, journal, entry) for entry in journal.runs]

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from dsdiff_ops.model import Curve, Entry
 from dsdiff_ops.model.performance import title
-from dsdiff_ops.monitor.incidents import open_in
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.scores import scored_by_run
 from dsdiff_ops.pages.runs import moment_of
+from dsdiff_ops.publish.standing import Standings
 from dsdiff_ops.store.folder import Folder
 
 Figures = Sequence[float | None]
@@ -32,9 +32,9 @@ def trends(home: Folder, journal: Journal, entries: Sequence[Entry]) -> tuple[li
         known = {"title": name, "caption": caption, "x": [*by_time], "is_dated": True, "percent": percent}
         return [Curve(series=drawn, **known)] if drawn else []
 
-    main, others = curve("Volume", "The rows of each run.", {"rows": [one.rows for one in runs]}), list[Curve]()
+    main, others = curve("Volume", "The rows of each run.", {"rows": [one.volume for one in runs]}), list[Curve]()
     if not journal.is_gate:
-        still_open = [len(open_in(one, journal.incidents)) for one in runs]
+        still_open = [len(one.open) for one in map(Standings(journal).of, runs)]
         main += curve("Open incidents", "After each run.", {"incidents": still_open})
     scored = scored_by_run(journal.entries)
     windows = [scored.get(one.run) for one in runs]

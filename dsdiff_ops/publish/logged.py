@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from dsdiff_ops.config import Tracking
 from dsdiff_ops.model import Data
+from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.tracking import Tracker
@@ -149,6 +150,7 @@ def _has_gone_on(logged: Any, run: Run, client: Any) -> bool:
         namesake = Run.within(run.home, latest.data.tags[_FOLDER])
         if namesake.folder.names():
             return bool(Logged.of(namesake).claim != latest.data.tags[_CLAIM])
-        entries = run.journal(run.report().monitor).runs  # `prune` removes the folder, and leaves the entry
+        history = run.home / "history" / namesake.identity.partition("/")[0]
+        entries = Journal(history).runs  # the folder may have been removed, which leaves the entry
         return all(entry.run != namesake.identity for entry in entries)
     return False

@@ -70,7 +70,7 @@ def key_of(experiment: Experiment, parts: dict[str, Part], monitor: str, home: F
 
 
 def part_of(experiment: Experiment, run: Run, journal: Journal, trends: str | None, is_gate: bool) -> Part:
-    monitor, latest = run.entry().monitor, journal.latest_of(journal.entries)
+    monitor, latest = run.entry().monitor, journal.latest_of(journal.finished)
     still_open = [one for one in journal.incidents if one.resolved is None]
     still_open.sort(key=lambda one: one.first.interval.order, reverse=True)
     pages = {"Trends": trends, "Runs by date": experiment.page(viewStateShareKey=BY_DATE)}

@@ -17,11 +17,12 @@ from dsdiff_ops.publish.experiment import DeletedExperimentError, Experiment
 from dsdiff_ops.publish.late_labels import changed_metrics, later_word, renewed_runs
 from dsdiff_ops.publish.logged import Logged, fetch_run, is_anothers
 from dsdiff_ops.publish.metrics import logged_model
-from dsdiff_ops.publish.run_description import described
+from dsdiff_ops.publish.run_description import described, summary_of
 from dsdiff_ops.publish.standing import Standings
 from dsdiff_ops.publish.trends import Figures, drawn, log_trends, trends_of
 from dsdiff_ops.publish.views import runs_views
 from dsdiff_ops.runner import Run
+from dsdiff_ops.runner.retention import is_pruned
 from dsdiff_ops.store.folder import digest_of
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ _SAVING = timedelta(hours=1)  # a run's entry is recorded just before its report
 class Shown(Data):
     """What an experiment was last told. It only saves work, and is made anew if it is lost."""
 
-    intervals: dict[str, str] = {}  # a digest of the tags of its runs
+    intervals: dict[str, str] = {}  # a digest of the tags of its runs, and of the decisions on them
     figures: dict[str, Figures] = {}  # by attempt
 
 
@@ -72,12 +73,13 @@ def _renew_runs(
     relabelled = {one.identity for one in renewed_runs(run)}
     for span, versions in reversed(standings.versions.items()):
         tags, names = [standings.of(entry).tags(is_shared) for entry in versions], {entry.run for entry in versions}
-        key, digest = "{}_{}".format(*span), digest_of(tags)[:12]
+        decided = [one.id for one in standings.journal.decisions if one.run in names]
+        key, digest = "{}_{}".format(*span), digest_of(tags, *decided)[:12]
         is_due = run.identity in names or not relabelled.isdisjoint(names)
         if is_due or (shown.intervals.get(key) != digest and (room := room - 1) >= 0):
             for entry, own in zip(versions, tags, strict=True):
                 if entry.run != logged_now:
-                    is_described = len(versions) > 1 or entry.run in relabelled or own["state"] != "current"
+                    is_described = len(versions) > 1 or entry.run in relabelled or bool(decided)
                     _renew_run(experiment, Run.within(run.home, entry.run), entry, standings, own, is_described)
         elif shown.intervals.get(key) != digest:
             continue
@@ -90,8 +92,8 @@ def _renew_run(
 ) -> None:
     tracker, client = experiment.tracker, experiment.client
     try:
-        record = Logged.of(run)
-        if record.run_id is None or run.entry().at != entry.at:
+        record, is_whole = Logged.of(run), not is_pruned(run.folder)
+        if record.run_id is None or (is_whole and run.entry().at != entry.at):
             return
     except DsdiffError:  # it is being done again, or is damaged
         return
@@ -103,7 +105,8 @@ def _renew_run(
         tags = standings.of(entry).tags(experiment.is_shared(entry.monitor))
     metrics = []
     if is_described:
-        tags = tags | described(experiment, run, record, standings)
+        tags = tags | described(experiment, run, entry, record, standings, summary_of(run, logged))
+    if is_described and is_whole:
         figures, _ = later_word(run, standings.journal.entries)
         metrics = changed_metrics(logged, figures, logged_model(client, run.report()))
     log_changes(client, logged, tags, metrics)

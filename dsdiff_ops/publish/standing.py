@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from dsdiff_ops.model import TITLES, Entry
+from dsdiff_ops.model.interval import Order
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
 
 State = Literal["current", "replaced", "withdrawn"]
-Order = tuple[float, float, int]
 _TITLES = TITLES | {"late": "Late data", "failed": "Could not finish"}
 # MLflow ticks every run that finished in green. The dot beside the tick takes this colour.
 _RED, _AMBER, _GREEN, _GREY = "#c82d4c", "#de7921", "#3ca45e", "#a3aeb8"
@@ -60,11 +60,6 @@ class Standings:
     journal: Journal
 
     @cached_property
-    def counted(self) -> dict[tuple[float, float], Entry]:
-        """For each interval, in order, the run that has the last word on it."""
-        return {entry.interval.span: entry for entry in self.journal.entries}
-
-    @cached_property
     def versions(self) -> dict[tuple[float, float], list[Entry]]:
         """For each interval, the last attempt of each of its runs, the oldest first."""
         journal, entries = self.journal, self.journal.finished
@@ -77,11 +72,9 @@ class Standings:
         return dict(sorted(found.items()))
 
     def of(self, entry: Entry) -> Standing:
-        order, last = entry.interval.order, self.counted.get(entry.interval.span, entry)
+        order, last = entry.interval.order, self.journal.successor(entry)
         is_withdrawn = self.journal.is_withdrawn(entry)
-        # Runs that overlapped and disagree both stand.
-        is_corrected = entry.trouble or last.interval.order > order or (last.follows(entry) and last.repeats(entry))
-        is_replaced = bool(is_corrected) and last.run != entry.run and last.at > entry.at and not is_withdrawn
+        is_replaced = last is not None and last.run != entry.run and not is_withdrawn
         state: State = "withdrawn" if is_withdrawn else "replaced" if is_replaced else "current"
         still_open, resolved = self._incidents
         return Standing(entry, state, still_open.get(order, []), resolved.get(order, []), last if is_replaced else None)
@@ -96,10 +89,10 @@ class Standings:
         orders = sorted({entry.interval.order for entry in self.journal.finished})
         still_open, resolved = defaultdict(list), defaultdict(list)
         for incident in self.journal.incidents:
-            own, end = incident.id, incident.resolved and incident.resolved.interval.order
-            first, last = bisect_left(orders, incident.first.interval.order), bisect_left(orders, end) if end else None
-            for order in orders[first:last]:
-                still_open[order].append(own)
-            if end:
-                resolved[end].append(own)
+            own = incident.id
+            for start, end in incident.spells:
+                for order in orders[bisect_left(orders, start) : bisect_left(orders, end) if end else None]:
+                    still_open[order].append(own)
+                if end:
+                    resolved[end].append(own)
         return still_open, resolved

@@ -13,13 +13,13 @@ from dsdiff_ops.config import ROLES, Tracking
 from dsdiff_ops.errors import DsdiffError, describe, without_secrets
 from dsdiff_ops.model import UNNAMED, Report
 from dsdiff_ops.publish.artifacts import log_artifacts
-from dsdiff_ops.publish.experiment import DESCRIPTION, LONGEST_TAG, Experiment
+from dsdiff_ops.publish.experiment import DESCRIPTION, Experiment
 from dsdiff_ops.publish.late_labels import changed_metrics, later_word
 from dsdiff_ops.publish.links import LOCAL_UI, link_to, ui_of
 from dsdiff_ops.publish.logged import GIVEN_UP, Logged, Replaced, claim
 from dsdiff_ops.publish.metrics import logged_model, metrics_of
 from dsdiff_ops.publish.renewing import log_changes, records_of, renew
-from dsdiff_ops.publish.run_description import described, replaced_line, review_of, within_a_tag
+from dsdiff_ops.publish.run_description import described, replaced_line, summary_of, within_a_tag
 from dsdiff_ops.publish.standing import Standings, marked, run_name
 from dsdiff_ops.runner import Run
 from dsdiff_ops.store.folder import digest_of
@@ -75,7 +75,7 @@ def log_to(tracker: Tracker, run: Run, settings: Tracking, tags: Mapping[str, st
     record = record.replacing([one for one in outdated if _may_stay(one, run)], experiment.id)
     own = {**tags, **record.marks(run)} | standings.of(run.entry()).tags(experiment.is_shared(report.monitor))
     logged = kept or client.get_run(client.create_run(experiment.id, tags=own).info.run_id)
-    _fill(experiment, logged, run, params, metrics | later, own | _told(experiment, run, record, standings))
+    _fill(experiment, logged, run, params, metrics | later, own | _told(experiment, logged, run, record, standings))
     link = link_to(tracker, record.ui_url if held_in else settings.ui_url, experiment.id, logged.info.run_id)
     record.but(
         experiment_id=experiment.id,
@@ -96,13 +96,12 @@ def log_to(tracker: Tracker, run: Run, settings: Tracking, tags: Mapping[str, st
     return link
 
 
-def _told(experiment: Experiment, run: Run, record: Logged, standings: Standings) -> dict[str, str]:
-    report, review = run.report(), review_of(run, standings.journal)
+def _told(experiment: Experiment, logged: Any, run: Run, record: Logged, standings: Standings) -> dict[str, str]:
+    report = run.report()
     model = report.model and report.model.model
-    return described(experiment, run, record, standings) | {
+    return described(experiment, run, run.entry(), record, standings, summary_of(run, logged)) | {
         "model": model.uri if model else "",
         "advice": report.model.advice.action if report.model and report.model.advice else "",
-        "review": " | ".join(review)[:LONGEST_TAG],
         "reference": report.reference[:_LONGEST_PARAM],
         "verdict": report.verdict,
         "monitor": report.monitor,
@@ -132,8 +131,9 @@ def _fill(
     )
     if report.datasets and not logged.inputs.dataset_inputs:
         client.log_inputs(run_id, _inputs(run, report))
-    with redirect_stdout(io.StringIO()):  # the client prints links of its own
-        client.set_terminated(run_id, status="FAILED" if report.error else "FINISHED")
+    if logged.info.status != (status := "FAILED" if report.error else "FINISHED"):  # else its duration would grow
+        with redirect_stdout(io.StringIO()):  # the client prints links of its own
+            client.set_terminated(run_id, status=status)
 
 
 def _can_be_kept(logged: Any, params: dict[str, str], metrics: dict[str, float], renewed: set[str]) -> bool:

@@ -57,7 +57,7 @@ class Trends:
 
 
 def drawn(standings: Standings) -> list[Entry]:
-    return [entry for entry in standings.counted.values() if not entry.trouble][-MOST_POINTS:]
+    return [one for one in standings.journal.last_words.values() if not one.trouble or one.volume == 0][-MOST_POINTS:]
 
 
 def trends_of(standings: Standings, figures: Mapping[str, Figures], is_gate: bool) -> Trends:
@@ -71,7 +71,9 @@ def trends_of(standings: Standings, figures: Mapping[str, Figures], is_gate: boo
         while time in taken:
             time += 1
         taken.add(time)
-        trends.add("Rows", "rows", time, entry.rows)
+        trends.add("Rows", "rows", time, entry.volume)
+        if entry.trouble:
+            continue
         if is_gate:
             trends.add("Passed", "passed", time, entry.verdict == "pass")
         else:

@@ -1,15 +1,18 @@
-"""What may be removed from a home. The history itself is small, and always stays."""
+"""What may be removed from a home. The history itself is small, and always stays, as do the links of its runs."""
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from dsdiff_ops.errors import DsdiffError
+from dsdiff_ops.model import UNNAMED
 from dsdiff_ops.monitor.journal import LONGEST_RUN, Journal
 from dsdiff_ops.monitor.references import needed_snapshots
 from dsdiff_ops.runner.run import Run
 from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.migrations import THRESHOLDS_IN_FORMAT_1
+
+_LINKS = {"mlflow.json", "pages.json"}  # the pages lead to MLflow by these, and later decisions reach it
 
 
 def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collection[str]) -> list[Folder]:
@@ -25,7 +28,8 @@ def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collecti
         kept_runs |= {journal.folder_of(entry) for entry in [*last_seen, *journal.entries[-1:]]}
     old_runs, is_busy = [], False
     for monitor in _children(home / "runs"):
-        runs = sorted(((_changed(folder), Run(folder.uri)) for folder in _children(monitor)), key=lambda pair: pair[0])
+        whole = (folder for folder in _children(monitor) if not is_pruned(folder))
+        runs = sorted(((_changed(folder), Run(folder.uri)) for folder in whole), key=lambda pair: pair[0])
         for place, (changed, run) in enumerate(reversed(runs)):
             plan, is_going = run.find_plan(), now - changed < LONGEST_RUN and not run.folder.has("outcome.json")
             is_busy |= is_going
@@ -41,6 +45,20 @@ def expired(home: Folder, keep: timedelta, keep_runs: int, unpublished: Collecti
     ]
     old = [folder for folder in snapshots + caches if now - _changed(folder) >= keep]
     return old_runs + old + [folder for folder in _unused_media(home, old) if now - _changed(folder) >= keep]
+
+
+def is_pruned(run: Folder) -> bool:
+    return {*run.names()} <= _LINKS
+
+
+def remove(home: Folder, folder: Folder) -> None:
+    is_of_a_monitor = folder.up(2).path == (home / "runs").path and _name(folder.up(1)) != UNNAMED
+    paths = [folder.path]
+    if is_of_a_monitor and folder.has("mlflow.json"):
+        paths = [(folder / name).path for name in folder.names() if name not in _LINKS]
+    folder.remove("manifest.json")  # first, so that what is half removed is not taken for whole
+    for path in filter(folder.fs.exists, paths):
+        folder.fs.rm(path, recursive=True)
 
 
 def _unused_media(home: Folder, removed: list[Folder]) -> list[Folder]:

@@ -1,8 +1,9 @@
 // Airflow keeps its colour mode in localStorage. A served report cannot read that, and gets it by a cookie.
+// It is short-lived, as the mode can change while none of these pages is open.
 function followTheme() {
   const theme = localStorage.getItem("theme");
   document.documentElement.dataset.theme = theme ?? "";
-  document.cookie = `dsdiff_theme=${["light", "dark"].includes(theme) ? theme : ""}; max-age=31536000; samesite=lax`;
+  document.cookie = `dsdiff_theme=${["light", "dark"].includes(theme) ? theme : ""}; max-age=600; samesite=lax`;
 }
 addEventListener("storage", followTheme);
 addEventListener("pageshow", followTheme);
