@@ -197,7 +197,8 @@ def test_an_acceptance_is_told_as_one_and_holds_for_its_own_day(daily, receiver)
     reloaded = daily.run(1, 0.1, rows=900)
     assert (reloaded.verdict, titles(receiver)) == ("no_drift", ["Drift", "Accepted"])
     assert "Accepted as normal by ops" in receiver.alerts[1]["message"]
-    assert "esolved" not in reloaded.summary + reloaded.page + json.dumps(receiver.alerts)
+    page = reloaded.page.replace("resolvedOptions", "")  # in the charts' script
+    assert "esolved" not in reloaded.summary + page + json.dumps(receiver.alerts)
 
 
 def test_a_digest_points_to_the_report_of_each_finding(daily, receiver):

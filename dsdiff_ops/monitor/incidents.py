@@ -63,7 +63,9 @@ class Incident:
         """From where to where it was open. A day that was corrected lies between two of them."""
         starts = [self.first, *(back for _, back in self.breaks)]
         ends = [*(gone for gone, _ in self.breaks), self.resolved]
-        return [(start.interval.order, end and end.interval.order) for start, end in zip(starts, ends, strict=True)]
+        return [
+            (start.interval.order, end.interval.order if end else None) for start, end in zip(starts, ends, strict=True)
+        ]
 
     def was(self, finding: Finding) -> bool:
         """Like `means`, for any form that it ever had."""
