@@ -9,14 +9,17 @@ from datetime import UTC, datetime, timedelta
 from html import unescape
 from threading import Event
 
+import pandas as pd
 import pytest
 
-from dsdiff_ops.model import Interval, Redact, ScoredWindow
+from dsdiff_ops.config import Monitor
+from dsdiff_ops.model import Interval, Redact, ScoredWindow, Trigger
 from dsdiff_ops.monitor.cadence import Cadence
 from dsdiff_ops.pages import histories
 from dsdiff_ops.publish.outbox import Pending
 from dsdiff_ops.report.overview import Overview
 from dsdiff_ops.runner import status
+from dsdiff_ops.runner.dating import Dating
 from tests.helpers import PROJECT
 from tests.histories import Written, client, fault, patient, states  # noqa: F401
 
@@ -115,6 +118,15 @@ def test_the_hour_after_midnight_is_no_day(home):
     assert (first.label, {one.label for one in days}) == ("2026-03-02 00:00", {"2026-03-02"})
     stored = (written := Written(home)).run(0, interval=first.but(label="2026-03-02"))  # by an earlier release
     assert written.journal.as_known(first) == stored.interval
+
+
+@pytest.mark.parametrize(("hours", "label"), [(1, "2026-03-02 00:00"), (24, "2026-03-02")])
+def test_rows_from_midnight_on_are_a_day_unless_loads_are_frequent(hours, label, home):
+    times = pd.date_range("2026-03-02", periods=40, freq="min", tz="UTC")
+    before = times[0].timestamp() - 3_600 * hours
+    (written := Written(home)).run(0, interval=Interval.of(before, before + 2_400))
+    monitor = Monitor(name="orders", reference="a.csv", current="b.csv", time="at")
+    assert Dating(monitor, written.journal, Trigger(), "at").interval(pd.DataFrame({"at": times}), None).label == label
 
 
 def test_the_deadline_follows_the_zone_and_allows_for_the_usual_queue(home):
