@@ -84,6 +84,13 @@ def answer_in_turn(folder):
         answer(ACCEPT, "ann", "1")  # the page's own answer, which reaches the task after the undoing
         assert decisions() == []
 
+        asked_anew()
+        old = run.entry()
+        reloaded = {"run": "orders/again", "at": datetime.now(UTC), "interval": old.interval.but(revision=1)}
+        run.journal("orders").record(old.but(digest="corrected", **reloaded))
+        answer(ACCEPT, "ann", "1")
+        assert decisions() == [("keep", "ann")]
+
 
 class Waits(Exception):
     pass

@@ -31,7 +31,7 @@ def served_report(home: Folder, monitor: Standing, journal: Journal, run: str, t
     listed, counting = Listed.of(home, journal, entry), _in_place_of(entry, journal)
     known = {"monitor": monitor, "run": listed, "counting": counting and Listed.of(home, journal, counting)}
     if not listed.has_report:
-        return rendered("pruned.html", host=None, **known)
+        return rendered("pruned.html", 200, host=None, **known)
     page = listed.folder.read("report.html").decode(errors="replace")
     bar = templates().get_template("bar.html").render(**known)
     page = _BODY.sub(lambda opening: opening[0] + bar, page, count=1)
