@@ -156,7 +156,8 @@ def test_damaged_caches_are_rebuilt_and_a_damaged_snapshot_is_never_calm(daily, 
     snapshot = home / "snapshots" / first.datasets["current"].digest / "data.parquet"
     content = snapshot.read_bytes()
     snapshot.write_bytes(content[:2000] + bytes(50) + content[2050:])
-    assert "is damaged" in daily.run(1, 0.6).error
+    with pytest.warns(UserWarning, match="lacks the look-up"):
+        assert "is damaged" in daily.run(1, 0.6).error
     assert verdicts(home) == ["drift"]
     assert daily.run(1, 0.6).summary == first.summary
 
