@@ -129,6 +129,13 @@ def test_rows_from_midnight_on_are_a_day_unless_loads_are_frequent(hours, label,
     assert Dating(monitor, written.journal, Trigger(), "at").interval(pd.DataFrame({"at": times}), None).label == label
 
 
+def test_catching_up_on_past_days_does_not_put_off_the_next_deadline(home):
+    now, made = datetime(2026, 3, 20, 0, 10, tzinfo=UTC), Written(home).entry
+    days = [now.date() - timedelta(days=back) for back in range(9, 0, -1)]
+    runs = [made(0, began=now, at=now, interval=Interval.between(day, day + timedelta(days=1))) for day in days]
+    assert Cadence.of(runs).due_by_schedule("@daily", "UTC", True) == datetime(2026, 3, 21, 1, 10, tzinfo=UTC)
+
+
 def test_the_deadline_follows_the_zone_and_allows_for_the_usual_queue(home):
     queued = [datetime(2026, 3, day, 3, tzinfo=UTC) for day in (2, 3, 4)]
     cadence = Cadence.of(runs_at(home, *queued, datetime(2026, 3, 4, 15, tzinfo=UTC)))  # the last one by hand

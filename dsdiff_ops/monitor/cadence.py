@@ -37,8 +37,9 @@ class Cadence(Data):
         if steps := [timedelta(seconds=later - earlier) for earlier, later in pairwise(ends)]:
             pauses.append(median_low(steps))
         takes = median_low(one.at - one.started for one in runs[-_RECENT_RUNS:])
-        delays = [timedelta(seconds=max(one.started.timestamp() - one.interval.end, 0)) for one in dated]
-        delay = median_low(delays or [timedelta(0)])
+        # A run that began after the next interval had ended was catching up, and stood in no queue for that long.
+        delays = ((one.started.timestamp() - one.interval.end, one.interval.end - one.interval.start) for one in dated)
+        delay = timedelta(seconds=median_low([max(late, 0) for late, length in delays if late < length] or [0]))
         return cls(began=runs[-1].started, takes=takes, delay=delay, pause=max(pauses, default=None))
 
     @property
