@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from datetime import datetime
+from datetime import date, datetime
 
 import mlflow
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from demo.data import stream, with_return_risk
 from dsdiff_ops import InputError, audit, backtest
 from dsdiff_ops.cli import main
 from dsdiff_ops.model import Entry, Interval, ScoredWindow
@@ -320,3 +321,18 @@ def test_a_delta_table_is_read_at_the_version_that_was_logged(register, tmp_path
     (tmp_path / "m.yaml").write_text(json.dumps({"reference": {"model": "models:/churn/1"}}))
     report = audit(None, customers(900, 2), config=tmp_path / "m.yaml", engines=["segments"])
     assert (report.verdict, report.datasets["reference"].rows) == ("no_drift", 900)
+
+
+def test_rows_that_a_broken_input_made_unfamiliar_get_no_advice_to_recalibrate(tmp_path):
+    table = stream(date(2026, 12, 30), 49, 1_200)
+    is_broken = table["placed"].between("2026-12-19", "2026-12-20", "left") & (table["warehouse"] == "Munich")
+    table = with_return_risk(table.assign(amount=table["amount"].mask(is_broken, 100 * table["amount"])))
+    table.drop(columns="returned").to_parquet(tmp_path / "orders.parquet")
+    keys = {"source": "orders.parquet", "prediction": "return_risk", "target": "returned", "engines": ["segments"]}
+    keys["labels"] = {"source": "returns.parquet", "key": "order_id"}
+    (tmp_path / "orders.yaml").write_text(json.dumps(keys))
+    for day in ("2026-12-19", "2026-12-20"):
+        table.loc[table["placed"] < day, ["order_id", "returned"]].to_parquet(tmp_path / "returns.parquet")
+        report = audit(config=tmp_path / "orders.yaml", at=day)
+    assert (report.model.cause, report.model.advice.action) == ("inputs", "fix_data")
+    assert report.model.advice.text.startswith("For the rows of 2026-12-19")

@@ -162,6 +162,8 @@ class WindowVerdict:
             inside = np.any([one.hotspot.inside[self.pair.current] for one in self.segments], axis=0)
             return "unfamiliar" if self.window.unfamiliar[inside].mean() > 0.5 else "labels"
         largest = max(self.split, key=self.split.__getitem__, default=None)
+        if columns and largest == "unfamiliar" and not self.is_current:  # a broken input makes rows so
+            return "inputs"
         noise = 2 * np.nan_to_num(self.window.errors.get(first.metric.name, 0)) * (first.bound != "ordinary")
         if not largest or not self.split[largest] >= max(first.metric.least(first.usual) / 2, noise):
             return None
