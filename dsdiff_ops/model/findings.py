@@ -85,9 +85,12 @@ class Finding(Data):
     def pictures(self) -> list[Evidence]:
         return [*filter(None, [self.picture]), *self.more_pictures]
 
+    def without_evidence(self) -> Self:
+        return self.but(picture=None, more_pictures=[], examples=None)
+
     def bare(self) -> Self:
         """Without its rows and all that shows them."""
-        return self.but(picture=None, more_pictures=[], examples=None, members={}, rows=_no_rows())
+        return self.without_evidence().but(members={}, rows=_no_rows())
 
     @property
     def key(self) -> str:

@@ -69,6 +69,11 @@ class Interval(Data):
         return self.but(start=to_wall_clock(self.start, zone), end=to_wall_clock(self.end, zone))
 
     @property
+    def labelled(self) -> datetime:
+        """The label read as UTC. It names a date also where the time column holds other numbers."""
+        return datetime.fromisoformat(self.label).replace(tzinfo=UTC)
+
+    @property
     def span(self) -> tuple[float, float]:
         """The end comes first, so that a run started by hand falls between the scheduled runs around it."""
         return self.end, self.start

@@ -87,10 +87,14 @@ class Report(Data):
         """Without the notes on the methods of engines that only describe."""
         return [note for note in self.notes if not {*note.partition(": ")[0].split(", ")} <= {*self.adds}]
 
+    @property
+    def descriptions(self) -> list[Finding]:
+        """The findings that neither decide nor warn."""
+        return [one for one in self.findings if not one.decides and not one.payload.warning]
+
     def describing(self, illustrates: int | None = None) -> list[Finding]:
-        """The other findings: those that stand alone, or those that illustrate the finding of that rank."""
-        others = [one for one in self.findings if not one.decides and not one.payload.warning]
-        return [one for one in others if one.payload.illustrates == illustrates]
+        """The descriptions that stand alone, or those that illustrate the finding of that rank."""
+        return [one for one in self.descriptions if one.payload.illustrates == illustrates]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

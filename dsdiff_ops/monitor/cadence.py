@@ -67,7 +67,7 @@ def _usual_pause(starts: Sequence[datetime]) -> list[timedelta]:
 
 def _is_dated(interval: Interval) -> bool:
     """A time column can hold numbers of its own, which are no seconds."""
-    return abs(datetime.fromisoformat(interval.label).replace(tzinfo=UTC).timestamp() - interval.start) < 2 * DAY
+    return abs(interval.labelled.timestamp() - interval.start) < 2 * DAY
 
 
 @lru_cache(maxsize=4096)

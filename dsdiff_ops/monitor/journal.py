@@ -44,6 +44,10 @@ class Journal(Records):
     def all(cls, home: Folder) -> list["Journal"]:
         return [cls(home / "history" / name) for name in (home / "history").names()]
 
+    def every_attempt(self) -> list[Entry]:
+        """Read anew, the oldest first, with the repeated ones that `finished` leaves out."""
+        return sorted(Journal(self.folder).records("entries", Entry), key=lambda one: one.at)
+
     @cached_property
     def finished(self) -> list[Entry]:
         """Every run that ended, in the order of their data. One that was merely repeated is there once."""

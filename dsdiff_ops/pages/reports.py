@@ -26,7 +26,7 @@ _BODY = re.compile(r"</head>\s*<body[^>]*>")
 def served_report(home: Folder, monitor: Standing, journal: Journal, run: str, theme: str | None) -> HTMLResponse:
     """The run is looked up in the history, so the query never becomes a path."""
     # A run that was merely repeated is not listed, but its alert links to it.
-    if not (entry := _named(run, journal.finished, journal) or _named(run, _stored(journal), journal)):
+    if not (entry := _named(run, journal.finished, journal) or _named(run, journal.every_attempt(), journal)):
         raise RefusalError(404, "This monitor has no such run, or the run has not finished.")
     listed, counting = Listed.of(home, journal, entry), _in_place_of(entry, journal)
     known = {"monitor": monitor, "run": listed, "counting": counting and Listed.of(home, journal, counting)}
@@ -40,10 +40,6 @@ def served_report(home: Folder, monitor: Standing, journal: Journal, run: str, t
     own = _OWN_POLICY.search(page)
     hashes = " ".join(f"'{one}'" for one in re.findall(r"sha256-[\w+/=-]+", own[1] if own else ""))
     return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": _POLICY + (hashes or "'none'")})
-
-
-def _stored(journal: Journal) -> list[Entry]:
-    return sorted(Journal(journal.folder).records("entries", Entry), key=lambda one: one.at)
 
 
 def _named(run: str, entries: list[Entry], journal: Journal) -> Entry | None:

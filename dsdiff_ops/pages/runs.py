@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 
 from dsdiff_ops.errors import DsdiffError
-from dsdiff_ops.model import UNFINISHED, Entry, Interval
+from dsdiff_ops.model import UNFINISHED, Entry
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.news import outcome_of
 from dsdiff_ops.publish.tracking import logged_link
@@ -38,7 +38,7 @@ class Listed:
 
     @property
     def day(self) -> date:
-        return moment_of(self.entry.interval).date()
+        return self.entry.interval.labelled.date()
 
     @property
     def mlflow(self) -> str | None:
@@ -46,11 +46,6 @@ class Listed:
             link = logged_link(Run(self.folder.uri))
             return link if link and link.startswith(("http://", "https://")) else None
         return None
-
-
-def moment_of(interval: Interval) -> datetime:
-    """By its label, which is a date in the monitor's zone also where the time column holds other numbers."""
-    return datetime.fromisoformat(interval.label).replace(tzinfo=UTC)
 
 
 def listed_runs(home: Folder, journal: Journal) -> list[Listed]:

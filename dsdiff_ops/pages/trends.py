@@ -8,7 +8,6 @@ from dsdiff_ops.model import Curve, Entry
 from dsdiff_ops.model.performance import title
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.monitor.scores import scored_by_run
-from dsdiff_ops.pages.runs import moment_of
 from dsdiff_ops.publish.standing import Standings
 from dsdiff_ops.store.folder import Folder
 
@@ -22,7 +21,7 @@ _OF_REPORTS = {
 
 def trends(home: Folder, journal: Journal, entries: Sequence[Entry]) -> tuple[list[Curve], list[Curve]]:
     """The main ones, and the model's other metrics. Where several runs have one date, the last counts."""
-    by_time = dict(sorted({moment_of(one.interval).timestamp(): one for one in entries}.items()))
+    by_time = dict(sorted({one.interval.labelled.timestamp(): one for one in entries}.items()))
     if len(runs := [*by_time.values()]) < 2:
         return [], []
 

@@ -64,7 +64,7 @@ class Standings:
         """For each interval, the last attempt of each of its runs, the oldest first."""
         journal, entries = self.journal, self.journal.finished
         if len((journal.folder / "entries").names()) > len(entries):  # it leaves out those that were merely repeated
-            entries = list(Journal(journal.folder).records("entries", Entry))
+            entries = journal.every_attempt()
         last = {entry.run: entry for entry in sorted(entries, key=lambda one: one.at)}
         found = defaultdict(list)
         for entry in sorted(last.values(), key=lambda one: one.at):

@@ -7,7 +7,6 @@ and the run is made anew when one has changed. Apart from the audits, it is neve
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from math import isclose
 from typing import Any
 
@@ -90,7 +89,7 @@ def trends_of(standings: Standings, figures: Mapping[str, Figures], is_gate: boo
 
 def _time_of(entry: Entry) -> int:
     """The UI shows times in the browser's zone, so a day stands at noon. A time column may hold no dates at all."""
-    interval, named = entry.interval, datetime.fromisoformat(entry.interval.label).replace(tzinfo=UTC).timestamp()
+    interval, named = entry.interval, entry.interval.labelled.timestamp()
     if " " not in interval.label:
         return int(1000 * (named + 12 * HOUR))
     times = (interval.start, interval.end, entry.started.timestamp())

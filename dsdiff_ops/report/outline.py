@@ -79,8 +79,7 @@ def outline_of(report: Report, context: Context, mask: Mask, outcomes: Outcomes,
 
 
 def _sections(report: Report, placed: list[Finding]) -> list[Section]:
-    others = [one for one in report.findings if not one.decides and not one.payload.warning]
-    others = [one for one in others if not any(one is other for other in placed)]
+    others = [one for one in report.descriptions if not any(one is other for other in placed)]
     sections = (
         Section(
             engine,
@@ -96,7 +95,7 @@ def _placed(report: Report, context: Context) -> dict[int, list[Finding]]:
     """By the rank of a finding, those of the describing engines that are about the same rows or column."""
     findings, placed = report.deciding[:ILLUSTRATED], dict[int, list[Finding]]()
     members = [members_of(finding, context) for finding in findings]
-    for one in (one for one in report.findings if not one.decides and not one.payload.warning):
+    for one in report.descriptions:
         if one.payload.illustrates or not report.adds.get(one.engine):
             rank = one.payload.illustrates or 0
         else:

@@ -242,7 +242,7 @@ class Mask:
         if outcome.marks_values or not self.is_on:
             return outcome
         result = outcome.result
-        findings = [one.but(picture=None, more_pictures=[], examples=None) for one in result.findings]
+        findings = [one.without_evidence() for one in result.findings]
         metrics = {key: figure for key, figure in result.metrics.items() if not self._is_named_in(key.casefold())}
         result = result.but(findings=findings, metrics=metrics, evidence=[], notes=[], caveat=None, trends=None)
         return replace(outcome, result=result)

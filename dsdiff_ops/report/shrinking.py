@@ -10,13 +10,9 @@ MOST_BYTES = 1_950_000
 _FEWEST_COLUMNS = 100
 
 
-def _without_evidence(finding: Finding) -> Finding:
-    return finding.but(picture=None, more_pictures=[], examples=None)
-
-
 def _without_describing_examples(outline: Outline) -> Outline:
     return outline.but(
-        sections=[replace(one, findings=[*map(_without_evidence, one.findings)]) for one in outline.sections]
+        sections=[replace(one, findings=[*map(Finding.without_evidence, one.findings)]) for one in outline.sections]
     )
 
 
@@ -56,7 +52,7 @@ def _with_fewer_columns(outline: Outline) -> Outline:
 
 
 def _in_words_alone(outline: Outline) -> Outline:
-    cards = [replace(one, finding=_without_evidence(one.finding), explanations=[]) for one in outline.cards]
+    cards = [replace(one, finding=one.finding.without_evidence(), explanations=[]) for one in outline.cards]
     return outline.but(cards=cards, lookup=None)
 
 

@@ -12,9 +12,9 @@ from dsdiff_ops.engines.performance.verdict import WindowVerdict
 from dsdiff_ops.engines.performance.yardstick import Metric
 from dsdiff_ops.model import SIDES, Bars, Curve, Evidence, Grid, Period, ScoredWindow
 from dsdiff_ops.model.performance import figure, title
+from dsdiff_ops.model.trends import SHOWN_WINDOWS
 from dsdiff_ops.products.pictures import by_window, ordinary_range
 
-_SHOWN_WINDOWS = 60
 _FEWEST_IN_A_BIN = 10
 
 
@@ -105,7 +105,7 @@ def calibration(verdict: WindowVerdict) -> Curve | None:
 
 
 def over_time(verdict: WindowVerdict, windows: list[ScoredWindow], caption: str) -> Curve | None:
-    series, windows = verdict.study.context.series, windows[-_SHOWN_WINDOWS:]
+    series, windows = verdict.study.context.series, windows[-SHOWN_WINDOWS:]
     if series is None or len(windows) < 3 or not verdict.study.metrics:
         return None
     name = verdict.study.primary.name
@@ -120,7 +120,7 @@ def over_time(verdict: WindowVerdict, windows: list[ScoredWindow], caption: str)
 
 def fall_over_time(period: Period, windows: list[ScoredWindow], name: str) -> list[Curve]:
     """Up to the last window that fell."""
-    windows = [*dropwhile(lambda one: not one.fell, reversed(windows))][:_SHOWN_WINDOWS][::-1]
+    windows = [*dropwhile(lambda one: not one.fell, reversed(windows))][:SHOWN_WINDOWS][::-1]
     values = np.array([(one.measured if one.is_judged else one.estimated).get(name) for one in windows], dtype=float)
     sound = values[np.isfinite(values) & np.array([not one.fell for one in windows], dtype=bool)]
     if len(sound) < 3:

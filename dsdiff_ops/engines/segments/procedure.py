@@ -61,9 +61,11 @@ def compare(source: Context, search: Search) -> Result:
     units = min(len(np.unique(sample.unit[side])) for side in (sample.current, ~sample.current))
     metrics, evidence = work.metrics | {"findings": len(work.findings)}, list[Evidence]()
     if work.findings or search.windows is None:  # any two windows can be told apart
-        metrics["auc"], by_rules = found.before.auc, found.causes and not work.groups
-        scores = pictures.scores(found.before.scores, sample.current, source.terms)
-        evidence = [explained_bars(work.findings, found) if by_rules else scores] if work.findings else []
+        metrics["auc"] = found.before.auc
+    if work.findings and found.causes and not work.groups:
+        evidence = [explained_bars(work.findings, found)]
+    elif work.findings:
+        evidence = [pictures.scores(found.before.scores, sample.current, source.terms)]
     in_series = bool(search.aside or search.windows) or not search.with_duplicates
     return Result(
         findings=work.findings,

@@ -19,7 +19,7 @@ from dsdiff_ops.engines.segments.rules.payloads import (
     Segment,
     Shift,
 )
-from dsdiff_ops.model import SIDES, Condition, Evidence, Finding, Side, Value, matches
+from dsdiff_ops.model import SIDES, Condition, Finding, Side, Value, matches
 from dsdiff_ops.products import pictures
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, Frames
@@ -57,35 +57,36 @@ class Describer:
             return outcome_finding(self.context, finding).saying(**common)
         if len(columns) == 1 and (finding.current or 0) > 2 * (finding.reference or 0) and not cause.is_broad:
             common["concentrated_in"] = self._concentration(cause)
-        payload, picture = self._account(finding, cause, change)
+        payload = self._account(finding, cause, change)
+        is_relation = cause.kind == "relation"
+        picture = pictures.relation(self.frames, finding.columns[0], names[cause.relations[0]]) if is_relation else None
         return finding.with_payload(payload.but(change=change, **common)).but(picture=picture)
 
-    def _account(self, finding: Finding, cause: Cause, change: str) -> tuple[Change, Evidence | None]:
+    def _account(self, finding: Finding, cause: Cause, change: str) -> Change:
         name, test = finding.columns[0], finding.where[0]
         if cause.kind == "segment":
-            return Segment(), None
+            return Segment()
         if cause.kind == "relation":
             strength = association(self.coding.sample, cause.columns[0], cause.relations[0])
-            picture = pictures.relation(self.frames, name, self.coding.names[cause.relations[0]])
-            return Relation(association=dict(zip(SIDES, strength, strict=True))), picture
+            return Relation(association=dict(zip(SIDES, strength, strict=True)))
         if test.op in ("missing", "present"):
             traded = self._traded(name)
-            return Missing(**{"filled_with" if finding.change < 0 else "in_place_of": traded}), None
+            return Missing(**{"filled_with" if finding.change < 0 else "in_place_of": traded})
         if cause.kind == "missing":  # words among the numbers
-            return Shift() if finding.reference else NewCategory(), None
+            return Shift() if finding.reference else NewCategory()
         if cause.kind == "infinite":
-            return Infinite(), None
+            return Infinite()
         if cause.kind == "category":
             kind = {"new": NewCategory, "vanished": LostCategory}.get(change if test.op == "in" else "", Shift)
             new, lost = (self._only_on(side, name) for side in SIDES[::-1])
-            return kind(new=new, lost=lost), None
+            return kind(new=new, lost=lost)
         median = {
             side: Value.of(name, _median(table.column(name)), "figure") for side, table in self.context.tables.items()
         }
         payload = Scale(factor=cause.scaling.factor, scaled_share=cause.scaling.share) if cause.scaling else Shift()
         if not cause.scaling and test.op == "in" and (finding.current or 0) > 3 * (finding.reference or 0):
             payload = Shift(value=Value.of(name, test.value[0]))
-        return payload.but(median=median), None
+        return payload.but(median=median)
 
     def _with_plainer_rule(self, finding: Finding, cause: Cause) -> Finding:
         """One value in place of its bounds, or the gaps that it filled. The plainer rule must pass its own test."""

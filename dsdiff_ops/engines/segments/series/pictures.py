@@ -83,8 +83,8 @@ def _rows_behind(signal: Signal) -> np.ndarray:
 
 def _began(signal: Signal) -> float:
     history = signal.judgement.history
-    if signal.since is not None or signal.lasted:
-        return float(history.starts[-signal.lasted if signal.since is None else signal.since])
+    if signal.onset is not None:
+        return signal.onset
     return history.episodes[signal.incident - 1].first if signal.incident else history.period.start
 
 

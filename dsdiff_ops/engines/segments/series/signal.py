@@ -44,6 +44,13 @@ class Signal:
         return self.crept or float(self.judgement.change[self.place])
 
     @property
+    def onset(self) -> float | None:
+        """The start of the past window in which it began. None where the past windows do not show it."""
+        if self.since is None and not self.lasted:
+            return None
+        return float(self.judgement.history.starts[-self.lasted if self.since is None else self.since])
+
+    @property
     def strength(self) -> float:
         return abs(float(self.judgement.score[self.place]))
 

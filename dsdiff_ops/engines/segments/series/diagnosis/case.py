@@ -86,8 +86,12 @@ class Case:
         tests: Sequence[Condition] = (),
         rows: np.ndarray | None = None,
         scopes: list[Scope] | None = None,
+        order: np.ndarray | None = None,
     ) -> None:
-        """`tests` mark the faulty rows within the sources. Where no rule can, `rows` is a mask of them."""
+        """`tests` mark the faulty rows within the sources. Where no rule can, `rows` is a mask of them.
+
+        `order` holds a sort key for every current row, by which the examples are shown.
+        """
         lead, scopes = extent.lead, extent.scopes if scopes is None else scopes
         place = self.where(scopes)
         share = float(self.now.inside(scopes).mean())
@@ -97,9 +101,8 @@ class Case:
             figures["now"] = min(1.0, counted["current"] / (self.context.tables["current"].share(place) or share))
         figures |= {key: getattr(payload, key) for key in payload.model_fields_set & {"now", "usual", "touched"}}
         if rows is not None:
-            counted["rows"] = self.as_examples(np.flatnonzero(rows))
-        if lead.since is not None or lead.lasted:
-            since = float(lead.judgement.history.starts[-lead.lasted if lead.since is None else lead.since])
+            counted["rows"] = self._as_examples(rows, order)
+        if (since := lead.onset) is not None:
             began_on = lead.judgement.history.period.label(since)
             figures |= {"since": since, "began_on": began_on, "is_sudden": lead.since is None}
         contents = [*filter(None, map(self.content_of, columns))]  # what darkens an image moves all its properties
@@ -139,8 +142,11 @@ class Case:
     def amend_the_last(self, **fields: Any) -> None:
         self.findings[-1] = self.findings[-1].but(**fields)
 
-    def as_examples(self, places: np.ndarray) -> dict[str, list[int]]:
-        """These current rows, in this order, as far as the report can look them up."""
+    def _as_examples(self, rows: np.ndarray, order: np.ndarray | None) -> dict[str, list[int]]:
+        """These current rows, as far as the report can look them up."""
+        places = np.flatnonzero(rows)
+        if order is not None:
+            places = places[np.argsort(order[places], kind="stable")]
         positions = self.now.positions[places]
         held = positions[np.isin(positions, self.context.tables["current"].held)]
         return {"reference": [], "current": held[:EXAMPLE_ROWS].tolist()}

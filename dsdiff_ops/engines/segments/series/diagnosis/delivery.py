@@ -73,9 +73,8 @@ def duplicates(case: Case) -> None:
         hashes, inside = case.now.hashes(kinds[same], same != "id"), case.now.inside(extent.scopes)
         copies = repeats_earlier(hashes) & inside
         shown = np.isin(hashes, hashes[copies][: EXAMPLE_ROWS // 2])
-        case.report(Repeats(same=same, now=copies.sum() / inside.sum()), extent, [], rows=shown)
-        places = np.flatnonzero(shown)
-        case.amend_the_last(rows=case.as_examples(places[np.argsort(hashes[places], kind="stable")]))  # copy by copy
+        payload = Repeats(same=same, now=copies.sum() / inside.sum())
+        case.report(payload, extent, [], rows=shown, order=hashes)  # copy by copy
         case.also_explains(
             one
             for one in case.left

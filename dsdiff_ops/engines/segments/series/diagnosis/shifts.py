@@ -41,10 +41,8 @@ def relations(case: Case, signals: Iterable[Signal] | None = None) -> None:
         others = [name for one in (signal, *broken) if culprit in one.columns for name in one.columns]
         inside = case.now.inside(extent.scopes)
         columns = list(dict.fromkeys([culprit, *others]))
-        case.report(BrokenRelation(touched=inside.mean()), extent, columns, rows=inside)
-        places = np.flatnonzero(inside)
-        fit = fit_with_the_past(case, *columns[:2])[places]
-        case.amend_the_last(rows=case.as_examples(places[np.argsort(fit, kind="stable")]))
+        fit = fit_with_the_past(case, *columns[:2])
+        case.report(BrokenRelation(touched=inside.mean()), extent, columns, rows=inside, order=fit)
         if not extent.scopes:  # where it names the sources, each now holds the others' rows
             case.also_explains(one for one in case.left if one.scope.by == culprit)
 
