@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from dsdiff_ops.config import Monitor, load_monitor, make_monitor
-from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
+from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, suggestion, without_secrets
 from dsdiff_ops.model import SIDES, UNNAMED, Report, Trigger
+from dsdiff_ops.model.related import SOURCE_KEYS
 from dsdiff_ops.publish.alerts import send_alerts
 from dsdiff_ops.publish.links import note_pages
 from dsdiff_ops.publish.outbox import Pending
@@ -95,24 +96,41 @@ def audit(
 
 
 def gate(
-    real: SourceLike,
-    synthetic: SourceLike,
+    real: SourceLike = None,
+    synthetic: SourceLike = None,
     holdout: SourceLike = None,
     target: str | int | None = None,
     *,
     preset: str | None = None,
     limits: Mapping[str, float] | None = None,
     warn: Iterable[str] | None = None,
+    sensitive: str | Iterable[str | int] | None = None,
+    intended: str | Iterable[str | int] | None = None,
+    tables: Mapping[str, Mapping[str, Any] | None] | None = None,
     **keywords: Any,
 ) -> Report:
     """Decide whether `synthetic` may stand in for `real`, and say what to fix. The verdict is `pass` only if so.
 
     `holdout` is real data that the generator never saw. `preset` is strict, default or lenient, `limits` replaces
-    single limits, and the kinds in `warn` do not fail the gate; see docs/gate.md. The other keywords are `audit`'s.
+    single limits, and the kinds in `warn` do not fail the gate. `sensitive` columns are those that an outsider would
+    guess, and `intended` ones were changed on purpose. With `tables`, which gives each table's `key` and `references`,
+    a source is a mapping by table, a folder, a workbook or a database. See docs/gate.md; other keywords are `audit`'s.
     """
     rules = {"preset": preset, "limits": limits and dict(limits), "warn": _as_list(warn)}
-    sources: Sources = {"reference": real, "current": synthetic, "holdout": holdout}
-    return _run(sources, gate={key: value for key, value in rules.items() if value}, target=target, **keywords)
+    rules |= {"sensitive": _as_list(sensitive), "intended": _as_list(intended)}
+    sources: dict[Role, SourceLike] = {"reference": real, "current": synthetic, "holdout": holdout}
+    described = {name: dict(one or {}) for name, one in (tables or {}).items()}
+    known = {*described, *(load_monitor(keywords["config"]).tables if keywords.get("config") else ())}
+    for role, source in [*sources.items()]:
+        if isinstance(source, Mapping) and not {"uri", "connection"} & {*source}:
+            for name, own in source.items():
+                if name not in known:
+                    remedy = suggestion(str(name), known) if known else "Describe each there, or give a `uri`."
+                    raise InputError(f"The {SOURCE_KEYS[role]} source has {name!r}, which is not in `tables`. {remedy}")
+                described.setdefault(name, {})[SOURCE_KEYS[role]] = own
+            sources[role] = None
+    rules = {key: value for key, value in rules.items() if value}
+    return _run(sources, gate=rules, tables=described or None, target=target, **keywords)
 
 
 def weights(run: Report | str) -> pd.DataFrame:

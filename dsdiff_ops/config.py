@@ -17,6 +17,7 @@ from dsdiff_ops.model.cluster import Cluster
 from dsdiff_ops.model.history import seconds_in
 from dsdiff_ops.model.labels import Labels
 from dsdiff_ops.model.performance import MetricLimit, check_metric, short_name
+from dsdiff_ops.model.related import Table, check_references
 from dsdiff_ops.model.series import DAY, HOUR, MONTH, WEEK, Limit, WatchedSegment
 from dsdiff_ops.monitor.policy import DriftPolicy
 from dsdiff_ops.policy import Policy
@@ -66,6 +67,7 @@ class Monitor(Settings):
     every: str | None = None
     holdout: Source | None = None
     gate: GateRules | None = None
+    tables: dict[Annotated[str, Field(pattern=r"^\w[\w -]{0,99}$")], Table] = Field({}, max_length=100)
     redact: Redact | None = None
 
     target: str | None = None
@@ -112,7 +114,7 @@ class Monitor(Settings):
         for word, side in _GATE_NAMES.items():
             if word in fields and side in fields:
                 raise ValueError(f"`{word}` and `{side}` name the same side. Keep one.")
-        implied = {"gate": True} if {*fields} & {*_GATE_NAMES} else {}
+        implied = {"gate": True} if {*fields} & {*_GATE_NAMES, "tables"} else {}
         given = implied | {_GATE_NAMES.get(key, key): value for key, value in fields.items()}
         return {key: value for key, value in given.items() if value is not False or key not in ("gate", "approval")}
 
@@ -129,6 +131,17 @@ class Monitor(Settings):
             self.approval or (isinstance(self.reference, DynamicReference) and not self.reference.model)
         ):
             raise ValueError("`approval`, and a reference from the history, need a monitor with a `name`.")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_its_tables(self) -> Self:
+        check_references(self.tables)
+        if self.tables and self.gate is None:
+            raise ValueError("`tables` are for a gate.")
+        of_one = {key: getattr(self, key) for key in (*ROLES, "ignore", "kinds", "column")}
+        of_one |= {key: getattr(self.gate, key, None) for key in ("sensitive", "intended")}
+        for key in (key for key, value in of_one.items() if value and self.tables):
+            raise ValueError(f"with `tables`, give `{key}` under the table that it is about.")
         return self
 
     @model_validator(mode="after")

@@ -60,7 +60,11 @@ class Policy(ABC):
         """The schema breaks that count."""
         return found
 
-    def harmless_rows(self, context: Context) -> Callable[[int], bool] | None:
+    def recorded(self, report: Report, rules: Any, context: Context, outcomes: Outcomes) -> Report:
+        """With a record of what was checked, where the verdict is one to sign."""
+        return report
+
+    def harmless_rows(self, context: Context, outcomes: Outcomes) -> Callable[[int], bool] | None:
         """Where only some of the current rows may be shown by default: a test for those."""
         return None
 

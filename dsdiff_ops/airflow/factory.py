@@ -19,6 +19,7 @@ from dsdiff_ops.engines.registry import in_order, upstream_of
 from dsdiff_ops.errors import InputError, describe, suggestion
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.model.interval import as_moment
+from dsdiff_ops.model.related import SOURCE_KEYS
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.runner.ownership import owners_among
 
@@ -108,6 +109,8 @@ def check_templates(monitor: Monitor, dag: DAG) -> None:
         "labels": monitor.labels and monitor.labels.source,
         "reference.start": getattr(monitor.reference, "start", None),
     }
+    for name, table in monitor.tables.items():
+        sources |= {f"tables.{name}.{key}": getattr(table, key) for key in SOURCE_KEYS.values()}
     for key, source in sources.items():
         for template in filter(None, (getattr(source, part, None) for part in TEMPLATED)):
             with _naming(monitor.file, key):

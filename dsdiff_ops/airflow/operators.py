@@ -13,7 +13,7 @@ from dsdiff_ops.airflow import connections
 from dsdiff_ops.airflow.intervals import template_dates, trigger_for
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import DsdiffError, InputError, NothingDueError, describe, without_secrets
-from dsdiff_ops.model import Source, Trigger
+from dsdiff_ops.model import Dataset, Report, Source, Trigger
 from dsdiff_ops.model.source import TEMPLATED
 from dsdiff_ops.monitor.scores import calls_for_retraining
 from dsdiff_ops.publish.alerts import send_alerts
@@ -228,6 +228,19 @@ class RetrainOperator(ClosingOperator):
         self.log.info("%s", entry.health)
 
 
+def _approved(run: Run, report: Report) -> dict[str, Any]:
+    """What passed, and under which waivers."""
+    from dsdiff_ops.data.snapshots import stored_at
+
+    def passed(data: Dataset) -> dict[str, Any]:
+        return {"source": data.source, "digest": data.digest, "snapshot": without_secrets(stored_at(run.home, data))}
+
+    plan = run.plan()
+    tables = {one.keys.name: passed(one.datasets["current"]) for one in (plan, *plan.related) if one.keys}
+    extra = passed(report.datasets["current"]) | {"waivers": report.record.waivers if report.record else []}
+    return extra | ({"tables": tables} if tables else {})
+
+
 class GateOperator(ClosingOperator):
     """The only leaf, so it alone sets the DAG run's state."""
 
@@ -244,9 +257,5 @@ class GateOperator(ClosingOperator):
         if unfinished or (self.monitor.policy.stops(report, self.monitor.fail_on_drift) and not run.is_accepted()):
             raise AirflowFailException(report.summary)
         for asset in self.outlets:  # Airflow emits it only if this task succeeds
-            from dsdiff_ops.data.snapshots import stored_at
-
-            data = report.datasets["current"]
-            snapshot = without_secrets(stored_at(run.home, data))
-            context["outlet_events"][asset].extra = {"source": data.source, "digest": data.digest, "snapshot": snapshot}
+            context["outlet_events"][asset].extra = _approved(run, report)
         self.log.info("%s", report.summary)

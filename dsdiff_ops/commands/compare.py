@@ -30,6 +30,10 @@ def register(commands: Any) -> None:
     gate.add_argument("--preset", choices=["strict", "default", "lenient"])
     gate.add_argument("--limit", metavar="NAME=VALUE", type=pair, help="replace one limit", **REPEATED)
     gate.add_argument("--warn", type=names, metavar="A,B", help="kinds of failure that only warn")
+    gate.add_argument("--sensitive", type=names, metavar="A,B", help="columns that an outsider would guess")
+    gate.add_argument("--intended", type=names, metavar="A,B", help="columns that were changed on purpose")
+    keys = "one of several tables, such as 'orders={key: id, references: {customer: customers}}'"
+    gate.add_argument("--table", metavar="NAME=KEYS", type=pair, help=keys, **REPEATED)
     gate.add_argument("--junit", metavar="FILE", help="write JUnit XML here")
     _add_shared_options(gate)
 

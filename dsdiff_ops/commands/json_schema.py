@@ -13,8 +13,10 @@ _SHORT_FORMS: dict[str, list[dict[str, Any]]] = {
     "GateRules": [{"type": "boolean"}, {"enum": ["strict", "default", "lenient"]}],
     "Redact": [{"type": ["boolean", "string"]}, {"type": "array", "items": {"type": "string"}}],
     "MetricLimit": [{"type": "null"}],
+    "Table": [{"type": "null"}],
     "Approval": [{"type": "boolean"}],
 }
+_ONE_OR_SEVERAL = ("key", "ignore", "sensitive", "intended")
 
 
 def monitor_schema() -> dict[str, Any]:
@@ -26,6 +28,9 @@ def monitor_schema() -> dict[str, Any]:
         schema["$defs"][name] = {"anyOf": [*forms, schema["$defs"][name]]}
     keys = schema["properties"]
     keys["metrics"] = {"anyOf": [{"type": ["string", "array"]}, keys["metrics"]]}
+    for owner in ("Table", "GateRules"):
+        own = schema["$defs"][owner]["anyOf"][-1]["properties"]
+        own |= {key: {"anyOf": [{"type": "string"}, own[key]]} for key in _ONE_OR_SEVERAL if key in own}
     keys["positive"] = {"type": ["string", "boolean", "number", "null"]}
     keys |= {"real": keys["reference"], "synthetic": keys["current"]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | _without_titles(schema)

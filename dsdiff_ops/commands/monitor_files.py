@@ -164,6 +164,9 @@ def _sources(monitor: Monitor) -> str:
     from dsdiff_ops.store.mlflow_login import mlflow_login
 
     sources = {role: getattr(monitor, role) for role in (*SIDES, "holdout", "source")}
+    of_tables = [getattr(table, key) for table in monitor.tables.values() for key in ("real", "synthetic", "holdout")]
+    if of_tables and any(one and (one.needs_airflow or one.needs_interval) for one in (*of_tables, *sources.values())):
+        return "not checked: a table's source can be read only in Airflow"
     sources["reference"] = getattr(sources["reference"], "start", None) or sources["reference"]
     named = {role: source for role, source in sources.items() if isinstance(source, Source)}
     unread = [role for role, source in named.items() if source.needs_airflow or source.needs_interval]

@@ -108,6 +108,9 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
         overrides["redact"] = redact
     if options.is_gate:
         rules = {"preset": options.preset, "limits": dict(options.limit), "warn": options.warn}
+        rules |= {"sensitive": options.sensitive, "intended": options.intended}
+        if options.table:
+            overrides["tables"] = {key: as_yaml("--table", key, one) or {} for key, one in options.table}
         overrides["gate"] = {key: value for key, value in rules.items() if value}
     else:
         overrides["watch"] = {key: as_yaml("--watch", key, value) for key, value in options.watch}

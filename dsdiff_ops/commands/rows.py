@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from dsdiff_ops.commands import RAN
@@ -49,13 +50,22 @@ def _find(options: argparse.Namespace) -> tuple[Run, Finding]:
     for place, finding in enumerate(findings):
         if options.finding == str(place + 1) or finding.id in ids:
             # The report's rule may be redacted; the history's is not.
-            whole = observations[place].finding if place < len(observations) else finding
+            whole = observations[place].finding if place < len(observations) else _unmasked(run, finding)
             earlier = whole.payload.earlier_run()
             return Run.within(run.home, earlier) if earlier else run, finding.but(
                 where=whole.where, payload=whole.payload
             )
     choice = f"Give an id, or a number from 1 to {len(findings)}." if findings else "It found nothing."
     raise InputError(f"The run {run.identity} has no finding {options.finding!r}. {choice}")
+
+
+def _unmasked(run: Run, finding: Finding) -> Finding:
+    """A gate has no history of its findings, but its steps' records are whole."""
+    record = run.step(finding.engine, run.plan()) if finding.engine and finding.decides else None
+    figures = attrgetter("table", "kind", "columns", "reference", "current")
+    return next(
+        (one for one in (record.result.findings if record else ()) if figures(one) == figures(finding)), finding
+    )
 
 
 def _rows(options: argparse.Namespace) -> int:
@@ -66,7 +76,7 @@ def _rows(options: argparse.Namespace) -> int:
     from dsdiff_ops.products.content.views import described
 
     run, finding = _find(options)
-    context = run.context(run.plan())
+    context = run.context(run.plan()).of_table(finding.table)
     where = [] if any(WITHHELD in str(test.value) for test in finding.where) else finding.where
     is_stored = all(test.column in context.schema.columns for test in where)
     if options.sql:
@@ -84,6 +94,10 @@ def _rows(options: argparse.Namespace) -> int:
     if (phrase := finding.payload.defining_phrase()) and phrase.raw != WITHHELD:
         rows = table.stored_rows(table.held) if (rows := table.all_rows()) is None else rows
         rows, which = rows[holding(rows[phrase.column], phrase.raw)], "hold its phrase"
+    elif not where and finding.members.get(options.side):
+        rows, which = table.stored_rows(finding.members[options.side]), "are behind it"
+        if searched := finding.detail.get("searched"):
+            which += f", among the {searched:,} that its check looked at"
     elif not where:
         rows = table.stored_rows(finding.rows[options.side])
         which = "are its examples; it has no rule that would give all of them"

@@ -59,6 +59,7 @@ class ColumnOptions:
     chances: Mapping[str, str] = field(default_factory=dict)  # a prediction's column for each class
     redact: Redact = NO_REDACTION
     allows_rounding: bool = True  # false for a gate, which checks the digits
+    may_be_keys_alone: bool = False  # as a table that only joins two others is
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,9 @@ def resolve_schema(sides: dict[Side, Loaded], labels: dict[Side, str], options: 
         secret += [name for struct in secret for name in schema.fields(struct)]
         schema = schema.but(derived=derived_columns(schema, pairs, secret, options.redact.min_rows))
     notes += [f"The free text in {name} was compared through its attributes." for name in texts if not options.column]
-    if not (schema.compared or schema.contents or schema.predictions or breaks or schema.opened):
+    if not (
+        schema.compared or schema.contents or schema.predictions or breaks or schema.opened or options.may_be_keys_alone
+    ):
         reasons = [f"{name} ({column.left_out})" for name, column in columns.items() if column.left_out]
         raise InputError(
             f"No column of {labels['reference']} is left to compare: {', '.join(reasons[:12])}. "

@@ -10,6 +10,8 @@ from dsdiff_ops.products.base import Step
 
 # In the order of the report.
 BUILT_IN = {
+    "privacy": "dsdiff_ops.synthetic.privacy:Privacy",
+    "structure": "dsdiff_ops.synthetic.structure:Structure",
     "fidelity": "dsdiff_ops.synthetic.fidelity:Fidelity",
     "novelty": "dsdiff_ops.synthetic.novelty:Novelty",
     "utility": "dsdiff_ops.synthetic.utility:Utility",

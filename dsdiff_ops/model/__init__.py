@@ -20,7 +20,9 @@ from dsdiff_ops.model.payload import Payload, Severity
 from dsdiff_ops.model.performance import Advice, Health, Impact, ModelVersion, ScoredWindow, WatchedModel
 from dsdiff_ops.model.predicate import Condition, Predicate, alike, matches, rule
 from dsdiff_ops.model.read_options import ReadOptions
+from dsdiff_ops.model.record import Check, Record
 from dsdiff_ops.model.redact import NO_REDACTION, Redact
+from dsdiff_ops.model.related import Keys
 from dsdiff_ops.model.report import TITLES, Report, StepStatus, Verdict
 from dsdiff_ops.model.schema import MEDIA, Column, Kind, Modality, Schema, Stored
 from dsdiff_ops.model.series import Episode, Memory, Period, Scope, Series, Statistic, Watch

@@ -9,6 +9,7 @@ from dsdiff_ops.model.evidence import Evidence, Gallery, Grid
 from dsdiff_ops.model.payload import Payload, Severity, payload_class
 from dsdiff_ops.model.performance import Health, Impact, ScoredWindow
 from dsdiff_ops.model.predicate import Condition
+from dsdiff_ops.model.record import Check
 from dsdiff_ops.model.series import Memory, Statistic
 from dsdiff_ops.model.trends import Trends
 from dsdiff_ops.model.wording import moved
@@ -35,6 +36,7 @@ class Finding(Data):
     engine: str = ""
     kind: str = ""
     text: str = ""
+    table: str | None = optional()  # in a gate over related tables
     columns: list[str] = []
     where: list[Condition] = []
     reference: float | None = None
@@ -121,6 +123,11 @@ class Result(Data):
     memory: Memory | None = None
     trends: Trends | None = optional()
     caveat: str | None = None  # a sentence that belongs beside the verdict, if this engine sets it
+
+    # From a gate's checks.
+    checks: list[Check] = optional([])
+    not_checked: list[str] = optional([])
+    private_rows: dict[str, list[int]] = optional({})  # by table: the synthetic rows that may tell of a real person
 
     # From the engine that judges a model.
     health: Health | None = None

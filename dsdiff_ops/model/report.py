@@ -10,6 +10,7 @@ from dsdiff_ops.model.dataset import Dataset
 from dsdiff_ops.model.evidence import Evidence
 from dsdiff_ops.model.findings import Finding
 from dsdiff_ops.model.performance import Health
+from dsdiff_ops.model.record import Record
 
 Verdict = Literal["no_drift", "drift", "inconclusive", "pass", "fail"]
 TITLES = {"drift": "Drift", "no_drift": "No drift", "inconclusive": "Inconclusive", "pass": "Passed", "fail": "Failed"}
@@ -40,9 +41,10 @@ class Report(Data):
     verdict: Verdict
     summary: str
     error: str | None = None  # why the audit could not finish, if it could not
-    datasets: dict[str, Dataset] = {}  # the two sides, and a gate's holdout
+    datasets: dict[str, Dataset] = {}  # the two sides, a gate's holdout, and those of further tables as TABLE.SIDE
     reference: str = ""  # which reference it used, in words
     model: Health | None = optional()
+    record: Record | None = optional()  # of a gate
     findings: list[Finding] = []
     resolved: list[Finding] = []
     still_open: list[Finding] = []  # earlier findings, neither reported nor resolved now

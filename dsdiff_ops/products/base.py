@@ -14,6 +14,7 @@ from dsdiff_ops.model import (
     SIDES,
     Condition,
     Finding,
+    Keys,
     Modality,
     Predicate,
     Schema,
@@ -83,6 +84,24 @@ class Context:
     watch: Watch = field(default_factory=Watch)
     earlier: Sequence[tuple[EarlierData, Window]] = ()  # where labels come late
     findings: Sequence[Finding] = ()  # for the engine that judges a model: the others' that set the verdict
+
+    # In a gate over related tables.
+    keys: Keys | None = None
+    parents: Mapping[str, Context] = field(default_factory=dict)  # by the column that refers to each
+    related: Sequence[Context] = ()  # of the first table: all the others
+
+    @property
+    def family(self) -> list[Context]:
+        return [self, *self.related]
+
+    @property
+    def has_values(self) -> bool:
+        """False for one of several tables that holds only keys, or is public."""
+        is_compared = self.schema.compared or self.schema.contents or self.schema.opened
+        return self.keys is None or bool(is_compared and not self.keys.public)
+
+    def of_table(self, name: str | None) -> Context:
+        return next((one for one in self.related if one.keys and one.keys.name == name), self)
 
     def grounded(self, where: Predicate) -> list[Condition]:
         """A rule on the engines' samples, restated for the source."""

@@ -171,7 +171,7 @@ def _params(run: Run) -> dict[str, str]:
     if ignored := [column.name for column in plan.columns.columns.values() if column.left_out == "ignored"]:
         params["ignore"] = ",".join(ignored)
     params |= {"by": ",".join(plan.watch.by)} if plan.watch.by else {}
-    params |= {f"{side}.digest": dataset.digest for side, dataset in plan.datasets.items()}
+    params |= {f"{side}.digest": dataset.digest for side, dataset in plan.all_datasets.items()}
     params |= {f"{step}.{key}": value for step, settings in plan.settings.items() for key, value in settings.items()}
     params |= plan.policy.params(plan.gate, plan.datasets)
     # Lists and mappings, such as a suite, can hold the very values that are to be withheld.

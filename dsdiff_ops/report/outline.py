@@ -54,16 +54,18 @@ def outline_of(report: Report, context: Context, mask: Mask, outcomes: Outcomes,
     from dsdiff_ops.report.exploring import explorer
     from dsdiff_ops.report.lookup import lookup
 
-    context, findings = as_described(context), report.deciding[:ILLUSTRATED]
-    placed = attempted("its explanations", _placed, report, context) or {}
+    context, said = as_described(context), report.deciding[:ILLUSTRATED]
+    # The look-up, the map and the describing engines are of a gate's first table.
+    findings = [one if context.of_table(one.table) is context else one.bare().but(columns=[], where=[]) for one in said]
+    placed = attempted("its explanations", _placed, report, findings, context) or {}
     cards = [
         Card(
             finding,
             placed.get(rank, []),
-            attempted("a filter", _sql, finding, context, mask),
+            attempted("a filter", _sql, finding, context.of_table(finding.table), mask.of_table(finding.table)),
             _command(finding, rank, export),
         )
-        for rank, finding in enumerate(findings, 1)
+        for rank, finding in enumerate(said, 1)
     ]
     sections, parts = _sections(report, [one for own in placed.values() for one in own]), dict[str, Any]()
     results = [one.result for one in outcomes.values()]
@@ -91,9 +93,9 @@ def _sections(report: Report, placed: list[Finding]) -> list[Section]:
     return [one for one in sections if one.findings or one.evidence]
 
 
-def _placed(report: Report, context: Context) -> dict[int, list[Finding]]:
+def _placed(report: Report, findings: list[Finding], context: Context) -> dict[int, list[Finding]]:
     """By the rank of a finding, those of the describing engines that are about the same rows or column."""
-    findings, placed = report.deciding[:ILLUSTRATED], dict[int, list[Finding]]()
+    placed = dict[int, list[Finding]]()
     members = [members_of(finding, context) for finding in findings]
     for one in report.descriptions:
         if one.payload.illustrates or not report.adds.get(one.engine):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from dsdiff_ops.model import TITLES, WITHHELD, Entry, Evidence, Finding, Observation, Redact, Report, Schema, Terms
@@ -21,34 +23,58 @@ ILLUSTRATED = 10  # of the findings that decide; the others are listed
 _LOOK = " Look at the examples."
 
 
-def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Report:
-    schema, tables = context.schema, context.tables
-    illustrator = Illustrator(as_described(context) if report.deciding or report.warnings else context)
+def _shown(shape: Evidence | None, mask: Mask, terms: Terms) -> Any:
+    if (shape := shape and mask.evidence(shape)) is None:
+        return None
+    named = {part: getattr(shape, part) for part in ("series", "intervals", "groups") if hasattr(shape, part)}
+    return shape.model_copy(
+        update={part: {terms.of(key): one for key, one in own.items()} for part, own in named.items()}
+    )
 
-    def shown(shape: Evidence | None) -> Any:
-        shape = shape and mask.evidence(shape)
-        if shape is None:
-            return None
-        named = {part: getattr(shape, part) for part in ("series", "intervals", "groups") if hasattr(shape, part)}
-        return shape.model_copy(
-            update={part: {policy.terms.of(key): one for key, one in own.items()} for part, own in named.items()}
-        )
 
-    def pictures(finding: Finding, masked: Finding) -> list[Evidence]:
-        shapes = [*filter(None, map(shown, illustrator.pictures(finding, masked)))]
-        is_drawn = finding.picture and not is_over_time(finding.picture) and shown(finding.picture)
+@dataclass(frozen=True)
+class _Presenter:
+    """Of the findings on one table."""
+
+    context: Context
+    mask: Mask
+    policy: Policy
+    illustrator: Illustrator
+
+    def shown(self, shape: Evidence | None) -> Any:
+        return _shown(shape, self.mask, self.policy.terms)
+
+    def pictures(self, finding: Finding, masked: Finding) -> list[Evidence]:
+        shapes = [*filter(None, map(self.shown, self.illustrator.pictures(finding, masked)))]
+        is_drawn = finding.picture and not is_over_time(finding.picture) and self.shown(finding.picture)
         if finding.payload.is_relation and not is_drawn:
-            shapes += [*filter(None, map(shown, illustrator.relation(masked)))][:1]
+            shapes += [*filter(None, map(self.shown, self.illustrator.relation(masked)))][:1]
         return shapes
 
-    def published(finding: Finding, is_illustrated: bool) -> Iterator[Finding]:
-        masked = mask.finding(finding)
+    def published(self, finding: Finding, is_illustrated: bool) -> Iterator[Finding]:
+        masked, schema, tables = self.mask.finding(finding), self.context.schema, self.context.tables
         if masked is finding or finding.decides or finding.payload.warning or not finding.payload.tag:
-            shapes = attempted("a finding's pictures", pictures, finding, masked) if is_illustrated else None
-            first, *more = shapes or [shown(finding.picture)]
-            examples = shown(finding.examples or gallery_of(finding, schema, tables) or example_rows(finding, context))
-            said = policy.published(worded(masked, policy.terms, has_examples=examples is not None))
+            shapes = attempted("a finding's pictures", self.pictures, finding, masked) if is_illustrated else None
+            first, *more = shapes or [self.shown(finding.picture)]
+            examples = finding.examples or gallery_of(finding, schema, tables) or example_rows(finding, self.context)
+            examples = self.shown(examples)
+            said = self.policy.published(worded(masked, self.policy.terms, has_examples=examples is not None))
             yield said.but(picture=first, more_pictures=more, examples=examples, columns=columns_of(finding, schema))
+
+
+def present(report: Report, context: Context, mask: Mask, policy: Policy) -> Report:
+    schema = context.schema
+
+    @cache
+    def presenter(table: str | None) -> _Presenter:
+        own = context.of_table(table)
+        illustrator = Illustrator(as_described(own) if report.deciding or report.warnings else own)
+        return _Presenter(own, mask.of_table(table), policy, illustrator)
+
+    def published(finding: Finding, is_illustrated: bool) -> Iterator[Finding]:
+        return presenter(finding.table).published(finding, is_illustrated)
+
+    shown = partial(_shown, mask=mask, terms=policy.terms)
 
     def without_examples(findings: list[Finding]) -> list[Finding]:
         return [one.but(text=one.text.replace(_LOOK, "")) for one in findings]
@@ -93,6 +119,7 @@ def _summary(report: Report, schema: Schema) -> str:
     sentences = [
         f"{TITLES[report.verdict]}.",
         report.lead,
+        report.record.terms if report.record and (report.record.waivers or report.verdict == "pass") else "",
         str(report.model or ""),
         *(finding.text for finding in said),
     ]
@@ -106,8 +133,9 @@ def _summary(report: Report, schema: Schema) -> str:
         for column in schema.columns.values()
         if column.left_out and column.left_out != "ignored" and column.name not in chosen and len(column.names) == 2
     ]
-    if unasked:
+    if unasked and not report.record:  # that says what was checked of each
         sentences.append(f"Left out: {joined(unasked)}.")
+    sentences += ["This is no proof of privacy."] * (report.verdict == "pass")
     failed = [engine for engine, state in report.engines.items() if state.status == "failed"]
     if failed and not report.error:
         sentences.append(f"Did not finish: {joined(failed)}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -44,8 +44,13 @@ class Mask:
     redact: Redact
     context: Context | None = None  # without the data, any category or phrase may be a rare one
     is_harmless: Callable[[int], bool] | None = None  # whether a current row copies no reference row
+    related: Sequence[Mask] = ()  # of a gate's other tables
     _texts: dict[str, Any] = field(default_factory=dict)
     _counts: dict[str, list[dict[str, int]]] = field(default_factory=dict)
+
+    def of_table(self, table: str | None) -> Mask:
+        named = (one for one in self.related if one.context and one.context.keys and one.context.keys.name == table)
+        return next(named, self)
 
     @property
     def hides_rows(self) -> bool:
@@ -78,6 +83,9 @@ class Mask:
     def _is_rare(self, column: str, raw: Any) -> bool:
         if not self.redact.min_rows or self.context is None:
             return bool(self.redact.min_rows)
+        if column not in self.context.schema.columns and self.context.parents:  # a child's finding names its parent's
+            parents = (Mask(self.redact, one, self.is_harmless) for one in self.context.parents.values())
+            return any(parent._is_rare(column, raw) for parent in parents)
         if column not in self.context.schema.compared or self.context.schema.is_number(column):
             return False
         before, after = (side.get(_folded(raw), 0) for side in self._rows_with(column))

@@ -104,8 +104,10 @@ def templates() -> Environment:
 
 def render(report: Report, policy: Policy, dated: Dated, outline: Outline) -> dict[str, bytes]:
     """The three files, by name."""
-    known = {"report": report, "title": title(report), "heading": policy.heading, "dated": dated}
+    known: dict[str, Any] = {"report": report, "title": title(report), "heading": policy.heading, "dated": dated}
     known["sides"] = {"holdout": "holdout"} | policy.terms._asdict()
+    for table, _, side in (key.rpartition(".") for key in report.datasets if "." in key):
+        known["sides"][f"{table}.{side}"] = f"{policy.terms.of(side)} {table}"
     summary = templates().get_template("summary.md").render(known)
     texts = {"summary.md": summary, "report.json": to_json(report)}
     return {"report.html": _page(known, outline)} | {

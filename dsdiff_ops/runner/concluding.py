@@ -39,8 +39,9 @@ class Conclusion:
 
     def reached(self, run: str, began: datetime | None, mask: Mask) -> tuple[Report, Entry]:
         plan, policy, data = self.plan, self.plan.policy, self.plan.datasets["current"]
-        report = assemble(self.context, policy, plan.datasets, plan.breaks, self.outcomes)
-        report = report.but(is_gate=plan.gate is not None, reference=plan.reference.words)
+        report = assemble(self.context, policy, plan.all_datasets, plan.breaks, self.outcomes)
+        report = report.but(is_gate=plan.gate is not None, reference=plan.reference.words * (plan.keys is None))
+        report = policy.recorded(report, plan.gate, self.context, self.outcomes)
         if plan.reference.absent and not report.deciding:
             report = report.but(lead=_NO_REFERENCE, datasets={"current": data}, gathering=True)
         entry = entry_of(run, RunStart(monitor=plan.monitor, at=began, occasion=plan.occasion), report, **self._kept())

@@ -1,5 +1,7 @@
 """The third call: turn whatever the steps left into the report, and into an entry of the monitor's history."""
 
+from dataclasses import replace
+
 from dsdiff_ops.config import policy_of
 from dsdiff_ops.model import TITLES, UNNAMED, Entry, Report, Trigger
 from dsdiff_ops.monitor.journal import Journal
@@ -76,12 +78,16 @@ def _concluded(
     run: Run, plan: Plan, beginning: RunStart, journal: Journal, reopen: Reopen | None
 ) -> tuple[Report, Entry, Outline]:
     context, lacking = run.context(plan), done_without(run, plan)
-    mask = Mask(plan.redact, context, plan.policy.harmless_rows(context))
-    outcomes = {name: mask.outcome(one) for name, one in outcomes_of(run, plan).items()}
+    outcomes = outcomes_of(run, plan)
+    mask, *others = (Mask(plan.redact, one, plan.policy.harmless_rows(one, outcomes)) for one in context.family)
+    mask = replace(mask, related=others)
+    outcomes = {name: mask.outcome(one) for name, one in outcomes.items()}
     outcomes, notes = counted_on_all_rows(context, outcomes, reopen)
     report, entry = Conclusion(plan, context, journal, outcomes, not lacking).reached(run.identity, beginning.at, mask)
     notes += plan.notes + lacking + [f"The history's record {name} cannot be read." for name in journal.unread[:5]]
-    notes = [mask.redact.message(note, context.schema.columns) for note in notes]
+    notes = [
+        mask.redact.message(note, [name for one in context.family for name in one.schema.columns]) for note in notes
+    ]
     report = report.but(run_uri=run.folder.uri, notes=notes + report.notes)
     export = [plan.monitor, "--run", run.identity.partition("/")[2]] if plan.monitor != UNNAMED else []
     return report, entry, outline_of(report, context, mask, outcomes, export)

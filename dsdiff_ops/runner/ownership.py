@@ -14,7 +14,7 @@ from dsdiff_ops.store.folder import Folder
 from dsdiff_ops.store.home import create, default_home, monitor_folder
 
 _RECORD = "monitor.json"
-_SOURCES = ("source", "reference", "current", "real", "synthetic")
+_SOURCES = ("source", "reference", "current", "real", "synthetic", "tables")
 
 
 class Declaration(Data):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import tempfile
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,9 @@ from dsdiff_ops.runner.counting import count_distinct_rows, reopening
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.labelling import Labelling
 from dsdiff_ops.runner.reading import LateDataError, Locate, Reading, Role, own_source
+from dsdiff_ops.runner.related import plan_of_tables
 from dsdiff_ops.runner.run import Plan, Reference, Run, RunStart, run_uri_for
+from dsdiff_ops.store.folder import Folder
 
 if TYPE_CHECKING:
     from dsdiff_ops.data.schema import ResolvedSchema
@@ -73,6 +77,8 @@ def _mark_as_started(run: Run, beginning: RunStart) -> None:
 
 
 def _make_plan(reading: Reading, dating: Dating) -> Plan:
+    if reading.monitor.tables:
+        return plan_of_tables(reading, lambda own: _make_plan(own, replace(dating, monitor=own.monitor)))
     reference, interval = reading.read_sides(dating)
     labelling, earlier = Labelling.of(reading), dating.earlier(interval)
     plan = plan_of(reading, dating, reference, labelling).but(occasion=dating.trigger.but(interval=interval))
@@ -122,7 +128,7 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: L
         held = _resolve(reading, dating, "holdout")
     roles: list[Role] = [role for role in (*SIDES, "holdout") if role in reading.loaded]
     engines, policy = [name for name, step in steps.items() if isinstance(step, Engine)], monitor.policy
-    redact, notes = _redaction(monitor.redaction, resolved)
+    redact, notes = _redaction(monitor.redaction, resolved, reading.is_one_of_several)
     notes += [f"The {policy.terms.of(role)} source: {note}" for role in roles for note in reading.loaded[role].notes]
     datasets = {role: take_snapshot(reading.run.home, reading.loaded[role], reading.origins[role]) for role in roles}
     watched, schema = _watched_model(reading, labelling), resolved.schema.but(model=monitor.model)
@@ -142,17 +148,18 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: L
         columns=schema,
         breaks=policy.breaks(resolved.breaks, resolved.schema),
         notes=notes + resolved.notes + dating.notes,
-        gate=monitor.gate,
+        gate=monitor.gate and monitor.gate.for_columns(schema),
         redact=redact,
         watch=_watch(monitor, schema).but(model=watched),
         reference=reference,
     )
     if held:
-        from dsdiff_ops.synthetic.holdout import holdout_schema, refuse_overlap
+        from dsdiff_ops.synthetic.holdout import holdout_schema, refuse_overlap, refuse_shared_people
 
         plan = plan.but(holdout_columns=holdout_schema(plan.columns, held, plan.datasets["holdout"]))
         context = reading.run.context(plan)
         refuse_overlap(context.holdout or context)
+        refuse_shared_people(context.holdout or context)
     return plan
 
 
@@ -206,15 +213,19 @@ def _resolve(reading: Reading, dating: Dating, role: Role, labelling: Labelling 
         monitor.chances,
         monitor.redaction,
         monitor.gate is None,
+        reading.is_one_of_several,
     )
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)
 
 
-def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[str]]:
+def _redaction(redact: Redact, resolved: ResolvedSchema, is_one_of_several: bool = False) -> tuple[Redact, list[str]]:
     """With the columns that look personal, and a note on those."""
     from dsdiff_ops.data.schema import find_column
+    from dsdiff_ops.sources.types import clean_name, match_names
 
     def spelled(names: list[str]) -> list[str]:  # a misspelled name must not leave its column in the open
+        if is_one_of_several:
+            return [*match_names(map(clean_name, names), resolved.schema.columns).values()]
         return [find_column(name, [*resolved.schema.columns], "`redact`", "the data") for name in names]
 
     named = spelled(redact.columns)
@@ -231,12 +242,18 @@ def _redaction(redact: Redact, resolved: ResolvedSchema) -> tuple[Redact, list[s
 def check_sources(monitor: Monitor) -> Schema:
     """Do what `prepare` would with the sources and the column names, and start no run."""
     reading = Reading(Run(run_uri_for(monitor.name)), monitor, lambda *given: (own_source(monitor, *given), {}))
-    reading.read_sides(dating := Dating(monitor, reading.run.journal(monitor.name), Trigger(zone=monitor.timezone)))
+    dating = Dating(monitor, reading.run.journal(monitor.name), Trigger(zone=monitor.timezone))
+    if monitor.tables:
+        with tempfile.TemporaryDirectory() as home:  # for the snapshots
+            return _make_plan(replace(reading, run=Run.within(Folder.at(home), reading.run.identity)), dating).columns
+    reading.read_sides(dating)
     labelling = Labelling.of(reading)
     if problem := _watched_model(reading, labelling).problem:
         raise InputError(problem)
     _redaction(monitor.redaction, resolved := _resolve(reading, dating, "current", labelling))
     _watch(monitor, resolved.schema)
+    if monitor.gate:
+        monitor.gate.for_columns(resolved.schema)
     if monitor.holdout:
         reading.read("holdout", monitor.holdout)
         _resolve(reading, dating, "holdout")

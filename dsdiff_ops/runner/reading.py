@@ -52,6 +52,7 @@ class Reading:
     monitor: Monitor
     locate: Locate
     frames_date_format: str | None = None  # DataFrames have no read options
+    is_one_of_several: bool = False  # the tables of a gate
     loaded: dict[Role, Loaded] = field(default_factory=dict)
     origins: dict[Role, str] = field(default_factory=dict)
     date_formats: dict[Role, str | None] = field(default_factory=dict)

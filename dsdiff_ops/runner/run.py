@@ -19,6 +19,7 @@ from dsdiff_ops.model import (
     DynamicReference,
     Entry,
     Finding,
+    Keys,
     Redact,
     Report,
     Result,
@@ -29,6 +30,8 @@ from dsdiff_ops.model import (
     Trigger,
     Watch,
 )
+from dsdiff_ops.model.base import optional
+from dsdiff_ops.model.related import parents_first
 from dsdiff_ops.model.series import EarlierData
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.policy import Policy
@@ -83,6 +86,8 @@ class Plan(Data):
     notes: list[str]
     gate: GateRules | None = None
     holdout_columns: Schema | None = None
+    keys: Keys | None = optional()  # in a gate over related tables
+    related: list["Plan"] = optional([])
     redact: Redact = NO_REDACTION
     occasion: Trigger = Trigger()
     reference: Reference = Reference()
@@ -96,8 +101,13 @@ class Plan(Data):
         return policy_of(self.gate is not None)
 
     @property
+    def all_datasets(self) -> dict[str, Dataset]:
+        named = ((plan.keys.name, plan.datasets) for plan in self.related if plan.keys)
+        return self.datasets | {f"{table}.{role}": one for table, own in named for role, one in own.items()}
+
+    @property
     def snapshots(self) -> set[str]:
-        datasets = [*self.datasets.values(), *(one.dataset for one in self.earlier)]
+        datasets = [*self.all_datasets.values(), *(one.dataset for one in self.earlier)]
         return {digest for one in datasets for digest in (one.digest, one.labels) if digest}
 
     def steps(self) -> dict[str, Step]:
@@ -225,9 +235,25 @@ class Run:
 @lru_cache(maxsize=1)
 def _context(home: Folder, saved_plan: str) -> Context:
     """Steps that run in one process share the tables, and so read each snapshot once."""
+    first = Plan.model_validate_json(saved_plan)
+    if first.keys is None or first.gate is None:
+        return _of_one_table(home, first)
+    plans = {plan.keys.name: (plan, plan.keys) for plan in (first, *first.related) if plan.keys}
+    contexts: dict[str, Context] = {}
+    for name in parents_first({name: keys.references for name, (_, keys) in plans.items()}):
+        plan, keys = plans[name]
+        own = _of_one_table(home, plan.but(gate=plan.gate and plan.gate.but(alpha=first.gate.alpha / len(plans))))
+        parents = {column: contexts[parent] for column, parent in keys.references.items() if parent != name}
+        held = {column: parent.holdout for column, parent in parents.items() if parent.holdout}
+        contexts[name] = replace(
+            own, keys=keys, parents=parents, holdout=own.holdout and replace(own.holdout, keys=keys, parents=held)
+        )
+    return replace(contexts[first.keys.name], related=[contexts[name] for name in [*plans][1:]])
+
+
+def _of_one_table(home: Folder, plan: Plan) -> Context:
     from dsdiff_ops.data.window import Window
 
-    plan = Plan.model_validate_json(saved_plan)
     tables = {side: Window(home, plan.datasets[side], plan.columns, side) for side in SIDES}
     context = Context(plan.monitor, plan.columns, plan.seed, tables, plan.steps(), home, plan.gate, plan.policy.terms)
     side: Side = "reference" if plan.reference.runs else "current"  # whose spelling the past is likely to have

@@ -119,9 +119,11 @@ def knowing(context: Context, breaks: list[Finding], results: list[Result]) -> C
 
 def execute(context: Context, step: Step) -> Result:
     if isinstance(step, Product):
-        context.product(type(step))
-        if step.on_holdout and context.holdout:
-            context.holdout.product(type(step))
+        others = [one for one in context.related if one.has_values and not reason_to_skip(step, one.schema)]
+        for table in (context, *others):
+            table.product(type(step))
+            if step.on_holdout and table.holdout:
+                table.holdout.product(type(step))
         return Result()
     assert isinstance(step, Engine)
     result = Result.model_validate(step.explain(context))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -34,8 +35,13 @@ class Closeness(Product):
     sample_rows: int = Field(10_000, ge=100)
     real_rows: int = Field(_MOST_REAL_ROWS, ge=100)
 
+    def depends_on(self, context: Context) -> list[Any]:
+        parent = context.parents.get(group := context.schema.group or "")
+        return [group, parent and parent.tables["reference"].digest] if group else []
+
     def build(self, context: Context) -> Bundle:
         from dsdiff_ops.synthetic.nearness import nearness, own_nearness
+        from dsdiff_ops.synthetic.people import folds_of, people_of
 
         places = Representation.of(context, with_learned=True)  # any real row can be copied
         real, current = points(places, "reference", self.real_rows), points(places, "current", self.sample_rows)
@@ -43,7 +49,14 @@ class Closeness(Product):
         varied[0] = True
         known = real.values[:, varied]
         chosen = np.random.default_rng(context.seed).permutation(len(known))[:_MOST_OWN_ROWS]
-        found = {"current": nearness(known, current.values[:, varied]), "own": own_nearness(known, chosen)}
+        found = {"current": nearness(known, current.values[:, varied])}
+        if (people := people_of(context, "reference")) is not None and (
+            half := folds_of(people[real.rows], 0, 2)
+        ).any():
+            chosen = chosen[half[chosen] == 0]  # a person's own rows are nearer than a fresh person's would be
+            found["own"] = nearness(known[half == 1], known[chosen])
+        else:
+            found["own"] = own_nearness(known, chosen)
         arrays = {f"{group}/{key}": array for group, one in found.items() for key, array in vars(one).items()}
         arrays["current/nearest"] = real.rows[arrays["current/nearest"]]
         if context.schema.column is not None:
@@ -97,6 +110,7 @@ class Originals:
     """The synthetic rows that may be shown. A copy with a value or two changed can lie far away, and still tell."""
 
     context: Context
+    private_rows: Collection[int]  # those that an attack used
 
     @cached_property
     def _not_near(self) -> set[int]:
@@ -114,7 +128,7 @@ class Originals:
         return any(cell in real.column(name).cat.categories for name, cell in cells.items())
 
     def include(self, row: int) -> bool:
-        if row not in self._not_near or self._has_real_text(row):
+        if row in self.private_rows or row not in self._not_near or self._has_real_text(row):
             return False
         if len(self._real.columns) < 3:
             return True

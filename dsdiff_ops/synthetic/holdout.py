@@ -5,12 +5,14 @@ import pandas as pd
 
 from dsdiff_ops.data.schema import ResolvedSchema
 from dsdiff_ops.errors import InputError, listed
-from dsdiff_ops.model import Column, Dataset, Schema
+from dsdiff_ops.model import SIDES, Column, Dataset, Schema
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.limits import excess_share
+from dsdiff_ops.synthetic.people import counts_from_one, design_effect, groups_of, spelled
 
 _MOST_ROWS = 1_000_000
 _FEWEST_HOLDOUT_ROWS = 30
+_MOST_SHARED_PEOPLE = 0.1
 
 
 def holdout_schema(schema: Schema, held: ResolvedSchema, holdout: Dataset) -> Schema:
@@ -39,18 +41,34 @@ def holdout_schema(schema: Schema, held: ResolvedSchema, holdout: Dataset) -> Sc
     return schema.but(columns=columns, date_formats=own.date_formats)
 
 
+def refuse_shared_people(context: Context) -> None:
+    """A split of the rows leaves the same people on both sides. Ids that count from 1 may be any people's."""
+    if (group := context.schema.group) is None:
+        return
+    real, held = (spelled(context, side, group).dropna().drop_duplicates() for side in SIDES)
+    if (share := held.isin(real).mean()) > _MOST_SHARED_PEOPLE and not counts_from_one(held):
+        raise InputError(
+            f"The holdout ({context.tables['current'].dataset.source}) is not of other people: {share:.0%} of its "
+            f"values of {group!r} are in the real data too. Split by that column, and not by row."
+        )
+
+
 def refuse_overlap(context: Context) -> None:
     """Rows may repeat by nature. The real rows show how often, each against all the others."""
-    schema, keys = context.schema, []
+    schema, keys, groups = context.schema, [], []
     for table in context.tables.values():
         frame = table.sample(schema.compared, _MOST_ROWS, context.seed)
         for name in schema.contents:
             frame = frame.assign(**{name: table.row_keys([name])[frame.index]})
+        groups.append(None if (own := groups_of(context, table.side)) is None else own[frame.index])
         keys.append(pd.util.hash_pandas_object(frame, index=False) if len(frame.columns) else None)
     real, held = keys
     if real is None or held is None:
         return
-    measured = excess_share(np.asarray(held.isin(real)), np.asarray(real.duplicated(keep=False)), 0.02, 1e-5)
+    repeated, shared = np.asarray(real.duplicated(keep=False)), np.asarray(held.isin(real))
+    measured = excess_share(
+        shared, repeated, 0.02, 1e-5, effect=design_effect((repeated, groups[0]), (shared, groups[1]))
+    )
     if measured.fails:
         raise InputError(
             f"The holdout ({context.tables['current'].dataset.source}) overlaps the real data: "

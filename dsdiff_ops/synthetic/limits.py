@@ -17,6 +17,7 @@ class Measured:
     limit: float
     yardstick: float  # the same measure for real rows
     p_value: float | None = None  # adjusted
+    interval: tuple[float, float] | None = None
 
     @property
     def fails(self) -> bool:
@@ -28,18 +29,31 @@ class Measured:
 
     def finding(self, kind: type[OverLimit], own: dict[str, Any] | None = None, **fields: Any) -> Finding:
         """`own` are the further fields of its payload."""
-        payload = kind(value=self.value, limit=self.limit, yardstick=self.yardstick, **own or {})
+        own = (own or {}) | ({"interval": self.interval} if self.interval else {})
+        payload = kind(value=self.value, limit=self.limit, yardstick=self.yardstick, **own)
         return Finding(payload=payload, p_value=self.p_value, **fields)
 
 
-def excess_share(synthetic: np.ndarray, real: np.ndarray, tolerance: float, level: float, tests: int = 1) -> Measured:
-    """The share of flagged synthetic rows. Its limit is the most that Fisher's test and the tolerance both allow."""
-    rows, real_rows, real_count = max(len(synthetic), 1), max(len(real), 1), int(real.sum())
-    low, high = 0, rows + 1  # the largest count that the test accepts lies in [low, high)
+def most_by_chance(rows: int, real_count: int, real_rows: int, level: float) -> int:
+    """The largest count among `rows` that Fisher's one-sided test accepts."""
+    low, high = 0, int(rows) + 1  # it lies in [low, high)
     while high - low > 1:
-        count = (low + high) // 2
-        accepted = hypergeom.sf(count - 1, rows + real_rows, count + real_count, rows) * tests > level
-        low, high = (count, high) if accepted else (low, count)
-    yardstick, count = real_count / real_rows, int(synthetic.sum())
+        counts = np.unique(np.linspace(low + 1, high - 1, 32).astype(int))  # one call costs more than 32 counts do
+        accepted = hypergeom.sf(counts - 1, rows + real_rows, counts + real_count, rows) > level
+        low, high = counts[accepted].max(initial=low), counts[~accepted].min(initial=high)
+    return int(low)
+
+
+def excess_share(
+    synthetic: np.ndarray, real: np.ndarray, tolerance: float, level: float, tests: int = 1, effect: float = 1.0
+) -> Measured:
+    """The share of flagged synthetic rows. Its limit is the most that Fisher's test and the tolerance both allow.
+
+    `effect` rows count as one.
+    """
+    share, yardstick = (float(side.mean()) if len(side) else 0.0 for side in (synthetic, real))
+    rows, real_rows = (max(round(len(side) / effect), 1) for side in (synthetic, real))
+    count, real_count = round(share * rows), round(yardstick * real_rows)
+    reach = (most_by_chance(rows, real_count, real_rows, level / tests) + 0.5 * (effect > 1)) / rows
     p_value = min(1.0, tests * share_rose_p_value(real_count, real_rows, count, rows))
-    return Measured(count / rows, min(1.0, max(yardstick + tolerance, low / rows)), yardstick, p_value)
+    return Measured(share, min(1.0, max(yardstick + tolerance, reach)), yardstick, p_value)

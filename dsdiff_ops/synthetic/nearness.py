@@ -5,10 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from dsdiff_ops.synthetic.limits import Measured, excess_share
-
 # A near copy is far closer to one real row than to the next. A fresh row lies between several.
-_RATIOS = (0.0, 0.1, 0.3)  # set by hand; see benchmarks.gate
+NEAR = (0.1, 0.3)  # its distance, as a part of that to the next; set by hand, see benchmarks.gate
 _SAME = 1e-4  # in standard deviations; rounding noise stays below it
 
 
@@ -21,7 +19,7 @@ class Nearness:
     first: np.ndarray
     second: np.ndarray
 
-    def copies(self, ratio: float = _RATIOS[-1]) -> np.ndarray:
+    def copies(self, ratio: float = NEAR[-1]) -> np.ndarray:
         return self.first <= np.maximum(ratio * self.second, _SAME)
 
     def joined(self, other: Self, rows: int) -> "Nearness":
@@ -65,25 +63,6 @@ def own_nearness(real: np.ndarray, chosen: np.ndarray) -> Nearness:
     alone, row = (counts[place[chosen]] == 1).astype(int), np.arange(len(chosen))
     nearest = places[row, alone]
     return Nearness(first[nearest], counts[nearest] - 1 + alone, distances[row, alone], distances[row, alone + 1])
-
-
-def memorisation(synthetic: Nearness, real: Nearness, tolerance: float, level: float) -> tuple[Measured, np.ndarray]:
-    """The clearest excess of copies, and its rows.
-
-    Where rows repeat by nature, a copy shows only if its original is rare, so those are also counted alone.
-    """
-    lonely = float(np.median(real.second))
-
-    def flags(rows: Nearness) -> list[np.ndarray]:
-        originals = (True, rows.repeats == 1, (rows.repeats == 1) & (rows.second > lonely))
-        # A row that is near by chance counts once, however often a collapsed generator repeats it.
-        once = np.zeros(len(rows.first), dtype=bool)
-        once[np.unique(np.column_stack([rows.nearest, rows.first]), axis=0, return_index=True)[1]] = True
-        return [(rows.copies(0) | (rows.copies(ratio) & once)) & kept for kept in originals for ratio in _RATIOS]
-
-    pairs = list(zip(flags(synthetic), flags(real), strict=True))
-    trials = [(excess_share(theirs, ours, tolerance, level, len(pairs)), theirs) for theirs, ours in pairs]
-    return max(trials, key=lambda trial: trial[0].value - trial[0].limit)
 
 
 @dataclass(frozen=True)

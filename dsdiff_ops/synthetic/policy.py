@@ -5,11 +5,13 @@ from typing import Any, get_args
 
 from dsdiff_ops.data.payloads import SchemaBreak
 from dsdiff_ops.engines.registry import engine_classes
-from dsdiff_ops.model import Dataset, Finding, Redact, Report, Schema, Terms, Verdict
+from dsdiff_ops.model import SIDES, Dataset, Finding, Redact, Report, Schema, Terms, Verdict
+from dsdiff_ops.model.wording import name
 from dsdiff_ops.policy import Outcomes, Policy
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.closeness import Originals
 from dsdiff_ops.synthetic.failure import OverLimit
+from dsdiff_ops.synthetic.record import record_of
 from dsdiff_ops.synthetic.rules import Failure
 
 _DESCRIBING = ["neighbourhoods", "map", "summary", "attributes"]
@@ -40,6 +42,9 @@ class GatePolicy(Policy):
         self, findings: list[Finding], outcomes: Outcomes, datasets: Mapping[str, Dataset]
     ) -> tuple[Verdict, str]:
         sizes = f"the {datasets['current'].rows:,} synthetic rows against {datasets['reference'].rows:,} real ones"
+        if len(tables := [key for key in datasets if key.endswith("current")]) > 1:
+            rows = [sum(one.rows for key, one in datasets.items() if key.endswith(side)) for side in SIDES]
+            sizes = f"the {rows[1]:,} synthetic rows of {len(tables)} tables against {rows[0]:,} real ones"
         if count := sum(finding.decides for finding in findings):
             lead, failure = f"{count} check{'s' * (count != 1)} failed for {sizes}.", self.failure(outcomes)
             return "fail", f"{lead} There may be more. {failure}" if failure else lead
@@ -61,7 +66,8 @@ class GatePolicy(Policy):
         """Every kind each time, so that generator versions line up."""
         kinds = [finding.kind for finding in report.deciding + report.warnings]
         counts = {f"gate/{kind}": float(kinds.count(kind)) for kind in get_args(Failure) if not report.error}
-        return counts | {"gate/passed": float(report.verdict == "pass")}
+        waivers = {"gate/waivers": float(len(report.record.waivers))} if report.record else {}
+        return counts | {"gate/passed": float(report.verdict == "pass")} | waivers
 
     def params(self, rules: Any, datasets: Mapping[str, Dataset]) -> dict[str, Any]:
         limits = {f"gate.limit.{key}": value for key, value in rules.tolerances}
@@ -73,11 +79,22 @@ class GatePolicy(Policy):
         lacks_labels = schema.target is not None and "current" not in schema.columns[schema.target].names
         return kept + [SchemaBreak(change="removed").of(schema.target or "")] * lacks_labels
 
-    def harmless_rows(self, context: Context) -> Callable[[int], bool]:
-        return Originals(context).include
+    def recorded(self, report: Report, rules: Any, context: Context, outcomes: Outcomes) -> Report:
+        record = record_of(rules, context, report.datasets, outcomes)
+        count = len(record.waivers)
+        waived = f" {count} waiver{' applies' if count == 1 else 's apply'}." * bool(count)
+        return report.but(record=record, lead=report.lead + waived)
+
+    def harmless_rows(self, context: Context, outcomes: Outcomes) -> Callable[[int], bool]:
+        """Where rows hold parts of real ones, some escape the attacks, so none is shown."""
+        table, results = context.keys.name if context.keys else "", [one.result for one in outcomes.values()]
+        private = next((one.private_rows[table] for one in results if table in one.private_rows), None)
+        leaks = [one for result in results for one in result.findings if one.kind in ("membership", "inference")]
+        return (lambda row: False) if private is None or leaks else Originals(context, {*private}).include
 
     def published(self, finding: Finding) -> Finding:
         """Whatever fails a gate has a limit and a remedy."""
+        finding = finding.but(text=f"In {name(finding.table)}: {finding.text}") if finding.table else finding
         if not finding.decides or isinstance(finding.payload, OverLimit):
             return finding
         is_break = isinstance(finding.payload, SchemaBreak)

@@ -1,12 +1,28 @@
 """What a gate demands of synthetic data."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from dsdiff_ops.model import Settings
+from dsdiff_ops.errors import InputError
+from dsdiff_ops.model import Schema, Settings
 
-Failure = Literal["marginal", "dependence", "missing_mode", "invented_mode", "collapsed", "memorised", "utility"]
+Failure = Literal[
+    "memorised",
+    "identifier",
+    "membership",
+    "inference",
+    "marginal",
+    "dependence",
+    "missing_mode",
+    "invented_mode",
+    "collapsed",
+    "utility",
+    "key",
+    "cardinality",
+    "sequence",
+]
+PRIVACY: tuple[Failure, ...] = ("memorised", "identifier", "membership", "inference")
 Preset = Literal["strict", "default", "lenient"]
 
 
@@ -21,12 +37,19 @@ class Tolerances(Settings):
     smallest_mode: float = Field(0.02, ge=0)
     invented_mode: float = Field(0.02, ge=0)
     collapsed: float = Field(0.3, ge=0)
-    memorised: float = Field(0.01, ge=0)
+    memorised: float = Field(0.0, ge=0)
+    identifier: float = Field(0.0, ge=0)
+    membership: float = Field(0.005, ge=0)
+    inference: float = Field(0.05, ge=0)
+    advantage: float = Field(0.1, ge=0)
     utility: float = Field(0.3, ge=0)
     reliance: float = Field(0.25, ge=0)
+    key: float = Field(0.0, ge=0)
+    cardinality: float = Field(0.1, ge=0)
+    sequence: float = Field(0.1, ge=0)
 
 
-_PRESETS: dict[Preset, Tolerances] = {
+PRESETS: dict[Preset, Tolerances] = {
     "strict": Tolerances(
         marginal=0.02,
         stray_values=0.005,
@@ -36,9 +59,13 @@ _PRESETS: dict[Preset, Tolerances] = {
         smallest_mode=0.01,
         invented_mode=0.005,
         collapsed=0.15,
-        memorised=0.001,
+        membership=0.0,
+        inference=0.02,
+        advantage=0.05,
         utility=0.1,
         reliance=0.15,
+        cardinality=0.05,
+        sequence=0.05,
     ),
     "default": Tolerances(),
     "lenient": Tolerances(
@@ -51,8 +78,14 @@ _PRESETS: dict[Preset, Tolerances] = {
         invented_mode=0.05,
         collapsed=0.5,
         memorised=0.03,
+        membership=0.03,
+        inference=0.1,
+        advantage=0.2,
         utility=0.5,
         reliance=0.4,
+        key=0.01,
+        cardinality=0.2,
+        sequence=0.25,
     ),
 }
 
@@ -61,23 +94,47 @@ class GateRules(Settings):
     preset: Preset = "default"
     limits: dict[str, float] = {}
     warn: list[Failure] = []
+    sensitive: list[str] = []
+    intended: list[str] = []
     alpha: float = Field(0.03, gt=0, lt=1)
     min_rows: int = Field(200, ge=20)
     approved_asset: str | None = None
 
     @property
     def tolerances(self) -> Tolerances:
-        return Tolerances.model_validate(_PRESETS[self.preset].model_dump() | self.limits)
+        return Tolerances.model_validate(PRESETS[self.preset].model_dump() | self.limits)
 
     @property
     def level(self) -> float:
         """The part of alpha for one family of tests, of which a gate has about a dozen."""
         return self.alpha / 12
 
+    def for_columns(self, schema: Schema) -> Self:
+        """With the names as the real data spells them."""
+        from dsdiff_ops.data.schema import find_column
+
+        spelled = {}
+        for key in ("sensitive", "intended"):
+            spelled[key] = [
+                find_column(name, [*schema.columns], f"`{key}`", "the real data") for name in getattr(self, key)
+            ]
+            for column in map(schema.columns.__getitem__, spelled[key]):
+                if column.left_out and len(column.names) != 1:
+                    raise InputError(
+                        f"The `{key}` column {column.name!r} is not compared: it is {column.left_out}. Set its kind."
+                    )
+            spelled[key] = [name for name in spelled[key] if len(schema.columns[name].names) == 2]  # else it is a break
+        return self.but(**spelled)
+
     @model_validator(mode="before")
     @classmethod
     def _short_forms(cls, value: Any) -> Any:
         return {} if value is True else {"preset": value} if isinstance(value, str) else value
+
+    @field_validator("sensitive", "intended", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str | int) else names
 
     @field_validator("limits")
     @classmethod

@@ -1,12 +1,9 @@
 """Rows are rarely independent: groups, copies, and order in time."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from dsdiff_ops.products.coding import Coding, Frames
-from dsdiff_ops.stats.subgroups.sample import Sample
 
 _STRONG_DEPENDENCE = 0.5  # at this autocorrelation, a mean's variance is threefold
 
@@ -18,19 +15,6 @@ def group_units(frames: Frames, group: str | None) -> np.ndarray:
         return own
     groups = pd.factorize(np.concatenate([frame[group].astype(object) for frame in frames]))[0]
     return np.unique(np.where(groups < 0, -1 - own, groups), return_inverse=True)[1]
-
-
-def with_design_effect(sample: Sample) -> Sample:
-    """Measure how alike the rows of a group are, in the columns where they are most so."""
-    if len(np.unique(sample.unit)) == len(sample.unit):
-        return sample
-    effects = [1.0]
-    for column in sample.columns:
-        codes = sample.codes[:, column]
-        centred = codes - (np.bincount(sample.current, codes) / np.bincount(sample.current))[sample.current.astype(int)]
-        if centred.any():
-            effects.append(np.sum(np.bincount(2 * sample.unit + sample.current, centred) ** 2) / np.sum(centred**2))
-    return replace(sample, design_effect=max(1.0, float(np.quantile(effects, 0.75))))
 
 
 def ordered_column(coding: Coding) -> str | None:

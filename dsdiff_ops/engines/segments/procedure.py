@@ -29,7 +29,7 @@ from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.groups import Group
 from dsdiff_ops.stats.subgroups.bins import matching
 from dsdiff_ops.stats.subgroups.discovery import rule_weight
-from dsdiff_ops.stats.subgroups.sample import Limits
+from dsdiff_ops.stats.subgroups.sample import Limits, with_design_effect
 
 _FEWEST_SEARCHED_ROWS = 6
 _FEWEST_GROUPS = 30  # the usual least number of clusters for a cluster-robust variance
@@ -124,7 +124,7 @@ class Procedure:
         self.copies, sample = None, self.coding.sample
         if self.duplication:
             self.copies, sample = self.duplication.allowed_for(self.context, frames, self.coding, self.table)
-        self.whole = self.whole.on(dependence.with_design_effect(sample))
+        self.whole = self.whole.on(with_design_effect(sample))
 
     @property
     def by_windows(self) -> bool:

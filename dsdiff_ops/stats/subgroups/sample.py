@@ -80,6 +80,19 @@ class Sample:
         return replace(self, columns=tuple(other for other in self.columns if other != column))
 
 
+def with_design_effect(sample: Sample) -> Sample:
+    """Measure how alike the rows of a group are, in the columns where they are most so."""
+    if len(np.unique(sample.unit)) == len(sample.unit):
+        return sample
+    effects = [1.0]
+    for column in sample.columns:
+        codes = sample.codes[:, column]
+        centred = codes - (np.bincount(sample.current, codes) / np.bincount(sample.current))[sample.current.astype(int)]
+        if centred.any():
+            effects.append(np.sum(np.bincount(2 * sample.unit + sample.current, centred) ** 2) / np.sum(centred**2))
+    return replace(sample, design_effect=max(1.0, float(np.quantile(effects, 0.75))))
+
+
 def table_gain(counts: np.ndarray) -> float:
     """Half the G statistic of a two-way table."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-9)

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from dsdiff_ops.model import Finding, Result, Schema
+from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.check import GateCheck
 from dsdiff_ops.synthetic.closeness import Closeness
@@ -16,6 +17,7 @@ class Fidelity(GateCheck):
     sample_rows: int = Field(50_000, ge=100)
 
     def check(self, context: Context) -> Result:
+        from dsdiff_ops.synthetic.fidelity.causes import given_the_worst_column, relations_or_modes
         from dsdiff_ops.synthetic.fidelity.columns import column_findings
         from dsdiff_ops.synthetic.fidelity.modes import Modes
         from dsdiff_ops.synthetic.fidelity.relations import broken_rules, relation_findings
@@ -26,19 +28,23 @@ class Fidelity(GateCheck):
         modes = Modes.of(samples)
         marginal, missing, invented = modes.told_from(columns)
         relations, largest_change = relation_findings(samples)
+        relations, missing = relations_or_modes(samples, relations, missing)
         broken = broken_rules(samples)
-        findings = [*marginal, *relations, *broken, *missing, *invented]
+        findings = given_the_worst_column(samples, [*marginal, *relations, *broken, *missing, *invented])
         findings = [one for one in findings if not _restates(one, broken, samples.described.schema)]
         separation, unexplained = modes.separation()
+        given = context.rules.intended
+        kept = f"At an equal mix of {names(given)}, {len(samples.synthetic):,} synthetic rows were compared."
         return Result(
-            findings=findings or unexplained,
+            findings=[one.saying(given=given) if given else one for one in findings or unexplained],
             metrics={
                 "auc": separation,
                 "worst_column": max(filter(None, chart.series["synthetic"]), default=0.0),
                 "worst_relation": largest_change,
             },
             evidence=[chart],
-            notes=context.sampling_notes(self.sample_rows),
+            notes=context.sampling_notes(self.sample_rows) + [kept] * bool(given),
+            **samples.ledger.entries,
         )
 
 

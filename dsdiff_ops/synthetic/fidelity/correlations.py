@@ -6,7 +6,10 @@ import numpy as np
 from scipy.stats import norm, rankdata
 
 from dsdiff_ops.synthetic.limits import Measured
+from dsdiff_ops.synthetic.people import design_effect, folds_of
 
+MOST_LOST = 0.5  # a convention: “largely lost” means more than half
+_BLOCKS = 100
 _WORTH_KEEPING = 3.0  # standard errors; a weaker correlation may be noise
 
 
@@ -22,16 +25,26 @@ class Correlations:
     values: np.ndarray
     variances: np.ndarray  # of one row's contribution
     rows: int
+    is_grouped: bool = False
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Correlations":
+    def of(cls, scores: np.ndarray, people: np.ndarray | None = None) -> "Correlations":
         values, squares = scores.T @ scores / len(scores), scores**2
         # Two rare flags that never met would otherwise seem to be measured exactly.
         variances = np.maximum(squares.T @ squares / len(scores) - values**2, (1 - values**2) ** 2)
-        return cls(values, variances, len(scores))
+        if people is not None:
+            blocks = folds_of(people, len(people), _BLOCKS)
+            parts = (scores[blocks == block] for block in np.unique(blocks))
+            # The influence function of a correlation, summed over each block of people.
+            sums = ((own.T @ own, (own**2).sum(axis=0)) for own in parts)
+            between = sum((products - values * (sizes[:, None] + sizes) / 2) ** 2 for products, sizes in sums)
+            variances = np.maximum(variances, between / len(scores))
+        return cls(values, variances, len(scores), people is not None)
 
     def error_against(self, other: "Correlations") -> np.ndarray:
         pooled = (self.variances * self.rows + other.variances * other.rows) / (self.rows + other.rows)
+        if self.is_grouped:  # one person's many rows may be all that a small side has of a pair
+            return np.sqrt(sum(np.maximum(one.variances, pooled) / one.rows for one in (self, other)))
         return np.sqrt(pooled * (1 / self.rows + 1 / other.rows))
 
 
@@ -47,18 +60,20 @@ def pair_limits(
 
 
 def lost_overall(
-    real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None, pairs: np.ndarray, level: float
+    sets: list[np.ndarray], people: list[np.ndarray | None], pairs: np.ndarray, level: float
 ) -> Measured | None:
     """The part of all dependence that is lost. It shows many weak relations going at once, which no pair does.
 
-    Half of the real rows give the pattern; a row scores by how well it follows it. None if there is no pattern.
+    Half of the real people give the pattern; a row scores by how well it follows it. None if there is no pattern.
     """
-    learned = Correlations.of(real[::2])
+    half = folds_of(people[0], len(sets[0]), 2) == 0
+    learned = Correlations.of(sets[0][half], None if people[0] is None else people[0][half])
     clear = np.abs(learned.values) > _WORTH_KEEPING * np.sqrt(learned.variances / learned.rows)
     pattern = np.where(pairs & clear, learned.values, 0)
-    fresh = real[1::2] if holdout is None else np.vstack([real[1::2], holdout])
-    own, theirs = (((scores @ pattern) * scores).sum(axis=1) for scores in (fresh, synthetic))
-    if own.mean() <= 0:
+    real, theirs, *held = following = [((scores @ pattern) * scores).sum(axis=1) for scores in sets]
+    own = np.concatenate([real[~half], *held])
+    if not len(own) or own.mean() <= 0:
         return None
-    error = np.sqrt(own.var() / len(own) + theirs.var() / len(theirs)) / own.mean()
+    effect = design_effect(*zip(following, people, strict=True))
+    error = np.sqrt(effect * (own.var() / len(own) + theirs.var() / len(theirs))) / own.mean()
     return Measured(float(1 - theirs.mean() / own.mean()), float(norm.isf(level) * error), 0.0)

@@ -5,25 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.fidelity.samples import Samples
+from dsdiff_ops.synthetic.people import sets_of
 
 
-def dated(samples: Samples, step: float) -> Samples | None:
-    """The same rows with only their dates, rounded down to steps of some seconds.
+def dated(samples: Samples, step: float) -> tuple[Samples, pd.DataFrame] | None:
+    """The same rows with only their dates, rounded down to steps of some seconds; and all synthetic rows so.
 
     None unless two or more can be read on every side."""
     context = samples.context
     names = [name for name in samples.real if context.schema.columns.get(name) and _is_date(context, name)]
     if len(names) < 2:
         return None
-    sides: list[tuple[Context, Side, pd.DataFrame]] = [
-        (context, "reference", samples.real),
-        (context, "current", samples.synthetic),
-    ]
-    if context.holdout is not None and samples.holdout is not None:
-        sides.append((context.holdout, "current", samples.holdout))
+    sides = [(own, side, frame) for (own, side), frame in zip(sets_of(context), samples.frames, strict=False)]
     clocks: list[dict[str, pd.Series]] = [{} for _ in sides]
     for name in names:
         read = [(own.tables[side].clock(name), own.tables[side].places(rows.index), rows) for own, side, rows in sides]
@@ -33,10 +28,11 @@ def dated(samples: Samples, step: float) -> Samples | None:
             found[name] = pd.Series(np.floor(clock.real_times[places] / step) * step, rows.index)
     if len(clocks[0]) < 2:
         return None
+    times = {name: context.tables["current"].clock(name).real_times for name in clocks[0]}
+    whole = np.floor(pd.DataFrame(times) / step) * step
     # Rules allow for rounding in proportion to a value's size, which would be hours if time began in 1970.
     start = min(values.median() for values in clocks[0].values())
-    real, synthetic, *held = (pd.DataFrame(clock) - start for clock in clocks)
-    return replace(samples, real=real, synthetic=synthetic, holdout=held[0] if held else None)
+    return replace(samples, frames=[pd.DataFrame(clock) - start for clock in clocks]), whole - start
 
 
 def _is_date(context: Context, name: str) -> bool:

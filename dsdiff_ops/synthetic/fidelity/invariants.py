@@ -11,7 +11,7 @@ import pandas as pd
 _SCREENED_ROWS = 200
 _MOST_SUMMED_COLUMNS = 30
 _MOST_PAIRED_COLUMNS = 150
-_ROWS_PER_LEVEL = 10
+_PEOPLE_PER_LEVEL = 10
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def _off_sum(total: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.abs(total - a - b) > 1e-4 * (np.abs(a) + np.abs(b))
 
 
-def find_invariants(real: pd.DataFrame) -> list[Invariant]:
+def find_invariants(real: pd.DataFrame, people: int) -> list[Invariant]:
     numbers = [name for name in real if real[name].dtype == float and real[name].nunique() > 2]
-    categories = [name for name in real if 1 < real[name].nunique() <= len(real) / _ROWS_PER_LEVEL]
+    categories = [name for name in real if 1 < real[name].nunique() <= people / _PEOPLE_PER_LEVEL]
     with np.errstate(invalid="ignore"):
         candidates = [*_arithmetic(real, numbers[:_MOST_PAIRED_COLUMNS])]
         candidates += _lookups(real, [name for name in categories if name not in numbers][:_MOST_PAIRED_COLUMNS])

@@ -1,7 +1,8 @@
 """The `missing_mode` and `invented_mode` findings: kinds of row that one set has and the other lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from dsdiff_ops.stats.subgroups.bins import columns_of, matching
 from dsdiff_ops.stats.subgroups.classifier import fit_domain_classifier
 from dsdiff_ops.stats.subgroups.discovery import best_confirmed
 from dsdiff_ops.stats.subgroups.objectives import ShareChange
-from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.subgroups.sample import Limits, Sample, split_in_halves, with_design_effect
 from dsdiff_ops.stats.subgroups.search import locate
 from dsdiff_ops.synthetic.fidelity.columns import ColumnCheck
 from dsdiff_ops.synthetic.fidelity.payloads import (
@@ -32,7 +33,9 @@ from dsdiff_ops.synthetic.fidelity.payloads import (
     Separable,
 )
 from dsdiff_ops.synthetic.fidelity.samples import Samples
+from dsdiff_ops.synthetic.intended import judged_rows
 from dsdiff_ops.synthetic.limits import Measured, excess_share
+from dsdiff_ops.synthetic.people import design_effect, people_of
 
 _MOST_PER_KIND = 3
 _MOST_ROUNDS = 6
@@ -44,6 +47,13 @@ def _embedded(context: Context) -> dict[Side, Embedded] | None:
     return embeddings_of(context) or table_vectors(context, context.schema.vectors)
 
 
+def _units(people: Sequence[np.ndarray | None], rows: int) -> np.ndarray:
+    """For the real rows and then the synthetic ones."""
+    if people[0] is None or people[1] is None:
+        return np.arange(rows)
+    return np.unique(np.concatenate([2 * people[0], 2 * people[1] + 1]), return_inverse=True)[1]
+
+
 @dataclass(frozen=True)
 class Modes:
     samples: Samples
@@ -53,9 +63,9 @@ class Modes:
     @classmethod
     def of(cls, samples: Samples) -> "Modes":
         frames, schema = (samples.real, samples.synthetic), samples.described.schema
-        coding = code_frames(frames, schema, np.arange(sum(map(len, frames))), samples.random)
+        coding = code_frames(frames, schema, _units(samples.people[:2], sum(map(len, frames))), samples.random)
         compared = tuple(place for place, name in enumerate(coding.names) if name in schema.compared)
-        return cls(samples, coding, replace(coding.sample, columns=compared, target=None))
+        return cls(samples, coding, with_design_effect(replace(coding.sample, columns=compared, target=None)))
 
     def _limits(self, invented: bool) -> Limits:
         allowed = self.samples.rules.tolerances
@@ -77,13 +87,14 @@ class Modes:
     def _outlives(self, marginal: Finding, rules: list[list[Condition]]) -> bool:
         if not isinstance(marginal.payload, Distribution):
             return True
-        frames = self.samples.real, self.samples.synthetic
-        kept = [~np.any([matches(frame, where) for where in rules], axis=0) for frame in frames]
-        return ColumnCheck.of(self.samples, marginal.columns[0]).distribution(*kept).fails
+        kept = [~np.any([matches(frame, where) for where in rules], axis=0) for frame in self.samples.frames]
+        return ColumnCheck.of(self.samples.among(kept), marginal.columns[0]).distribution().fails
 
     def _by_rule(self, marginal: list[Finding], invented: bool) -> Iterator[Finding]:
         limits, found = self._limits(invented), 0
         sample = self.sample if invented else replace(self.sample, current=~self.sample.current)
+        kind, enter = InventedRows if invented else MissingRows, self.samples.ledger.enter
+        enter(kind, Measured(0.0, getattr(self.samples.rules.tolerances, kind.kind), 0.0))  # until a rule is confirmed
         for _ in range(_MOST_ROUNDS):
             if found == _MOST_PER_KIND or not sample.columns or np.bincount(sample.current, sample.weights).min() < 20:
                 return
@@ -98,11 +109,11 @@ class Modes:
             counted = self.samples.counted(where)
             held = matches(self.samples.yardstick, where).mean()
             measured = self._measured(counted["reference"], counted["current"], held, best.p_value / 2, invented)
-            if measured.fails:
+            columns = [self.coding.names[column] for column in columns_of(best.rule)]
+            if enter(kind, measured, *columns).fails:
                 found += 1
-                columns = [self.coding.names[column] for column in columns_of(best.rule)]
                 own = {"of_a_label": len(columns) > 1 and self.samples.context.schema.target in columns}
-                yield measured.finding(InventedRows if invented else MissingRows, own, columns=columns, **counted)
+                yield measured.finding(kind, own, columns=columns, **counted)
 
     def _column_at_fault(self, where: list[Condition], marginal: list[Finding], invented: bool) -> str | None:
         """A rule on one number is that column's fault if the column is off elsewhere too, as when it is shifted."""
@@ -124,11 +135,16 @@ class Modes:
         context = self.samples.context
         if (embedded := _embedded(context)) is None:
             return
-        vectors = np.vstack([embedded[side].vectors for side in SIDES])
-        rows = np.concatenate([embedded[side].rows for side in SIDES])
-        current = np.repeat([False, True], [len(embedded[side].rows) for side in SIDES])
-        limits = replace(self._limits(invented=False), alpha=self.samples.rules.level)
-        confirmer = Confirmer.of(current, self.samples.random.random(len(rows)) < 0.5, limits)
+        judged = [own[embedded[side].rows] for own, side in zip(judged_rows(context), SIDES, strict=False)]
+        vectors = np.vstack([embedded[side].vectors[own] for side, own in zip(SIDES, judged, strict=True)])
+        placed = [embedded[side].rows[own] for side, own in zip(SIDES, judged, strict=True)]
+        rows, current = np.concatenate(placed), np.repeat([False, True], [*map(len, placed)])
+        people = [people_of(context, side) for side in SIDES]
+        unit = _units([None if own is None else own[at] for own, at in zip(people, placed, strict=True)], len(rows))
+        limits, enter = replace(self._limits(invented=False), alpha=self.samples.rules.level), self.samples.ledger.enter
+        confirmer = Confirmer.of(current, split_in_halves(unit, current, self.samples.random), limits, unit)
+        for kind in (MissingCluster, InventedCluster):
+            enter(kind, Measured(0.0, getattr(self.samples.rules.tolerances, kind.kind), 0.0))
         held = context.holdout and _embedded(context.holdout)
         said = np.zeros(len(rows), dtype=bool)
         for group in changed_regions(vectors, np.ones(len(rows), dtype=bool), confirmer, context.seed):
@@ -140,7 +156,8 @@ class Modes:
                 else before
             )
             measured = self._measured(before, after, usual, group.p_value, invented)
-            if measured.fails and said[group.inside].mean() < 0.5 and group.score is not None:
+            kind = InventedCluster if invented else MissingCluster
+            if enter(kind, measured).fails and said[group.inside].mean() < 0.5 and group.score is not None:
                 said |= group.inside
                 order = np.argsort(-group.score, kind="stable")
                 inside, outside = (
@@ -148,27 +165,36 @@ class Modes:
                     for chosen in (group.inside, group.known & ~group.inside)
                 )
                 yield measured.finding(
-                    InventedCluster if invented else MissingCluster,
-                    {"phrases": group_name(context, inside, outside), "modality": context.schema.modality},
+                    kind,
+                    {"phrases": group_name(context, inside, outside), "modality": context.schema.modality}
+                    | self._searched(len(placed[1])),
                     columns=context.schema.vectors or context.schema.contents,
                     reference=before,
                     current=after,
                     rows={side: found[:EXAMPLE_ROWS] for side, found in inside.items()},
+                    members={side: np.sort(found) for side, found in inside.items()},
                 )
+
+    def _searched(self, rows: int) -> dict[str, Any]:
+        return {"searched": rows} if rows < self.samples.context.tables["current"].rows else {}
 
     def _far(self, marginal: list[Finding]) -> Iterator[Finding]:
         """Rows far from every real row, unless one faulty column puts them there."""
         samples, distances = self.samples, self.samples.distances
         edge = _FAR * np.quantile(distances.own.first, 0.99) + 1e-3
         far, usual = distances.current.first > edge, distances.yardstick(samples.context).first > edge
-        measured = excess_share(far, usual, samples.rules.tolerances.invented_mode, samples.rules.level)
+        judged, people = judged_rows(samples.context)[1][distances.rows], people_of(samples.context, "current")
+        effect = design_effect((far[judged], None if people is None else people[distances.rows[judged]]))
+        measured = excess_share(
+            far[judged], usual, samples.rules.tolerances.invented_mode, samples.rules.level, 1, effect
+        )
         rows = samples.synthetic.index.isin(distances.rows[far])
         blamed = {
             one.columns[0]
             for one in marginal
             if one.where and rows.any() and matches(samples.synthetic[rows], one.where).mean() > 0.6
         }
-        if not measured.fails or len(blamed) == 1:
+        if not samples.ledger.enter(FarRows, measured).fails or len(blamed) == 1:
             return
         real = np.zeros(len(samples.real), dtype=bool)
         looked_at = np.concatenate([real, samples.synthetic.index.isin(distances.rows)])
@@ -176,10 +202,11 @@ class Modes:
         place = samples.described.grounded(self.coding.where(rule)) if rule else None
         yield measured.finding(
             FarRows,
-            {"concentrated_in": place},
+            {"concentrated_in": place} | self._searched(len(far)),
             reference=measured.yardstick,
             current=measured.value,
             rows=samples.rows(real, rows),
+            members={"reference": [], "current": distances.rows[far]},
         )
 
     def separation(self) -> tuple[float, list[Finding]]:
@@ -187,10 +214,10 @@ class Modes:
         samples, found = self.samples, fit_domain_classifier(self.sample, list(self.sample.columns))
         usual, tolerance = 0.5, samples.rules.tolerances.separation
         if found.auc > usual + tolerance and samples.holdout is not None:
-            held = Modes.of(replace(samples, synthetic=samples.holdout)).sample
+            held = Modes.of(replace(samples, frames=samples.frames[::2], people=samples.people[::2])).sample
             usual = max(usual, fit_domain_classifier(held, list(held.columns)).auc)
-        measured = Measured(found.auc, min(1.0, usual + tolerance), usual, found.p_value)
-        if not measured.fails or found.p_value > samples.rules.level:
+        limit = min(1.0, max(usual + tolerance, found.auc * (found.p_value > samples.rules.level)))
+        if not (measured := samples.ledger.enter(Separable, Measured(found.auc, limit, usual, found.p_value))).fails:
             return found.auc, []
         real, synthetic = np.split(found.scores, [len(samples.real)])
         rows = samples.rows(real <= np.quantile(real, 0.05), synthetic >= np.quantile(synthetic, 0.95))

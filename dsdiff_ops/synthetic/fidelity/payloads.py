@@ -4,20 +4,39 @@ from typing import Any, ClassVar, Literal
 
 from dsdiff_ops.model import Condition, Data, Finding, Modality, Side, Value, rule
 from dsdiff_ops.model.wording import NOUNS, name, names, percent, quotes, value, values
-from dsdiff_ops.synthetic.failure import OverLimit, Words, shares
+from dsdiff_ops.synthetic.failure import UPSETTING, OverLimit, Words, shares
+
+
+class Joint(OverLimit):
+    """It is about how columns go together, which a fault in one of them upsets too."""
+
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        if cause.kind in UPSETTING or len(finding.columns) == 1:
+            return cause.kind in UPSETTING
+        if isinstance(cause.payload, LostRelations):
+            return True
+        upsets = isinstance(cause.payload, ChangedPair | Distribution) or cause.kind in ("sequence", "utility")
+        at_fault = cause.columns if cause.kind == "sequence" else cause.columns[:1]
+        return upsets and (not finding.columns or bool({*at_fault} & {*finding.columns}))
 
 
 class Distribution(OverLimit, kind="marginal", variant="distribution"):
-    precedence, measure = 5, "rows out of place"
+    precedence, measure, title = 5, "rows out of place", "a column's distribution"
+    of_the_target: bool = False
+
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        return cause.kind in UPSETTING
 
     def words(self, finding: Finding) -> Words:
         column, rows = names(finding.columns), f"rows where {rule(finding.where)}"
+        other = f"declare {column} `intended`" if self.of_the_target else f"fit {column} more closely"
         statement = f"{column} is distributed differently: {rows} are {shares(finding)}"
-        return statement, f"Generate fewer {rows}, or fit {column} more closely"
+        return statement, f"Generate fewer {rows}, or {other}"
 
 
 class MoreGaps(OverLimit, kind="marginal", variant="missing"):
     precedence, measure, about_cells = 5, "missing", True
+    title, limit_name = "empty cells", "stray_values"
 
     def words(self, finding: Finding) -> Words:
         return (
@@ -27,11 +46,11 @@ class MoreGaps(OverLimit, kind="marginal", variant="missing"):
 
 
 class FewerGaps(MoreGaps, kind="marginal", variant="present"):
-    measure = "filled"
+    measure, title = "filled", "filled cells"
 
 
 class OutOfRange(OverLimit, kind="marginal", variant="range"):
-    precedence, measure = 5, "out of range"
+    precedence, measure, title, limit_name = 5, "out of range", "values out of range", "stray_values"
 
     def words(self, finding: Finding) -> Words:
         column, rows = names(finding.columns), f"rows where {rule(finding.where)} are {percent(finding.current)}"
@@ -39,7 +58,7 @@ class OutOfRange(OverLimit, kind="marginal", variant="range"):
 
 
 class NewValues(OverLimit, kind="marginal", variant="new_values"):
-    precedence, measure = 5, "new values"
+    precedence, measure, title, limit_name = 5, "new values", "new categories", "stray_values"
 
     def words(self, finding: Finding) -> Words:
         column, test = names(finding.columns), finding.where[0]
@@ -49,7 +68,7 @@ class NewValues(OverLimit, kind="marginal", variant="new_values"):
 
 
 class Precision(OverLimit, kind="marginal", variant="precision"):
-    precedence, measure = 5, "such values"
+    precedence, measure, title, limit_name = 5, "such values", "precision", "stray_values"
     decimals: dict[Side, int]
 
     def words(self, finding: Finding) -> Words:
@@ -81,12 +100,21 @@ class Feature(Data):
 
 
 class ChangedPair(OverLimit, kind="dependence", variant="pair"):
-    precedence, measure, is_share = 7, "change", False
+    measure, is_share, title = "change", False, "a pair's correlation"
     is_relation = True
 
     between: list[Feature]
     correlation: dict[Side, float]
     relations: list[str]
+    of_the_target: bool = False  # then it follows from a lost `utility`, which other relations bring about
+
+    @property
+    def precedence(self) -> int:  # type: ignore[override]
+        return 7 if self.of_the_target else 5
+
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        is_of_its_column = cause.kind == "sequence" and bool({*cause.columns} & {*finding.columns})
+        return cause.kind in UPSETTING or is_of_its_column or (self.of_the_target and cause.kind == "utility")
 
     def __str__(self) -> str:
         text = "{} and {} correlate at {:.2f} in the real data and at {:.2f} in the synthetic"
@@ -100,23 +128,23 @@ class ChangedPair(OverLimit, kind="dependence", variant="pair"):
 
 
 class LostRelations(ChangedPair, kind="dependence", variant="overall"):
-    precedence, measure, is_share = 3, "lost", True
+    precedence, measure, is_share, title = 3, "lost", True, "all dependence together"
 
     def words(self, finding: Finding) -> Words:
         statement = f"The relations between the columns are largely lost; for one, {self}"
         return statement, "Generate the columns jointly, or each given the others"
 
 
-class Separable(OverLimit, kind="dependence", variant="classifier"):
-    precedence, measure, is_share = 7, "AUC", False
+class Separable(Joint, kind="dependence", variant="classifier"):
+    precedence, measure, is_share, title, limit_name = 7, "AUC", False, "a classifier's AUC", "separation"
 
     def words(self, finding: Finding) -> Words:
         statement = "A classifier tells synthetic rows from real ones, though no column or pair of columns explains it"
         return statement, "Let the generator model three or more columns at once"
 
 
-class MissingRows(OverLimit, kind="missing_mode", variant="rule"):
-    measure = "shortfall"
+class MissingRows(Joint, kind="missing_mode", variant="rule"):
+    measure, title = "shortfall", "kinds of row that are lacking"
     of_a_label: bool = False  # its rule pairs the target with other columns, so it follows from a lost relation
 
     @property
@@ -128,16 +156,16 @@ class MissingRows(OverLimit, kind="missing_mode", variant="rule"):
         return f"Rows where {rows} are {state}: {shares(finding)}", f"Generate more rows where {rows}"
 
 
-class InventedRows(OverLimit, kind="invented_mode", variant="rule"):
-    precedence = 8
+class InventedRows(Joint, kind="invented_mode", variant="rule"):
+    precedence, title = 8, "kinds of row that are unreal"
 
     def words(self, finding: Finding) -> Words:
         rows, state = rule(finding.where), "hardly occur" if finding.reference else "do not occur"
         return f"Rows where {rows} {state} in reality: {shares(finding)}", f"Reject generated rows where {rows}"
 
 
-class MissingCluster(OverLimit, kind="missing_mode", variant="cluster"):
-    precedence, measure = 4, "shortfall"
+class MissingCluster(Joint, kind="missing_mode", variant="cluster"):
+    precedence, measure, title = 4, "shortfall", "clusters that are lacking"
     texts: ClassVar[Words] = "A kind of real {} is lacking: {}", "Generate more {} like the real examples"
     modality: Modality
     phrases: list[Value] = []
@@ -152,12 +180,12 @@ class MissingCluster(OverLimit, kind="missing_mode", variant="cluster"):
 
 
 class InventedCluster(MissingCluster, kind="invented_mode", variant="cluster"):
-    precedence, measure = 8, "such rows"
+    precedence, measure, title = 8, "such rows", "clusters that are unreal"
     texts = "A kind of synthetic {} is unreal: {}", "Reject {} like the synthetic examples"
 
 
-class FarRows(OverLimit, kind="invented_mode", variant="far"):
-    precedence, measure = 8, "far rows"
+class FarRows(Joint, kind="invented_mode", variant="far"):
+    precedence, measure, title = 8, "far rows", "rows far from any real one"
     concentrated_in: list[Condition] | None
 
     def words(self, finding: Finding) -> Words:
@@ -166,8 +194,8 @@ class FarRows(OverLimit, kind="invented_mode", variant="far"):
         return statement, "Reject generated rows that lie this far out"
 
 
-class BrokenOrder(OverLimit, kind="invented_mode", variant="order"):
-    precedence = 8
+class BrokenOrder(Joint, kind="invented_mode", variant="order"):
+    precedence, title = 8, "rules that always hold"
     texts: ClassVar[Words] = "{0} is never {beyond} {1}", "Generate {1} as {0} plus an amount of zero or more"
     dates: bool = False
 
@@ -183,8 +211,8 @@ class BrokenSum(BrokenOrder, kind="invented_mode", variant="sum"):
     texts = "{0} is always {1}", "Compute {0} from the other two"
 
 
-class BrokenChoice(OverLimit, kind="invented_mode", variant="one_hot"):
-    precedence = 8
+class BrokenChoice(Joint, kind="invented_mode", variant="one_hot"):
+    precedence, title = 8, BrokenOrder.title
     may_be_none: bool = False
 
     def words(self, finding: Finding) -> Words:

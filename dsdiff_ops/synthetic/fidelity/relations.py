@@ -11,8 +11,8 @@ from dsdiff_ops.model import Finding, Value
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.products import pictures
 from dsdiff_ops.stats.deduplicate import uncovered
-from dsdiff_ops.synthetic.failure import OverLimit
-from dsdiff_ops.synthetic.fidelity.correlations import Correlations, lost_overall, pair_limits, rank_scores
+from dsdiff_ops.synthetic.failure import OverLimit, members
+from dsdiff_ops.synthetic.fidelity.correlations import MOST_LOST, Correlations, lost_overall, pair_limits, rank_scores
 from dsdiff_ops.synthetic.fidelity.dates import dated
 from dsdiff_ops.synthetic.fidelity.invariants import Invariant, find_invariants
 from dsdiff_ops.synthetic.fidelity.payloads import (
@@ -29,9 +29,8 @@ from dsdiff_ops.synthetic.limits import Measured, excess_share
 _MOST_ROWS = 20_000
 _MOST_LEVELS = 12
 _MOST_FOLDED = 200
-_FEWEST_ROWS = 15
+_FEWEST_PEOPLE = 15
 _MOST_FINDINGS = 3
-_MOST_LOST = 0.5  # a convention: “largely lost” means more than half
 _BROKEN: dict[str, type[OverLimit]] = {
     "order": BrokenOrder,
     "sum": BrokenSum,
@@ -46,11 +45,13 @@ class _Features:
     described: list[dict[str, Any]]  # per feature: its column, and the category or the form that it stands for
     scores: list[np.ndarray]  # real, synthetic and perhaps holdout
     rows: list[np.ndarray]  # their places in the samples
+    people: list[np.ndarray | None]
 
     @classmethod
     def of(cls, samples: Samples) -> "_Features":
-        frames = [frame for frame in (samples.real, samples.synthetic, samples.holdout) if frame is not None]
+        frames = samples.frames
         rows = [samples.random.permutation(len(frame))[:_MOST_ROWS] for frame in frames]
+        people = [None if own is None else own[chosen] for own, chosen in zip(samples.people, rows, strict=True)]
         described, columns = [], []
         for name in samples.described.schema.compared:
             sides = [frame[name].iloc[chosen] for frame, chosen in zip(frames, rows, strict=True)]
@@ -64,18 +65,22 @@ class _Features:
                     for one in levels
                 ]
             for form, values in forms:
-                if all(_varies(side) for side in values[:2]):
+                if all(map(_varies, values[:2], people)):
                     described.append({"column": name} | form)
                     columns.append(values)
         folded = np.array([place for place, values in enumerate(columns) if values[0].nunique() > 20], dtype=int)
         folded = folded[: 0 if len(folded) > _MOST_FOLDED else None]
         described += [described[place] | {"form": "extreme"} for place in folded]
         scores = [rank_scores(np.column_stack(side).astype(float), folded) for side in zip(*columns, strict=True)]
-        return cls(described, scores, rows)
+        return cls(described, scores, rows, people)
 
 
-def _varies(values: pd.Series) -> bool:
-    return len(values) - values.value_counts().max() >= _FEWEST_ROWS
+def _varies(values: pd.Series, people: np.ndarray | None) -> bool:
+    """Whether enough people have another value than its commonest."""
+    if people is None:
+        return len(values) - values.value_counts().max() >= _FEWEST_PEOPLE
+    usual = values.value_counts().idxmax()
+    return len(np.unique(people[values != usual])) >= _FEWEST_PEOPLE
 
 
 def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
@@ -84,7 +89,7 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
     names, owners = np.unique([one["column"] for one in features.described], return_inverse=True)
     if len(names) < 2:
         return [], 0.0
-    real, synthetic, *held = map(Correlations.of, features.scores)
+    real, synthetic, *held = map(Correlations.of, features.scores, features.people)
     pairs = owners[:, None] != owners
     level = rules.level / (pairs.sum() / 2)
     limits, natural = pair_limits(real, synthetic, held[0] if held else None, rules.tolerances.dependence, level)
@@ -99,12 +104,15 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
         correlation = {"reference": real.values[a, b], "current": synthetic.values[a, b]}
         return measured.finding(
             kind,
-            {"between": [first, second], "correlation": correlation, "relations": others},
+            {"between": [first, second], "correlation": correlation, "relations": others}
+            | ({"of_the_target": True} if first["column"] == samples.described.schema.target else {}),
             columns=[first["column"], second["column"]],
             rows=samples.rows(*masks),
             picture=pictures.relation((samples.real, samples.synthetic), first["column"], second["column"]),
         )
 
+    a, b = (int(at) for at in np.unravel_index((change / limits).argmax(), change.shape))
+    samples.ledger.enter(ChangedPair, Measured(change[a, b], limits[a, b], natural[a, b]), *names[owners[[a, b]]])
     findings: list[Finding] = []
     excess = (change - limits).clip(0)
     while excess.any() and len(findings) < _MOST_FINDINGS:
@@ -114,10 +122,9 @@ def relation_findings(samples: Samples) -> tuple[list[Finding], float]:
         others = [str(name) for name in dict.fromkeys(names[owners[partners]]) if name != names[owners[b]]]
         findings.append(finding(a, b, Measured(change[a, b], limits[a, b], natural[a, b]), ChangedPair, others))
         excess[own], excess[:, own] = 0, 0
-    lost = lost_overall(
-        features.scores[0], features.scores[1], features.scores[2] if held else None, pairs, rules.level
-    )
-    if lost and (lost := replace(lost, limit=max(lost.limit, _MOST_LOST, 2 * rules.tolerances.dependence))).fails:
+    lost = lost_overall(features.scores, features.people, pairs, rules.level)
+    lost = lost and replace(lost, limit=max(lost.limit, MOST_LOST, 2 * rules.tolerances.dependence))
+    if lost and samples.ledger.enter(LostRelations, lost).fails:
         a, b = (int(at) for at in np.unravel_index((change * np.abs(real.values)).argmax(), change.shape))
         if len(findings) != 1:  # no single column is at fault
             findings = [finding(a, b, lost, LostRelations, [])]
@@ -135,24 +142,29 @@ def _centre(excess: np.ndarray, owners: np.ndarray, is_target: np.ndarray) -> in
 def broken_rules(samples: Samples) -> list[Finding]:
     schema = samples.described.schema
     own = [name for name in schema.compared if not schema.columns[name].property_of]
-    findings = _broken(samples, find_invariants(samples.real[own]), len(own), {})
+    rules = find_invariants(samples.real[own], samples.real_people)
+    findings = _broken(samples, samples.all_synthetic(own), rules, {})
     # A date may lie on the day of a timestamp, though its midnight comes before that.
     known: list[tuple[str, ...]] = []
-    for dates in filter(None, (dated(samples, step) for step in (1e-3, DAY))):
-        orders = [rule for rule in find_invariants(dates.real) if rule.form == "order" and rule.columns not in known]
-        findings += _broken(dates, orders, len(dates.real.columns), {"dates": True})
+    for dates, whole in filter(None, (dated(samples, step) for step in (1e-3, DAY))):
+        rules = find_invariants(dates.real, dates.real_people)
+        orders = [rule for rule in rules if rule.form == "order" and rule.columns not in known]
+        findings += _broken(dates, whole, orders, {"dates": True})
         known += [rule.columns for rule in orders]
     return findings
 
 
-def _broken(samples: Samples, rules: list[Invariant], columns: int, own: dict[str, Any]) -> list[Finding]:
+def _broken(samples: Samples, whole: pd.DataFrame, rules: list[Invariant], own: dict[str, Any]) -> list[Finding]:
     real, failed = np.zeros(len(samples.real), dtype=bool), []
     for rule in rules:
-        if (rows := rule.broken(samples.synthetic)).any():
-            tolerance = samples.rules.tolerances.invented_mode + rule.broken(samples.yardstick).mean()
+        rows, tolerance = rule.broken(samples.synthetic), samples.rules.tolerances.invented_mode
+        measured = Measured(0.0, tolerance, 0.0)
+        if rows.any():
+            tolerance += rule.broken(samples.yardstick).mean()
             # The rule was picked, from among many, for holding in the real rows.
-            measured = excess_share(rows, real, tolerance, samples.rules.level, max(columns**2, len(rules)))
-            failed += [(rows, rule, measured)] * measured.fails
+            tests = max(len(whole.columns) ** 2, len(rules))
+            measured = excess_share(rows, real, tolerance, samples.rules.level, tests, samples.effect(real, rows))
+        failed += [(rows, rule, measured)] * samples.ledger.enter(_BROKEN[rule.form], measured, *rule.columns).fails
     said = uncovered(sorted(failed, key=lambda one: -one[0].sum()), lambda one: one[0], 0.7)
     return [
         measured.finding(
@@ -162,6 +174,7 @@ def _broken(samples: Samples, rules: list[Invariant], columns: int, own: dict[st
             reference=0.0,
             current=rows.mean(),
             rows=samples.rows(real, rows),
+            members=members(rule.broken(whole)),
         )
         for rows, rule, measured in islice(said, _MOST_FINDINGS)
     ]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm, rankdata, ttest_ind
+from scipy.stats import norm, rankdata
 
 from dsdiff_ops.synthetic.limits import Measured
+from dsdiff_ops.synthetic.people import Grouped, design_effect
 
 _ROUNDS = 80
 _EXPLAINED_ROWS = 500
@@ -50,26 +51,29 @@ class Model:
         return per_column / max(per_column.sum(), 1e-12)
 
 
-def errors(predicted: np.ndarray, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Squared errors, with predictions drawn towards the prior as far as helps: overfitting is the model's fault."""
-    lean = predicted - prior
-    trust = np.clip((lean * (labels - prior)).sum() / max((lean**2).sum(), 1e-12), 0, 1)
-    return ((prior + trust * lean - labels) ** 2).sum(axis=1)
-
-
-def skill_lost(real: np.ndarray, synthetic: np.ndarray, guessing: float, tolerance: float, level: float) -> Measured:
-    """From both models' errors on the same rows: the part of the real model's gain over guessing that is lost."""
-    gain = max(guessing - real.mean(), 1e-9)
-    # Twice the variance of the test rows, as the draw of the training rows matters about as much.
-    error = np.sqrt(2 * (synthetic - real).var() / len(real)) / gain
-    return Measured(float((synthetic - real).mean() / gain), float(max(tolerance, norm.isf(level) * error)), 0.0)
-
-
-def signal_is_weaker(real: np.ndarray, synthetic: np.ndarray, level: float) -> bool:
-    """From the `agreement` of a real model with each set's labels. It sees a faint signal go where errors cannot."""
-    return bool(ttest_ind(real, synthetic, equal_var=False, alternative="greater").pvalue < level)
-
-
 def agreement(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Per row, its part of the covariance between the ranks of the predictions and the labels."""
-    return ((rankdata(predicted, axis=0) / len(predicted) - 0.5) * (labels - labels.mean(axis=0))).sum(axis=1)
+    """Per row, its part of the Gini coefficient, which for two classes is twice the AUC less one.
+
+    It goes by the order of the predictions alone, so a model that has learned another base rate loses nothing.
+    """
+
+    def parts(scores: np.ndarray) -> np.ndarray:
+        return ((rankdata(scores, axis=0) - (len(scores) + 1) / 2) * (labels - labels.mean(axis=0))).sum(axis=1)
+
+    return parts(predicted) / max(parts(labels).mean(), 1e-12)
+
+
+def skill_lost(real: Grouped, synthetic: Grouped, trained_on: int, tolerance: float, level: float) -> Measured:
+    """From both models' agreement with the same rows. Skill is the coefficient squared, like a share of variance."""
+    (ours, people), theirs = real, synthetic[0]
+    tested_on = len(ours) if people is None else len(np.unique(people))
+    # The draw of the people that were trained on matters about as much as that of those tested on.
+    variance = (ours - theirs).var() / len(ours) * design_effect((ours - theirs, people)) * (1 + tested_on / trained_on)
+    kept, by_chance = np.array([theirs.mean(), ours.mean() - norm.isf(level) * np.sqrt(variance)]).clip(0) / ours.mean()
+    return Measured(float(1 - kept**2), float(max(tolerance, 1 - by_chance**2)), 0.0)
+
+
+def signal_is_weaker(real: Grouped, synthetic: Grouped, level: float) -> bool:
+    """From the agreement of a real model with each set's labels. It sees a faint signal go where training cannot."""
+    spread = design_effect(real, synthetic) * sum(own.var() / len(own) for own, _ in (real, synthetic))
+    return bool(real[0].mean() - synthetic[0].mean() > norm.isf(level) * np.sqrt(spread))

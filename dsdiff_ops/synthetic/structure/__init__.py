@@ -1,0 +1,32 @@
+"""Do the rows hang together as real ones do? A gate's checks of keys, groups and related tables."""
+
+from dsdiff_ops.errors import NotApplicableError
+from dsdiff_ops.model import Result
+from dsdiff_ops.products.base import Context
+from dsdiff_ops.synthetic.check import GateCheck
+from dsdiff_ops.synthetic.ledger import Ledger
+
+
+class Structure(GateCheck):
+    name = "structure"
+    question = "Do the rows hang together as real ones do?"
+    always_applies = False
+
+    def applies_to(self, table: Context) -> bool:
+        return True
+
+    def check(self, context: Context) -> Result:
+        if context.keys is None and context.schema.group is None:
+            raise NotApplicableError("no `group` or `tables` were given")
+        from dsdiff_ops.synthetic.structure.cardinality import cardinality_findings
+        from dsdiff_ops.synthetic.structure.keys import key_findings
+        from dsdiff_ops.synthetic.structure.parents import parent_findings
+        from dsdiff_ops.synthetic.structure.sequences import sequence_findings
+
+        ledger = Ledger()
+        findings = key_findings(context, ledger)
+        for check in (
+            () if context.keys and context.keys.public else (cardinality_findings, sequence_findings, parent_findings)
+        ):
+            findings += check(context, ledger)
+        return Result(findings=findings, **ledger.entries)
