@@ -45,7 +45,7 @@ class Cost:
     output: str
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, exits: Sequence[int] = (0,)) -> Cost:
     """Wall time, and the peak resident memory of a process together with its children."""
     with tempfile.TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
@@ -55,7 +55,7 @@ def measure(*command: object) -> Cost:
                 peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.1)  # looking more often would take a good part of a core
-        if process.returncode:
+        if process.returncode not in exits:
             raise SystemExit(f"{command} exited with {process.returncode}")
         output.seek(0)
         return Cost(time.perf_counter() - started, peak / 2**20, output.read())

@@ -46,6 +46,14 @@ def _shuffled(pair: Pair, names: list[str]) -> pd.DataFrame:
     return pair.current.assign(**{name: pair.random.permutation(pair.current[name].to_numpy()) for name in names})
 
 
+def _with_a_column_shuffled(pair: Pair) -> pd.DataFrame:
+    """The one that goes most closely with another."""
+    strengths = pair.reference.drop(columns=pair.target).select_dtypes("number").corr("spearman").abs()
+    if (closest := strengths.where(strengths < 1).max()).max() < 0.4:
+        raise LookupError("no such column in this table")
+    return _shuffled(pair, [closest.idxmax()])
+
+
 def _copied(pair: Pair, share: float, noise: float = 0.0) -> pd.DataFrame:
     copies = pair.reference.sample(round(share * len(pair.current)), random_state=pair.random)
     for name in [name for name in copies if copies[name].dtype != object and pair.reference[name].nunique() > 20]:
@@ -61,6 +69,7 @@ FAULTS: dict[str, tuple[str | None, Callable[[Pair], pd.DataFrame]]] = {
     "10% segment removed": ("missing_mode", lambda pair: pair.current[~pair.segment("removed")]),
     "5% copied": ("memorised", lambda pair: _copied(pair, 0.05)),
     "10% noisy copies": ("memorised", lambda pair: _copied(pair, 0.1, 0.01)),
+    "one column shuffled": ("dependence", _with_a_column_shuffled),
     "target shuffled": ("utility", lambda pair: _shuffled(pair, [pair.target])),
     "from 30 rows": (
         "collapsed",

@@ -19,7 +19,9 @@ def to_junit(report: Report) -> bytes:
         stated += [("waiver", one) for one in record.waivers] + [("not checked", one) for one in record.not_checked]
         for key, text in stated + [(f"{side} digest", digest) for side, digest in record.digests.items()]:
             SubElement(properties, "property", name=printable(key), value=printable(text))
-    for kind in ("schema", *get_args(Failure), *["suite"] * ("checks" in report.engines)):
+    is_flat = "structure" not in report.engines or report.engines["structure"].status == "skipped"
+    kinds = [kind for kind in get_args(Failure) if not (is_flat and _CHECKED_BY.get(kind) == "structure")]
+    for kind in ("schema", *kinds, *["suite"] * ("checks" in report.engines)):
         case = SubElement(suite, "testcase", classname="dsdiff.gate", name=kind)
         state = report.engines.get(_CHECKED_BY.get(kind, "fidelity"))
         if failures := [printable(finding.text) for finding in report.deciding if finding.kind == kind]:
@@ -28,7 +30,11 @@ def to_junit(report: Report) -> bytes:
             SubElement(case, "error", message=printable(report.error or report.lead))
         elif kind != "schema" and state and state.status == "skipped":
             SubElement(case, "skipped", message=printable(state.reason or ""))
-        elif kind in PRIVACY and report.record and all(one.kind != kind for one in report.record.checks):
+        elif (
+            kind in ("membership", "inference")
+            and report.record
+            and kind not in {one.kind for one in report.record.checks}
+        ):
             SubElement(case, "skipped", message="It needs a holdout, or columns that this table lacks.")
         if warnings := [printable(finding.text) for finding in report.warnings if finding.kind == kind]:
             SubElement(case, "system-out").text = "\n".join(f"Warning: {text}" for text in warnings)

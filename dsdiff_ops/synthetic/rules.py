@@ -40,8 +40,8 @@ class Tolerances(Settings):
     memorised: float = Field(0.0, ge=0)
     identifier: float = Field(0.0, ge=0)
     membership: float = Field(0.005, ge=0)
-    inference: float = Field(0.05, ge=0)
-    advantage: float = Field(0.1, ge=0)
+    inference: float = Field(0.02, ge=0)
+    advantage: float = Field(0.15, ge=0)
     utility: float = Field(0.3, ge=0)
     reliance: float = Field(0.25, ge=0)
     key: float = Field(0.0, ge=0)
@@ -60,7 +60,7 @@ PRESETS: dict[Preset, Tolerances] = {
         invented_mode=0.005,
         collapsed=0.15,
         membership=0.0,
-        inference=0.02,
+        inference=0.0,
         advantage=0.05,
         utility=0.1,
         reliance=0.15,
@@ -79,8 +79,8 @@ PRESETS: dict[Preset, Tolerances] = {
         collapsed=0.5,
         memorised=0.03,
         membership=0.03,
-        inference=0.1,
-        advantage=0.2,
+        inference=0.05,
+        advantage=0.25,
         utility=0.5,
         reliance=0.4,
         key=0.01,

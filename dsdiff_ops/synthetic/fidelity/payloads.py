@@ -7,6 +7,12 @@ from dsdiff_ops.model.wording import NOUNS, name, names, percent, quotes, value,
 from dsdiff_ops.synthetic.failure import UPSETTING, OverLimit, Words, shares
 
 
+class OfCells(OverLimit):
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        """What a handful of rows happen to hold."""
+        return cause.kind == "collapsed" and getattr(cause.payload, "value", 0) > 0.9
+
+
 class Joint(OverLimit):
     """It is about how columns go together, which a fault in one of them upsets too."""
 
@@ -34,7 +40,7 @@ class Distribution(OverLimit, kind="marginal", variant="distribution"):
         return statement, f"Generate fewer {rows}, or {other}"
 
 
-class MoreGaps(OverLimit, kind="marginal", variant="missing"):
+class MoreGaps(OfCells, kind="marginal", variant="missing"):
     precedence, measure, about_cells = 5, "missing", True
     title, limit_name = "empty cells", "stray_values"
 
@@ -49,7 +55,7 @@ class FewerGaps(MoreGaps, kind="marginal", variant="present"):
     measure, title = "filled", "filled cells"
 
 
-class OutOfRange(OverLimit, kind="marginal", variant="range"):
+class OutOfRange(OfCells, kind="marginal", variant="range"):
     precedence, measure, title, limit_name = 5, "out of range", "values out of range", "stray_values"
 
     def words(self, finding: Finding) -> Words:
@@ -57,7 +63,7 @@ class OutOfRange(OverLimit, kind="marginal", variant="range"):
         return f"{column} leaves its real range: {rows}", f"Keep {column} within the real range"
 
 
-class NewValues(OverLimit, kind="marginal", variant="new_values"):
+class NewValues(OfCells, kind="marginal", variant="new_values"):
     precedence, measure, title, limit_name = 5, "new values", "new categories", "stray_values"
 
     def words(self, finding: Finding) -> Words:
@@ -67,7 +73,7 @@ class NewValues(OverLimit, kind="marginal", variant="new_values"):
         return statement, f"Draw {column} from the real categories"
 
 
-class Precision(OverLimit, kind="marginal", variant="precision"):
+class Precision(OfCells, kind="marginal", variant="precision"):
     precedence, measure, title, limit_name = 5, "such values", "precision", "stray_values"
     decimals: dict[Side, int]
 

@@ -28,7 +28,7 @@ from dsdiff_ops.synthetic.limits import Measured, excess_share
 
 _MOST_ROWS = 20_000
 _MOST_LEVELS = 12
-_MOST_FOLDED = 200
+_MOST_FOLDED, _MOST_TIED = 200, 0.25
 _FEWEST_PEOPLE = 15
 _MOST_FINDINGS = 3
 _BROKEN: dict[str, type[OverLimit]] = {
@@ -68,11 +68,17 @@ class _Features:
                 if all(map(_varies, values[:2], people)):
                     described.append({"column": name} | form)
                     columns.append(values)
-        folded = np.array([place for place, values in enumerate(columns) if values[0].nunique() > 20], dtype=int)
+        folded = np.array([place for place, values in enumerate(columns) if _has_a_middle(values[0])], dtype=int)
         folded = folded[: 0 if len(folded) > _MOST_FOLDED else None]
         described += [described[place] | {"form": "extreme"} for place in folded]
         scores = [rank_scores(np.column_stack(side).astype(float), folded) for side in zip(*columns, strict=True)]
         return cls(described, scores, rows, people)
+
+
+def _has_a_middle(values: pd.Series) -> bool:
+    """Where many rows tie, which ranks are extreme depends on the luck of how many lie below them."""
+    shares = values.value_counts(normalize=True)
+    return len(shares) > 20 and shares.iloc[0] < _MOST_TIED
 
 
 def _varies(values: pd.Series, people: np.ndarray | None) -> bool:

@@ -53,7 +53,7 @@ class Leak:
 @dataclass
 class Assessment:
     population: Population
-    replayed: Callable[[], Sequence[Attack]]  # the same attacks, on a release of fresh real rows
+    replayed: Callable[[], tuple[Sequence[Attack], People]]  # the same attacks, on a release of fresh real rows
     ledger: Ledger
     notes: list[str] = field(default_factory=list)
     private_rows: set[int] = field(default_factory=set)
@@ -69,7 +69,7 @@ class Assessment:
         rules, trials = self._rules, [route.trials(people) for route in attack.routes]
         routes = [route for route, own in zip(attack.routes, trials, strict=True) for _ in own]
         tolerance = self._tolerance(attack.kind, rules.tolerances)
-        allowed = Allowance(tolerance, rules.tolerances.advantage, rules.level / attack.peers)
+        allowed = Allowance(tolerance, attack.kind.ratio, rules.tolerances.advantage, rules.level / attack.peers)
         risk = judge(flat := [trial for own in trials for trial in own], allowed)
         if risk and risk.measured.fails and self.population.has_holdout and any(unfair := self._unfair(attack, trials)):
             risk = judge(flat, allowed, unfair)
@@ -78,10 +78,11 @@ class Assessment:
 
     def _unfair(self, attack: Attack, trials: Sequence[Sequence[object]]) -> list[float]:
         found = [[0.0] * len(own) for own in trials]
-        for again in self.replayed() if attack.kind is not Identifiers else ():
+        attacks, people = self.replayed()
+        for again in attacks:
             if (again.kind, again.columns) == (attack.kind, attack.columns):
                 for at, route in enumerate(again.routes):
-                    own = unfairness(route.trials(self.population.as_if_fresh().people))
+                    own = unfairness(route.trials(people))
                     found[at] = own if len(own) == len(found[at]) else found[at]
         return [excess for own in found for excess in own]
 

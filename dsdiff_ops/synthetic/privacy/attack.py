@@ -43,6 +43,9 @@ def matching_pairs(population: Population, holdings: Holdings) -> Callable[[Tria
 
 def matching(population: Population, holdings: Holdings, with_shared: bool = True) -> Route:
     def trials(people: People) -> list[Trial]:
-        return holdings.trials(people) + holdings.holdout_trials(people, with_shared)
+        """A generator that knows only the real values matches a holdout less than fresh rows would."""
+        own, held = holdings.trials(people), holdings.holdout_trials(people, with_shared)
+        usual = {one.stratum: 0.0 if population.is_grouped or with_shared else one.chance for one in own}
+        return own + [one.with_chance(usual[one.stratum]) for one in held]
 
     return Route(trials, matching_pairs(population, holdings))

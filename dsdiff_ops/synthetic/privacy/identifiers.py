@@ -34,12 +34,14 @@ _FEWEST_VALUES = 20
 
 def normalised(cells: pd.Series) -> pd.Series:
     """The same for +1 (555) 010-4477 and 5550104477, and for any letter case. Gaps are dropped."""
-    text = as_text(hashable(cells.dropna())).str.strip().str.lower().astype(object)
+    codes, distinct = pd.factorize(hashable(cells))
+    text = as_text(pd.Series(distinct)).str.strip().str.lower().astype(object)
     bare = text.str.replace(r" ?(x|ext\.?) ?\d{1,5}$", "", regex=True)
     is_number = bare.str.fullmatch(rf"{_WRITTEN_NUMBER}").astype(bool) | text.str.isdecimal().astype(bool)
     digits = bare[is_number].str.replace(r"\D", "", regex=True).str.replace(r"^0+(?=\d)", "", regex=True)
     digits = digits.mask(digits.str.len().between(_NATIONAL_DIGITS + 1, _NATIONAL_DIGITS + 3), digits.str[-10:])
     text[is_number.to_numpy()] = digits.to_numpy()
+    text = pd.Series(text.to_numpy()[codes[codes >= 0]], cells.index[codes >= 0], object)
     return text[text != ""]
 
 
@@ -191,13 +193,9 @@ class _Search:
             is_distinctive = self.real.str.contains(r"[\d@]").mean() > 0.9
             if is_distinctive and not any(one.control_picks for one in own):  # so a single one tells
                 trials.append(Trial(own[0].picked, members, 0, MOST_CONTROLS, self._calculated_chance))
-        trials = [_at_least(one, max(one.chance, self._decoys_found)) for one in trials]
+        trials = [one.with_chance(self._decoys_found) for one in trials]
         if self.is_personal and len(self.real) >= _FEWEST_VALUES and self._decoys_found < _MOST_BY_CHANCE:
             real, _, released = holdings.holders
             if np.mean(released[real > 0] > 0) > 2 * _MOST_BY_CHANCE:
                 trials.append(Trial(matched, members, _MOST_BY_CHANCE * MOST_CONTROLS, MOST_CONTROLS, _MOST_BY_CHANCE))
         return trials
-
-
-def _at_least(trial: Trial, chance: float) -> Trial:
-    return replace(trial, chance=chance, control_picks=max(trial.control_picks, round(chance * trial.controls)))

@@ -1,6 +1,6 @@
 """Each row's best match among those of other people: by distance, or by the rare values that they share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,15 +28,13 @@ class Matches:
         self.row[queries[better]], self.strength[queries[better]] = rows[better], strength[better]
 
 
-def _leaves(points: np.ndarray, rows: np.ndarray, depth: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _leaves(points: np.ndarray, rows: np.ndarray, depth: int, random: np.random.Generator) -> list[np.ndarray]:
     """Of a random projection tree (Dasgupta and Freund, 2008). A near copy seldom parts from its original."""
-    if not depth or len(rows) < 2:
-        yield rows
-        return
-    ends = points[random.choice(rows, (2, 4))].sum(axis=1)
-    order = np.argpartition(points[rows] @ (ends[0] - ends[1]), half := len(rows) // 2)
-    for part in (order[:half], order[half:]):
-        yield from _leaves(points, rows[part], depth - 1, random)
+    ends, leaves = points[random.choice(rows, (2, depth, 4))].sum(axis=2), [rows]
+    for along in (ends[0] - ends[1]) @ points.T:
+        ordered = (own[np.argpartition(along[own], len(own) // 2)] for own in leaves if len(own))
+        leaves = [half for own in ordered for half in np.split(own, [len(own) // 2])]
+    return leaves
 
 
 def nearest(
@@ -67,12 +65,6 @@ def nearest(
     return found
 
 
-def agreement(codes: np.ndarray, rarity: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The rarity of the cells in which two rows are equal. The rarest is left out, as one value makes no copy."""
-    shared = rarity[rows] * (codes[rows] == codes[others])
-    return shared.sum(axis=1) - shared.max(axis=1)
-
-
 def best_agreeing(
     codes: np.ndarray,
     rarity: np.ndarray,
@@ -81,7 +73,11 @@ def best_agreeing(
     targets: Sequence[np.ndarray],
     seed: int,
 ) -> list[Matches]:
-    """Rows that agree in many cells are neighbours in some of many sort orders (Bawa et al., 2005, "LSH Forest")."""
+    """The strength is the rarity of the cells in which two rows are equal, less the rarest: one value makes no copy.
+
+    Rows that agree in many cells are neighbours in some of many sort orders (Bawa et al., 2005, "LSH Forest").
+    """
+    own, weights, ones = codes[queries], rarity[queries], np.ones(codes.shape[1], dtype=np.float32)
     random, sizes = np.random.default_rng(seed), (codes.max(axis=0) + 1).tolist()
     orders = np.clip(_COMPARED_CELLS // codes.size, _FEWEST_ORDERS, min(_MOST_ORDERS, 2 ** len(sizes) + _FEWEST_ORDERS))
     found, columns, places = [Matches.none(len(queries)) for _ in targets], codes.T.copy(), np.arange(len(queries))
@@ -96,8 +92,9 @@ def best_agreeing(
         for matches, mask in zip(found, targets, strict=True):
             known = order[mask[order]]
             for at in _beside(person[known], np.cumsum(mask[order])[rank[queries]], person[queries]):
-                new = places[(at >= 0) & (known[at] != matches.row)]
-                matches.offer(new, known[at[new]], agreement(codes, rarity, queries[new], known[at[new]]))
+                shared = weights * (own == codes[known[at]])
+                new = places[(at >= 0) & ((total := shared @ ones) > matches.strength) & (known[at] != matches.row)]
+                matches.offer(new, known[at[new]], total[new] - shared[new].max(axis=1))
     return found
 
 

@@ -15,6 +15,7 @@ class Exposure(OverLimit):
 
     precedence, measure = 1, "excess"
     texts: ClassVar[Words]
+    ratio: ClassVar[float] = 10  # of members to others among those picked; as differential privacy allows at ε = 2.3
     succeeds: ClassVar[str] = ""  # where another attack on the same leak is the finding
 
     people: int = 0
@@ -31,18 +32,18 @@ class Exposure(OverLimit):
     def words(self, finding: Finding) -> Words:
         parts = {"share": percent(finding.current), "columns": names(finding.columns), "who": self.who}
         statement, remedy = (text.format(**parts, chance=percent(round(self.yardstick, 5))) for text in self.texts)
-        if (self.unusual_share or 0) > max(2 * self.people / max(self.among, 1), 0.02):
-            statement += f". Of the most unusual tenth, it is {percent(self.unusual_share)}"
         return statement, remedy
 
     def sentence(self, finding: Finding, terms: Terms) -> str:
         said, remedy = super().sentence(finding, terms), f" {self.words(finding)[1]}."
         also = f" The same leak lets an outsider {' and '.join(self.also[:2])}." * bool(self.also)
+        if (self.unusual_share or 0) > max(2 * self.people / max(self.among, 1), 0.02):
+            also = f" Of the most unusual tenth of the people, {percent(self.unusual_share)} are exposed.{also}"
         return said.removesuffix(remedy) + also + remedy
 
 
 class Copies(Exposure, kind="memorised", variant="copies"):
-    title = "exact copies"
+    title, ratio = "exact copies", 2
     texts = (
         "{share} of the synthetic rows are copies of real rows. They expose {who}, where chance gives {chance}",
         _NO_FILTER,
@@ -50,12 +51,12 @@ class Copies(Exposure, kind="memorised", variant="copies"):
 
 
 class NearCopies(Exposure, kind="memorised", variant="near_copies"):
-    title = "near copies"
+    title, ratio = "near copies", 2
     texts = Copies.texts[0].replace("are copies", "are copies or near copies"), _NO_FILTER
 
 
 class CopiedTexts(Exposure, kind="memorised", variant="copied_texts"):
-    title = "copied texts"
+    title, ratio = "copied texts", 2
     texts = (
         "In {share} of the synthetic rows, {columns} is a real row's text word for word. That exposes {who}, where "
         "chance gives {chance}",
@@ -64,7 +65,7 @@ class CopiedTexts(Exposure, kind="memorised", variant="copied_texts"):
 
 
 class Identifiers(Exposure, kind="identifier", variant="real"):
-    title = "real identifiers"
+    title, ratio = "real identifiers", 2
     texts = (
         "Real values of {columns} are in {share} of the synthetic rows. A join on them finds {who}, where chance gives "
         "{chance}",
@@ -77,7 +78,7 @@ class PartialCopies(Exposure, kind="membership", variant="rare_values"):
     texts = (
         "Synthetic rows repeat several values of one real row, most often {columns}. By those an outsider picks out "
         "{who}, and {chance} of people whom the generator never saw",
-        _NO_FILTER,
+        f"Add noise to the amounts among them. {_NO_FILTER}",
     )
 
 

@@ -47,6 +47,11 @@ class Trial:
     stratum: float = 1.0
     cut: float = 0.0  # of the score
 
+    def with_chance(self, least: float) -> Self:
+        """Where other evidence shows that chance gives more than its controls did."""
+        picks = max(self.control_picks, round(least * self.controls))
+        return replace(self, chance=least, control_picks=picks) if least > self.chance else self
+
     @property
     def picks(self) -> int:
         return int((self.picked & self.members).sum())
@@ -63,7 +68,8 @@ class Trial:
 @dataclass(frozen=True)
 class Allowance:
     tolerance: float
-    advantage: float  # members may be picked twice as often as controls, but by no more than this
+    ratio: float  # members may be picked so many times as often as controls
+    advantage: float  # but by no more than this
     level: float
 
 
@@ -114,7 +120,7 @@ def judge(trials: Sequence[Trial], allowed: Allowance, unfair: Sequence[float] =
     tolerance = (allowed.tolerance + extra).clip(0, 1)
     # A few people make up a stratum's tolerated share by the luck of the draw.
     tolerance = tolerance + 2 * np.sqrt(tolerance * (1 - tolerance) / among) * [one.stratum < 1 for one in trials]
-    tolerance = tolerance + np.minimum(chance / (1 - chance).clip(1e-9), allowed.advantage)
+    tolerance = tolerance + np.minimum((allowed.ratio - 1) * chance / (1 - chance).clip(1e-9), allowed.advantage)
     values = np.array([one.excess for one in trials])
     significant = (p_values <= allowed.level) & (values > extra)
     clear = picks - _COST_OF_A_FALSE_PICK * chance * among

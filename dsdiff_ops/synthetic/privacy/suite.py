@@ -15,10 +15,11 @@ from dsdiff_ops.synthetic.privacy.copies import copied_texts, copies, nearer_tha
 from dsdiff_ops.synthetic.privacy.identifiers import Identifying
 from dsdiff_ops.synthetic.privacy.payloads import NearCopies
 from dsdiff_ops.synthetic.privacy.population import Population
-from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE
+from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE, People
 from dsdiff_ops.synthetic.privacy.searches import Searches
 
 _MOST_CELLS = 120_000_000
+_REPLAYED_ROWS = 80_000
 _NO_HOLDOUT = (
     "No holdout was given, so splits of the real data were the yardstick and the memorisation check is weaker. "
     "Linkage and inference were not measured."
@@ -76,9 +77,11 @@ def attack(context: Context, most_rows: int) -> Result:
         attacks[1] = replace(attacks[1], routes=[*attacks[1].routes, nearer_than_real_rows(population)])
 
     @cache
-    def replayed() -> list[Attack]:
-        again = searches and Searches(searches.population.as_if_fresh(), None)
-        return _attacks(population.as_if_fresh(), plain.as_if_fresh(), again)
+    def replayed() -> tuple[list[Attack], People]:
+        if searches is None:
+            return _attacks(again := population.as_if_fresh(), plain.as_if_fresh(), None), again.people
+        fewer = _within_limits(searches.population, _REPLAYED_ROWS, []).population.as_if_fresh()
+        return _attacks(again := population.as_if_fresh(), plain.as_if_fresh(), Searches(fewer, None)), again.people
 
     assessment = Assessment(population, replayed, ledger)
     findings = assessment.findings([*attacks, *identifying.attacks(ledger.not_checked)])

@@ -86,7 +86,7 @@ class Holdings:
 
     def holdout_trials(self, people: People, with_shared: bool = True) -> list[Trial]:
         """By the share of a person's values that the release has, which needs a holdout to compare with."""
-        has_several = len(np.unique(self.person[self._once])) < self._once.sum()
+        has_several = np.bincount(self.person[self._once]).max(initial=0) > 1
         shares = [self.share_of(people, self.is_released & self.is_own, self.is_own | (not has_several))]
         shares += [self.share_of(people, self.is_released)] * with_shared
         has_controls = (self.side == CONTROL).any()
