@@ -95,5 +95,3 @@ def _not_checked(context: Context, outcomes: Outcomes) -> Iterator[str]:
             yield f"The period of {names(dates)}{where}, as a generator may pick its own."
         if schema.contents and schema.modality in ("table", "text"):
             yield f"Reworded facts, and names that no id column holds, in {names(schema.contents)}{where}."
-        if schema.group is None and table.keys is None:
-            yield "People with several rows: without `group`, each row counts as one person."

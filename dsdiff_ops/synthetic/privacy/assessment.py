@@ -108,7 +108,7 @@ class Assessment:
                 attack.kind, Tolerances()
             )
             if attack.kind in (Copies, NearCopies) and (is_warned or (is_raised and not fails)):
-                excused |= self._people_in(rest)
+                excused |= self._people_in(rest) | attack.matched
         return [finding for leaks in (failing, warnings) for finding in self._said_once(leaks)]
 
     def _hide(self, leak: Leak) -> None:

@@ -27,6 +27,7 @@ class Attack:
     columns: list[str] = field(default_factory=list)
     peers: int = 1  # attacks that share its part of alpha, one for each column
     searched: int | None = None  # the synthetic rows that it looked at, where that is not all
+    matched: np.ndarray | bool = False  # the people whom a waiver of it covers, besides those that it picks
 
 
 def matching_pairs(population: Population, holdings: Holdings) -> Callable[[Trial], Pairs]:

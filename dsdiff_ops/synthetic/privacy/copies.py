@@ -32,7 +32,9 @@ def copies(population: Population) -> Attack:
     if population.is_grouped and keys:
         sums = pd.Series(pd.util.hash_array(keys[0])).groupby(population.person).transform("sum")
         keys.append(numbered(sums))
-    return Attack(Copies, [matching(population, population.holdings(key)) for key in keys])
+    holdings = [*map(population.holdings, keys)]
+    matched = bool(keys) and holdings[0].share_of(population.people, holdings[0].is_released) == 1
+    return Attack(Copies, [matching(population, own) for own in holdings], matched=matched)
 
 
 def copied_texts(population: Population) -> Iterator[Attack]:

@@ -124,9 +124,12 @@ class Identifying:
 
     def attacks(self, not_checked: list[str]) -> Iterator[Attack]:
         names = [*self.columns, *self._texts]
+        if not self.columns:
+            not_checked.append("Ids: no column looks like one. Set the kind of any that is to `id`.")
         for name in names:
             cells = [_stored(table, name) for table in self._tables]
             is_counter = name in self.columns and counts_from_one(cells[0])
+            not_checked += [f"Real values of {named(name)}, which only counts from 1."] * is_counter
             if is_counter or (name in self._texts and stored_type(cells[0]) not in ("text", "nested")):
                 continue
             values = [normalised(own) if name in self.columns else tokens(own, codes=False) for own in cells]

@@ -17,7 +17,7 @@ class Structure(GateCheck):
 
     def check(self, context: Context) -> Result:
         if context.keys is None and context.schema.group is None:
-            raise NotApplicableError("no `group` or `tables` were given")
+            raise NotApplicableError("each row counts as one person without `group` or `tables`")
         from dsdiff_ops.synthetic.structure.cardinality import cardinality_findings
         from dsdiff_ops.synthetic.structure.keys import key_findings
         from dsdiff_ops.synthetic.structure.parents import parent_findings

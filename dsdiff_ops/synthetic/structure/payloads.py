@@ -89,7 +89,12 @@ class OtherSteps(WithinGroups, kind="sequence", variant="steps"):
 
 class OtherChanges(WithinGroups, kind="sequence", variant="changes"):
     measure, title, limit_name, is_share = "change", "what moves a column from row to row", "dependence", False
+    precedence = 6
     correlation: dict[Side, float]
+
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        is_of_its_columns = cause.kind == "dependence" and bool({*cause.columns} & {*finding.columns})
+        return is_of_its_columns or super().follows_from(finding, cause)
 
     def words(self, finding: Finding) -> Words:
         moved, by = map(name, finding.columns)
