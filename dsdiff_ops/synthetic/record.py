@@ -1,13 +1,14 @@
 """The record of a gate: every check, and all that made it easier to pass."""
 
 from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from dsdiff_ops import __version__
 from dsdiff_ops.model import Check, Dataset, Record
 from dsdiff_ops.model.wording import name, names, number
 from dsdiff_ops.policy import Outcomes
 from dsdiff_ops.products.base import Context, Step
-from dsdiff_ops.synthetic.rules import PRESETS, PRIVACY, GateRules
+from dsdiff_ops.synthetic.rules import PRESETS, PRIVACY, Failure, GateRules
 
 
 def record_of(rules: GateRules, context: Context, datasets: Mapping[str, Dataset], outcomes: Outcomes) -> Record:
@@ -15,23 +16,22 @@ def record_of(rules: GateRules, context: Context, datasets: Mapping[str, Dataset
     usual = {key: max(limit, getattr(PRESETS["default"], key)) for key, limit in PRESETS[rules.preset]}
     raised = {key: usual[key] for key, limit in rules.limits.items() if limit > usual[key]}
     checks = [_under(one, rules, raised) for outcome in outcomes.values() for one in outcome.result.checks]
+    order: list[str] = [*get_args(Failure)]
+    checks.sort(key=lambda one: (one.table or "", order.index(one.kind)))
     return Record(
         preset=rules.preset,
         waivers=[*_waivers(rules, raised, checks), *_exemptions(context), *_weakened(context.steps)],
         checks=checks,
         not_checked=[*_not_checked(context, outcomes)],
-        digests={
-            context.terms.of(side) if "." not in side else _of_a_table(side, context): one.digest
-            for side, one in datasets.items()
-        },
+        digests={_label(key, context): one.digest for key, one in datasets.items()},
         version=__version__,
         seed=context.seed,
     )
 
 
-def _of_a_table(key: str, context: Context) -> str:
+def _label(key: str, context: Context) -> str:
     table, _, side = key.rpartition(".")
-    return f"{table}.{context.terms.of(side)}"
+    return ".".join(filter(None, [table or (context.keys and context.keys.name), context.terms.of(side)]))
 
 
 def _governs(limit: str, check: Check) -> bool:
@@ -45,7 +45,11 @@ def _under(check: Check, rules: GateRules, raised: Mapping[str, float]) -> Check
 
 def _worst(checks: list[Check]) -> str:
     worst = max(checks, key=lambda one: (one.value > one.limit, one.value), default=None)
-    return f"; {worst.check} measured {worst.said(worst.value)}" if worst else ""
+    if worst is None:
+        return ""
+    if worst.kind in PRIVACY:
+        return f". Measured: {worst.said(worst.value)} of the real people are exposed ({worst.check})"
+    return f". Measured: {worst.said(worst.value)} ({worst.check})"
 
 
 def _waivers(rules: GateRules, raised: Mapping[str, float], checks: list[Check]) -> Iterator[str]:

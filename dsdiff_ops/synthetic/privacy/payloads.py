@@ -74,7 +74,7 @@ class Identifiers(Exposure, kind="identifier", variant="real"):
 
 
 class PartialCopies(Exposure, kind="membership", variant="rare_values"):
-    title, succeeds = "membership, by shared rare values", "tell who was in the real data"
+    title, succeeds = "by shared rare values", "tell who was in the real data"
     texts = (
         "Synthetic rows repeat several values of one real row, most often {columns}. By those an outsider picks out "
         "{who}, and {chance} of people whom the generator never saw",
@@ -83,7 +83,7 @@ class PartialCopies(Exposure, kind="membership", variant="rare_values"):
 
 
 class Nearer(Exposure, kind="membership", variant="distance"):
-    title, succeeds = "membership, by distance", PartialCopies.succeeds
+    title, succeeds = "by distance", PartialCopies.succeeds
     texts = (
         "Synthetic rows lie nearer to the real rows than to others like them. By that an outsider picks out {who}, and "
         "{chance} of people whom the generator never saw",
@@ -92,7 +92,7 @@ class Nearer(Exposure, kind="membership", variant="distance"):
 
 
 class Gaps(Exposure, kind="membership", variant="gaps"):
-    title, limit_name = "membership, by gaps around real rows", "advantage"
+    title, limit_name = "by gaps around real rows", "advantage"
 
     def words(self, finding: Finding) -> Words:
         statement = (

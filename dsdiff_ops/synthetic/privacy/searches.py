@@ -186,9 +186,10 @@ class Searches:
         return self._succeeding(Linkage, first, (first >= 0) & (person[first] == person[second]))
 
     def inference(self, sensitive: list[str]) -> Iterator[Attack]:
-        """Each is read off the synthetic row that is nearest in the others. A wide table hides several at a time."""
+        """Each is read off the synthetic row nearest in the others. To save time, most are hidden with a few more."""
         names = self._shuffled_names
-        batches = [[name] for name in sensitive] or [names[at::_BATCHES] for at in range(min(_BATCHES, len(names)))]
+        others = [name for name in names if name not in sensitive]
+        batches = [[name] for name in sensitive] + [others[at::_BATCHES] for at in range(min(_BATCHES, len(others)))]
         for hidden in batches:
             partner = self._nearest_by([name for name in names if name not in hidden])
             for name in hidden:

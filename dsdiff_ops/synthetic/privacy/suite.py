@@ -58,7 +58,11 @@ def _attacks(population: Population, plain: Population, searches: Searches | Non
     near, nearer, gaps = searches.by_distance()
     attacks = [exact, near, searches.by_rare_values(), *of_columns, nearer]
     if population.has_holdout:
-        sensitive = [name for name in population.context.rules.sensitive if name in plain.names]
+        sensitive = [
+            name
+            for name in population.context.rules.sensitive
+            if name in plain.names and name in population.context.schema.compared
+        ]
         attacks += [searches.singling_out(), searches.linkage(), *searches.inference(sensitive), gaps]
     return attacks
 
