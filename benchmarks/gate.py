@@ -1,6 +1,7 @@
 """The gate on real tables: fresh rows, leaks, faults, groups, related tables and a large release. See docs/gate.md."""
 
 import argparse
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -62,6 +63,31 @@ def leaks(options: argparse.Namespace) -> Iterator[Outcome]:
             rows = make(split)
             report = gate(split.real, rows, split.holdout if is_held else None, engines=CHECKS_ALONE)
             yield leak, name, bool({*kinds(report)} & {*PRIVACY}), report
+
+
+def peers(options: argparse.Namespace) -> None:
+    """The same releases through SDMetrics and Anonymeter, whose interpreter is `--peer`."""
+    flagged, tried = Counter[tuple[str, str]](), Counter[str]()
+    releases = {"fresh rows": lambda split: split.fresh.head(len(split.real))} | LEAKS
+    for leak, make in releases.items():
+        for name, target, split, _ in splits(options):
+            rows = make(split)
+            with cold_home() as home:
+                for label, own in (("real", split.real), ("synthetic", rows), ("holdout", split.holdout)):
+                    own.to_parquet(home / f"{label}.parquet", index=False)
+                figures = json.loads(
+                    measure(options.peer, "benchmarks/privacy_peers.py", home, target).output.splitlines()[-1]
+                )
+                report = gate(split.real, rows, split.holdout, engines=CHECKS_ALONE)
+            print(leak, name, figures, flush=True)
+            tried[leak] += 1
+            flagged[leak, "gate"] += bool({*kinds(report)} & {*PRIVACY})
+            flagged[leak, "SDMetrics"] += figures["new_rows"] < 0.99 or figures["overfitting_protection"] < 0.9
+            flagged[leak, "Anonymeter"] += max(figures["least_risks"].values()) > 0.02
+    tools = ["gate", "SDMetrics", "Anonymeter"]
+    print_table(
+        ["Flagged", *tools], [[leak, *(f"{flagged[leak, one]}/{tried[leak]}" for one in tools)] for leak in tried]
+    )
 
 
 def faults(options: argparse.Namespace) -> Iterator[Outcome]:
@@ -178,10 +204,11 @@ def scale(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["fresh", "leaks", "faults", "intended", "groups", "related", "scale"])
+    parser.add_argument("part", choices=["fresh", "leaks", "faults", "intended", "groups", "related", "peers", "scale"])
     parser.add_argument("--rows", type=int, default=2_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(4))
     parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--peer", metavar="PYTHON", help="of an environment with sdmetrics, anonymeter and pyarrow")
     arguments = parser.parse_args()
     with cold_home():
         if outcomes := globals()[arguments.part](arguments):

@@ -38,6 +38,7 @@ def test_each_fault_fails_with_its_kind_and_a_remedy(fault):
     kind, make = FAULTS[fault]
     report = checked(real, make(pair), holdout, "returned")
     assert (report.verdict, kinds(report)[:1]) == (("fail", [kind]) if kind else ("pass", []))
+    assert len(report.deciding) <= 1 or fault == "10% noisy copies"  # the noise adds digits too
     for finding in report.deciding:
         assert finding.detail["value"] > finding.detail["limit"]
         assert finding.text.endswith(finding.detail["remedy"])
@@ -60,10 +61,12 @@ def test_a_broken_column_is_named(check, spoil):
     assert "memorisation check is weaker" in report.summary
 
 
-def test_a_rule_that_always_holds_and_its_remedy():
+def test_a_rule_that_always_holds_and_its_remedy(tmp_path):
     real, fresh, holdout = (rows.assign(paid=(rows["amount"] * np.linspace(0.3, 1, 900)).round(2)) for rows in sets())
     spoiled = fresh.assign(paid=fresh["paid"].mask(fresh.index % 12 == 0, (fresh["amount"] * 1.05).round(2)))
-    (finding,) = checked(real, spoiled, holdout).deciding
+    (finding,) = (report := checked(real, spoiled, holdout)).deciding
+    assert main(["rows", report.run_uri, "1", "--out", str(tmp_path / "rows.csv")]) == 0
+    assert pd.read_csv(tmp_path / "rows.csv")["dsdiff_row"].tolist() == [*range(0, 900, 12)]
     assert (finding.kind, finding.columns) == ("invented_mode", ["paid", "amount"])
     assert finding.current == pytest.approx(1 / 12)
     assert checked(real, spoiled[spoiled["paid"] <= spoiled["amount"]], holdout).verdict == "pass"
@@ -88,6 +91,19 @@ def test_presets_limits_and_warnings():
     assert "Warning: 2.0% of the synthetic rows are copies" in warned.summary
     with pytest.raises(InputError, match="Did you mean 'memorised'"):
         checked(real, synthetic, limits={"memorized": 0.1})
+
+
+def test_rebalanced_classes_cost_no_skill_and_can_be_declared():
+    real, fresh, holdout = orders(2_000, 1), orders(8_000, 2), orders(2_000, 3)
+    balanced = fresh.groupby("returned").head(900)
+    undeclared = checked(real, balanced, holdout, "returned")
+    assert [(one.kind, one.columns) for one in undeclared.deciding] == [("marginal", ["returned"])]
+    assert undeclared.metrics["utility/skill_lost"] < 0.2
+    declared = checked(real, balanced, holdout, "returned", intended="returned")
+    assert (declared.verdict, len(declared.record.waivers)) == ("pass", 1)
+    older = balanced.assign(age=balanced["age"].mask(~balanced["returned"], balanced["age"] + 6))
+    (finding,) = checked(real, older, holdout, "returned", intended="returned").deciding
+    assert finding.columns == ["age"] and "at an equal mix of returned" in finding.text
 
 
 def test_rows_that_repeat_by_nature_are_no_copies():

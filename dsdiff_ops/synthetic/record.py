@@ -12,8 +12,7 @@ from dsdiff_ops.synthetic.rules import PRESETS, PRIVACY, Failure, GateRules
 
 
 def record_of(rules: GateRules, context: Context, datasets: Mapping[str, Dataset], outcomes: Outcomes) -> Record:
-    # A limit below the default's is no waiver, even under `strict`.
-    usual = {key: max(limit, getattr(PRESETS["default"], key)) for key, limit in PRESETS[rules.preset]}
+    usual = dict(PRESETS[rules.preset])
     raised = {key: usual[key] for key, limit in rules.limits.items() if limit > usual[key]}
     checks = [_under(one, rules, raised) for outcome in outcomes.values() for one in outcome.result.checks]
     order: list[str] = [*get_args(Failure)]

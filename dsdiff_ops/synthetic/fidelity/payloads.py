@@ -119,7 +119,9 @@ class ChangedPair(OverLimit, kind="dependence", variant="pair"):
         return 7 if self.of_the_target else 5
 
     def follows_from(self, finding: Finding, cause: Finding) -> bool:
-        is_of_its_column = cause.kind == "sequence" and bool({*cause.columns} & {*finding.columns})
+        at_fault = finding.columns[:1] if self.relations else finding.columns
+        is_of_its_column = cause.kind == "sequence" or isinstance(cause.payload, Distribution)
+        is_of_its_column = is_of_its_column and bool({*cause.columns} & {*at_fault})
         return cause.kind in UPSETTING or is_of_its_column or (self.of_the_target and cause.kind == "utility")
 
     def __str__(self) -> str:

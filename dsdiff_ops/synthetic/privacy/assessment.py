@@ -79,10 +79,11 @@ class Assessment:
     def _unfair(self, attack: Attack, trials: Sequence[Sequence[object]]) -> list[float]:
         found = [[0.0] * len(own) for own in trials]
         attacks, people = self.replayed()
+        times = self.population.people.of(RELEASE).sum() / max(people.of(RELEASE).sum(), 1)
         for again in attacks:
             if (again.kind, again.columns) == (attack.kind, attack.columns):
                 for at, route in enumerate(again.routes):
-                    own = unfairness(route.trials(people))
+                    own = unfairness(route.trials(people), times)
                     found[at] = own if len(own) == len(found[at]) else found[at]
         return [excess for own in found for excess in own]
 

@@ -19,7 +19,7 @@ _FALSE_PICKS = (0.0, 0.002, 0.01, 0.05, 0.2, 0.5)
 _SURE = 0.01  # only so far into the tail do synthetic people stand in for a holdout
 _COST_OF_A_FALSE_PICK = 3
 MOST_CONTROLS = 10**7  # with so many, their share has no error that matters
-_CLEAR, _MARGIN = 0.002, 2.0
+_CLEAR, _MARGIN, _MOST_TIMES = 0.002, 1.5, 4
 
 
 @dataclass(frozen=True)
@@ -137,17 +137,17 @@ def judge(trials: Sequence[Trial], allowed: Allowance, unfair: Sequence[float] =
     return Risk(trials[at], measured, bool(significant[at]), usable[at])
 
 
-def unfairness(trials: Sequence[Trial]) -> list[float]:
-    """What to allow each trial, from its excess where no leak can be. That rests on fewer rows, hence the margin."""
+def unfairness(trials: Sequence[Trial], times: float) -> list[float]:
+    """What to allow each trial, from its excess where no leak can be. The true release is `times` as large."""
 
     def is_clear(one: Trial) -> bool:
         controls, picks = round(one.controls), round(one.control_picks)
-        return (
-            0 < controls <= MOST_CONTROLS
-            and hypergeom.sf(one.picks - 1, one.among + controls, one.picks + picks, one.among) < _CLEAR
-        )
+        is_testable = 0 < controls <= MOST_CONTROLS and one.excess > 0
+        return is_testable and hypergeom.sf(one.picks - 1, one.among + controls, one.picks + picks, one.among) < _CLEAR
 
-    return [_MARGIN * one.excess if one.excess > 0 and is_clear(one) else 0.0 for one in trials]
+    if not any(map(is_clear, trials)):
+        return [0.0] * len(trials)
+    return [_MARGIN * np.clip(times, 1, _MOST_TIMES) * _interval(one, 1)[1] if one.controls else 0.0 for one in trials]
 
 
 def _interval(trial: Trial, z: float) -> tuple[float, float]:

@@ -60,8 +60,7 @@ class Holdings:
         """For the values that one member alone holds."""
         members, held, released = self.holders
         picked = self.share_of(people, self.is_released & self.is_own & (held[self.value] <= self.side)) > 0
-        present = np.bincount(self.person, minlength=len(people.side)) > 0
-        n, h, m = (int((present & (people.side == side)).sum()) for side in range(3))
+        n, h, m = self.holders.sum(axis=1).tolist()
         n, m = max(n, 1), max(m, 1)
         trials = []
         for stratum in STRATA:
