@@ -68,6 +68,7 @@ def leaks(options: argparse.Namespace) -> Iterator[Outcome]:
 def peers(options: argparse.Namespace) -> None:
     """The same releases through SDMetrics and Anonymeter, whose interpreter is `--peer`."""
     flagged, tried = Counter[tuple[str, str]](), Counter[str]()
+    usual: dict[str, float] = {}  # the share of new rows among fresh ones, which come first
     releases = {"fresh rows": lambda split: split.fresh.head(len(split.real))} | LEAKS
     for leak, make in releases.items():
         for name, target, split, _ in splits(options):
@@ -80,9 +81,11 @@ def peers(options: argparse.Namespace) -> None:
                 )
                 report = gate(split.real, rows, split.holdout, engines=CHECKS_ALONE)
             print(leak, name, figures, flush=True)
-            tried[leak] += 1
+            tried[leak], new = tried[leak] + 1, figures["new_rows"]
             flagged[leak, "gate"] += bool({*kinds(report)} & {*PRIVACY})
-            flagged[leak, "SDMetrics"] += figures["new_rows"] < 0.99 or figures["overfitting_protection"] < 0.9
+            flagged[leak, "SDMetrics"] += (
+                round(usual.setdefault(name, new) - new, 3) >= 0.01 or figures["overfitting_protection"] < 0.9
+            )
             flagged[leak, "Anonymeter"] += max(figures["least_risks"].values()) > 0.02
     tools = ["gate", "SDMetrics", "Anonymeter"]
     print_table(

@@ -101,11 +101,13 @@ def test_rejecting_the_rows_near_real_ones_leaves_gaps_that_tell():
     assert finding.detail["check"] == "gaps"
 
 
-def test_a_holdout_of_other_people_is_no_leak():
+def test_a_holdout_of_other_people_and_times_is_no_leak():
     split = wide()
     split.holdout = (split.holdout * 1.5 + 1).round(2)
+    for rows, year in ((split.real, 2023), (split.fresh, 2023), (split.holdout, 2024)):
+        rows["day"] = pd.Timestamp(year, 1, 1) + pd.to_timedelta(split.random.integers(365, size=600), "D")
     assert leaks(checked(split, split.fresh)) == []
-    assert leaks(checked(split, half_copied(split)))
+    assert leaks(checked(split, split.fresh.assign(**split.real.iloc[:, :6])))
 
 
 def with_contacts(rows=300):
@@ -120,7 +122,7 @@ def with_contacts(rows=300):
 
 
 IDENTIFIERS = {
-    "customer_id": lambda real: {"customer_id": real["customer_id"].astype(str).str.zfill(12)},
+    "customer_id": lambda real: {"customer_id": real["customer_id"].map("SYN-{:012}".format)},
     "email": lambda real: {"email": real["email"].str.upper()},
     "phone": lambda real: {"note": "Please call " + real["phone"].str[3:].str.replace("-", " ") + " before noon."},
 }
@@ -135,6 +137,25 @@ def test_a_few_real_identifiers_fail_in_any_spelling(column):
     (finding,) = leaks(report)
     assert (finding.kind, finding.columns, finding.members["current"]) == ("identifier", [column], [0, 1, 2])
     assert not any(str(cell)[-8:].lower() in report.page.lower() for cell in split.real[column].head(3))
+
+
+def test_addresses_that_repeat_on_a_persons_rows_are_identifiers_and_no_categories():
+    split = with_contacts()
+    for rows in (split.real, split.holdout, split.fresh):
+        rows["email"] = rows["email"].head(60).repeat(5).to_numpy()
+    assert checked(split, split.fresh, held=False).verdict == "pass"
+    (finding,) = checked(split, split.fresh.assign(email=split.real["email"]), held=False).deciding
+    assert (finding.kind, finding.detail["people"], len(finding.members["current"])) == ("identifier", 60, 300)
+
+
+def test_texts_with_a_word_changed_are_memorised():
+    split = with_contacts()
+    words = np.array([f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in "lmnrst"])
+    for rows in (split.real, split.holdout, split.fresh):
+        rows["note"] = [" ".join(own) for own in split.random.choice(words, (300, 14))]
+    split.fresh.loc[:29, "note"] = split.real["note"][:30].str.replace(r"^\w+", "Hello,", regex=True)
+    (finding,) = leaks(checked(split, split.fresh))
+    assert (finding.kind, finding.columns, finding.members["current"]) == ("memorised", ["note"], [*range(30)])
 
 
 def test_counters_and_ids_that_collide_by_chance_pass():

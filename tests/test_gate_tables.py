@@ -16,11 +16,11 @@ from tests.helpers import shared_file, thorough
 KEYS = households.KEYS
 
 
-def family(seed, count=120):
+def family(seed, count=120, most=16):
     """Larger households pay more, and each has habits of its own."""
     random = np.random.default_rng(seed)
     ids, size = random.choice(10**6, count, replace=False) + seed * 10**6, random.integers(1, 6, count)
-    owner = np.repeat(np.arange(count), random.integers(2, 16, count))
+    owner = np.repeat(np.arange(count), random.integers(2, most, count))
     habit = random.normal(size=count)
     paid = (size[owner] * 10 * random.lognormal(0.3 * habit[owner], 0.3)).round(2)
     purchases = pd.DataFrame({"household_id": ids[owner], "basket_id": np.arange(len(owner)) + 1, "paid": paid})
@@ -49,10 +49,8 @@ def related(change=lambda tables, random: tables, **options):
 
 def test_fresh_people_pass_and_too_few_cannot():
     assert grouped(count=30).verdict == "pass"
-    few = grouped(
-        lambda rows, random: pd.concat([rows.assign(paid=rows["paid"] + cents / 100) for cents in range(2)]), 15
-    )
-    assert few.verdict != "pass"
+    few = gate(*(family(seed, 19, 30)["purchases"] for seed in (1, 2)), group="household_id", engines=["privacy"])
+    assert (few.verdict, few.lead[-26:]) == ("inconclusive", "Each side needs 20 groups.")
 
 
 @pytest.mark.parametrize("fault", households.GROUP_BREAKS)
@@ -98,7 +96,8 @@ def test_a_fault_between_tables_is_one_finding(fault, tmp_path):
 def test_folders_a_database_and_a_table_of_keys_alone(tmp_path, capsys):
     def with_tags(seed):
         tables = family(seed)
-        pairs = {"basket_id": tables["purchases"]["basket_id"], "tag": tables["purchases"]["basket_id"] % 3}
+        baskets = tables["purchases"]["basket_id"]
+        pairs = {"basket_id": baskets, "tag": np.random.default_rng(seed).integers(3, size=len(baskets))}
         return tables | {"tagged": pd.DataFrame(pairs), "tags": pd.DataFrame({"tag": [0, 1, 2], "label": [*"xyz"]})}
 
     for folder, seed in (("real", 1), ("held", 3)):

@@ -24,6 +24,7 @@ _NAME = re.compile(
     r"\b(\w*phones?|tele?fono?|whatsapp|msisdn|iban|(credit|debit)?card|(bank)?account|acct|konto)(no|num|number)?\b"
     r"|\b(mobile?|mob|cell|celular|tel|fax|contact|cc|pan|acc|a c|routing) ?(no|nr|num|number|id|home|work)?$"
 )
+_OF_A_PERSON = re.compile(r"fullname|(patient|customer|client|user|member|employee|person|student|\w*holder)(name)?")
 _MEASURE = re.compile(
     r"\b(balance|amount|limit|total|revenue|sales|spend|price|cents|bytes|count|age|seconds|time|at)\b"
 )
@@ -49,6 +50,15 @@ def is_personal(name: str, values: pd.Series) -> bool:
     return (
         bool(is_named and share(_is_long_number) >= 0.5) or share(_speaks_for_itself) >= 0.2 or share(_is_card) >= 0.6
     )
+
+
+def identifies(name: str, values: pd.Series) -> bool:
+    """Those that look personal, and full names under a heading that says so."""
+    if is_personal(name, values):
+        return True
+    distinct = values.dropna().drop_duplicates().head(_LOOKED_AT)
+    is_headed = stored_type(values) == "text" and _OF_A_PERSON.fullmatch(re.sub(r"[\W_]+", "", name).lower())
+    return bool(is_headed and len(distinct) >= 20 and distinct.str.contains(r"^[^\d ]+ \D+$").mean() > 0.9)
 
 
 def _is_long_number(cell: str) -> bool:

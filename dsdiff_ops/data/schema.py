@@ -30,7 +30,7 @@ from dsdiff_ops.data.pairing import (
     words_among_numbers,
 )
 from dsdiff_ops.data.payloads import SchemaBreak
-from dsdiff_ops.data.personal import is_personal
+from dsdiff_ops.data.personal import identifies, is_personal
 from dsdiff_ops.data.precision import shared_rounding
 from dsdiff_ops.errors import InputError, listed, suggestion
 from dsdiff_ops.model import SIDES, Column, Finding, Kind, Modality, Schema, Side, Terms
@@ -58,7 +58,7 @@ class ColumnOptions:
     finds_sources: bool = False  # beside dated texts or media, by their names
     chances: Mapping[str, str] = field(default_factory=dict)  # a prediction's column for each class
     redact: Redact = NO_REDACTION
-    allows_rounding: bool = True  # false for a gate, which checks the digits
+    is_gate: bool = False  # it checks the digits, and wants no real address in place of a made-up one
     may_be_keys_alone: bool = False  # as a table that only joins two others is
 
 
@@ -238,6 +238,8 @@ def _resolve_column(
         and has_counted_on(name, *pair.values())
     ):
         kind = "id"
+    if options.is_gate and not wished and not role and kind in ("number", "category") and identifies(name, values):
+        kind = "id"
     if kind == "number" and not wished and ((is_code and not labels) or _gained_letters(pair, typed)):
         kind = "category"
     if kind == "category" and stored == {"boolean", "number"}:
@@ -276,7 +278,7 @@ def _resolve_column(
             numbers = [
                 to_floats(cells.iloc[:: len(cells) // _PROBED_ROWS + 1], column, None) for cells in pair.values()
             ]
-            return column.but(rounding=shared_rounding(numbers, options.allows_rounding))
+            return column.but(rounding=shared_rounding(numbers, not options.is_gate))
     return column
 
 

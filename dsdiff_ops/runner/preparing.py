@@ -159,7 +159,8 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: L
         plan = plan.but(holdout_columns=holdout_schema(plan.columns, held, plan.datasets["holdout"]))
         context = reading.run.context(plan)
         refuse_overlap(context.holdout or context)
-        refuse_shared_people(context.holdout or context)
+        if not reading.is_one_of_several:  # shared people would overlap in their own table
+            refuse_shared_people(context.holdout or context)
     return plan
 
 
@@ -212,7 +213,7 @@ def _resolve(reading: Reading, dating: Dating, role: Role, labelling: Labelling 
         finds,
         monitor.chances,
         monitor.redaction,
-        monitor.gate is None,
+        monitor.gate is not None,
         reading.is_one_of_several,
     )
     return resolve_schema(loaded, {side: reading.origins[own] for side, own in roles.items()}, options)

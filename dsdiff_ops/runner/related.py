@@ -92,7 +92,9 @@ def _named_in(whole: Source, name: str, login: Mapping[str, Any], label: str) ->
         return whole.but(sheet=name)
     fs, root = file_system(whole, login, label)
     if not fs.isdir(root):
-        raise SourceAbsentError(f"{label} is no folder. Give one with a file for each table, a database or a workbook.")
+        raise SourceAbsentError(
+            f"{label} is no folder. Give one with a file for each table, a workbook, or a URL such as sqlite:///shop.db."
+        )
     stems = {
         entry: entry.partition(".")[0]
         for entry in (posixpath.basename(path.rstrip("/")) for path in fs.ls(root, detail=False))

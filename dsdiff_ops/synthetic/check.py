@@ -72,4 +72,4 @@ def _joined(results: list[Result]) -> Result:
     parts: dict[str, Any] = {key: [one for result in results for one in getattr(result, key)] for key in lists}
     for key in ("metrics", "private_rows"):
         parts[key] = {name: value for result in results for name, value in getattr(result, key).items()}
-    return Result().but(caveat=next(filter(None, (result.caveat for result in results)), None), **parts)
+    return Result().but(caveat=" ".join(dict.fromkeys(filter(None, (one.caveat for one in results)))) or None, **parts)

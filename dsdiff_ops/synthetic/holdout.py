@@ -46,7 +46,7 @@ def refuse_shared_people(context: Context) -> None:
     if (group := context.schema.group) is None:
         return
     real, held = (spelled(context, side, group).dropna().drop_duplicates() for side in SIDES)
-    if (share := held.isin(real).mean()) > _MOST_SHARED_PEOPLE and not counts_from_one(held):
+    if (share := held.isin(real).mean()) > _MOST_SHARED_PEOPLE and not counts_from_one(held, gaps=0.3):
         raise InputError(
             f"The holdout ({context.tables['current'].dataset.source}) is not of other people: {share:.0%} of its "
             f"values of {group!r} are in the real data too. Split by that column, and not by row."

@@ -18,6 +18,7 @@ class Measured:
     yardstick: float  # the same measure for real rows
     p_value: float | None = None  # adjusted
     interval: tuple[float, float] | None = None
+    widened: float = 0.0  # the part of the limit that is owed to a holdout unlike the real rows
 
     @property
     def fails(self) -> bool:

@@ -21,13 +21,13 @@ def spelled(context: Context, side: Side, name: str) -> pd.Series:
     return as_text(hashable(context.tables[side].as_stored([name])[name])).str.strip().replace("", pd.NA)
 
 
-def counts_from_one(cells: pd.Series) -> bool:
+def counts_from_one(cells: pd.Series, gaps: float = 0.0) -> bool:
     """Or from 0, behind one prefix of letters. Such ids tell only how many rows there are."""
     parts = as_text(hashable(cells.dropna())).drop_duplicates().str.extract(r"^(\D*)(\d{1,15})$")
     if not len(parts) or parts[1].isna().any() or parts[0].nunique() > 1:
         return False
     numbers = parts[1].astype("int64")
-    return bool(numbers.min() <= 1 and numbers.max() <= len(numbers))
+    return bool(numbers.max() * (1 - gaps) <= len(numbers))
 
 
 def parent_rows(context: Context, side: Side, column: str) -> np.ndarray:

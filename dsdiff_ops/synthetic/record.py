@@ -30,7 +30,7 @@ def record_of(rules: GateRules, context: Context, datasets: Mapping[str, Dataset
 
 def _label(key: str, context: Context) -> str:
     table, _, side = key.rpartition(".")
-    return ".".join(filter(None, [table or (context.keys and context.keys.name), context.terms.of(side)]))
+    return ".".join(filter(None, [table or (context.keys.name if context.keys else ""), context.terms.of(side)]))
 
 
 def _governs(limit: str, check: Check) -> bool:
@@ -46,6 +46,8 @@ def _worst(checks: list[Check]) -> str:
     worst = max(checks, key=lambda one: (one.value > one.limit, one.value), default=None)
     if worst is None:
         return ""
+    if worst.interval and not worst.interval[0]:
+        return ". Nothing was measured beyond chance"
     if worst.kind in PRIVACY:
         return f". Measured: {worst.said(worst.value)} of the real people are exposed ({worst.check})"
     return f". Measured: {worst.said(worst.value)} ({worst.check})"
@@ -94,6 +96,8 @@ def _not_checked(context: Context, outcomes: Outcomes) -> Iterator[str]:
             yield f"All of {engine}, which {how}: {(state.reason or '').rstrip('.')}."
     for table in context.family:
         schema, where = table.schema, f" of {name(table.keys.name)}" if table.keys else ""
+        if ids := [one.name for one in schema.columns.values() if one.kind == "id" and one.left_out == "an id"]:
+            yield f"The distribution of {names(ids, 12)}{where}, as ids may be made up."
         if dates := [one.name for one in schema.columns.values() if one.kind == "time"]:
             yield f"The period of {names(dates)}{where}, as a generator may pick its own."
         if schema.contents and schema.modality in ("table", "text"):

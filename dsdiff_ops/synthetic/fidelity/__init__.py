@@ -5,8 +5,11 @@ from pydantic import Field
 from dsdiff_ops.model import Finding, Result, Schema
 from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
+from dsdiff_ops.stats.deduplicate import distinct
 from dsdiff_ops.synthetic.check import GateCheck
 from dsdiff_ops.synthetic.closeness import Closeness
+
+_EXCUSED = "The synthetic rows differ from the real ones in {}. That passed only because the holdout differs too."
 
 
 class Fidelity(GateCheck):
@@ -24,7 +27,7 @@ class Fidelity(GateCheck):
         from dsdiff_ops.synthetic.fidelity.samples import Samples
 
         samples = Samples.of(context, self.sample_rows)
-        columns, chart = column_findings(samples)
+        columns, chart, excused = column_findings(samples)
         modes = Modes.of(samples)
         marginal, missing, invented = modes.told_from(columns)
         relations, largest_change = relation_findings(samples)
@@ -32,6 +35,7 @@ class Fidelity(GateCheck):
         broken = broken_rules(samples)
         findings = given_the_worst_column(samples, [*marginal, *relations, *broken, *missing, *invented])
         findings = [one for one in findings if not _restates(one, broken, samples.described.schema)]
+        findings = distinct(findings, lambda one, earlier: _of_one_text(one, earlier, samples.described.schema))
         separation, unexplained = modes.separation()
         given = context.rules.intended
         kept = f"At an equal mix of {names(given)}, {len(samples.synthetic):,} synthetic rows were compared."
@@ -43,9 +47,20 @@ class Fidelity(GateCheck):
                 "worst_relation": largest_change,
             },
             evidence=[chart],
+            caveat=_EXCUSED.format(names(excused)) if excused else None,
             notes=context.sampling_notes(self.sample_rows) + [kept] * bool(given),
             **samples.ledger.entries,
         )
+
+
+def _of_one_text(finding: Finding, earlier: Finding, schema: Schema) -> bool:
+    """Another way of writing moves many of a free text's properties."""
+    texts = {schema.columns[name].property_of for one in (finding, earlier) for name in one.columns}
+    return (
+        bool(schema.modality == "table" and finding.columns and earlier.columns)
+        and len(texts) == 1
+        and texts <= {*schema.contents}
+    )
 
 
 def _restates(finding: Finding, broken: list[Finding], schema: Schema) -> bool:

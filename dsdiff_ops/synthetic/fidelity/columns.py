@@ -165,8 +165,8 @@ def _over(finding: Finding) -> OverLimit:
     return finding.payload
 
 
-def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
-    """One finding per column and fault, the worst first; and a chart of the distances."""
+def column_findings(samples: Samples) -> tuple[list[Finding], Bars, list[str]]:
+    """One finding per column and fault, the worst first; a chart; and the columns that pass by the holdout's grace."""
     schema, distances = samples.described.schema, {}
     findings: list[Finding] = []
     for name in dict.fromkeys([*watched_for_gaps(schema), *filter(None, [schema.target])]):
@@ -198,4 +198,5 @@ def column_findings(samples: Samples) -> tuple[list[Finding], Bars]:
         axis="share of rows out of place",
         percent=True,
     )
-    return findings[:_MOST_FINDINGS], chart
+    excused = [name for name, one in distances.items() if one.limit - one.widened < one.value <= one.limit]
+    return findings[:_MOST_FINDINGS], chart, excused

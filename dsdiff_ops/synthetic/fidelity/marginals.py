@@ -67,9 +67,8 @@ def compare_bins(
         # Only what chance cannot explain, or a small holdout would excuse a large fault.
         natural = max(0.0, float(distance(real.counts, held[0].counts, ordered) - np.quantile(own_chance, 0.9)))
     limit = natural + max(tolerance + chance.mean(), reach)
-    return Measured(
-        float(distance(real.counts, synthetic.counts, ordered)), float(limit), natural + float(chance.mean())
-    )
+    value = float(distance(real.counts, synthetic.counts, ordered))
+    return Measured(value, float(limit), natural + float(chance.mean()), widened=natural)
 
 
 def compare_values(

@@ -7,6 +7,13 @@ from dsdiff_ops.model.wording import NOUNS, name, names, percent, quotes, value,
 from dsdiff_ops.synthetic.failure import UPSETTING, OverLimit, Words, shares
 
 
+def _moves_a_column(cause: Finding) -> bool:
+    """In enough rows to change how it goes with the others."""
+    if isinstance(cause.payload, OutOfRange | NewValues | MissingRows):
+        return len(cause.columns) == 1 and abs(cause.change) > 0.1
+    return isinstance(cause.payload, Distribution)
+
+
 class OfCells(OverLimit):
     def follows_from(self, finding: Finding, cause: Finding) -> bool:
         """What a handful of rows happen to hold."""
@@ -21,7 +28,9 @@ class Joint(OverLimit):
             return cause.kind in UPSETTING
         if isinstance(cause.payload, LostRelations):
             return True
-        upsets = isinstance(cause.payload, ChangedPair | Distribution) or cause.kind in ("sequence", "utility")
+        upsets = (
+            isinstance(cause.payload, ChangedPair) or _moves_a_column(cause) or cause.kind in ("sequence", "utility")
+        )
         at_fault = cause.columns if cause.kind == "sequence" else cause.columns[:1]
         return upsets and (not finding.columns or bool({*at_fault} & {*finding.columns}))
 
@@ -31,7 +40,7 @@ class Distribution(OverLimit, kind="marginal", variant="distribution"):
     of_the_target: bool = False
 
     def follows_from(self, finding: Finding, cause: Finding) -> bool:
-        return cause.kind in UPSETTING
+        return cause.kind in UPSETTING or (cause.kind == "missing_mode" and cause.columns == finding.columns)
 
     def words(self, finding: Finding) -> Words:
         column, rows = names(finding.columns), f"rows where {rule(finding.where)}"
@@ -70,12 +79,22 @@ class NewValues(OfCells, kind="marginal", variant="new_values"):
         column, test = names(finding.columns), finding.where[0]
         which = f", such as {values(test.value[:3])}," * (test.op == "in")
         statement = f"{column} has values that no real row has{which} in {percent(finding.current)} of the rows"
+        if (finding.current or 0) > 0.9:
+            return (
+                statement,
+                f"If {column} names people, set its kind to `id`. Otherwise draw it from the real categories",
+            )
         return statement, f"Draw {column} from the real categories"
 
 
 class Precision(OfCells, kind="marginal", variant="precision"):
     precedence, measure, title, limit_name = 5, "such values", "precision", "stray_values"
     decimals: dict[Side, int]
+
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        """Another unit moves the decimal point too."""
+        is_rescaled = isinstance(cause.payload, Distribution | OutOfRange) and cause.payload.value > 0.5
+        return (is_rescaled and cause.columns == finding.columns) or super().follows_from(finding, cause)
 
     def words(self, finding: Finding) -> Words:
         column, (real, synthetic) = names(finding.columns), self.decimals.values()
@@ -120,7 +139,7 @@ class ChangedPair(OverLimit, kind="dependence", variant="pair"):
 
     def follows_from(self, finding: Finding, cause: Finding) -> bool:
         at_fault = finding.columns[:1] if self.relations else finding.columns
-        is_of_its_column = cause.kind == "sequence" or isinstance(cause.payload, Distribution)
+        is_of_its_column = cause.kind == "sequence" or _moves_a_column(cause)
         is_of_its_column = is_of_its_column and bool({*cause.columns} & {*at_fault})
         return cause.kind in UPSETTING or is_of_its_column or (self.of_the_target and cause.kind == "utility")
 

@@ -126,9 +126,9 @@ class Assessment:
         of_rows = [one for one in leaks if one.attack.kind not in _OF_A_COLUMN]
         lead, people, said = next(iter(of_rows), None), self.population.people, list[Finding]()
         if lead and lead.attack.kind in _GIVES_WAY:
-            (kind, times), rest = _GIVES_WAY[lead.attack.kind], people.without(self._people_in(lead))
-            rivals = (one for one in of_rows if one.attack.kind is kind and one.exposed > times * lead.exposed)
-            lead = next((one for one in rivals if _stands(self._judged(one.attack, rest), 0)), lead)
+            (rival, times), others_left = _GIVES_WAY[lead.attack.kind], people.without(self._people_in(lead))
+            rivals = (one for one in of_rows if one.attack.kind is rival and one.exposed > times * lead.exposed)
+            lead = next((one for one in rivals if _stands(self._judged(one.attack, others_left), 0)), lead)
         elif lead and lead.attack.kind is not PartialCopies and any(one.attack.kind is ReusedValues for one in leaks):
             lead = None  # a value of one's own also brings a row nearer
         if lead:

@@ -11,7 +11,7 @@ from dsdiff_ops.synthetic.privacy.risk import People, Trial
 from dsdiff_ops.synthetic.privacy.twins import Holdings
 
 Pairs = tuple[np.ndarray, np.ndarray]  # input positions of real rows, and of the synthetic rows that match them
-_HARDLY_BY_CHANCE = 0.25
+_HARDLY_BY_CHANCE, _LARGELY = 0.25, 0.3
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Attack:
     kind: type[Exposure]
     routes: Sequence[Route]
     columns: list[str] = field(default_factory=list)
-    peers: int = 1  # attacks that share its part of alpha, one for each column
+    peers: float = 1  # attacks that share its part of alpha, one for each column
     searched: int | None = None  # the synthetic rows that it looked at, where that is not all
     matched: np.ndarray | bool = False  # the people whom a waiver of it covers, besides those that it picks
 
@@ -37,6 +37,11 @@ def matching_pairs(population: Population, holdings: Holdings) -> Callable[[Tria
         if not population.is_grouped and trial.stratum == 1 and trial.chance < _HARDLY_BY_CHANCE * trial.excess:
             exposed, among = trial.members, holdings.is_rare | trial.picked[holdings.person]
         real, synthetic = holdings.pairs(exposed, among)
+        if population.is_grouped:  # of a history that is largely copied, the common rows were copied too
+            copied = np.bincount(population.person[synthetic], minlength=len(exposed))
+            is_copy = copied > _LARGELY * np.bincount(population.person, minlength=len(exposed))
+            more = np.array(holdings.pairs(exposed, True))
+            real, synthetic = np.hstack([[real, synthetic], more[:, is_copy[population.person[more[1]]]]])
         return population.position[real], population.position[synthetic]
 
     return pairs

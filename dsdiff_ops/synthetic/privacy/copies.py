@@ -8,10 +8,11 @@ import pandas as pd
 from dsdiff_ops.synthetic.closeness import Closeness, Distances
 from dsdiff_ops.synthetic.nearness import NEAR, Nearness
 from dsdiff_ops.synthetic.privacy.attack import Attack, Pairs, Route, matching
-from dsdiff_ops.synthetic.privacy.payloads import CopiedTexts, Copies, ReusedValues
+from dsdiff_ops.synthetic.privacy.payloads import Copies, ReusedValues
 from dsdiff_ops.synthetic.privacy.population import Population, combined, numbered
 from dsdiff_ops.synthetic.privacy.risk import MEMBER, People, Trial
 
+_MORE_ALPHA = 6  # few tables have chance copies at all, and a few real ones matter
 _FEWEST_VALUES = 30  # fewer single nobody out
 
 
@@ -21,30 +22,22 @@ def _keys_of(population: Population, names: list[str]) -> np.ndarray:
 
 def copies(population: Population) -> Attack:
     """Rows that are equal in the compared columns; in all of them; and people who are equal in all their rows."""
-    schema, keys = population.context.schema, []
-    if compared := [at for at, name in enumerate(population.names) if name in schema.compared]:
-        keys += [combined(population.codes[:, compared])] * (schema.modality == "table")
-    if contents := schema.contents + schema.vectors:
-        whole = [_keys_of(population, contents), *(population.codes.T if schema.modality == "table" else ())]
-        keys.append(combined(np.column_stack(whole)))
-    elif len(compared) < len(population.names):
-        keys.append(combined(population.codes))
-    if population.is_grouped and keys:
-        sums = pd.Series(pd.util.hash_array(keys[0])).groupby(population.person).transform("sum")
-        keys.append(numbered(sums))
-    holdings = [*map(population.holdings, keys)]
-    matched = bool(keys) and holdings[0].share_of(population.people, holdings[0].is_released) == 1
-    return Attack(Copies, [matching(population, own) for own in holdings], matched=matched)
-
-
-def copied_texts(population: Population) -> Iterator[Attack]:
-    """In a table, a row can be new in its other columns and still hold a real row's free text."""
-    schema = population.context.schema
-    for name in schema.contents if schema.modality == "table" else ():
-        texts = np.concatenate([table.take([name], rows)[name] for table, rows in population.windows()])
-        rows = np.flatnonzero(pd.notna(texts))
-        holdings = population.holdings(numbered(texts[rows]), rows)
-        yield Attack(CopiedTexts, [matching(population, holdings)], [name], len(schema.contents))
+    schema, holdings = population.context.schema, []
+    compared = [at for at, name in enumerate(population.names) if name not in population.dates]
+    if compared and schema.modality == "table":
+        holdings.append(population.holdings(combined(population.codes[:, compared])))
+    contents = schema.contents + schema.vectors
+    whole = [
+        *([_keys_of(population, contents)] if contents else []),
+        *population.codes.T[: None if schema.modality == "table" else 0],
+    ]
+    if len(whole) > len(compared) * len(holdings):
+        holdings.append(population.holdings_of(combined(np.column_stack(whole)), population.names))
+    if population.is_grouped and holdings:
+        sums = pd.Series(pd.util.hash_array(holdings[0].value)).groupby(holdings[0].person).transform("sum")
+        holdings.append(population.holdings(numbered(sums), holdings[0].row))
+    matched = bool(holdings) and holdings[0].share_of(population.people, holdings[0].is_released) == 1
+    return Attack(Copies, [matching(population, own) for own in holdings], peers=1 / _MORE_ALPHA, matched=matched)
 
 
 def reused_values(population: Population) -> Iterator[Attack]:
@@ -53,7 +46,7 @@ def reused_values(population: Population) -> Iterator[Attack]:
     columns = zip(population.names, population.codes.T, strict=True)
     varied = {name: codes for name, codes in columns if np.count_nonzero(np.bincount(codes[real])) >= _FEWEST_VALUES}
     for name, codes in varied.items():
-        route = matching(population, population.holdings(codes), with_shared=False)
+        route = matching(population, population.holdings_of(codes, [name]), with_shared=False)
         yield Attack(ReusedValues, [route], [name], len(varied))
 
 
@@ -77,7 +70,7 @@ def nearer_than_real_rows(population: Population) -> Route:
         for ratio in NEAR:
             for theirs, ours in zip(flags(synthetic, ratio), flags(real, ratio), strict=True):
                 picked = np.bincount(owner[synthetic.nearest[theirs]], minlength=len(members)) > 0
-                picks = min(ours.sum() * members.sum() / len(owner), controls)
+                picks = min(ours.sum() * members.sum() / (people.side == MEMBER).sum(), controls)
                 found.append(Trial(picked, members, picks, controls, picks / max(controls, 1e-9), cut=ratio))
         return found
 

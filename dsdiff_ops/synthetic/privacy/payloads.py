@@ -45,7 +45,8 @@ class Exposure(OverLimit):
 class Copies(Exposure, kind="memorised", variant="copies"):
     title, ratio = "exact copies", 2
     texts = (
-        "{share} of the synthetic rows are copies of real rows. They expose {who}, where chance gives {chance}",
+        "{share} of the synthetic rows are copies of real rows that few others share. They expose {who}, where "
+        "chance gives {chance}",
         _NO_FILTER,
     )
 
@@ -58,8 +59,8 @@ class NearCopies(Exposure, kind="memorised", variant="near_copies"):
 class CopiedTexts(Exposure, kind="memorised", variant="copied_texts"):
     title, ratio = "copied texts", 2
     texts = (
-        "In {share} of the synthetic rows, {columns} is a real row's text word for word. That exposes {who}, where "
-        "chance gives {chance}",
+        "In {share} of the synthetic rows, {columns} repeats a real row's text, whole or in large part. That exposes "
+        "{who}, where chance gives {chance}",
         "Generate {columns} anew, in place of drawing it from the real rows",
     )
 

@@ -6,17 +6,19 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import ks_2samp
 
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.model import Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
-from dsdiff_ops.synthetic.people import people_of
+from dsdiff_ops.synthetic.people import people_of, spelled
 from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE, People
 from dsdiff_ops.synthetic.privacy.twins import Holdings
 
 _BIN_WIDTH = 0.5  # in standard deviations
 _CHUNK_ROWS = 20_000
+_APART = 0.15  # Kolmogorov's distance
 
 
 def sides_of(context: Context) -> dict[int, tuple[Context, Side]]:
@@ -48,12 +50,21 @@ class Population:
     position: np.ndarray
     person: np.ndarray
     people: People
+    dates: dict[str, bool]  # among the names; whether the holdout's are of another period
 
     @classmethod
     def of(cls, context: Context) -> Self:
         sides, schema = sides_of(context), context.schema
         tables = [own.tables[side] for own, side in sides.values()]
-        cells = {name: [table.column(name) for table in tables] for name in schema.compared} | _dates(context, tables)
+        cells = {name: [table.column(name) for table in tables] for name in schema.compared}
+        dates, public = (
+            _dates(context, tables),
+            [name for name, one in context.parents.items() if one.keys and one.keys.public],
+        )
+        cells |= dates | {
+            name: [spelled(own, side, name).astype(object) for own, side in sides.values()] for name in public
+        }
+        elsewhen = {name: bool(context.holdout) and _are_apart(*parts[:2]) for name, parts in dates.items()}
         rows = sum(table.rows for table in tables)
         codes, coarse = np.zeros((2, rows, len(cells)), dtype=np.int32)
         for at, parts in enumerate(cells.values()):
@@ -70,7 +81,7 @@ class Population:
         real = np.sort(surprise[side != RELEASE])
         people = People(side, 1 - np.searchsorted(real, surprise) / len(real), np.ones(len(side), dtype=bool))
         position = np.concatenate([table.held for table in tables])
-        return cls(context, [*cells], codes, coarse, origin, position, person, people)
+        return cls(context, [*cells], codes, coarse, origin, position, person, people, elsewhen)
 
     @cached_property
     def side(self) -> np.ndarray:
@@ -109,6 +120,11 @@ class Population:
         rows = np.arange(len(self.person)) if rows is None else rows
         return Holdings(rows, self.person[rows], self.side[rows], values)
 
+    def holdings_of(self, values: np.ndarray, names: list[str]) -> Holdings:
+        """Of these columns. A holdout from another period is no control for its dates."""
+        rows = np.flatnonzero((self.origin != CONTROL) | (not any(map(self.dates.get, names))))
+        return self.holdings(values[rows], rows)
+
     @cached_property
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows in the standardised space, and the name of each dimension's column."""
@@ -128,6 +144,11 @@ class Population:
 def _binned(parts: list[pd.Series]) -> np.ndarray:
     real = parts[0][np.isfinite(parts[0])]
     return numbered(np.floor(np.concatenate(parts) / (_BIN_WIDTH * real.std() or 1.0)))
+
+
+def _are_apart(real: pd.Series, held: pd.Series) -> bool:
+    test = ks_2samp(real.dropna(), held.dropna(), method="asymp") if held.count() else None
+    return test is None or bool(test.statistic > _APART and test.pvalue < 0.001)
 
 
 def _dates(context: Context, tables: list[Window]) -> dict[str, list[pd.Series]]:

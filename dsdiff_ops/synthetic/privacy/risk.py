@@ -81,6 +81,11 @@ class Risk:
     place: int  # among the trials
 
 
+def at_least(count: float) -> float:
+    """What a count surely stands for. One pick in a small holdout would else excuse a large leak."""
+    return float(count - np.sqrt(count))
+
+
 def score_trials(people: People, score: np.ndarray, cuts: Sequence[float] | None = None) -> list[Trial]:
     """Those who score above a cut are picked. By default the cuts are where some share of the controls would be.
 
@@ -96,7 +101,7 @@ def score_trials(people: People, score: np.ndarray, cuts: Sequence[float] | None
             for cut in cuts or [ranked[int(share * controls.sum())] for share in shares]:
                 picked, weights = score > cut, held + weight * (controls & ~held)
                 picks, size = float(weights @ picked), float(weights.sum())
-                chance = max(picks / size, float(picked[held].sum() / max(held.sum(), 1))) if size else 1.0
+                chance = max(picks / size, at_least(picked[held].sum()) / max(held.sum(), 1)) if size else 1.0
                 is_new = weight == 1 or stand_ins.any()
                 trials.append(Trial(picked, members, picks, size * is_new, chance, stratum, cut))
     return trials
@@ -113,7 +118,7 @@ def judge(trials: Sequence[Trial], allowed: Allowance, unfair: Sequence[float] =
     extra, trials = np.array([unfair[at] if unfair else 0.0 for at in usable]), [trials[at] for at in usable]
     picks, among, chance = (np.array([getattr(one, key) for one in trials]) for key in ("picks", "among", "chance"))
     controls = np.array([min(round(one.controls), MOST_CONTROLS) for one in trials])
-    control_picks = np.ceil([one.control_picks / one.controls for one in trials] * controls - 1e-6).astype(int)
+    control_picks = np.ceil(controls * [one.control_picks / one.controls for one in trials] - 1e-6).astype(int)
     control_picks = control_picks.clip(max=controls)
     tests = len({*zip(picks, among, control_picks, controls, strict=True)})
     p_values = (tests * hypergeom.sf(picks - 1, among + controls, picks + control_picks, among)).clip(0, 1)

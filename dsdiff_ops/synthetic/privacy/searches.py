@@ -27,7 +27,9 @@ _PAIRS, _GUESSING_PAIRS = 600_000_000, 100_000_000  # of rows, in one search
 _MOST_GUESSED_ROWS = 10_000  # of the members, and of the holdout
 _MOST_ROWS_OF_GROUPS, _FEWEST_ROWS_OF_ONE = 40_000, 10
 _MOST_STAND_INS = 20_000
+_SMALLER_GROUPS = 1.5
 _BATCHES = 5
+_SHARING_ALPHA = 3  # so many of these attacks make up one family of tests
 _PREDICATES = 30
 _CLOSE_GUESS = 0.1  # in standard deviations
 
@@ -58,7 +60,10 @@ class Searches:
     def _queries(self) -> np.ndarray:
         """Every real person, and synthetic ones where the holdout is too small to be the only control."""
         members, controls = map(self.population.people.of, (MEMBER, CONTROL))
-        stand_ins = self._some(RELEASE, min(4 * members.sum(), _MOST_STAND_INS) - 2 * controls.sum())
+        sizes = np.bincount(self.population.person, minlength=len(members))
+        real, made = (sizes[own & (sizes > 0)].mean() for own in (members, self.population.people.of(RELEASE)))
+        is_alike = made > real / _SMALLER_GROUPS  # fewer rows would have fewer chances to match
+        stand_ins = self._some(RELEASE, (min(4 * members.sum(), _MOST_STAND_INS) - 2 * controls.sum()) * is_alike)
         return self._rows_of(members | controls | stand_ins, _MOST_ROWS_OF_GROUPS)
 
     @cached_property
@@ -114,7 +119,7 @@ class Searches:
         def trials(people: People) -> list[Trial]:
             return [trial for one in scores for trial in score_trials(people, one, cuts)]
 
-        return Attack(kind, [Route(trials, pairs)], searched=self.searched)
+        return Attack(kind, [Route(trials, pairs)], peers=_SHARING_ALPHA, searched=self.searched)
 
     def by_distance(self) -> tuple[Attack, Attack, Attack]:
         """Near copies; members who are merely nearer than others; and members who are avoided."""
@@ -135,7 +140,7 @@ class Searches:
             return [one for one in own if one.stratum == 1]
 
         nowhere = np.zeros(0, dtype=int)
-        return Attack(Gaps, [Route(trials, lambda trial: (nowhere, nowhere))])
+        return Attack(Gaps, [Route(trials, lambda trial: (nowhere, nowhere))], peers=_SHARING_ALPHA)
 
     def by_rare_values(self) -> Attack:
         population, rarity = self.population, rarity_of(self.population.codes)
@@ -194,7 +199,7 @@ class Searches:
             partner = self._nearest_by([name for name in names if name not in hidden])
             for name in hidden:
                 attack = self._succeeding(Inference, partner, self._is_right(name, partner))
-                yield replace(attack, columns=[name], peers=sum(map(len, batches)))
+                yield replace(attack, columns=[name], peers=_SHARING_ALPHA * len(names))
 
     def _is_right(self, name: str, partner: np.ndarray) -> np.ndarray:
         cells = [table.take([name], rows)[name] for table, rows in self.population.windows()]

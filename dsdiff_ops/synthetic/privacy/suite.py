@@ -6,20 +6,23 @@ from functools import cache
 import numpy as np
 
 from dsdiff_ops.model import Result
+from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.synthetic.ledger import Ledger
 from dsdiff_ops.synthetic.privacy.assessment import Assessment
 from dsdiff_ops.synthetic.privacy.attack import Attack
-from dsdiff_ops.synthetic.privacy.copies import copied_texts, copies, nearer_than_real_rows, reused_values
+from dsdiff_ops.synthetic.privacy.copies import copies, nearer_than_real_rows, reused_values
 from dsdiff_ops.synthetic.privacy.identifiers import Identifying
 from dsdiff_ops.synthetic.privacy.payloads import NearCopies
 from dsdiff_ops.synthetic.privacy.population import Population
 from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE, People
 from dsdiff_ops.synthetic.privacy.searches import Searches
+from dsdiff_ops.synthetic.privacy.texts import copied_texts
 
 _MOST_CELLS = 120_000_000
 _REPLAYED_ROWS = 80_000
+_SMALL_HOLDOUT = 0.2
 _NO_HOLDOUT = (
     "No holdout was given, so splits of the real data were the yardstick and the memorisation check is weaker. "
     "Linkage and inference were not measured."
@@ -72,11 +75,19 @@ def attack(context: Context, most_rows: int) -> Result:
     identifying = Identifying(population)
     plain, searches = population.without([*identifying.columns]), None
     if schema.modality == "table" and sum(name in schema.compared for name in plain.names) > 1:
-        searches = _within_limits(plain, most_rows, ledger.not_checked)
+        elsewhen = [name for name, is_apart in population.dates.items() if is_apart]
+        searches = _within_limits(plain.without(elsewhen), most_rows, ledger.not_checked)
+        ledger.not_checked += [f"Partial copies by {names(elsewhen)}: the holdout is of another period."] * bool(
+            elsewhen
+        )
         ledger.not_checked += _NEEDS_A_HOLDOUT * (context.holdout is None)
     else:
         ledger.not_checked.append(_NEEDS_COLUMNS)
+    members, controls = (population.people.of(side).sum() for side in (MEMBER, CONTROL))
+    if 0 < controls < members * _SMALL_HOLDOUT:
+        ledger.not_checked.append(f"Small leaks that need a holdout to show: it has only {controls:,} people.")
     attacks = _attacks(population, plain, searches)
+    ledger.not_checked += ["Copies: the table has only keys, which a generator makes up."] * (not attacks[0].routes)
     if not (population.is_grouped and searches) and context.has_values:
         attacks[1] = replace(attacks[1], routes=[*attacks[1].routes, nearer_than_real_rows(population)])
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE, STRATA, People, Trial, score_trials
+from dsdiff_ops.synthetic.privacy.risk import CONTROL, MEMBER, RELEASE, STRATA, People, Trial, at_least, score_trials
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,11 @@ class Holdings:
             synthetic = np.sum(inside & (members + held == 0) & (released > 1))
             # Each kind of pair, as a multiple of the pairs of a member and a synthetic person.
             real_pairs, control_pairs, synthetic_pairs = (n + h) ** 2 / (2 * n * m), h / n, m / (2 * n)
-            # Good and Turing's estimate. It is a bound, which a holdout that differs from the members cannot lower.
+            # Good and Turing's estimate. The members alone give it too, as the holdout may differ from them.
             alone = max(np.sum(inside & (members == 1) & (held == 0)), 1)
             expected = max(-alone * np.expm1(-real / real_pairs / alone), (real + controls) / (real_pairs + h / n))
-            expected = max(expected, (controls - np.sqrt(controls)) * n / max(h, 1))
+            among_members = -alone * np.expm1(-at_least(np.sum(inside & (members == 2))) * 2 * m / n / alone)
+            expected = max(expected, among_members, at_least(controls) * n / max(h, 1))
             size = max(int(among.sum()), 1)
             chance = min(float(min(expected, alone) * part / size), 1.0)
             for picks, pairs in ((0, 0), (synthetic, synthetic_pairs)):
@@ -88,9 +89,16 @@ class Holdings:
         has_several = np.bincount(self.person[self._once]).max(initial=0) > 1
         shares = [self.share_of(people, self.is_released & self.is_own, self.is_own | (not has_several))]
         shares += [self.share_of(people, self.is_released)] * with_shared
-        has_controls = (self.side == CONTROL).any()
-        cuts = None if has_several else [0.0]
-        return [trial for share in shares if has_controls for trial in score_trials(people, share, cuts)]
+        return [
+            trial
+            for share in shares
+            for trial in self.against_the_holdout(people, share, None if has_several else [0.0])
+        ]
+
+    def against_the_holdout(self, people: People, share: np.ndarray, cuts: list[float] | None) -> list[Trial]:
+        """None where the holdout has no such values at all."""
+        score = np.where(people.side == RELEASE, np.nan, np.nan_to_num(share))
+        return score_trials(people, score, cuts) if (self.side == CONTROL).any() else []
 
     def pairs(self, exposed: np.ndarray, among: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
         """Every synthetic row that has one of these holdings of these people, and a real row with it."""

@@ -78,10 +78,10 @@ class OtherSteps(WithinGroups, kind="sequence", variant="steps"):
     step: dict[Side, float]
 
     def words(self, finding: Finding) -> Words:
-        column, (real, synthetic) = name(finding.columns[0]), (f"{one:.0%}" for one in self.step.values())
+        column, (real, synthetic) = name(finding.columns[0]), (f"{one:.1%}" for one in self.step.values())
         also = f". So it is with {names(finding.columns[1:], 3)}" * (len(finding.columns) > 1)
         statement = (
-            f"From one row of a {name(self.group)} to the next, {column} changes {synthetic} as much as between "
+            f"From row to row of one {name(self.group)}, {column} changes {synthetic} as much as between "
             f"unrelated rows, against {real} in the real data{also}"
         )
         return statement, f"Generate {names(finding.columns, 3)} given the previous row of the same {name(self.group)}"
@@ -99,9 +99,7 @@ class OtherChanges(WithinGroups, kind="sequence", variant="changes"):
     def words(self, finding: Finding) -> Words:
         moved, by = map(name, finding.columns)
         figures = "{:.2f} in the real data and at {:.2f} in the synthetic".format(*self.correlation.values())
-        statement = (
-            f"The change in {moved} since the previous row of a {name(self.group)} correlates with {by} at {figures}"
-        )
+        statement = f"The change in {moved} from row to row of one {name(self.group)} correlates with {by} at {figures}"
         return statement, f"Generate {moved} from its previous value and {by}"
 
 
@@ -110,7 +108,7 @@ class OtherPauses(WithinGroups, kind="sequence", variant="pauses"):
 
     def words(self, finding: Finding) -> Words:
         column = name(finding.columns[0])
-        statement = f"The time from one row of a {name(self.group)} to the next is distributed differently in {column}"
+        statement = f"The time from row to row of one {name(self.group)} is distributed differently in {column}"
         return statement, f"Generate {column} as the previous row's plus a pause like the real ones"
 
 

@@ -26,6 +26,7 @@ _FEWEST_STEPS = 20
 _HARDLY_EVER = 0.01
 _SMALLEST_STEP = 0.2  # a change is a part of the larger step, or of this
 _MOST_NUMBERS = 60
+_RANKS_VARY = 1.4  # the ranks come from the same people, whose spread is a matter of luck too
 _NO_ORDER = "The order of a group's rows: no column dates or counts them, and they are not stored group by group."
 
 
@@ -134,13 +135,13 @@ class Sequences:
             natural = (
                 max(0.0, abs(held[0] - real) - 1.5 * difference_error(parts[0], parts[2])) / scale if held else 0.0
             )
-            reach = norm.isf(rules.level / len(names) / 2) * difference_error(*parts[:2]) / scale
+            reach = _RANKS_VARY * norm.isf(rules.level / len(names) / 2) * difference_error(*parts[:2]) / scale
             measured = Measured(abs(synthetic - real) / scale, natural + max(rules.tolerances.sequence, reach), natural)
             failed += [(measured, name)] * self.ledger.enter(OtherSteps, measured, name).fails
         if failed := sorted(failed, key=lambda one: -one[0].value):
             (measured, worst), columns, steps = failed[0], [name for _, name in failed], self.sets[1]
             chart = Bars(
-                title=f"The change from one row of a {named(self._own['group'])} to the next",
+                title=f"The change from row to row of one {named(self._own['group'])}",
                 labels=columns[:8],
                 series={side: [sizes[name][at] for name in columns[:8]] for at, side in enumerate(SIDES)},
                 axis="as a share of that between unrelated rows",

@@ -27,7 +27,7 @@ class LostSkill(OverLimit, kind="utility", variant="skill"):
         if isinstance(cause.payload, ChangedPair):
             named = {*cause.columns, *cause.payload.relations}
             return isinstance(cause.payload, LostRelations) or bool(named & {*finding.columns})
-        return cause.kind in UPSETTING
+        return cause.kind in UPSETTING or (cause.kind == "missing_mode" and cause.columns == finding.columns)
 
 
 class MovedReliance(OverLimit, kind="utility", variant="reliance"):
