@@ -118,9 +118,14 @@ class Originals:
         return set(Distances.read(closeness).original.tolist()) if closeness else set()
 
     @cached_property
-    def _real(self) -> pd.DataFrame:
+    def _real(self) -> dict[str, tuple[np.ndarray, pd.Index]]:
+        """Each column's cells as numbers, and the values that those stand for."""
+        import pandas as pd
+
         names = self.context.schema.compared[:_MOST_MATCHED_COLUMNS]
-        return self.context.tables["reference"].sample(names, _MOST_REAL_ROWS, self.context.seed)
+        rows = self.context.tables["reference"].sample(names, _MOST_REAL_ROWS, self.context.seed)
+        coded = {name: pd.factorize(cells.astype(object), use_na_sentinel=False) for name, cells in rows.items()}
+        return {name: (codes.astype(np.int32), values) for name, (codes, values) in coded.items()}
 
     def _has_real_text(self, row: int) -> bool:
         (real, synthetic), schema = self.context.tables.values(), self.context.schema
@@ -130,8 +135,11 @@ class Originals:
     def include(self, row: int) -> bool:
         if row in self.private_rows or row not in self._not_near or self._has_real_text(row):
             return False
-        if len(self._real.columns) < 3:
+        if len(self._real) < 3:
             return True
-        cells = self.context.tables["current"].take(self._real.columns, [row]).iloc[0]
-        differing = sum(np.where(self._real[name].isin([cell]), 0, 1) for name, cell in cells.items())
-        return bool(np.min(differing) > 1 + len(cells) // 10)
+        table = self.context.tables["current"]
+        differing = sum(
+            (codes != values.get_indexer([table.column(name).iloc[row]])[0]).view(np.int8)
+            for name, (codes, values) in self._real.items()
+        )
+        return bool(np.min(differing) > 1 + len(self._real) // 10)

@@ -87,6 +87,10 @@ class Population:
     def side(self) -> np.ndarray:
         return self.people.side[self.person]
 
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.person))
+
     @property
     def is_grouped(self) -> bool:
         return self.context.schema.group is not None
@@ -117,12 +121,15 @@ class Population:
         return replace(self.take(np.flatnonzero(self.origin != RELEASE)), people=own)
 
     def holdings(self, values: np.ndarray, rows: np.ndarray | None = None) -> Holdings:
-        rows = np.arange(len(self.person)) if rows is None else rows
+        if rows is None:  # one for each column, so they share their arrays
+            return Holdings(self._rows, self.person, self.side, values)
         return Holdings(rows, self.person[rows], self.side[rows], values)
 
     def holdings_of(self, values: np.ndarray, names: list[str]) -> Holdings:
         """Of these columns. A holdout from another period is no control for its dates."""
-        rows = np.flatnonzero((self.origin != CONTROL) | (not any(map(self.dates.get, names))))
+        if not any(map(self.dates.get, names)):
+            return self.holdings(values)
+        rows = np.flatnonzero(self.origin != CONTROL)
         return self.holdings(values[rows], rows)
 
     @cached_property
@@ -138,7 +145,8 @@ class Population:
         varied = np.any([(chunk != chunks[0][0]).any(axis=0) for chunk in chunks], axis=0)
         varied[0] = True
         names = np.array([*space.columns], dtype=object)[space.owners]
-        return np.vstack([chunk[:, varied] for chunk in chunks]), names[varied]
+        chunks = [chunks.pop(0)[:, varied] for _ in range(len(chunks))]
+        return np.vstack(chunks), names[varied]
 
 
 def _binned(parts: list[pd.Series]) -> np.ndarray:
