@@ -93,6 +93,12 @@ def test_presets_limits_and_warnings():
         checked(real, synthetic, limits={"memorized": 0.1})
 
 
+def test_shuffled_columns_are_one_finding_also_where_the_lacking_rows_are_most_rows():
+    table = shared_table("heloc/heloc_dataset_v1.csv").sample(2_000, random_state=1)
+    random = np.random.default_rng(0)
+    assert kinds(checked(table[:1_000], table[1_000:].apply(lambda cells: random.permutation(cells)))) == ["dependence"]
+
+
 def test_rebalanced_classes_cost_no_skill_and_can_be_declared():
     real, fresh, holdout = orders(2_000, 1), orders(8_000, 2), orders(2_000, 3)
     balanced = fresh.groupby("returned").head(900)

@@ -31,7 +31,7 @@ def relations_or_modes(
 ) -> tuple[list[Finding], list[Finding]]:
     """Rows that are dropped change a correlation, and a lost relation makes some rows rare."""
     rules = [one for one in missing if one.where]
-    if not (rules and relations):
+    if not (rules and relations) or isinstance(relations[0].payload, LostRelations):
         return relations, missing
     kept = [~np.any([matches(frame, one.where) for one in rules], axis=0) for frame in samples.frames]
     left = _outliving(relations, _among(samples, kept)) if min(map(np.sum, kept[:2])) > 1 else []

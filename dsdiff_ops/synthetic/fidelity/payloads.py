@@ -67,6 +67,11 @@ class FewerGaps(MoreGaps, kind="marginal", variant="present"):
 class OutOfRange(OfCells, kind="marginal", variant="range"):
     precedence, measure, title, limit_name = 5, "out of range", "values out of range", "stray_values"
 
+    def follows_from(self, finding: Finding, cause: Finding) -> bool:
+        """One extreme person's rows seem to be many people's once they are dealt out."""
+        is_dealt_out = cause.kind == "cardinality" or (cause.kind == "sequence" and finding.columns[0] in cause.columns)
+        return is_dealt_out or super().follows_from(finding, cause)
+
     def words(self, finding: Finding) -> Words:
         column, rows = names(finding.columns), f"rows where {rule(finding.where)} are {percent(finding.current)}"
         return f"{column} leaves its real range: {rows}", f"Keep {column} within the real range"

@@ -13,7 +13,6 @@ from dsdiff_ops.synthetic.privacy.attack import Attack, Pairs, Route
 from dsdiff_ops.synthetic.privacy.payloads import (
     CopiedTexts,
     Copies,
-    Exposure,
     Gaps,
     Identifiers,
     NearCopies,
@@ -29,8 +28,8 @@ _OF_A_COLUMN = (CopiedTexts, Identifiers, ReusedValues)
 # A leak is said by its first attack, unless the next exposes so many times more people.
 _GIVES_WAY = {Copies: (NearCopies, 1.2), NearCopies: (PartialCopies, 2.0)}
 _UNLIKE = (
-    "The holdout is less like the real rows than they are like one another. The attacks allow for that, and so find "
-    "less. A random split of the people is the better control."
+    "Leaks no larger than the holdout's own difference from the real rows, which the attacks had to allow for. A "
+    "random split of the people is the better control."
 )
 
 
@@ -55,25 +54,21 @@ class Assessment:
     population: Population
     replayed: Callable[[], tuple[Sequence[Attack], People]]  # the same attacks, on a release of fresh real rows
     ledger: Ledger
-    notes: list[str] = field(default_factory=list)
     private_rows: set[int] = field(default_factory=set)
 
     @property
     def _rules(self) -> GateRules:
         return self.population.context.rules
 
-    def _tolerance(self, kind: type[Exposure], tolerances: Tolerances) -> float:
-        return max(getattr(tolerances, kind.limit_name or kind.kind), getattr(tolerances, kind.kind))
-
     def _judged(self, attack: Attack, people: People) -> Leak | None:
         rules, trials = self._rules, [route.trials(people) for route in attack.routes]
         routes = [route for route, own in zip(attack.routes, trials, strict=True) for _ in own]
-        tolerance = self._tolerance(attack.kind, rules.tolerances)
+        tolerance = max(getattr(rules.tolerances, key) for key in (attack.kind.kind, attack.kind.limit_name) if key)
         allowed = Allowance(tolerance, attack.kind.ratio, rules.tolerances.advantage, rules.level / attack.peers)
         risk = judge(flat := [trial for own in trials for trial in own], allowed)
         if risk and risk.measured.fails and self.population.has_holdout and any(unfair := self._unfair(attack, trials)):
             risk = judge(flat, allowed, unfair)
-            self.notes += [_UNLIKE] * (_UNLIKE not in self.notes)
+            self.ledger.not_checked += [_UNLIKE] * (_UNLIKE not in self.ledger.not_checked)
         return Leak(attack, routes[risk.place], risk) if risk else None
 
     def _unfair(self, attack: Attack, trials: Sequence[Sequence[object]]) -> list[float]:
@@ -105,9 +100,7 @@ class Assessment:
                 continue
             self._hide(rest)
             (warnings if is_warned else failing).extend([rest] * fails)
-            is_raised = self._tolerance(attack.kind, self._rules.tolerances) > self._tolerance(
-                attack.kind, Tolerances()
-            )
+            is_raised = self._rules.tolerances.memorised > Tolerances().memorised
             if attack.kind in (Copies, NearCopies) and (is_warned or (is_raised and not fails)):
                 excused |= self._people_in(rest) | attack.matched
         return [finding for leaks in (failing, warnings) for finding in self._said_once(leaks)]
@@ -149,10 +142,8 @@ class Assessment:
         """Of one kind of attack, on one column or several. The figures are those of the worst."""
         leaks = sorted(leaks, key=lambda one: -one.exposed)
         worst, population = leaks[0], self.population
-        trial, (real, synthetic) = (
-            worst.risk.trial,
-            map(np.concatenate, zip(*(one.pairs for one in leaks), strict=True)),
-        )
+        trial = worst.risk.trial
+        real, synthetic = np.hstack([one.pairs for one in leaks])
         synthetic, first = np.unique(synthetic, return_index=True)
         exposed = (
             self._people_in(worst) & trial.members if worst.attack.kind is Copies else trial.picked & trial.members

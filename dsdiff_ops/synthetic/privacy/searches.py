@@ -27,7 +27,7 @@ _PAIRS, _GUESSING_PAIRS = 600_000_000, 100_000_000  # of rows, in one search
 _MOST_GUESSED_ROWS = 10_000  # of the members, and of the holdout
 _MOST_ROWS_OF_GROUPS, _FEWEST_ROWS_OF_ONE = 40_000, 10
 _MOST_STAND_INS = 20_000
-_SMALLER_GROUPS = 1.5
+_SMALLER_GROUPS, _LARGEST_GROUP = 1.5, 0.5
 _BATCHES = 5
 _SHARING_ALPHA = 3  # so many of these attacks make up one family of tests
 _PREDICATES = 30
@@ -61,8 +61,13 @@ class Searches:
         """Every real person, and synthetic ones where the holdout is too small to be the only control."""
         members, controls = map(self.population.people.of, (MEMBER, CONTROL))
         sizes = np.bincount(self.population.person, minlength=len(members))
-        real, made = (sizes[own & (sizes > 0)].mean() for own in (members, self.population.people.of(RELEASE)))
-        is_alike = made > real / _SMALLER_GROUPS  # fewer rows would have fewer chances to match
+        real, made = (np.median(sizes[own & (sizes > 0)]) for own in (members, self.population.people.of(RELEASE)))
+        # A stand-in with few rows has few chances to match, and one with most of them has few rows to match.
+        is_alike = (
+            made > real / _SMALLER_GROUPS
+            and sizes[self.population.people.of(RELEASE)].max()
+            < _LARGEST_GROUP * (self.population.side == RELEASE).sum()
+        )
         stand_ins = self._some(RELEASE, (min(4 * members.sum(), _MOST_STAND_INS) - 2 * controls.sum()) * is_alike)
         return self._rows_of(members | controls | stand_ins, _MOST_ROWS_OF_GROUPS)
 

@@ -77,9 +77,8 @@ def attack(context: Context, most_rows: int) -> Result:
     if schema.modality == "table" and sum(name in schema.compared for name in plain.names) > 1:
         elsewhen = [name for name, is_apart in population.dates.items() if is_apart]
         searches = _within_limits(plain.without(elsewhen), most_rows, ledger.not_checked)
-        ledger.not_checked += [f"Partial copies by {names(elsewhen)}: the holdout is of another period."] * bool(
-            elsewhen
-        )
+        if elsewhen:
+            ledger.not_checked.append(f"Partial copies by {names(elsewhen)}: the holdout is of another period.")
         ledger.not_checked += _NEEDS_A_HOLDOUT * (context.holdout is None)
     else:
         ledger.not_checked.append(_NEEDS_COLUMNS)
@@ -104,7 +103,6 @@ def attack(context: Context, most_rows: int) -> Result:
     return Result(
         findings=findings,
         metrics={one.kind: max(other.value for other in checks if other.kind == one.kind) for one in checks},
-        notes=assessment.notes,
         caveat=_NO_HOLDOUT if context.holdout is None else None,
         private_rows={context.keys.name if context.keys else "": sorted(assessment.private_rows)},
         **ledger.entries,
