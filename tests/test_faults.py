@@ -89,10 +89,11 @@ def test_a_kill_at_any_write_is_mended_by_a_retry(daily, home):
 
 
 @pytest.mark.parametrize("room", [0, 20_000])
-def test_a_disk_with_no_room(daily, home, room):
+def test_a_disk_with_no_room(daily, home, room, monkeypatch):
     """The kernel refuses writes past a size: all of them, or the snapshots and the report."""
     finished = daily.run(1, 0.1)
     daily.load(2, 0.1, rows=3000)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep a .pyc that the limit cut short
     done = audit_process(
         daily, "--no-mlflow", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     )
