@@ -68,6 +68,7 @@ def audit(
     watch: Mapping[str, Mapping[Any, Any]] | None = None,
     limits: Mapping[Any, Mapping[str, Any]] | None = None,
     kinds: Mapping[Any, str] | None = None,
+    describe: Literal["always", "on_findings"] | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     read: Mapping[str, Any] | None = None,
     redact: Any = None,

@@ -1,8 +1,6 @@
 """The `dsdiff` command."""
 
 import argparse
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -24,6 +22,7 @@ from dsdiff_ops.commands import (
     weights,
 )
 from dsdiff_ops.errors import InputError, describe
+from dsdiff_ops.stats.process import tune_process
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,8 +41,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    gc.set_threshold(50_000)  # the libraries that an audit imports would set off hundreds of needless collections
-    atexit.register(gc.freeze)
+    tune_process()
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a name in another script must not end the run on an ASCII terminal
     progress, handler = logging.getLogger("dsdiff_ops"), logging.StreamHandler(sys.stderr)

@@ -87,6 +87,7 @@ class Monitor(Settings):
     column: str | None = None
 
     engines: list[str] | None = Field(None, min_length=1)
+    describe: Literal["always", "on_findings"] = "always"
     settings: dict[str, dict[str, Any]] = {}
     seed: int = Field(0, ge=0, lt=2**31)
 

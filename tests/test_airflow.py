@@ -12,7 +12,6 @@ from mlflow import MlflowClient
 from demo.data import orders
 from demo.receiver import receiving
 from demo.stack import Stack, free_port
-from dsdiff_ops.config import make_monitor
 from tests.helpers import drifted_pair
 from tests.models import customers, flipped
 from tests.test_neighbourhoods import men_and_women, shows_fewer_educated_high_earners
@@ -43,6 +42,10 @@ def run_dag(stack, name, monitor=None, *arguments, **environment):
     return succeeded, {task: (state, tries) for task, state, tries in tasks}, receiver.alerts
 
 
+def started(tasks):
+    return {name for name, (_, tries) in tasks.items() if tries}
+
+
 def mlflow_runs(stack, name):
     client = MlflowClient(stack.tracking_uri)
     return client.search_runs([client.get_experiment_by_name(name).experiment_id])
@@ -55,7 +58,9 @@ def test_adult_from_airflow_to_mlflow_to_an_alert(stack):
     monitor = "reference: ../men.csv\ncurrent: ../women-{{ ds_nodash }}.parquet\ntarget: income\nschedule: '@daily'\n"
     succeeded, tasks, (alert,) = run_dag(stack, "adult", monitor, "2026-03-01")
     assert succeeded, stack.log("adult").read_text()[-3000:]
-    assert set(tasks) == {"prepare", *make_monitor({}).steps(), "finish", "log_to_mlflow", "alert", "gate"}
+    engines = {"segments", "influence", "neighbourhoods", "cases", "map", "checks", "columns"}
+    assert started(tasks) == {"prepare", "products", *engines, "finish", "log_to_mlflow", "alert", "gate"}
+    assert {tasks[name] for name in ("embeddings", "summary", "attributes")} == {("skipped", 0)}
     (run,) = mlflow_runs(stack, "adult")
     assert run.data.tags.items() >= {"verdict": "drift", "dag_id": "adult"}.items()
     assert run.data.tags["dag_run_id"].startswith("manual__")
@@ -68,6 +73,18 @@ def test_adult_from_airflow_to_mlflow_to_an_alert(stack):
     assert f"Report: {stack.airflow_url}/dsdiff/report?monitor=adult&run=manual__" in alert["message"]
     assert findings[0]["text"] in alert["message"]
     assert len(alert["title"] + alert["message"]) < 1000
+
+
+def test_a_quiet_day_starts_no_describing_task_and_a_table_no_pod(stack):
+    monitor = (
+        "reference: ../reference.csv\ncurrent: ../reference.csv\ndescribe: on_findings\nmlflow: {enabled: false}\n"
+    )
+    monitor += f"kubernetes: {{image: none, config_file: absent, volumes: [{{mount: '{stack.home}', claim: home}}]}}\n"
+    succeeded, tasks, alerts = run_dag(stack, "quiet", monitor)
+    assert (succeeded, alerts) == (True, []), stack.log("quiet").read_text()[-3000:]
+    assert started(tasks) == {"prepare", "segments", "finish", "log_to_mlflow", "alert", "gate"}
+    (report,) = stack.home.glob("runs/quiet/*/report.json")
+    assert json.loads(report.read_text())["engines"]["cases"]["reason"] == "there was nothing to explain"
 
 
 def test_bad_input_fails_without_retries_and_alerts(stack):

@@ -15,12 +15,12 @@ from jinja2.meta import find_undeclared_variables
 from dsdiff_ops.airflow import operators
 from dsdiff_ops.airflow.intervals import scheduling
 from dsdiff_ops.config import Assets, Monitor, load_monitor, make_monitor, monitor_files
-from dsdiff_ops.engines.registry import in_order, upstream_of
 from dsdiff_ops.errors import InputError, describe, suggestion
 from dsdiff_ops.model import SIDES
 from dsdiff_ops.model.interval import as_moment
 from dsdiff_ops.model.related import SOURCE_KEYS
 from dsdiff_ops.model.source import TEMPLATED
+from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.runner.ownership import owners_among
 
 TAG = "dsdiff"
@@ -36,20 +36,10 @@ def _add_tasks(monitor: Monitor) -> None:
     common: dict[str, Any] = {"monitor": monitor, "retries": monitor.retries, "retry_delay": _RETRY_DELAY}
     first = operators.PrepareOperator(task_id="prepare", **common)
     last = operators.FinishOperator(task_id="finish", **common)
-    tasks: dict[str, Any] = {}
-    steps = monitor.steps()
-    for name, step in ((name, steps[name]) for name in in_order(steps)):
-        if monitor.modality not in (None, *step.modalities) or (step.loads_a_model and monitor.model is None):
-            continue
-        rule = "all_done" if step.wants else "all_success"
-        if monitor.kubernetes and (name in monitor.kubernetes.steps if monitor.kubernetes.steps else step.uses_gpu):
-            from dsdiff_ops.airflow.pods import pod_task
-
-            tasks[name] = pod_task(name, first.task_id, **common)  # no pod starts unless all before it succeeded
-        else:
-            tasks[name] = operators.StepOperator(task_id=name, step=name, trigger_rule=rule, **common)
-        tasks[name].set_upstream([tasks[one] for one in upstream_of(step, steps) if one in tasks] or first)
-    last.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
+    tasks = _step_tasks(monitor, first.task_id, common)
+    # Airflow skips only a task's own children, and a skipped task does not wait for its parents.
+    first >> tasks
+    last.set_upstream([first, *tasks])
     last >> (logged := operators.LogToMlflowOperator(task_id="log_to_mlflow", **common))
     logged >> (told := operators.AlertOperator(task_id="alert", **common))
     approved = monitor.gate and (monitor.gate.approved_asset or f"{monitor.name}.approved")
@@ -64,6 +54,38 @@ def _add_tasks(monitor: Monitor) -> None:
         told >> ApprovalOperator(task_id="approval", **common) >> gate
     else:
         told >> gate
+
+
+def _step_tasks(monitor: Monitor, prepare_id: str, common: dict[str, Any]) -> list[Any]:
+    """A task for each engine and for each product, but one for all the light products of the describing engines."""
+    graph, cluster = StepGraph(monitor.steps(), monitor.policy, monitor.describe == "on_findings"), monitor.kubernetes
+    steps = {
+        name: step
+        for name, step in graph.steps.items()
+        if monitor.modality in (None, *step.modalities) and not (step.loads_a_model and monitor.model is None)
+    }
+    in_pods = (cluster.steps or [name for name, step in steps.items() if step.uses_gpu]) if cluster else []
+    apart = [name for name, step in graph.steps.items() if name in in_pods or step.uses_gpu or step.loads_a_model]
+    shared = [name for name in graph.shared_products(apart) if name in steps]
+    tasks: dict[str, Any] = {}
+    for name in (name for name in graph.in_turn if name in steps):
+        if name in in_pods:
+            from dsdiff_ops.airflow.pods import pod_task
+
+            tasks[name] = pod_task(name, prepare_id, trigger_rule="none_failed_min_one_success", **common)
+        elif name in shared[1:]:
+            tasks[name] = tasks[shared[0]]
+        else:
+            task_id, own = (operators.PRODUCTS, shared) if name in shared else (name, [name])
+            before = {one for step in own for one in graph.upstream[step]}
+            needed = {one.name for step in own for one in steps[step].needs}
+            rule = "all_success" if before <= needed - {*shared} else "all_done"
+            tasks[name] = operators.StepOperator(task_id=task_id, steps=own, trigger_rule=rule, **common)
+    for name, task in tasks.items():
+        for before in {tasks[one].task_id: tasks[one] for one in graph.upstream[name] if one in tasks}.values():
+            if before is not task and before.task_id not in task.upstream_task_ids:
+                before >> task
+    return list({task.task_id: task for task in tasks.values()}.values())
 
 
 def audit_tasks(

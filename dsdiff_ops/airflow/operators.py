@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from airflow.sdk import BaseOperator, BaseOperatorLink
+from airflow.sdk import BaseOperator, BaseOperatorLink, SkipMixin
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from jinja2 import TemplateError
 
@@ -25,8 +25,11 @@ from dsdiff_ops.runner.counting import reopening
 from dsdiff_ops.runner.ownership import claim_name
 from dsdiff_ops.runner.preparing import beginning_of
 from dsdiff_ops.runner.reading import Role
+from dsdiff_ops.runner.run import StepRecord
+from dsdiff_ops.runner.stepping import not_applicable
 from dsdiff_ops.store.mlflow_login import mlflow_login
 
+PRODUCTS = "products"
 _UPSTREAM_FAILED = "A task before the audit failed, so its sources were not read."
 _ENDED = {"success", "failed", "skipped", "upstream_failed", "removed"}
 _IDS_AT_ONCE = 50  # they travel in a URL
@@ -73,7 +76,7 @@ class AuditOperator(BaseOperator):
         if prepared == "upstream_failed" and isinstance(self, StepOperator):
             raise AirflowSkipException(_UPSTREAM_FAILED)
         try:
-            self.work(self.run_uri(context["run_id"]), context)
+            self.work(run_uri := self.run_uri(context["run_id"]), context)
         except NothingDueError as reason:
             raise AirflowSkipException(describe(reason)) from None
         except InputError as error:
@@ -84,6 +87,8 @@ class AuditOperator(BaseOperator):
             frames = "".join(traceback.format_tb(error.__traceback__))
             self.log.error("%s", without_secrets(frames if self.monitor.redaction else traceback.format_exc()))
             raise DsdiffError(self.monitor.redaction.error(error)) from None
+        if isinstance(self, Skipping):
+            self.skip(context["ti"], self.needless(Run(run_uri)))
 
     def work(self, run_uri: str, context: Any) -> None:
         raise NotImplementedError
@@ -115,7 +120,22 @@ class AuditOperator(BaseOperator):
         return source.within(self.monitor.folder), credentials
 
 
-class PrepareOperator(AuditOperator):
+class Skipping(AuditOperator, SkipMixin):
+    """At its end it skips the next tasks that have nothing to do, so that they start no process and no pod."""
+
+    def needless(self, run: Run) -> list[Any]:
+        plan, needless = run.plan(), []
+        steps = plan.steps()
+        for task in self.downstream_list:
+            own = task.steps if isinstance(task, StepOperator) else [task.task_id.removeprefix(self.sibling(""))]
+            reasons = [name in steps and not_applicable(run, plan, steps[name]) for name in own]
+            if all(reasons):
+                self.log.info("Skipping %s, as %s", task.task_id, reasons[0])
+                needless.append(task)
+        return needless
+
+
+class PrepareOperator(Skipping):
     def work(self, run_uri: str, context: Any) -> None:
         run, trigger = Run(run_uri), self.trigger(context)
         with ExitStack() as logged_in:
@@ -129,21 +149,26 @@ class PrepareOperator(AuditOperator):
         self.log.info("The run folder is %s", run_uri)
 
 
-class StepOperator(AuditOperator):
-    def __init__(self, *, step: str, **kwargs: Any) -> None:
+class StepOperator(Skipping):
+    def __init__(self, *, steps: list[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.step = step
+        self.steps = steps
 
     def work(self, run_uri: str, context: Any) -> None:
-        self.log.info("Running %s in %s", self.step, without_secrets(run_uri))
-        loads_a_model = self.monitor.steps()[self.step].loads_a_model
-        with mlflow_login(self.monitor.mlflow.connection if loads_a_model else None):
-            record = run_step(run_uri, self.step)
-        self.log.info("%s: %s %s", self.step, record.state.status, record.state.reason or "")
-        if record.state.status == "failed":
-            if record.retryable and not Run(run_uri).plan().redact:  # else it stays in the run folder
-                self.log.error("%s", (Run(run_uri).folder / "steps").read(f"{self.step}.log").decode())
-            raise (DsdiffError if record.retryable else InputError)(record.state.reason)
+        """One step's failure is raised only after the others have run."""
+        records = [self._run(run_uri, name) for name in self.steps]
+        if failed := [record for record in records if record.state.status == "failed"]:
+            raise (DsdiffError if any(one.retryable for one in failed) else InputError)(failed[0].state.reason)
+
+    def _run(self, run_uri: str, name: str) -> StepRecord:
+        self.log.info("Running %s in %s", name, without_secrets(run_uri))
+        with mlflow_login(self.monitor.mlflow.connection if self.monitor.steps()[name].loads_a_model else None):
+            record = run_step(run_uri, name)
+        self.log.info("%s: %s %s", name, record.state.status, record.state.reason or "")
+        # Where anything is withheld, the traceback stays in the run folder.
+        if record.state.status == "failed" and record.retryable and not Run(run_uri).plan().redact:
+            self.log.error("%s", (Run(run_uri).folder / "steps").read(f"{name}.log").decode())
+        return record
 
 
 class ClosingOperator(AuditOperator):
@@ -153,7 +178,7 @@ class ClosingOperator(AuditOperator):
         super().__init__(trigger_rule="all_done", **kwargs)
 
 
-class FinishOperator(ClosingOperator):
+class FinishOperator(ClosingOperator, Skipping):
     def work(self, run_uri: str, context: Any) -> None:
         run, trigger, state = Run(run_uri), self.trigger(context), self.states(context, ["prepare"])["prepare"]
         # The folder of a run that was cleared still holds the plan of its earlier attempt.
@@ -162,6 +187,17 @@ class FinishOperator(ClosingOperator):
             run.begin(beginning_of(self.monitor, trigger).but(failure=failure))
         reopen = reopening(self.monitor, partial(self._locate, context, trigger))
         self.log.info("%s", finish(run_uri, self.monitor.name, trigger, reopen).summary)
+        note_pages(run, self.monitor.pages_url, _own_pages())
+
+    def needless(self, run: Run) -> list[Any]:
+        return [
+            one for one in self.downstream_list if isinstance(one, RetrainOperator) and not _advises_retraining(run)
+        ]
+
+
+def _advises_retraining(run: Run) -> bool:
+    entry = run.entry() if run.folder.has("outcome.json") else None
+    return bool(entry and not entry.backfill and calls_for_retraining(run.journal(entry.monitor).entries, entry))
 
 
 def _own_pages() -> str | None:
@@ -181,7 +217,6 @@ class LogToMlflowOperator(ClosingOperator):
         if not self.monitor.mlflow.enabled:
             return
         run, tags = Run(run_uri), {"dag_id": self.dag_id, "dag_run_id": context["run_id"]}
-        note_pages(run, self.monitor.pages_url, _own_pages())
         pending = Pending.of(run, self.monitor, "mlflow", tags)
         with pending.attempt(run.home), mlflow_login(self.monitor.mlflow.connection):
             link = log_to_mlflow(run_uri, self.monitor.mlflow, tags)
@@ -192,7 +227,7 @@ class AlertOperator(ClosingOperator):
     operator_extra_links = (MlflowRunLink(),)
 
     def work(self, run_uri: str, context: Any) -> None:
-        note_pages(run := Run(run_uri), self.monitor.pages_url, _own_pages())
+        run = Run(run_uri)
         if context["dag_run"].run_type == "backfill" and not self._ends_the_backfill(run, context):
             self.log.info("Alerts are held for the digest, which the last run of the backfill sends.")
             return
@@ -217,10 +252,9 @@ class RetrainOperator(ClosingOperator):
     """Airflow emits its Asset only if it succeeds, so it is skipped unless retraining is newly advised."""
 
     def work(self, run_uri: str, context: Any) -> None:
-        run = Run(run_uri)
-        entry = run.entry() if run.folder.has("outcome.json") else None
-        if entry is None or entry.backfill or not calls_for_retraining(run.journal(entry.monitor).entries, entry):
+        if not _advises_retraining(run := Run(run_uri)):
             raise AirflowSkipException("Retraining is not advised, or was already.")
+        entry = run.entry()
         assert entry.health is not None
         extra = {"run": without_secrets(run_uri), "date": entry.interval.label, "reason": str(entry.health)}
         for asset in self.outlets:
@@ -247,7 +281,7 @@ class GateOperator(ClosingOperator):
     operator_extra_links = (MlflowRunLink(),)
 
     def work(self, run_uri: str, context: Any) -> None:
-        tasks = ["prepare", *self.monitor.steps(), "finish", "log_to_mlflow", "alert"]
+        tasks = ["prepare", PRODUCTS, *self.monitor.steps(), "finish", "log_to_mlflow", "alert"]
         tasks += ["approval"] * bool(self.monitor.approval) + ["retrain"] * self.monitor.has_a_model
         if broken := [name for name, state in self.states(context, tasks).items() if state == "failed"]:
             raise AirflowFailException(f"Failed: {', '.join(broken)}. See their logs.")

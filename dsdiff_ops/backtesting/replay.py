@@ -30,7 +30,7 @@ from dsdiff_ops.runner.concluding import Conclusion
 from dsdiff_ops.runner.one_table import is_usually_empty
 from dsdiff_ops.runner.preparing import with_reference
 from dsdiff_ops.runner.run import Reference
-from dsdiff_ops.runner.stepping import execute, knowing, reason_to_skip
+from dsdiff_ops.runner.stepping import execute, knowing
 from dsdiff_ops.store.folder import digest_of
 
 log = logging.getLogger(__name__)
@@ -238,7 +238,7 @@ def _outcomes(context: Context) -> dict[str, Outcome]:
     for name in in_order(context.steps):
         step = context.steps[name]
         try:
-            if reason := reason_to_skip(step, context.schema):
+            if reason := step.reason_to_skip(context):
                 raise NotApplicableError(reason)
             outcome = Outcome(
                 StepStatus(status="ok"), execute(knowing(context, [], [one.result for one in outcomes.values()]), step)

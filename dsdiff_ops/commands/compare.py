@@ -46,6 +46,9 @@ def register(commands: Any) -> None:
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add_monitor_options(parser)
     parser.add_argument(
+        "--describe", choices=["always", "on_findings"], help="when to run the engines that do not set the verdict"
+    )
+    parser.add_argument(
         "--at", metavar="DATE", help="the current data's date or START/END, for the history and a query"
     )
     parser.add_argument("--backfill", action="store_true", help="hold alerts for one digest, from `dsdiff publish`")

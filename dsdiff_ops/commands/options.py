@@ -11,7 +11,8 @@ from dsdiff_ops.errors import InputError
 if TYPE_CHECKING:
     from dsdiff_ops.config import Monitor
 
-_MONITOR_KEYS = ("target", "prediction", "time", "group", "engines", "modality", "column", "ignore", "seed", "name")
+_COLUMN_KEYS = ("target", "prediction", "time", "group", "column", "ignore")
+_MONITOR_KEYS = (*_COLUMN_KEYS, "engines", "describe", "modality", "seed", "name")
 REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -93,7 +94,7 @@ def as_yaml(option: str, key: str, value: str) -> Any:
 
 
 def _overrides(options: argparse.Namespace) -> dict[str, Any]:
-    overrides = {key: value for key in _MONITOR_KEYS if (value := getattr(options, key)) is not None}
+    overrides = {key: value for key in _MONITOR_KEYS if (value := getattr(options, key, None)) is not None}
     overrides["kinds"], overrides["settings"] = dict(options.kind), {}
     for path, value in options.set:
         step, _, key = path.partition(".")

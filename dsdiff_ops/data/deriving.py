@@ -16,6 +16,7 @@ from dsdiff_ops.model.schema import Measure
 from dsdiff_ops.model.series import DAY
 from dsdiff_ops.sources.dates import from_seconds
 from dsdiff_ops.sources.types import BYTES, as_text, is_number_list
+from dsdiff_ops.stats.ranks import ks_distance
 
 _PROBED_ROWS = 20_000
 _MOST_ELEMENTS = 30
@@ -139,14 +140,8 @@ def _is_comparable(own: _Dates, event: _Dates, is_event: bool) -> bool:
         return True  # it follows the event, as a delivery does
     # One that was still being filled in, or never moves, is nearer to the later events of the reference itself.
     early, late = ((dates - events)[rows] for rows in (events <= np.median(events), events > np.median(events)))
-    is_steady = not len(late) or _distance(early, late) <= _chance(early, late)
+    is_steady = not len(late) or ks_distance(early, late) <= _chance(early, late)
     return is_event and is_steady and not _only_aged((dates, events), (own.now[now], event.now[now]))
-
-
-def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    from scipy.stats import ks_2samp
-
-    return float(ks_2samp(a, b, method="asymp").statistic)
 
 
 def _chance(a: np.ndarray, b: np.ndarray) -> float:
@@ -163,8 +158,8 @@ def _only_aged(earlier: tuple[np.ndarray, np.ndarray], later: tuple[np.ndarray, 
     Each argument has the dates and their events.
     """
     before, now, passed = earlier[0] - earlier[1], later[0] - later[1], np.median(later[1]) - np.median(earlier[1])
-    if (plain := _distance(before, now)) <= _chance(before, now) / 2:
+    if (plain := ks_distance(before, now)) <= _chance(before, now) / 2:
         return False
     parts = np.linspace(0, 1, _STEPS_OF_AGEING * (_width(earlier[0]) > abs(passed)))
-    aged = min([_distance(earlier[0], later[0]), *(_distance(before, now + part * passed) for part in parts)])
+    aged = min([ks_distance(earlier[0], later[0]), *(ks_distance(before, now + part * passed) for part in parts)])
     return aged <= min(_chance(before, now), plain / 2)

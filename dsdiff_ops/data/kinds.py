@@ -85,6 +85,8 @@ def target_kind(values: pd.Series) -> Kind:
 
 def holds_numbers(text: pd.Series) -> bool:
     """Whether text is numbers at heart: all of it, or most of it with too many values to be codes."""
+    if parse_plain(pd.Series(text.unique())).isna().all():  # this spares a column of few words the rest
+        return False
     text = text[~is_missing_word(text)]
     numbers = parse_plain(text)
     if text.empty or has_codes(text):
@@ -127,7 +129,8 @@ def _is_named_id(name: str, distinct: int, rows: int) -> bool:
 
 
 def _digits_of(text: pd.Series) -> np.ndarray:
-    digits = text.head(5_000).str.extract(_PREFIXED)[0]
+    places, distinct = text.head(5_000).factorize(use_na_sentinel=False)
+    digits = pd.Series(distinct).str.extract(_PREFIXED)[0].take(places)
     return digits.dropna().astype(float).to_numpy() if digits.notna().mean() > 0.9 else np.zeros(0)
 
 

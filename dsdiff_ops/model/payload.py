@@ -9,6 +9,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from pydantic import ConfigDict
+
 from dsdiff_ops.model.base import Data, Side
 from dsdiff_ops.model.performance import Nature
 from dsdiff_ops.model.predicate import Condition, alike, rule
@@ -28,6 +30,8 @@ Retesting = Literal["share", "engine", "silence", "statistics"]
 
 class Payload(Data):
     """Its fields become the finding's `detail`. By itself it is the payload of a free-form finding."""
+
+    model_config = ConfigDict(defer_build=True)  # a run makes few of the hundred kinds
 
     kind: ClassVar[str] = ""
     tag: ClassVar[str] = ""  # what stored records know the class by

@@ -51,6 +51,11 @@ class Step(Settings, ABC):
         """Why it has nothing to do, where its settings and the columns show that."""
         return None
 
+    def reason_to_skip(self, context: Context) -> str | None:
+        """It reads no row, so that it can be asked before the step gets a process."""
+        modality = context.schema.modality
+        return self.idle(context.schema) if modality in self.modalities else f"it is not for {modality} data"
+
     def with_files_read(self, folder: Path) -> Self:
         """Replace settings that name a file by its content, so that any worker can run the step."""
         return self

@@ -11,9 +11,11 @@ from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.features import Features, FeatureSpace
 from dsdiff_ops.products.prototypes import Prototypes, among_prototypes
 from dsdiff_ops.products.representation import Representation
+from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.store.bundles import Bundle
 
 _FEWEST_ROWS = 50
+_MOST_CELLS = 3_000_000  # of one side's points
 
 
 class Projection(Product):
@@ -28,7 +30,10 @@ class Projection(Product):
         from dsdiff_ops.stats.neighbourhoods import assign
 
         places = Representation.of(context)
-        reference, current = (places.sample(side, min(self.sample_rows, places.space.sample_rows)) for side in SIDES)
+        limit = rows_within(
+            _MOST_CELLS, len(places.space.owners), 1_000, min(self.sample_rows, places.space.sample_rows)
+        )
+        reference, current = (places.sample(side, limit) for side in SIDES)
         if len(reference) + len(current) < _FEWEST_ROWS:
             raise NotApplicableError(f"a map needs {_FEWEST_ROWS} rows")
         # Embeddings have unit length, so their Euclidean neighbours are their cosine neighbours.
@@ -58,9 +63,10 @@ def flattened(points: np.ndarray, seed: int) -> np.ndarray:
 
     logging.getLogger("pacmap.pacmap").setLevel(logging.ERROR)  # it warns of every seed
     # Equal rows have a neighbour distance of zero, by which PaCMAP scales.
-    jittered = points + np.random.default_rng(seed).normal(0, 1e-3, points.shape)
+    jittered = points.astype(np.float32)
+    jittered += 1e-3 * np.random.default_rng(seed).standard_normal(points.shape, np.float32)
     callers_state = np.random.get_state()
     try:
-        return pacmap.PaCMAP(random_state=seed).fit_transform(jittered.astype(np.float32), init="pca")
+        return pacmap.PaCMAP(random_state=seed).fit_transform(jittered, init="pca")
     finally:
         np.random.set_state(callers_state)  # PaCMAP reseeds NumPy's global generator

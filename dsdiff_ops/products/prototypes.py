@@ -15,12 +15,13 @@ from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.classes import class_numbers
 from dsdiff_ops.products.features import Features
 from dsdiff_ops.products.representation import Representation
+from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.store.bundles import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_FITTED_ROWS = 4_000
+_MOST_FITTED_CELLS, _MOST_FITTED_ROWS = 4_000_000, 4_000
 _MOST_DIMENSIONS, _KEPT_DIMENSIONS = 1_100, 64
 _ROWS_PER_PROTOTYPE = 10
 _MOST_GRID_COLUMNS = 4
@@ -66,7 +67,8 @@ class Prototypes(Product):
         space, sample = places.space, places.sample("reference", places.space.sample_rows)
         if len(sample) < 2:
             raise NotApplicableError("the reference has a single row")
-        fitted = sample.sample(min(len(sample) // 2, _MOST_FITTED_ROWS), random_state=context.seed)
+        most = rows_within(_MOST_FITTED_CELLS, len(space.owners), _MOST_FITTED_ROWS // 4, _MOST_FITTED_ROWS)
+        fitted = sample.sample(min(len(sample) // 2, most), random_state=context.seed)
         encoded = places.points("reference", fitted)
         if self.method == "kmeans":
             found = self._kmeans(encoded, context.seed)

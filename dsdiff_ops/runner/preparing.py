@@ -152,6 +152,7 @@ def plan_of(reading: Reading, dating: Dating, reference: Reference, labelling: L
         redact=redact,
         watch=_watch(monitor, schema).but(model=watched),
         reference=reference,
+        describes_on_findings=monitor.describe == "on_findings",
     )
     if held:
         from dsdiff_ops.synthetic.holdout import holdout_schema, refuse_overlap, refuse_shared_people

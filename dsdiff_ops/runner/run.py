@@ -94,6 +94,7 @@ class Plan(Data):
     series: Series | None = None
     watch: Watch = Watch()
     earlier: list[EarlierData] = []
+    describes_on_findings: bool = optional(False)
     fingerprint: str = ""  # the digest of the rest, as it was stored
 
     @property

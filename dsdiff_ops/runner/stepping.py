@@ -9,9 +9,10 @@ from importlib.util import find_spec
 from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.engines.registry import step_classes, weighed_by
 from dsdiff_ops.errors import DsdiffError, InputError, NotApplicableError, missing_extra, suggestion, without_secrets
-from dsdiff_ops.model import WITHHELD, Finding, Result, Schema, StepStatus
+from dsdiff_ops.model import WITHHELD, Finding, Result, StepStatus
 from dsdiff_ops.policy import Outcome
 from dsdiff_ops.products.base import Context, Product, Step
+from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.runner.run import Plan, Run, StepRecord
 
 log = logging.getLogger(__name__)
@@ -63,15 +64,33 @@ def _reason(error: Exception, plan: Plan, step: Step) -> str:
     )
 
 
-def reason_to_skip(step: Step, schema: Schema) -> str | None:
-    return step.idle(schema) if schema.modality in step.modalities else f"it is not for {schema.modality} data"
+def not_applicable(run: Run, plan: Plan, step: Step) -> str | None:
+    """Why a step has nothing to do, on whichever machine it would run."""
+    if plan.reference.absent:
+        return "the monitor has no reference yet"
+    context = run.context(plan)
+    for_a_need = (not_applicable(run, plan, context.steps[needed.name]) for needed in step.needs)
+    if reason := step.reason_to_skip(context) or next(filter(None, for_a_need), None):
+        return reason
+    graph = StepGraph(context.steps, plan.policy, plan.describes_on_findings)
+    if graph.waits_for_findings(step.name) and _found_nothing(run, plan, graph.deciders):
+        return "there was nothing to explain"
+    return None
+
+
+def _found_nothing(run: Run, plan: Plan, deciders: list[str]) -> bool:
+    """Not before each has finished, and not where one has failed."""
+    steps = run.context(plan).steps
+    records = [run.step(name, plan) for name in deciders if not not_applicable(run, plan, steps[name])]
+    return not plan.breaks and all(
+        one and one.state.status != "failed" and not any(finding.decides for finding in one.result.findings)
+        for one in records
+    )
 
 
 def blocked(run: Run, plan: Plan, step: Step) -> StepStatus | None:
-    """Why a step cannot start: it is for other data, a product that it needs is missing, or so is its extra."""
-    if plan.reference.absent:
-        return StepStatus(status="skipped", reason="the monitor has no reference yet")
-    if reason := reason_to_skip(step, plan.columns):
+    """Why a step cannot start: it has nothing to do, a product that it needs is missing, or so is its extra."""
+    if reason := not_applicable(run, plan, step):
         return StepStatus(status="skipped", reason=reason)
     for needed in step.needs:
         if (record := run.step(needed.name, plan)) and record.state.status != "ok":
@@ -108,7 +127,7 @@ def _outcome(run: Run, plan: Plan, step: Step) -> Outcome:
         return Outcome(
             record.state, record.result, marks_values=record.marks_values or record.state.status != "ok", **own
         )
-    # A DAG has no task for a step of another modality.
+    # Airflow starts no task for a step that does not apply.
     return Outcome(blocked(run, plan, step) or StepStatus(status="failed", reason=_NO_RECORD), **own)
 
 
@@ -119,7 +138,7 @@ def knowing(context: Context, breaks: list[Finding], results: list[Result]) -> C
 
 def execute(context: Context, step: Step) -> Result:
     if isinstance(step, Product):
-        others = [one for one in context.related if one.has_values and not reason_to_skip(step, one.schema)]
+        others = [one for one in context.related if one.has_values and not step.reason_to_skip(one)]
         for table in (context, *others):
             table.product(type(step))
             if step.on_holdout and table.holdout:

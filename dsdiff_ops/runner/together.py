@@ -3,44 +3,61 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from graphlib import TopologicalSorter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from multiprocessing import current_process
+from queue import LifoQueue
 from threading import Thread
 from typing import Any
 
-from dsdiff_ops.engines.registry import in_order, upstream_of, weighed_by
+from dsdiff_ops.engines.registry import weighed_by
 from dsdiff_ops.errors import InputError
+from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.runner.run import Plan, Run
 from dsdiff_ops.runner.stepping import blocked, run_step
+from dsdiff_ops.stats.process import tune_process
 from dsdiff_ops.stats.threads import in_threads, usable_cores
 
 log = logging.getLogger(__name__)
 _MOST_WORKERS = 4
 _WATCH_SECONDS = 0.2
 _FEWEST_ROWS = 5_000  # below this, starting the workers costs more than they save
-_MOST_CELLS = 10_000_000  # each worker holds both sides
+_MOST_CELLS = 4_000_000  # each worker holds both sides
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
-_WORKER = {
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take the tables that steps share for a leak
-    "ARROW_DEFAULT_MEMORY_POOL": "system",  # with one pool, what a step frees serves the next
-    "MALLOC_ARENA_MAX": "1",
-}
+_WORKER = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}  # loky would take the tables that steps share for a leak
 
 
 def run_steps(run: Run) -> None:
     plan = run.plan()
     workers, threads = _division(run, plan)
-    steps = plan.steps()
-    meant = [name for name in plan.engines if name in plan.asked_for or plan.columns.modality in steps[name].modalities]
-    for name in _side_by_side(run, plan, workers, threads) if workers > 1 else _in_turn(run, plan):
-        if (record := run.step(name, plan)) is None:
-            log.info("%-16s failed: its process was killed", name)
-        elif record.state.status == "ok":
-            log.info("%-16s %.1f s", name, record.state.seconds)
-        elif record.state.status == "failed" or name in meant:
-            log.info("%-16s %s: %s", name, record.state.status, record.state.reason)
+    graph = StepGraph(plan.steps(), plan.policy, plan.describes_on_findings)
+    # Where the describing steps wait for findings, workers are started only if there are some.
+    first = [
+        name
+        for name in graph.in_turn
+        if workers == 1 or (plan.describes_on_findings and not graph.waits_for_findings(name))
+    ]
+    for name in first:
+        run_step(run.folder.uri, name)
+        _tell(run, plan, name)
+    if rest := [name for name in graph.steps if name not in first]:
+        _side_by_side(
+            run, plan, {name: [one for one in graph.upstream[name] if one in rest] for name in rest}, workers, threads
+        )
+
+
+def _tell(run: Run, plan: Plan, name: str) -> None:
+    if (record := run.step(name, plan)) is None:
+        log.info("%-16s failed: its process was killed", name)
+    elif record.state.status == "ok":
+        log.info("%-16s %.1f s", name, record.state.seconds)
+    elif record.state.status == "failed" or _was_meant(run, plan, name):
+        log.info("%-16s %s: %s", name, record.state.status, record.state.reason)
+
+
+def _was_meant(run: Run, plan: Plan, name: str) -> bool:
+    fits = plan.columns.modality in run.context(plan).steps[name].modalities
+    return name in plan.engines and (fits or name in plan.asked_for)
 
 
 def _division(run: Run, plan: Plan) -> tuple[int, int]:
@@ -61,61 +78,57 @@ def _division(run: Run, plan: Plan) -> tuple[int, int]:
     return workers, max(1, cores // workers)
 
 
-def _in_turn(run: Run, plan: Plan) -> Iterator[str]:
-    for name in in_order(plan.steps()):
-        run_step(run.folder.uri, name)
-        yield name
-
-
-def _end_with(parent: int) -> None:
-    """A worker would wait for ever on a parent that was killed."""
-
+def _start_worker(parent: int) -> None:
     def watch() -> None:
+        """A worker would wait for ever on a parent that was killed."""
         while os.getppid() == parent:
             time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
+    tune_process()
     Thread(target=watch, daemon=True).start()
 
 
-def _side_by_side(run: Run, plan: Plan, workers: int, threads: int) -> Iterator[str]:
-    """Each worker is a pool of its own, so a step that is killed takes no other with it."""
+def _side_by_side(run: Run, plan: Plan, upstream: dict[str, list[str]], workers: int, threads: int) -> None:
+    """Dask keeps the order. Each worker is a pool of its own, so a step that is killed takes no other with it."""
     import pyarrow
+    from dask.threaded import get
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    environment = dict.fromkeys(_THREADS, str(threads)) | _WORKER
+    environment, steps = dict.fromkeys(_THREADS, str(threads)) | _WORKER, plan.steps()
+    started, idle = list[Any](), LifoQueue[Any]()
 
     def new_worker() -> Any:
-        return ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=environment)
+        started.append(ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=environment))
+        return started[-1]
+
+    def work(name: str, *_: None) -> None:
+        worker = idle.get()
+        try:
+            if blocked(run, plan, steps[name]):
+                run_step(run.folder.uri, name)
+            else:  # a step records its own failure, so one that is raised is the store's
+                worker.submit(run_step, run.folder.uri, name).result()
+        except BrokenProcessPool:
+            worker = new_worker()
+        finally:
+            idle.put(worker)
+        _tell(run, plan, name)
+
+    def rank(_: Any, state: dict[str, Any]) -> None:
+        """Dask takes the last that is ready: the longest step, and then the products, for which engines wait."""
+        state["ready"].sort(key=lambda one: (steps[one].starts_first, one not in plan.engines, -[*steps].index(one)))
 
     run.release_tables()
     pyarrow.default_memory_pool().release_unused()  # this process only waits from here on
-    steps = plan.steps()
-    order = TopologicalSorter({name: upstream_of(step, steps) for name, step in steps.items()})
-    order.prepare()
-    # The longest step starts first, and then the products, for which engines wait.
-    rank = {name: (not steps[name].starts_first, name in plan.engines, place) for place, name in enumerate(steps)}
-    idle, busy, ready = [new_worker() for _ in range(workers)], dict[Future[Any], tuple[str, Any]](), list[str]()
-    try:
-        while order.is_active():
-            ready = sorted([*ready, *order.get_ready()], key=rank.__getitem__)
-            if name := next((name for name in ready if blocked(run, plan, steps[name])), None):
-                ready.remove(name)
-                run_step(run.folder.uri, name)
-            elif ready and idle:
-                name, worker = ready.pop(0), idle.pop()
-                busy[worker.submit(run_step, run.folder.uri, name)] = name, worker
-                continue
-            else:
-                done = wait(busy, return_when=FIRST_COMPLETED).done.pop()
-                name, worker = busy.pop(done)
-                was_killed = isinstance(done.exception(), BrokenProcessPool)
-                idle.append(new_worker() if was_killed else worker)
-                if not was_killed:
-                    done.result()  # a step records its own failure, so this is the store's
-            order.done(name)
-            yield name
-    finally:
-        for _, worker in busy.values():
-            worker.shutdown(kill_workers=True)
-        in_threads(lambda worker: worker.shutdown(), idle)
+    for _ in range(workers):
+        idle.put(new_worker())
+    tasks = {name: (partial(work, name), *before) for name, before in upstream.items()}
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            get(tasks, [*tasks], pool=pool, callbacks=[(None, rank, None, lambda *done: rank(*done[2:4]), None)])
+        except BaseException:
+            for worker in started:
+                worker.shutdown(kill_workers=True)
+            raise
+    in_threads(lambda worker: worker.shutdown(), started)

@@ -21,7 +21,7 @@ def bin_edges(samples: list[np.ndarray]) -> np.ndarray:
         if high > 100 * least:
             return np.concatenate([[0.0] * int(low == 0), _powers(least, high)])
     low, high = body if is_long and body[1] > body[0] else (low, high)
-    return _steps(low, high, all((one % 1 == 0).all() for one in finite))
+    return _steps(low, high, all((one == np.floor(one)).all() for one in finite))
 
 
 def binned(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -17,6 +17,13 @@ def _cores() -> int:
     return int(cpu_count())  # unlike the standard library's, it knows a container's quota
 
 
+@cache
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def usable_cores() -> int:
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(_cores(), int(allowed))) if allowed.isdecimal() else _cores()
@@ -25,9 +32,9 @@ def usable_cores() -> int:
 def in_threads(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """For a few large pieces of work in libraries that release the interpreter.
 
-    Each should use one core. A library's own threads wait by spinning, which takes minutes on a busy machine.
+    Each gets one core. A library's own threads wait by spinning, which takes minutes on a busy machine.
     """
     if usable_cores() == 1:
         return list(map(work, items))
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(usable_cores()) as pool:
         return list(pool.map(work, items))

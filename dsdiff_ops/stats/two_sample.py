@@ -23,7 +23,16 @@ def share_difference_interval(count_a: int, rows_a: int, count_b: int, rows_b: i
 
 def share_rose_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float:
     """Fisher's exact test that the second share is the larger."""
-    return float(scipy.stats.hypergeom.sf(count_b - 1, rows_a + rows_b, count_a + count_b, rows_b))
+    rows, marked = rows_a + rows_b, count_a + count_b
+    # The hypergeometric law is narrower than Poisson's, so nothing that a float can hold lies beyond this reach.
+    mean = marked * rows_b // max(rows, 1)
+    reach = 40 * int(np.sqrt(min(mean, marked - mean, rows_b - mean) + 1)) + 200
+    counts = np.arange(max(0, marked - rows_a, mean - reach), min(marked, rows_b, mean + reach) + 1, dtype=float)
+    lower = counts[:-1]
+    steps = np.log((marked - lower) * (rows_b - lower) / ((lower + 1) * (rows_a - marked + lower + 1)))
+    logs = np.append(0, steps.cumsum())
+    chances = np.exp(logs - logs.max())
+    return float(chances[counts >= count_b].sum() / chances.sum())
 
 
 def share_p_value(count_a: int, rows_a: int, count_b: int, rows_b: int) -> float:

@@ -25,10 +25,19 @@ class GateCheck(Engine):
     def applies_to(self, table: Context) -> bool:
         return table.has_values and _rows(table) >= _FEWEST_CHECKED
 
+    def lacks(self, table: Context) -> str | None:
+        """Why the table gives it nothing to check."""
+        return None
+
+    def reason_to_skip(self, context: Context) -> str | None:
+        return self.lacks(context) if all(map(self.lacks, context.family)) else None
+
     def explain(self, context: Context) -> Result:
         results, reasons = [], []
         for table in context.family:
             try:
+                if lacking := self.lacks(table):
+                    raise NotApplicableError(lacking)
                 results += [_of_table(self.check(table), table, table is context)] if self.applies_to(table) else []
             except NotApplicableError as reason:
                 if self.always_applies:

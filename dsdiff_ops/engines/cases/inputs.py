@@ -8,9 +8,11 @@ from sklearn.ensemble import RandomForestClassifier
 
 from dsdiff_ops.engines.cases.forest.encoding import Encoder
 from dsdiff_ops.stats.draws import rows_within
+from dsdiff_ops.stats.threads import usable_cores
 
 _MOST_CELLS = 500_000  # per side
 _FEWEST_SAMPLED = 500
+_MOST_DRAWN = 5_000  # rows for one tree
 _DEEPEST = 16  # on sparse columns a tree otherwise peels off a few rows at a time, for hundreds of levels
 
 
@@ -43,6 +45,13 @@ def forest_for(frame: pd.DataFrame, smallest_leaf: int, trees: int, seed: int) -
     """Twice the usual columns per split: a change sits in few columns, and most splits should get to see one."""
     width = sum(Encoder(frame).forest_widths)
     tried = int(np.clip(2 * np.sqrt(width), 1, max(width // 2, 1)))
+    drawn = min(1.0, _MOST_DRAWN / len(frame))  # leaves shrink with it, and so hold as many of all rows
     return RandomForestClassifier(
-        trees, max_depth=_DEEPEST, max_features=tried, min_samples_leaf=smallest_leaf, random_state=seed % 2**32
+        trees,
+        max_depth=_DEEPEST,
+        max_features=tried,
+        max_samples=drawn if drawn < 1 else None,
+        min_samples_leaf=max(round(drawn * smallest_leaf), 1),
+        n_jobs=usable_cores(),
+        random_state=seed % 2**32,
     )

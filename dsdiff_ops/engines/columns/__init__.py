@@ -42,7 +42,7 @@ class Columns(Engine):
         testable = {name: pair for name, pair in pairs.items() if min(side.count() for side in pair) >= _FEWEST_VALUES}
         if not testable:
             raise NotApplicableError(f"no column has {_FEWEST_VALUES} values on both sides")
-        tests = _drift_tests(testable)
+        tests = {name: _drift_test(*pair) for name, pair in testable.items()}
         findings = [
             _finding(context, name, _widest_gap(reference[name], current[name]), test)
             for name, test in tests.items()
@@ -89,31 +89,20 @@ class Columns(Engine):
         return before, after.mask(after == "-1") if stray else after
 
 
-def _drift_tests(pairs: dict[str, tuple[pd.Series, pd.Series]]) -> dict[str, dict[str, Any]]:
-    import pandas as pd
-    from evidently import DataDefinition, Dataset, Report
-    from evidently.metrics import ValueDrift
+def _drift_test(reference: pd.Series, current: pd.Series) -> dict[str, Any]:
+    """What Evidently's `ValueDrift` runs. Its report would also draw each column, which takes ten times as long."""
+    from evidently import ColumnType
+    from evidently.legacy.calculations.stattests import get_stattest
 
-    columns = {f"c{place}": pair for place, pair in enumerate(pairs.values())}  # Evidently gives some names a meaning
-    numbers = [key for key, pair in columns.items() if pair[0].dtype == float]
-    definition = DataDefinition(numerical_columns=numbers, categorical_columns=sorted(set(columns) - set(numbers)))
-    reference, current = (
-        Dataset.from_pandas(pd.DataFrame({key: pair[side] for key, pair in columns.items()}), definition)
-        for side in (0, 1)
-    )
+    kind = ColumnType.Numerical if reference.dtype == float else ColumnType.Categorical
+    given = reference.dropna(), current.dropna(), kind, None
     with warnings.catch_warnings(action="ignore"):  # constant columns divide by zero
-        report = Report([ValueDrift(column=key) for key in columns], include_tests=True)
-        outcome = report.run(current_data=current, reference_data=reference).dict()
-    moved = {test["metric_config"]["metric_id"] for test in outcome["tests"] if test["status"].value == "FAIL"}
-    by_key = {metric["config"]["column"]: metric for metric in outcome["metrics"]}
+        outcome = (test := get_stattest(*given))(*given)
     return {
-        name: {
-            "moved": by_key[key]["id"] in moved,
-            "score": float(by_key[key]["value"]),
-            "threshold": by_key[key]["config"]["threshold"],
-            "method": by_key[key]["config"]["method"].replace("p_value", "p-value"),
-        }
-        for name, key in zip(pairs, columns, strict=True)
+        "moved": bool(outcome.drifted),
+        "score": float(outcome.drift_score),
+        "threshold": outcome.actual_threshold,
+        "method": test.display_name.replace("p_value", "p-value"),
     }
 
 

@@ -38,8 +38,12 @@ def triplet_accuracy(points: np.ndarray, kept: np.ndarray, random: np.random.Gen
     anchor = random.integers(size, size=_TRIPLETS)
     step, further = random.integers(1, size, size=_TRIPLETS), random.integers(1, size - 1, size=_TRIPLETS)
     others = (anchor + step) % size, (anchor + further + (further >= step)) % size
-    first, second = ((points[anchor] - points[other]) ** 2 for other in others)
-    full, partial = (np.sign((first - second)[:, used].sum(axis=1).round(9)) for used in (slice(None), kept))
+
+    def nearer(own: np.ndarray) -> np.ndarray:
+        first, second = (own[anchor] - own[other] for other in others)
+        return np.sign((np.einsum("td,td->t", first, first) - np.einsum("td,td->t", second, second)).round(9))
+
+    full, partial = nearer(points), nearer(points[:, kept])
     return float(np.mean(full == partial))
 
 

@@ -11,11 +11,12 @@ from dsdiff_ops.model import SIDES
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.products.importances.product import FittedImportances
+from dsdiff_ops.stats.draws import rows_within
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 3_000
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 500, 3_000
 _UNLIKE = np.sqrt(2)  # how far apart two random rows lie in a standardised column
 
 
@@ -74,7 +75,7 @@ def _rows(
     context: Context, space: FeatureSpace, importances: FittedImportances | None
 ) -> tuple[list[pd.DataFrame], list[np.ndarray]]:
     """A sample of each side, with its LiFIMs if there are any."""
-    limit = min(_MOST_ROWS, space.sample_rows)
+    limit = min(rows_within(_MOST_CELLS, len(space.owners), _FEWEST_ROWS, _MOST_ROWS), space.sample_rows)
     if importances is None:
         return list(context.samples(space.columns, limit)), []
     frames, local = [], []

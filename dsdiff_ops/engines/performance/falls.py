@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtr
 
 from dsdiff_ops.engines.performance.assessment import Assessment, interval
 from dsdiff_ops.engines.performance.baseline import Baseline, gaps_between
@@ -69,7 +69,7 @@ class Judge:
 
     def _p_value(self, excess: float, deviation: float, share: float) -> float | None:
         study = self.window.study
-        p_value = float(norm.sf(excess / max(deviation, 1e-12))) * len(study.metrics) / share
+        p_value = float(ndtr(-excess / max(deviation, 1e-12))) * len(study.metrics) / share
         return max(p_value, 1e-300) if p_value <= study.options.alpha else None
 
     def deviation(self, metric: Metric, own_error: float, labels: int) -> float:

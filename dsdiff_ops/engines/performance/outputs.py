@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from dsdiff_ops.engines.performance.baseline import FEWEST_VARYING, Baseline, excess_variation, output_statistics
 from dsdiff_ops.engines.performance.falls import OF_OUTPUTS
 from dsdiff_ops.engines.performance.hotspots import Hotspot, evidence_of_size, hotspots
 from dsdiff_ops.engines.performance.study import Pair, Study
 from dsdiff_ops.stats.confirmer import UNUSUAL
+from dsdiff_ops.stats.ranks import mid_ranks
 
 _LEAST_MISFIT = 0.25  # of the predictions' variance; shuffled ones add up to 2
 _LEAST_RATIO = 1.5
@@ -119,7 +119,7 @@ def find_moved(baseline: Baseline, pair: Pair, now: dict[str, float]) -> Moved |
 
 def _moved_in_rank(before: np.ndarray, after: np.ndarray, is_spread: bool) -> bool:
     """A few extreme rows can move a mean or a spread, but no ranks."""
-    ranks = rankdata(np.concatenate([before, after]))
+    ranks = mid_ranks(np.concatenate([before, after]))
     ranks = np.abs(ranks - ranks.mean()) if is_spread else ranks
     change = abs(ranks[len(before) :].mean() - ranks[: len(before)].mean()) / max(ranks.std(), 1e-9)
     return bool(

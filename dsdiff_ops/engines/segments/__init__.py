@@ -28,12 +28,16 @@ class Segments(Engine):
     def explain(self, context: Context) -> Result:
         from dsdiff_ops.engines.segments.procedure import Search, compare
         from dsdiff_ops.engines.segments.series.limits import broken_limits
-        from dsdiff_ops.engines.segments.series.procedure import judge
         from dsdiff_ops.stats.subgroups.sample import Limits
 
         limits = Limits(**self.model_dump(exclude={"min_rows", "sample_rows"}))
         search = Search(limits, self.min_rows, self.sample_rows, context.schema.group)
-        result = judge(context, context.series, search) if context.series else compare(context, search)
+        if context.series:
+            from dsdiff_ops.engines.segments.series.procedure import judge
+
+            result = judge(context, context.series, search)
+        else:
+            result = compare(context, search)
         return result.but(findings=[*broken_limits(context), *result.findings])
 
     def repeat_keys(self, schema: Schema) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """Missing values and new categories that are too rare for a sample to confirm, tested on all rows."""
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from dsdiff_ops.data.profile import FEW_NUMBERS, MOST_COUNTED_VALUES
 from dsdiff_ops.data.window import Tally
@@ -68,7 +67,7 @@ def _new_values(name: str, before: Tally, after: Tally, clump: float, earlier: l
     new = after.values[[value not in known for value in after.values.index]]
     rows, counts = np.array([before.rows, after.rows]) // clump, new.to_numpy() // clump
     # The chance that all rows with a value fall on the current side, for any of the column's values.
-    chances = hypergeom.pmf(counts, rows.sum(), counts, rows[1]) * (len(known) + len(new))
+    chances = np.array([share_rose_p_value(0, rows[0], count, rows[1]) for count in counts]) * (len(known) + len(new))
     if not len(sure := new[chances < 1e-6]):
         return None
     values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in sure.index.tolist()]

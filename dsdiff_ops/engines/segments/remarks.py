@@ -1,7 +1,7 @@
 """What `segments` says beside its findings: caveats, notes and the picture of what is explained."""
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from dsdiff_ops.engines.segments import dependence
 from dsdiff_ops.engines.segments.budget import TABLE
@@ -32,7 +32,7 @@ def smallest_change(confirmer: Confirmer) -> float:
     """The growth of a tenth of the rows, marked by one condition, that is confirmed four times in five."""
     sample, limits = confirmer.sample, confirmer.limits
     weights = [rule_weight(sample, (Term(column, (0,)),)) for column in sample.columns]
-    z = norm.isf(confirmer.level * TABLE["rules"] * np.median(weights or 1) / 2) + norm.isf(0.2)
+    z = -ndtri(confirmer.level * TABLE["rules"] * np.median(weights or 1) / 2) + ndtri(0.8)
     # On the arcsine scale a share's error does not depend on the share.
     error = np.sqrt(np.sum(sample.design_effect / np.bincount(sample.current))) / 2
     by_chance = np.sin(min(np.arcsin(np.sqrt(0.1)) + z * error, np.pi / 2)) ** 2 - 0.1

@@ -51,10 +51,10 @@ def guess_splits(
 
 
 def _boosted_nodes(codes: np.ndarray, outcome: np.ndarray, categorical: np.ndarray) -> Iterator[_Node]:
-    import lightgbm
+    from dsdiff_ops.stats import boosted_trees
 
-    rows = lightgbm.Dataset(codes, outcome, categorical_feature=np.flatnonzero(categorical).tolist())
-    trees = lightgbm.train(_BOOSTING, rows, _ROUNDS).dump_model()["tree_info"]
+    rows = boosted_trees.Dataset(codes, outcome, categorical_feature=np.flatnonzero(categorical).tolist())
+    trees = boosted_trees.train(_BOOSTING, rows, _ROUNDS).dump_model()["tree_info"]
     waiting: list[tuple[dict[str, Any], tuple[Split, ...]]] = [(tree["tree_structure"], ()) for tree in trees]
     while waiting:
         node, above = waiting.pop()

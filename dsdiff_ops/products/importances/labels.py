@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dsdiff_ops.errors import NotApplicableError
-from dsdiff_ops.model import Side
+from dsdiff_ops.model import Schema, Side
 from dsdiff_ops.products.base import Context
 
 if TYPE_CHECKING:
@@ -18,15 +18,18 @@ _MOST_CLASSES = 20
 _TAIL = 0.005  # a convention for outliers
 
 
-def target_of(context: Context) -> str:
-    schema = context.schema
+def nothing_to_predict(schema: Schema) -> str | None:
     if schema.target is None:
-        raise NotApplicableError("no target given")
+        return "no target given"
     if reason := schema.columns[schema.target].left_out:
-        raise NotApplicableError(f"the target {schema.target!r} is left out ({reason})")
-    if not schema.features:
-        raise NotApplicableError("there is no column besides the target")
-    return schema.target
+        return f"the target {schema.target!r} is left out ({reason})"
+    return None if schema.features else "there is no column besides the target"
+
+
+def target_of(context: Context) -> str:
+    if reason := nothing_to_predict(context.schema):
+        raise NotApplicableError(reason)
+    return str(context.schema.target)
 
 
 def labels_of(context: Context, side: Side, limit: int) -> pd.Series:

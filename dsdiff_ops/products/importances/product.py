@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from dsdiff_ops.errors import NotApplicableError, listed, missing_extra
-from dsdiff_ops.model import SIDES, UNNAMED, Condition, Side
+from dsdiff_ops.model import SIDES, UNNAMED, Condition, Schema, Side
 from dsdiff_ops.products.base import Context, Product
 from dsdiff_ops.products.importances.fitting import (
     Examples,
@@ -22,7 +22,7 @@ from dsdiff_ops.products.importances.fitting import (
     is_flat,
     resampled_importances,
 )
-from dsdiff_ops.products.importances.labels import as_numbers, labels_of
+from dsdiff_ops.products.importances.labels import as_numbers, labels_of, nothing_to_predict
 from dsdiff_ops.products.importances.rashomon import TreeFarmsError, treefarms_library
 from dsdiff_ops.products.importances.thresholds import answers_to, guess_thresholds
 from dsdiff_ops.products.parts import cached_part, kept_thresholds, side_key
@@ -134,6 +134,9 @@ class Importances(Product):
     max_trees: int = Field(1_000_000, ge=1)
     seconds: float = Field(10, gt=0)
     megabytes: int = Field(700, ge=1)
+
+    def idle(self, schema: Schema) -> str | None:
+        return nothing_to_predict(schema)
 
     def build(self, context: Context) -> Bundle:
         """The arrays are cached in parts, as they depend on the monitor's thresholds: read them with `fitted`."""

@@ -11,12 +11,13 @@ from dsdiff_ops.model import SIDES, Condition, Side, matches
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.importances.guessing import guess_splits
 from dsdiff_ops.products.importances.labels import as_numbers, thinned
+from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.stats.thresholds import roundest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 5_000
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 2_000, 5_000
 _MOST_LEVELS = 60
 _MOST_OUTPUTS = 10
 
@@ -26,7 +27,8 @@ Coded = tuple[np.ndarray, bool, Callable[[int], Condition | None]]  # codes, whe
 def guess_thresholds(context: Context, labels: Mapping[Side, pd.Series], most: int) -> list[Condition]:
     import pandas as pd
 
-    seen = [thinned(labels[side], _MOST_ROWS, context.seed) for side in SIDES]
+    limit = rows_within(_MOST_CELLS, len(context.schema.features), _FEWEST_ROWS, _MOST_ROWS)
+    seen = [thinned(labels[side], limit, context.seed) for side in SIDES]
     frames = [
         context.tables[side].take(context.schema.features, rows.index) for side, rows in zip(SIDES, seen, strict=True)
     ]
@@ -66,7 +68,8 @@ def _outcomes(labels: pd.Series) -> np.ndarray:
 def _code_number(name: str, values: np.ndarray) -> list[Coded]:
     """Ranks, with missing values last because they fail every `<=`."""
     missing = np.isnan(values)
-    distinct = np.unique(values[~missing])
+    levels, places = np.unique(values, return_inverse=True)
+    distinct = levels[~np.isnan(levels)]
     is_missing = Condition(column=name, op="missing")
 
     def at_most(code: int) -> Condition | None:
@@ -77,7 +80,7 @@ def _code_number(name: str, values: np.ndarray) -> list[Coded]:
             low = high - abs(high) - 1 if np.isfinite(high) else 0.0
         return Condition(column=name, op="<=", value=roundest(low, high) if np.isfinite(high) else low)
 
-    ranks: Coded = np.searchsorted(distinct, values), False, at_most
+    ranks: Coded = places, False, at_most
     return [ranks, (missing, False, lambda _: is_missing)] if missing.any() else [ranks]
 
 

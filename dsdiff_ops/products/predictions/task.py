@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
 
 from dsdiff_ops.data.kinds import holds_numbers
 from dsdiff_ops.errors import InputError, listed
@@ -177,6 +176,8 @@ def _class_of_the_chance(task: Task, chances: pd.Series, labels: pd.Series) -> s
     first, second = (scores[own & ~np.isnan(scores)] for own in truth.T)
     first, second = (own[:: len(own) // _ORIENTED_ON + 1] for own in (first, second))
     if len(first) and len(second):
+        from scipy.stats import mannwhitneyu
+
         test = mannwhitneyu(second, first, method="asymptotic")
         if test.pvalue < _TELLING:
             return task.classes[int(test.statistic > len(first) * len(second) / 2)]

@@ -71,7 +71,8 @@ class Pool:
         if column.kind != "number":
             return self.values(column.name, _MOST_VALUES)
         sides = [cells.to_numpy() for cells in self._cells(column.name)]
-        if len(pd.unique(numbers := np.concatenate(sides))) <= FEW_VALUES:
+        numbers = np.concatenate(sides)
+        if all(len(pd.unique(some)) <= FEW_VALUES for some in (numbers[:100], numbers)):
             return self.values(column.name, _MOST_VALUES)._replace(numbers=numbers)
         edges = bin_edges(sides)
         return Coded(binned(numbers, edges), len(edges) + 2, edges=edges.tolist(), numbers=numbers)

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,13 @@ from dsdiff_ops.sources.numbers import typed_column
 from dsdiff_ops.sources.parquet_files import open_parquet, streamed
 from dsdiff_ops.sources.partitions import keys_in, with_cells
 from dsdiff_ops.sources.pieces import common_schema, from_table, piece_of, tables_of
-from dsdiff_ops.sources.sql import Cells, sql_of
 from dsdiff_ops.sources.types import clean_name, match_names
 from dsdiff_ops.stats.draws import kept_positions
 from dsdiff_ops.stats.threads import usable_cores
 from dsdiff_ops.store.folder import Folder
+
+if TYPE_CHECKING:
+    from dsdiff_ops.sources.sql import Cells
 
 _MOST_THREADS = 8
 _FILE = "dsdiff file"
@@ -139,11 +141,15 @@ class ParquetCopy(Backend):
         table += f' JOIN partitions USING ("{_FILE}")' * (len(self.schema) > len(self._in_files))
         return f"SELECT {what} FROM {table}"
 
-    def _cells(self, column: str) -> Cells:
+    def _cells(self, column: str) -> "Cells":
+        from dsdiff_ops.sources.sql import Cells
+
         cells, kind = Cells.of(f"c{self.schema.get_field_index(column)}"), self.schema.field(column).type
         return cells.text() if family(kind) == "text" else cells.fractions() if pa.types.is_floating(kind) else cells
 
     def counts(self, rules: Sequence[Predicate]) -> list[int]:
+        from dsdiff_ops.sources.sql import sql_of
+
         tests = (sql_of(rule, lambda test: self._cells(test.column), "duckdb") for rule in rules)
         return list(self._fetch(self._query(", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)))[0])
 

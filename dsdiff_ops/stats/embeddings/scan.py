@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import hypergeom
 
 _SIZES = (0.03, 0.037, 0.045, 0.055, 0.08)  # shares of the points
 _SMALLEST = 12
@@ -44,6 +43,8 @@ def level_of_each(balls: np.ndarray, current: np.ndarray, level: float, random: 
 def _smallest_p_values(
     balls: np.ndarray, current: np.ndarray, shuffles: int, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
+    from scipy.stats import hypergeom
+
     sizes = balls.sum(axis=1)
     by_size = {size: sparse.csr_array(balls[sizes == size], dtype=np.int16) for size in np.unique(sizes)}
     tails = {}

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from dsdiff_ops.stats.subgroups.bins import Axis
 from dsdiff_ops.stats.subgroups.sample import Sample
+from dsdiff_ops.stats.subgroups.screening import relation_gains
 from dsdiff_ops.stats.threads import in_threads
 
 _MOST_FITTED_ROWS = 25_000
-_MOST_COLUMNS = 150
+_MOST_COLUMNS, _SCREENED_COLUMNS = 150, 80
 _FIXED = {
     "verbosity": -1,
     "deterministic": True,
@@ -40,12 +42,12 @@ class Booster:
         **params: Any,
     ) -> "Booster":
         """`extra` holds further columns, of numbers. `start` holds the raw scores that the trees are to correct."""
-        import lightgbm
+        from dsdiff_ops.stats import boosted_trees
 
         rows = rows[:: len(rows) // _MOST_FITTED_ROWS + 1]
         used = _most_telling(sample, columns, labels, rows)
         unfitted = cls(None, used, [sample.axes[column].missing for column in used])
-        data = lightgbm.Dataset(
+        data = boosted_trees.Dataset(
             unfitted._table(sample.codes[rows], None if extra is None else extra[rows]),
             labels[rows],
             weight=sample.weights[rows],
@@ -53,7 +55,8 @@ class Booster:
             categorical_feature=[place for place, column in enumerate(used) if not sample.axes[column].ordered],
             params=_FIXED,
         )
-        return replace(unfitted, model=lightgbm.train(_FIXED | {"min_data_per_group": 20} | params, data, rounds))
+        model = boosted_trees.train(_FIXED | {"min_data_per_group": 20} | params, data, rounds)
+        return replace(unfitted, model=model)
 
     def _table(self, codes: np.ndarray, extra: np.ndarray | None) -> np.ndarray:
         table = codes[:, self.columns].astype(np.float32)
@@ -118,14 +121,19 @@ def cross_predict(
 
 
 def _most_telling(sample: Sample, columns: list[int], labels: np.ndarray, rows: np.ndarray) -> list[int]:
-    """On a very wide table, the columns that say most about the label by themselves, in the fitted rows alone."""
+    """On a very wide table, the columns that say most about the label, in the fitted rows alone."""
     if len(columns) <= _MOST_COLUMNS:
         return columns
-    centred = labels[rows] - labels[rows].mean()
+    centred, axes = labels[rows] - labels[rows].mean(), [sample.axes[column] for column in columns]
+    codes, variance = sample.codes[:, columns].T.take(rows, axis=1), max(centred.var(), 1e-12)
 
-    def between_bins(column: int) -> float:
-        bins = sample.axes[column].coarse[sample.codes[rows, column]]
+    def alone(axis: Axis, own: np.ndarray) -> float:
+        bins = axis.coarse[own]
         counts, sums = np.bincount(bins), np.bincount(bins, centred)
-        return float(np.sum(sums**2 / np.maximum(counts, 1)) - np.count_nonzero(counts) * centred.var())
+        return float(np.sum(sums**2 / np.maximum(counts, 1)) / variance - np.count_nonzero(counts)) / 2
 
-    return sorted(sorted(columns, key=between_bins, reverse=True)[:_MOST_COLUMNS])
+    gains = np.array([*map(alone, axes, codes)])
+    if labels.dtype == bool:  # the sides
+        sides = np.column_stack([~labels[rows], labels[rows]]) * sample.weights[rows, None]
+        gains = np.maximum(gains, relation_gains(codes.T, axes, sides))
+    return sorted(columns[place] for place in np.argsort(-gains, kind="stable")[:_SCREENED_COLUMNS])

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.metrics import roc_auc_score
 
 from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.ranks import weighted_auc
 from dsdiff_ops.stats.subgroups.boosting import cross_predict
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 
@@ -39,6 +39,4 @@ def fit_domain_classifier(sample: Sample, columns: list[int]) -> DomainClassifie
         for quantile in _CUT_QUANTILES
         if rows.any()
     )
-    return DomainClassifier(
-        float(roc_auc_score(sample.current, scores, sample_weight=balanced)), information, 4 * p_value, scores
-    )
+    return DomainClassifier(weighted_auc(sample.current, scores, balanced), information, 4 * p_value, scores)

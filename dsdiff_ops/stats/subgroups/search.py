@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import and_
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +12,11 @@ from dsdiff_ops.stats.deduplicate import distinct
 from dsdiff_ops.stats.subgroups.bins import SAME_ROWS, Rule, Term, jaccard, matching, term_of
 from dsdiff_ops.stats.subgroups.objectives import Objective, ShareChange, of_any_size
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
+from dsdiff_ops.stats.subgroups.screening import relation_gains
 
 _BEAM = 300
 _PER_COLUMN_SET = 4  # without a cap, the beam fills with variants of one rule
-_MOST_COARSE_BINS = 1_000
+_MOST_COARSE_BINS, _SCREENED_BINS = 1_000, 600
 _MOST_POLISHED = 5
 _HALF_OF_ENOUGH = 1, 5, 9, 13  # nats, by conditions, at the default alpha on a few columns
 _CHUNK_ROWS = 2_000  # few enough for the one-hot table to stay in the cache
@@ -27,7 +29,7 @@ class Search:
     def __init__(self, sample: Sample, rows: np.ndarray, objective: Objective, most_terms: int, penalty: float) -> None:
         rows = np.flatnonzero(rows & (sample.weights > 0))
         self._axes, self._objective, self._most_terms, self._penalty = sample.axes, objective, most_terms, penalty
-        self._codes = np.asfortranarray(sample.codes[rows])
+        self._codes = sample.codes.T.take(rows, axis=1).T  # a column at a time
         self._stats = objective.stats[rows]
         self._totals = self._stats.sum(axis=0)
         self._columns = self._screen(sample.columns)
@@ -87,7 +89,7 @@ class Search:
         return distinct(ranked, lambda rule, better: jaccard(rows(rule), rows(better)) >= SAME_ROWS, most)
 
     def _screen(self, columns: Sequence[int]) -> list[int]:
-        """On a very wide table, keep the columns that differ most by themselves."""
+        """On a very wide table, keep the columns that differ most, by themselves or in how they go with another."""
         widths = np.array([self._axes[column].coarse[-1] + 1 for column in columns])
         if widths.sum() <= _MOST_COARSE_BINS:
             return list(columns)
@@ -96,8 +98,12 @@ class Search:
             axis = self._axes[column]
             sums = np.array([np.bincount(self._codes[:, column], stat, axis.size) for stat in self._stats.T])
             gains.append(np.abs(self._objective.gain(sums @ axis.terms.T, self._totals)).max())
-        order = np.argsort(-np.array(gains), kind="stable")
-        return sorted(columns[place] for place in order[np.cumsum(widths[order]) <= _MOST_COARSE_BINS])
+        best = np.array(gains)
+        if isinstance(self._objective, ShareChange):
+            axes = [self._axes[column] for column in columns]
+            best = np.maximum(best, relation_gains(self._codes[:, columns], axes, self._stats))
+        order = np.argsort(-best, kind="stable")
+        return sorted(columns[place] for place in order[np.cumsum(widths[order]) <= _SCREENED_BINS])
 
     def _fine_tables(self) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray, np.ndarray]:
         """The rows as one-hot codes; all simple terms over those codes; and where each column starts in both."""
@@ -144,10 +150,13 @@ class Search:
         axes = [self._axes[column] for column in self._columns]
         flags = sparse.csr_array(sparse.block_diag([axis.coarse_terms for axis in axes], dtype=np.float32))
         starts = np.cumsum([0, *(axis.coarse[-1] + 1 for axis in axes)])
-        bins = np.column_stack([axis.coarse[self._codes[:, c]] for c, axis in zip(self._columns, axes, strict=True)])
-        places = bins + starts[:-1]
-        # Terms that hold for no row or for all, such as "missing" in a full column, would only cost time.
-        sizes = flags @ np.bincount(places.ravel(), minlength=starts[-1])
+        pairs_of_columns = zip(self._columns, axes, starts, strict=False)
+        places = np.array(
+            [(axis.coarse + start).astype(np.int16).take(self._codes[:, c]) for c, axis, start in pairs_of_columns]
+        ).T
+        # Bins and terms that hold for no row, such as "missing" in a full column, or for all, would only cost time.
+        per_bin = np.bincount(places.ravel(order="K"), minlength=starts[-1])
+        sizes, filled = flags @ per_bin, np.flatnonzero(per_bin)
         useful = np.flatnonzero((sizes > 0) & (sizes < len(places)))
         origins = [(place, row) for place, axis in enumerate(axes) for row in axis.coarse_terms]
         terms = [
@@ -155,33 +164,38 @@ class Search:
         ]
         if not terms:
             return []
-        flags = flags[useful]
+        flags, places = flags[useful][:, filled], (np.cumsum(per_bin > 0) - 1).astype(np.int16).take(places)
 
-        per_bins = self._sums(places, starts[-1])
+        per_bins = self._sums(places, len(filled))
         sums = np.array([flags @ (flags @ table).T for table in per_bins])
-        pairs, faint = (
-            _best(
-                np.triu(np.abs(objective.gain(sums, self._totals)), 1), [(term,) for term in terms], terms, _BEAM // 2
-            )
-            for objective in (self._objective, of_any_size(self._objective))
-        )
+        upper, gains = np.triu_indices(len(terms), 1), np.zeros((2, len(terms), len(terms)), np.float32)
+        sums = sums[:, *upper]
+        for own, objective in zip(gains, (self._objective, of_any_size(self._objective)), strict=True):
+            own[upper] = np.abs(objective.gain(sums, self._totals))
+        pairs, faint = (_best(own, [(term,) for term in terms], terms, _BEAM // 2) for own in gains)
         # A pair that holds a small segment has changed too little to count by itself.
         if self._most_terms < 3 or not (beam := list(dict.fromkeys(pairs + faint))):
             return pairs[:20]
-        per_bins = self._sums(places, starts[-1], np.array([matching(self._codes, pair) for pair in beam]))
+        rows_of = cache(lambda term: matching(self._codes, (term,)))
+        per_bins = self._sums(places, len(filled), np.array([reduce(and_, map(rows_of, pair)) for pair in beam]))
         gains = np.abs(self._objective.gain(np.array([(flags @ table.T).T for table in per_bins]), self._totals))
         return pairs[:20] + _best(gains, beam, terms, 30)
 
     def _sums(self, places: np.ndarray, bins: int, parents: np.ndarray | None = None) -> np.ndarray:
         """Per statistic, its sum in each parent (by default each bin) and bin, as one matrix product."""
         sums = np.zeros((self._stats.shape[1], bins if parents is None else len(parents), bins), np.float32)
-        for total, stat in zip(sums, self._stats.T.astype(np.float32), strict=True):
-            counted = np.flatnonzero(stat)
+        stats = self._stats.astype(np.float32)
+        # Rows of one side have the same statistics at zero, so they share their one-hot tables.
+        kinds = (stats != 0) @ (1 << np.arange(stats.shape[1]))
+        for kind in np.flatnonzero(np.bincount(kinds)[1:]) + 1:
+            counted = np.flatnonzero(kinds == kind)
             for rows in np.array_split(counted, len(counted) // _CHUNK_ROWS + 1):
                 one_hot = np.zeros((len(rows), bins), np.float32)
-                np.put_along_axis(one_hot, places[rows], stat[rows, None], axis=1)
-                inside = one_hot.T != 0 if parents is None else parents.take(rows, axis=1)
-                total += inside.astype(np.float32) @ one_hot
+                one_hot.ravel()[places[rows] + bins * np.arange(len(rows))[:, None]] = 1
+                inside = one_hot.T if parents is None else parents.take(rows, axis=1).astype(np.float32)
+                for total, stat in zip(sums, stats[rows].T, strict=True):
+                    if stat[0]:  # without weights, BLAS sees that the product is symmetric, and does half
+                        total += inside @ (one_hot if (stat == 1).all() else one_hot * stat[:, None])
         return sums
 
 

@@ -1,6 +1,5 @@
 """Do the rows hang together as real ones do? A gate's checks of keys, groups and related tables."""
 
-from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Result
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.synthetic.check import GateCheck
@@ -15,9 +14,11 @@ class Structure(GateCheck):
     def applies_to(self, table: Context) -> bool:
         return True
 
+    def lacks(self, table: Context) -> str | None:
+        is_flat = table.keys is None and table.schema.group is None
+        return "each row counts as one person without `group` or `tables`" if is_flat else None
+
     def check(self, context: Context) -> Result:
-        if context.keys is None and context.schema.group is None:
-            raise NotApplicableError("each row counts as one person without `group` or `tables`")
         from dsdiff_ops.synthetic.structure.cardinality import cardinality_findings
         from dsdiff_ops.synthetic.structure.keys import key_findings
         from dsdiff_ops.synthetic.structure.parents import parent_findings

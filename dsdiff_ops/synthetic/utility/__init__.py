@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from dsdiff_ops.errors import NotApplicableError
 from dsdiff_ops.model import Result
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import Features
@@ -17,9 +16,10 @@ class Utility(GateCheck):
 
     sample_rows: int = Field(20_000, ge=100)
 
+    def lacks(self, table: Context) -> str | None:
+        return "no target was given" if table.schema.target is None else None
+
     def check(self, context: Context) -> Result:
-        if context.schema.target is None:
-            raise NotApplicableError("no target was given")
         from dsdiff_ops.synthetic.utility.comparison import compare_models
 
         return compare_models(context, self.sample_rows)

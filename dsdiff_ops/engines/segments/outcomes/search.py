@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
 
 from dsdiff_ops.stats.confirmer import Confirmer
+from dsdiff_ops.stats.ranks import mid_ranks
 from dsdiff_ops.stats.subgroups.bins import Rule, matching
 from dsdiff_ops.stats.subgroups.boosting import cross_predict
 from dsdiff_ops.stats.subgroups.discovery import PENALTY, Confirmed, best_confirmed, confirm_score
 from dsdiff_ops.stats.subgroups.objectives import Evidence, ScoreChange
 from dsdiff_ops.stats.subgroups.sample import Limits, Sample
 from dsdiff_ops.stats.subgroups.search import Search
+from dsdiff_ops.stats.threads import in_threads
 
 _MOST_CLASSES_SEARCHED = 3
 _RANGES = 10
@@ -34,7 +35,7 @@ def fit_labels(sample: Sample, features: list[int], target: int, fold: np.ndarra
     labelled = codes != axis.missing
     reference = labelled & ~sample.current
     if axis.ordered:
-        ranks = np.where(labelled, rankdata(codes) / labelled.sum(), 0)
+        ranks = np.where(labelled, mid_ranks(codes) / labelled.sum(), 0)
         expected = cross_predict(sample, features, ranks, reference, fold, 80, objective="regression")[:, 0]
         labels, guesses = ((values * _RANGES).astype(int).clip(0, _RANGES - 1) for values in (ranks, expected))
         departure = (ranks - expected) * labelled
@@ -90,12 +91,14 @@ def _with_true_edges(sample: Sample, model: LabelModel, rule: Rule, limits: Limi
 
 def best_outcome_change(confirmer: Confirmer, model: LabelModel) -> tuple[Confirmed, np.ndarray] | None:
     """The strongest confirmed rule, with the score that showed it. An empty rule means all rows."""
-    sample, found = confirmer.sample, []
-    for score in model.scores:
+    sample = confirmer.sample
+
+    def best_of(score: np.ndarray) -> tuple[Confirmed, np.ndarray, ScoreChange] | None:
         objective = ScoreChange.of(sample, score, confirmer.limits)
-        if confirmed := best_confirmed(confirmer, None, objective, partial(confirm_score, confirmer, score)):
-            found.append((confirmed, score, objective))
-    if not found:
+        confirmed = best_confirmed(confirmer, None, objective, partial(confirm_score, confirmer, score))
+        return (confirmed, score, objective) if confirmed else None
+
+    if not (found := [one for one in in_threads(best_of, model.scores) if one]):
         return None
     confirmed, score, objective = max(found, key=lambda one: one[0].gain)
     edged = _with_true_edges(sample, model, confirmed.rule, confirmer.limits)

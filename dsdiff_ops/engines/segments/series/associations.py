@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
-from scipy.stats import rankdata
+
+from dsdiff_ops.stats.ranks import mid_ranks
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
@@ -11,7 +12,7 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     scores = np.full(values.shape, np.nan)
     for column, cells in enumerate(values.T):
         known = ~np.isnan(cells)
-        scores[known, column] = ndtri(rankdata(cells[known]) / (known.sum() + 1))
+        scores[known, column] = ndtri(mid_ranks(cells[known]) / (known.sum() + 1))
     return scores
 
 

@@ -3,7 +3,6 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import ks_2samp
 
 from dsdiff_ops.engines.segments.rules.scale import KNOWN_FACTORS, find_scaling
 from dsdiff_ops.engines.segments.series import payloads
@@ -15,6 +14,7 @@ from dsdiff_ops.engines.segments.series.residuals import TELLING
 from dsdiff_ops.engines.segments.series.signal import Signal
 from dsdiff_ops.model import Condition, Value
 from dsdiff_ops.stats.forecasts import median
+from dsdiff_ops.stats.ranks import ks_distance
 from dsdiff_ops.stats.thresholds import best_threshold, roundest
 
 _FEWEST_STUCK = 10  # rows of a source; fewer can be one product on offer
@@ -56,8 +56,7 @@ def swaps(case: Case) -> None:
 
 
 def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    a, b = a[np.isfinite(a)], b[np.isfinite(b)]
-    return float(ks_2samp(a, b, method="asymp").statistic) if len(a) and len(b) else np.nan
+    return ks_distance(a[np.isfinite(a)], b[np.isfinite(b)])
 
 
 def _are_alike(a: np.ndarray, b: np.ndarray, most: float) -> bool:
