@@ -1,6 +1,6 @@
 """Images, audio and signals on real data: `python -m benchmarks.media [CASE ...]`.
 
-Vectors are kept in benchmarks/out/media between runs, so each example is encoded once.
+Vectors are kept in benchmarks/out/media between runs, so each example is encoded once. PRECISION=float32 sets theirs.
 """
 
 import os
@@ -21,13 +21,15 @@ from dsdiff_ops.products.content.views import embeddings_of
 from dsdiff_ops.runner import Run
 
 Planted = tuple[str, pd.DataFrame, pd.DataFrame, np.ndarray]  # a name, both sides, and the rows that were changed
-SEEDS = int(os.environ.get("SEEDS", 3))
+SEEDS = int(os.environ.get("SEEDS", 5))
 HALVES = int(os.environ.get("HALVES", 25))
 
 
 def audit(reference: pd.DataFrame, current: pd.DataFrame, *engines: str, **options: Any) -> Report:
     """Only the content is passed, so labels stay hidden."""
     (column,) = {"image", "audio", "signal"} & {*reference}
+    if precision := os.environ.get("PRECISION"):
+        options["settings"] = options.get("settings", {}) | {"embeddings": {"precision": precision}}
     report = dsdiff_ops.audit(reference[[column]], current[[column]], column=column, engines=engines or None, **options)
     assert all(state.status != "failed" for state in report.engines.values()), report.engines
     return report
@@ -89,6 +91,9 @@ def _planted_images(seed: int) -> Iterator[Planted]:
     from_the_web = office[office["domain"].isin(["amazon", "caltech"])]
     yield with_tenth("office_caltech, webcam among web pictures", from_the_web, lambda _: new)
     yield with_tenth("office_caltech, webcam among all others", office[~is_new], lambda _: new)
+    is_new = office["domain"] == "dslr"
+    new = office["image"][is_new].sample(70, random_state=seed)
+    yield with_tenth("office_caltech, camera pictures among all others", office[~is_new], lambda _: new)
     for style, restyle in data.STYLES.items():
         yield with_tenth(f"office_caltech, {style}", office, lambda images, restyle=restyle: images.map(restyle))
 
@@ -106,17 +111,23 @@ def _planted_signals(seed: int) -> Iterator[Planted]:
 
 
 def _planted(cases: Callable[[int], Iterator[Planted]]) -> None:
-    results: dict[str, list[float]] = {}
+    results, counts = dict[str, list[float]](), dict[str, list[int]]()
     for seed in range(SEEDS):
         for name, reference, current, rows in cases(seed):
             report = audit(reference, current, "segments", seed=seed)
             top = report.findings[0].rows["current"] if report.verdict == "drift" else []
             results.setdefault(name, []).append(np.isin(top, rows).mean() if top else np.nan)
+            counts.setdefault(name, []).append(len(report.deciding))
             print(f"{name}: {results[name][-1]:.0%}. {report.summary}", file=sys.stderr, flush=True)
     print_table(
-        ["planted in 10%", "drift", "planted among the top finding's rows"],
+        ["planted in 10%", "drift", "planted among the top finding's rows", "findings"],
         [
-            [name, f"{np.isfinite(found).sum()} of {SEEDS}", ", ".join(f"{one:.0%}" for one in found if one >= 0)]
+            [
+                name,
+                f"{np.isfinite(found).sum()} of {SEEDS}",
+                ", ".join(f"{one:.0%}" for one in found if one >= 0),
+                counts[name],
+            ]
             for name, found in results.items()
         ],
     )

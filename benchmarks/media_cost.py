@@ -1,13 +1,12 @@
-"""What a cold image audit costs beside its encoder: `python -m benchmarks.media_cost [--random-weights]`.
+"""What a cold image audit costs beside its encoder: `python -m benchmarks.media_cost [--photographs COUNT]`.
 
-It runs on CUDA where there is a card. `--random-weights` needs no network and no data: the same architecture and
-sizes, on made-up pictures.
+It runs on CUDA where there is a card. `--photographs 20000` needs no network and no data: it makes up so many JPEG
+files of 640 x 480, and gives the same architecture random weights.
 """
 
+import argparse
 import io
 import json
-import resource
-import sys
 import time
 from pathlib import Path
 
@@ -15,85 +14,52 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.common import DSDIFF, cold_home, data_file, measure, print_table
+from benchmarks.common import DSDIFF, cold_home, data_table, measure, print_table
 from dsdiff_ops.products.media.embeddings import DEFAULT_MODELS
 from dsdiff_ops.products.media.pretrained import load_encoder
+from dsdiff_ops.stats.networks.devices import batch_for, has_bfloat16
+from dsdiff_ops.stats.threads import ahead, in_threads
 
-_BATCH = 32
+_NEW = 200
 
 
-def _photographs() -> tuple[list[bytes], np.ndarray]:
-    import pandas as pd
-
-    frame = pd.read_parquet(data_file("office_caltech/office_caltech.parquet"))
+def _office() -> tuple[list[bytes], np.ndarray]:
+    frame = data_table("office_caltech/office_caltech.parquet")
     return frame["image"].tolist(), frame["label"].isin(np.unique(frame["label"])[:5]).to_numpy()
 
 
-def _made_up(folder: Path) -> tuple[list[bytes], np.ndarray]:
+def _made_up(folder: Path, count: int) -> tuple[list[bytes], np.ndarray]:
     from transformers import Dinov2Config, Dinov2Model
 
+    def photograph(seed: int) -> bytes:
+        coarse = np.random.default_rng(seed).integers(256, size=(48, 64, 3), dtype=np.uint8)
+        Image.fromarray(coarse).resize((640, 480), Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG")
+        return file.getvalue()
+
     Dinov2Model(Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)).save_pretrained(folder)
-    contents = []
-    for coarse in np.random.default_rng(0).integers(256, size=(2_533, 6, 6, 3), dtype=np.uint8):
-        Image.fromarray(coarse).resize((96, 96), Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG")
-        contents.append(file.getvalue())
-    return contents, np.arange(len(contents)) % 2 == 0
+    return in_threads(photograph, range(count)), np.arange(count) % 2 == 0
+
+
+def _decoded(content: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(content)))
 
 
 @torch.no_grad()
-def _forward_passes(model: str, contents: list[bytes]) -> tuple[float, float]:
-    """Wall and CPU seconds inside the model alone: no loading, decoding or resizing."""
-    encoder, seconds = load_encoder("image", model, None, 0), np.zeros(2)
-    for start in [0, *range(0, len(contents), _BATCH)]:  # the first batch twice, to warm up
-        seconds *= start > 0
-        pixels = encoder.pixels([np.asarray(Image.open(io.BytesIO(one))) for one in contents[start : start + _BATCH]])
-        seconds -= time.perf_counter(), time.process_time()
-        encoder.model(pixel_values=pixels).last_hidden_state.sum().item()  # waits for a GPU
-        seconds += time.perf_counter(), time.process_time()
-    return seconds[0], seconds[1]
-
-
-def _children_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def main() -> None:
-    with cold_home() as home:
-        made_up = "--random-weights" in sys.argv
-        contents, is_reference = _made_up(home / "model") if made_up else _photographs()
-        model = str(home / "model") if made_up else DEFAULT_MODELS["image"]
-        for number, content in enumerate(contents):
-            (folder := home / ("reference" if is_reference[number] else "current")).mkdir(exist_ok=True)
-            (folder / f"{number}.jpg").write_bytes(content)
-        (home / "next").mkdir()
-        for number, content in enumerate(contents[:: len(contents) // 200][:200]):
-            Image.open(io.BytesIO(content)).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(
-                home / "next" / f"{number}.jpg"
-            )
-        wall, cpu = _forward_passes(model, contents)
-        rows = [[f"bare forward passes, {len(contents):,} images", f"{wall:.1f}", f"{cpu:.1f}", "", "", ""]]
-        for name, current in (("a cold audit", "current"), ("a second audit, of 200 new images", "next")):
-            before, encoded = _children_seconds(), _encoded(home)
-            options = ["--json", "--no-mlflow", "--set", f"embeddings.model={model}"]
-            cost = measure(*DSDIFF, "audit", home / "reference", home / current, *options)
-            spent, engines = _children_seconds() - before, json.loads(cost.output)["engines"]
-            ratios = f"{cost.seconds / wall:.2f}, {spent / cpu:.2f}"
-            rows.append(
-                [
-                    name,
-                    f"{cost.seconds:.1f}",
-                    f"{spent:.1f}",
-                    ratios,
-                    f"{cost.megabytes:,.0f}",
-                    _encoded(home) - encoded,
-                ]
-            )
-            steps = max(home.glob("runs/*/*/steps"))
-            seconds = {path.stem: json.loads(path.read_text())["state"]["seconds"] for path in steps.glob("*.json")}
-            print(f"{name}: {', '.join(f'{step} {took} s' for step, took in seconds.items() if took >= 0.5)}")
-            print("Engines:", {engine: state["status"] for engine, state in engines.items()})
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"CPU, {torch.get_num_threads()} threads"
-    print_table([device, "seconds", "CPU seconds", "times the bare passes", "peak MB", "images encoded"], rows)
+def _baselines(model: str, contents: list[bytes]) -> dict[str, float]:
+    """Seconds to decode on all cores, and inside the model alone: no loading, decoding or resizing."""
+    encoder, started = load_encoder("image", model, None, 0), time.perf_counter()
+    in_threads(lambda content: _decoded(content).shape, contents)
+    seconds, device = {"decoding": time.perf_counter() - started}, encoder.device
+    squares, size = [*ahead(lambda content: encoder.prepared(_decoded(content)), contents)], batch_for(device)
+    for precision in ["float32", *["bfloat16"] * has_bfloat16(device)]:
+        times = []
+        for start in [0, *range(0, len(squares), size)]:  # the first batch twice, to warm up
+            pixels, started = encoder.pixels(squares[start : start + size]), time.perf_counter()
+            with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
+                encoder.model(pixel_values=pixels).last_hidden_state.sum().item()  # waits for a GPU
+            times.append(time.perf_counter() - started)
+        seconds[precision] = sum(times[1:])
+    return seconds
 
 
 def _encoded(home: Path) -> int:
@@ -101,5 +67,34 @@ def _encoded(home: Path) -> int:
     return sum(len(json.loads(path.read_text())["values"]["digests"]) for path in shards)
 
 
+def main(photographs: int | None) -> None:
+    with cold_home() as home:
+        contents, is_reference = _made_up(home / "model", photographs) if photographs else _office()
+        model = str(home / "model") if photographs else DEFAULT_MODELS["image"]
+        for name in ("reference", "current", "next"):
+            (home / name).mkdir()
+        for number, content in enumerate(contents):
+            (home / ("reference" if is_reference[number] else "current") / f"{number}.jpg").write_bytes(content)
+        for number, content in enumerate(contents[:: max(len(contents) // _NEW, 1)][:_NEW]):
+            Image.fromarray(_decoded(content)[:, ::-1]).save(home / "next" / f"{number}.jpg")
+        bare = _baselines(model, contents)
+        decoding = bare.pop("decoding")
+        rows = [[f"decoding {len(contents):,} images on all cores", f"{decoding:.1f}", "", "", ""]]
+        rows += [[f"bare passes in {name}", f"{seconds:.1f}", "", "", ""] for name, seconds in bare.items()]
+        for name, current in (("a cold audit", "current"), (f"a second audit, of {_NEW} new images", "next")):
+            encoded, options = _encoded(home), ["--no-mlflow", "--set", f"embeddings.model={model}"]
+            cost = measure(*DSDIFF, "audit", home / "reference", home / current, *options)
+            ratios = ", ".join(f"{cost.seconds / (decoding + seconds):.2f}" for seconds in bare.values())
+            rows.append([name, f"{cost.seconds:.1f}", ratios, f"{cost.megabytes:,.0f}", _encoded(home) - encoded])
+            steps = max(home.glob("runs/*/*/steps"))
+            states = {path.stem: json.loads(path.read_text())["state"] for path in steps.glob("*.json")}
+            assert all(state["status"] != "failed" for state in states.values()), states
+            print(f"{name}:", {step: state["seconds"] for step, state in states.items() if state["seconds"] >= 0.5})
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"CPU, {torch.get_num_threads()} threads"
+    print_table([device, "seconds", "times decoding and the bare passes", "peak MB", "images encoded"], rows)
+
+
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--photographs", type=int)
+    main(parser.parse_args().photographs)

@@ -34,9 +34,9 @@ def test_pockets_in_many_kinds_are_found_and_copies_are_not():
     kinds = 5 * random.normal(size=(4, 30))[np.arange(400) % 4]
     vectors, everywhere = kinds + random.normal(size=(400, 30)), np.ones(400, dtype=bool)
     copied = np.vstack([vectors[:360], vectors[[360] * 20 + [361] * 20]])
-    assert changed_pockets(copied, everywhere, trial(0.01), 0) == []
+    assert changed_pockets([copied], everywhere, trial(0.01), 0) == []
     vectors[-60:] += 1.5 * random.normal(size=(4, 30))[np.arange(60) % 4]  # a style of its own in each kind
-    (group,) = changed_pockets(vectors, everywhere, trial(0.01), 0)
+    (group,) = changed_pockets([vectors], everywhere, trial(0.01), 0)
     assert group.rose(CURRENT) and np.mean(np.argsort(-group.score)[:40] >= 340) > 0.9
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dsdiff_ops.config import Monitor
 from dsdiff_ops.errors import InputError, missing_extra
-from dsdiff_ops.model.cluster import Cluster
+from dsdiff_ops.model.cluster import NEEDS_GPU, Cluster
 
 try:
     from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
@@ -39,9 +39,10 @@ def _template(cluster: Cluster) -> dict[str, Any]:
         (volume.mount, volume.read_only, volume.source or {"persistentVolumeClaim": {"claimName": volume.claim}})
         for volume in cluster.volumes
     ] + [(secret.mount, True, {"secret": {"secretName": secret.name}}) for secret in cluster.secrets if secret.mount]
+    environment = cluster.env | ({NEEDS_GPU: "1"} if cluster.gpus else {})
     container = {
         "name": "base",
-        "env": [{"name": name, "value": value} for name, value in cluster.env.items()],
+        "env": [{"name": name, "value": value} for name, value in environment.items()],
         "envFrom": [{"secretRef": {"name": secret.name}} for secret in cluster.secrets if not secret.mount],
         "volumeMounts": [
             {"name": f"volume-{number}", "mountPath": mount, "readOnly": read_only}

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from dsdiff_ops.errors import InputError, without_secrets
 from dsdiff_ops.model.base import Settings
 
+NEEDS_GPU = "DSDIFF_NEEDS_GPU"  # set in a pod that asked for one
 _ONE_PROCESS = ("memory", "file", "local")
 _ONE_POD = ("emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI")
 

@@ -46,14 +46,18 @@ class Representation:
     def most_rows(self) -> int:
         """How many rows of a side were given a point, at most."""
         drawn = [side.drawn for side in (self.embedded or {}).values()]
-        return min([self.space.sample_rows, *drawn])
+        tables = self.context.tables.values() if drawn and not self.context.rules else ()
+        measured = [len(table.measured) for table in tables if len(table.measured) < len(table.held)]
+        return min([self.space.sample_rows, *drawn, *measured])
 
     def sample(self, side: Side, limit: int) -> pd.DataFrame:
         """The columns of at most `limit` rows that have a point."""
         table = self.context.tables[side]
         if self.embedded is None:
             return table.sample(self.space.columns, limit, self.context.seed)
-        rows = np.random.default_rng(self.context.seed).permutation(self.embedded[side].rows)[:limit]
+        rows = np.random.default_rng(self.context.seed).permutation(self.embedded[side].rows)
+        # A card embeds more rows than have their properties. Those are needed to describe, but not to find copies.
+        rows = (rows if self.context.rules else rows[np.isin(rows, table.measured)])[:limit]
         return table.take(self.space.columns, np.sort(rows))
 
     def points(self, side: Side, frame: pd.DataFrame) -> np.ndarray:

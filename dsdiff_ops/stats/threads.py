@@ -1,8 +1,9 @@
 """Share the cores out, so that no two layers of parallel work multiply."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -38,3 +39,17 @@ def in_threads(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Val
         return list(map(work, items))
     with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(usable_cores()) as pool:
         return list(pool.map(work, items))
+
+
+def ahead(work: Callable[[Item], Value], items: Iterable[Item], most: int = 64) -> Generator[Value, None, None]:
+    """Results in order, for many small pieces of work. Threads stay at most so many ahead of the reader."""
+    pool, waiting = ThreadPoolExecutor(usable_cores()), deque[Future[Value]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > most:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

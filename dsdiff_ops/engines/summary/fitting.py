@@ -65,7 +65,8 @@ def fit_summary(
         return context.tables[SIDES[sides[at]]].media.decoded(rows[at])
 
     tuning = Tuning(product.encoder(context), lambda at: example(training[at]), batch_size) if fine_tune else None
-    data = [table.digest for table in context.tables.values()], product.depends_on(context), rows[training].tolist()
+    encoder = [product.version, product.settled(context).precision, *product.depends_on(context)]
+    data = [table.digest for table in context.tables.values()], encoder, rows[training].tolist()
     key = digest_of(_VERSION, data, context.schema.column, context.seed, prototypes, most, steps, fine_tune, batch_size)
     checkpoint = StoredCheckpoint(product_folder(context.home, "summary_network", key), checkpoint_seconds)
     train = partial(fit, count=prototypes, most=most, steps=steps)

@@ -59,14 +59,14 @@ def describe(context: Context, found: Summarised) -> Result:
             _coverage(similarity, by_chance, metrics),
             _map(found, latent, similarity, [_own(finding).prototype for finding in findings], context.seed),
         ],
-        notes=[verdict] * (not told_apart) + context.sampling_notes(_embeddings(context).sample_rows),
+        notes=[verdict] * (not told_apart) + context.sampling_notes(_embeddings(context).sample_rows or 0),
     )
 
 
 def _embeddings(context: Context) -> MediaEmbeddings:
     product = context.steps[MediaEmbeddings.name]
     assert isinstance(product, MediaEmbeddings)
-    return product
+    return product.settled(context)
 
 
 def _own(finding: Finding) -> Prototype:
@@ -103,7 +103,9 @@ def _findings(context: Context, found: Summarised, latent: np.ndarray, similarit
         side, is_own = SIDES[own], network.classes == own
         likeness = latent @ network.prototypes[number]
         others = np.setdiff1d(np.flatnonzero(found.sides == own), [example])
-        shown = [example, *others[np.argsort(-likeness[others].max(axis=1), kind="stable")[:_NEIGHBOURS]]]
+        # A quarter of a clip matches any clip with that one sound, so the rest of the two counts as much.
+        alike = likeness.max(axis=1) + np.einsum("esd,sd->e", latent, latent[example]) / latent.shape[1]
+        shown = [example, *others[np.argsort(-alike[others], kind="stable")[:_NEIGHBOURS]]]
         fields: dict[str, Any] = {
             "side": side,
             "prototype": f"{side[0].upper()}{[one for one in order if is_own[one]].index(number) + 1}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Rows = Mapping[Side, np.ndarray]  # input positions
 
 
-def drawn_rows(context: Context, side: Side, limit: int) -> np.ndarray:
+def drawn_rows(context: Context, side: Side, limit: int | None) -> np.ndarray:
     """Random positions in input order. A smaller draw lies within a larger one, so products share their rows."""
     return np.sort(np.random.default_rng(context.seed).permutation(context.tables[side].held)[:limit])
 
@@ -44,19 +44,24 @@ class _PerSide(Product):
 
     on_holdout: ClassVar[bool] = True
 
-    sample_rows: int
+    sample_rows: int | None
 
     def depends_on(self, context: Context) -> list[Any]:
         """Whatever else decides a side's result, such as the digest of the reference that an encoder was fitted on."""
         return []
 
+    def settled(self, context: Context) -> Self:
+        """With the settings that were left to the machine which builds it."""
+        return self
+
     def _part(self, context: Context, side: Side, column: str, make: Callable[[np.ndarray], Bundle]) -> Bundle:
-        key = [self.version, self.model_dump(), context.schema.modality, side_key(context, side, [column])]
+        settings = self.settled(context)
+        key = [self.version, settings.model_dump(), context.schema.modality, side_key(context, side, [column])]
         return cached_part(
             context,
             f"{self.name}_parts",
             key + self.depends_on(context),
-            lambda: make(drawn_rows(context, side, self.sample_rows)),
+            lambda: make(drawn_rows(context, side, settings.sample_rows)),
         )
 
 
@@ -118,19 +123,21 @@ class Embedded:
     rows: np.ndarray  # input positions, ascending
     vectors: np.ndarray  # of unit length
     drawn: int  # the most rows that a side can have here
+    looks: np.ndarray | None = None  # of images: how they were taken, more than what they show
 
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        return self.vectors[np.searchsorted(self.rows, rows)]
+    def of(self, rows: np.ndarray, looks: bool = False) -> np.ndarray:
+        return (self.looks if looks and self.looks is not None else self.vectors)[np.searchsorted(self.rows, rows)]
 
 
 class Embeddings(_PerSide):
     """A vector for each example, compared by cosine. Nothing in it may have been fitted to tell the sides apart."""
 
-    sample_rows: int = Field(2_000, ge=50)
-
     @abstractmethod
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
         """One vector per row, of any length; zeros or NaN for an example that is absent or unreadable."""
+
+    def looks(self, context: Context, side: Side, rows: np.ndarray) -> np.ndarray | None:
+        return None
 
     def learned_from(self, context: Context, side: Side) -> np.ndarray:
         """The encoder knows these rows better than fresh ones, which a test would take for a difference."""
@@ -155,4 +162,6 @@ class Embeddings(_PerSide):
         arrays = self._part(context, side, column, make).arrays
         kept = ~np.isin(arrays["rows"], self.learned_from(context, side))
         kept |= with_learned or not kept.any()
-        return Embedded(arrays["rows"][kept], arrays["vectors"][kept], self.sample_rows)
+        rows, drawn = arrays["rows"][kept], self.settled(context).sample_rows
+        assert drawn is not None
+        return Embedded(rows, arrays["vectors"][kept], drawn, self.looks(context, side, rows))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from dsdiff_ops.stats.networks.encoders import Encoder
 
 DEFAULT_MODELS = {"image": "facebook/dinov2-small", "audio": "openai/whisper-tiny"}
+_ROWS_ON_A_CPU = 2_000
+_LOOK = 384  # the last dimensions of an image's stored vector
 _TRAINING_SHARE, _MOST_TRAINING_ROWS = 0.3, 2_000
 
 
@@ -32,17 +35,40 @@ class MediaEmbeddings(Embeddings, UsesModel):
     uses_gpu = True
     modalities = MEDIA
     extra = ("media", "torch")
+    version = 2
 
+    sample_rows: int | None = Field(None, ge=50)
+    precision: Literal["float32", "bfloat16"] | None = None
     image_size: int | None = Field(None, ge=28, le=1024)
     seconds: float = Field(10, gt=0, le=30)
-    batch_size: int = Field(32, ge=1)
+    batch_size: int | None = Field(None, ge=1)
     signal_steps: int = Field(300, ge=1)
 
     def loaded_model(self, schema: Schema) -> str | None:
         return None if schema.modality == "signal" else self.model or DEFAULT_MODELS[schema.modality]
 
+    def settled(self, context: Context) -> Self:
+        """The worker or pod that builds it chooses for both sides, and every other step follows its choice."""
+        if self.sample_rows and self.precision:
+            return self
+        if built := context.built(type(self)):
+            return self.but(**built.values["chosen"])
+        from dsdiff_ops.stats.networks.devices import best_device, has_bfloat16
+
+        device = best_device()
+        is_halved = context.schema.modality == "image" and has_bfloat16(device)
+        return self.but(
+            sample_rows=self.sample_rows or (_ROWS_ON_A_CPU if device.type == "cpu" else sys.maxsize),
+            precision=self.precision or ("bfloat16" if is_halved else "float32"),
+        )
+
+    def build(self, context: Context) -> Bundle:
+        settled = self.settled(context)
+        built = super(MediaEmbeddings, settled).build(context)
+        return Bundle(values=built.values | {"chosen": settled.model_dump(include={"sample_rows", "precision"})})
+
     def depends_on(self, context: Context) -> list[Any]:
-        """All that decides an example's vector, besides its content."""
+        """All that decides an example's vector, besides its content and the precision."""
         if (modality := context.schema.modality) == "signal":
             return [self.signal_steps, side_key(context, "reference", context.schema.contents)]
         extent = self.image_size if modality == "image" else self.seconds
@@ -62,18 +88,35 @@ class MediaEmbeddings(Embeddings, UsesModel):
 
     def segments(self, context: Context, side: Side) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have vectors, and those, of shape (rows, segments, dimensions)."""
-        encoder_key = [self.version, *self.depends_on(context)]
-        key = [*encoder_key, self.sample_rows, context.seed, context.tables[side].digest, context.schema.column]
-        arrays = cached_part(context, "segment_vectors", key, lambda: self._encode(context, side, encoder_key)).arrays
-        return arrays["rows"], arrays["vectors"].astype(np.float32)
+        rows, vectors = self._stored(context, side)
+        return rows, (vectors[..., :-_LOOK] if context.schema.modality == "image" else vectors).astype(np.float32)
+
+    def looks(self, context: Context, side: Side, rows: np.ndarray) -> np.ndarray | None:
+        if context.schema.modality != "image" or not len(rows):
+            return None
+        kept, vectors = self._stored(context, side)
+        return vectors[np.searchsorted(kept, rows), 0, -_LOOK:].astype(np.float32)
+
+    def _stored(self, context: Context, side: Side) -> tuple[np.ndarray, np.ndarray]:
+        settled = self.settled(context)
+        encoder_key = [self.version, settled.precision, *self.depends_on(context)]
+        key = [*encoder_key, settled.sample_rows, context.seed, context.tables[side].digest, context.schema.column]
+        part = cached_part(context, "segment_vectors", key, lambda: settled._encode(context, side, encoder_key))
+        return part.arrays["rows"], part.arrays["vectors"]
 
     def _encode(self, context: Context, side: Side, encoder_key: list[Any]) -> Bundle:
         media, rows = context.tables[side].media, drawn_rows(context, side, self.sample_rows)
         rows = rows[media.readable[rows]]
-        row_of, encoder = {media.digests[row]: row for row in rows}, cache(lambda: self.encoder(context))
+        row_of = {media.digests[row]: row for row in rows}
 
-        def encode(digests: list[str]) -> np.ndarray:
-            return encoder().encode(lambda at: media.decoded(row_of[digests[at]]), len(digests), self.batch_size)
+        def encode(digests: list[str]) -> Iterator[np.ndarray]:
+            return self.encoder(context).batches(
+                lambda at: media.decoded(row_of[digests[at]]),
+                len(digests),
+                self.batch_size,
+                halved=self.precision == "bfloat16",
+                look=_LOOK,
+            )
 
         folder, digests = context.home / "products" / "content_vectors", [media.digests[row] for row in rows]
         vectors = cached_vectors(folder, digest_of(*encoder_key), digests, encode) if digests else np.ones((0, 1, 1))

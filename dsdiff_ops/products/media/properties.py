@@ -10,6 +10,7 @@ from pydantic import Field
 from dsdiff_ops.model import MEDIA, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
+from dsdiff_ops.stats.threads import ahead
 
 if TYPE_CHECKING:
     from dsdiff_ops.stats.confirmer import Confirmer
@@ -30,12 +31,16 @@ class MediaProperties(Properties):
         from dsdiff_ops.products.content.views import vectors_of
         from dsdiff_ops.stats.embeddings.pockets import changed_pockets
 
-        found = vectors_of(context, rows)
-        return changed_pockets(*found, confirmer.part(POCKETS_SHARE), context.seed) if found else []
+        if (found := vectors_of(context, rows)) is None:
+            return []
+        looks = vectors_of(context, rows, of_looks=True)
+        return changed_pockets(
+            [one[0] for one in (found, looks) if one], found[1], confirmer.part(POCKETS_SHARE), context.seed
+        )
 
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
         media = context.tables[side].media
-        measured = [media.properties(row) if media.readable[row] else {} for row in rows]
+        measured = list(ahead(lambda row: media.properties(row) if media.readable[row] else {}, rows))
         names = media.properties(int(media.readable.argmax()))
         return Measured({name: np.array([_rounded(name, one.get(name, np.nan)) for one in measured]) for name in names})
 

@@ -5,7 +5,7 @@ It is written a shard at a time, so a step that is killed goes on from its last 
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,9 +18,9 @@ _NEWEST_SHARDS = 200  # so that a long history does not slow an audit; a whole s
 
 
 def cached_vectors(
-    folder: Folder, key: str, digests: Sequence[str], encode: Callable[[list[str]], np.ndarray]
+    folder: Folder, key: str, digests: Sequence[str], encode: Callable[[list[str]], Iterator[np.ndarray]]
 ) -> np.ndarray:
-    """A row per digest. `key` stands for the encoder, and `encode` is called only with those that no shard holds."""
+    """A row per digest. `key` stands for the encoder, and `encode` gives batches for those that no shard holds."""
     wanted, found = set(digests), dict[str, np.ndarray]()
     for name in sorted((name for name in folder.names() if name.startswith(key)), reverse=True)[:_NEWEST_SHARDS]:
         shard = folder / name
@@ -29,11 +29,14 @@ def cached_vectors(
             found |= {one: vector for one, vector in zip(held, bundle.arrays["vectors"], strict=True) if one in wanted}
             wanted -= found.keys()
     missing = [digest for digest in dict.fromkeys(digests) if digest in wanted]
-    for start in range(0, len(missing), _SHARD):
-        some = missing[start : start + _SHARD]
-        vectors = encode(some).astype(np.float16)
-        shard = folder / f"{key}-{int(time.time())}-{digest_of(some)[:12]}"
-        save_bundle(shard, Bundle({"vectors": vectors}, {"digests": some}))
-        found |= dict(zip(some, vectors, strict=True))
-        log.info("Encoded %d of %d", start + len(some), len(missing))
+    done, unsaved = 0, list[np.ndarray]()
+    for batch in encode(missing) if missing else ():
+        done, unsaved = done + len(batch), [*unsaved, *batch.astype(np.float16)]
+        if len(unsaved) >= _SHARD or done == len(missing):
+            some = missing[done - len(unsaved) : done]
+            shard = folder / f"{key}-{int(time.time())}-{digest_of(some)[:12]}"
+            save_bundle(shard, Bundle({"vectors": np.stack(unsaved)}, {"digests": some}))
+            found |= dict(zip(some, unsaved, strict=True))
+            unsaved = []
+            log.info("Encoded %d of %d", done, len(missing))
     return np.stack([found[digest] for digest in digests])

@@ -39,11 +39,12 @@ def load(name: str, revision: str | None, setting: str, *, generates: bool) -> t
     if generates and not model.config.is_encoder_decoder:
         tokenizer.padding_side = "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    if torch.cuda.is_available():
-        return tokenizer, model.cuda().eval()
+    from dsdiff_ops.stats.networks.devices import best_device, has_bfloat16
+
+    if (device := best_device()).type == "cuda":
+        return tokenizer, model.to(device).eval()
     # Where the processor has it, bfloat16 takes half the time, and moves a vector by a cosine of under 0.0001.
-    has_half = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return tokenizer, model.to(torch.bfloat16 if has_half and not generates else torch.float32).eval()
+    return tokenizer, model.to(torch.bfloat16 if has_bfloat16(device) and not generates else torch.float32).eval()
 
 
 @dataclass(frozen=True)

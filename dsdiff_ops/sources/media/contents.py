@@ -4,6 +4,7 @@ Steps read from here and never from the source, so they need no credentials for 
 """
 
 import hashlib
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,6 +16,7 @@ import numpy as np
 from dsdiff_ops.errors import DsdiffError, InputError, missing_extra
 from dsdiff_ops.model import Modality
 from dsdiff_ops.sources.media.items import Item, UnreadableError
+from dsdiff_ops.stats.threads import ahead, usable_cores
 from dsdiff_ops.store.folder import Folder, digest_of
 
 _VERSION = 1  # raise it when a codec's `admit` changes
@@ -43,16 +45,20 @@ def store(home: Folder, modality: Modality, items: list[Item]) -> Stored:
     refused: dict[str, str] = {}
     parts: list[str] = []
 
+    def read(item: Item) -> tuple[str, bytes] | UnreadableError:
+        try:
+            return hashlib.sha256(content := item.read()).hexdigest()[:32], content
+        except UnreadableError as cause:
+            return cause
+
     def contents() -> Iterator[tuple[str, bytes]]:
-        for position, item in enumerate(items):
-            try:
-                content = item.read()
-            except UnreadableError as cause:
+        for position, outcome in enumerate(ahead(read, items, usable_cores())):  # a file can be large
+            if isinstance(outcome, UnreadableError):
                 digests.append(None)
-                causes[position] = str(cause)
-                continue
-            digests.append(digest := hashlib.sha256(content).hexdigest()[:32])
-            yield digest, content
+                causes[position] = str(outcome)
+            else:
+                digests.append(outcome[0])
+                yield outcome
 
     for batch in _batches(contents()):
         parts.append(digest_of(_VERSION, modality, list(batch)))
@@ -80,13 +86,20 @@ def _store_part(folder: Folder, modality: Modality, batch: dict[str, bytes]) -> 
         folder.write("used", b"")  # its date tells `prune`
         return manifest["refused"]
     admit, entries, refused, end = codec(modality).admit, {}, {}, 0
-    with folder.writing("contents.bin") as file:
-        for digest, content in batch.items():
-            try:
-                kept, facts = admit(content)
-            except UnreadableError as cause:
-                refused[digest] = str(cause)
+
+    def admitted(content: bytes) -> tuple[bytes, dict[str, float]] | UnreadableError:
+        try:
+            return admit(content)
+        except UnreadableError as cause:
+            return cause
+
+    # Pillow warns at its own, lower limit on pixels.
+    with folder.writing("contents.bin") as file, warnings.catch_warnings(action="ignore"):
+        for digest, outcome in zip(batch, ahead(admitted, batch.values()), strict=True):
+            if isinstance(outcome, UnreadableError):
+                refused[digest] = str(outcome)
                 continue
+            kept, facts = outcome
             file.write(kept)
             entries[digest], end = [end, end + len(kept), facts], end + len(kept)
     folder.write_record("manifest.json", {"entries": entries, "refused": refused})

@@ -1,7 +1,6 @@
 """Decode an image of any colour mode to upright 8-bit RGB, and measure it."""
 
 import io
-import warnings
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -48,8 +47,7 @@ def decode(content: bytes) -> np.ndarray:
 
 def _open(content: bytes) -> Image.Image:
     Image.init()
-    with warnings.catch_warnings(action="ignore"):  # Pillow's own, lower limit on pixels
-        image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
+    image = Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN])
     if image.width * image.height > MAX_PIXELS:
         raise UnreadableError(_TOO_LARGE)
     return image

@@ -4,6 +4,8 @@ A new camera photographs every kind of object, so no one cluster holds it, but i
 neighbours. The graph of neighbours is made without looking at sides, so shuffling the sides gives an exact test.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy import sparse
 
@@ -14,8 +16,9 @@ from dsdiff_ops.stats.groups import Group
 _NEIGHBOURS = (10, 20)
 _PURITY, _IN_POCKETS = 0.97, 0.05  # the alternative: this share of rows has neighbours nearly all of one side
 _LEADING_VARIANCE = 0.75  # set by hand; see benchmarks.media
-_SHUFFLES, _AT_ONCE = 5_000, 250
+_SHUFFLES, _AT_ONCE = 10_000, 250
 _FEWEST_ROWS = 100
+_CELLS_AT_ONCE = 10_000_000
 _SHARES = {True: 0.7, False: 0.3}  # of the budget, for pockets that rose and that fell
 
 
@@ -28,9 +31,13 @@ def _graphs(vectors: np.ndarray) -> list[sparse.csr_matrix]:
     points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     # Ties go by a shuffled order: by position, they would go by side.
     order = np.random.default_rng(0).permutation(len(points))
-    likeness = points @ points[order].T
-    likeness[order, np.arange(len(order))] = -2
-    nearest, size = order[np.argsort(-likeness, axis=1)[:, : max(_NEIGHBOURS)]], len(points)
+    shuffled, places, size, found = points[order].T, np.argsort(order), len(points), []
+    for rows in np.array_split(np.arange(size), size * size // _CELLS_AT_ONCE + 1):
+        distances = -(points[rows] @ shuffled)
+        distances[np.arange(len(rows)), places[rows]] = 2
+        some = np.argpartition(distances, max(_NEIGHBOURS) - 1, axis=1)[:, : max(_NEIGHBOURS)]
+        found.append(np.take_along_axis(some, np.take_along_axis(distances, some, 1).argsort(axis=1), 1))
+    nearest = order[np.vstack(found)]
     return [
         sparse.csr_matrix((np.ones(size * k, np.int8), nearest[:, :k].ravel(), np.arange(size + 1) * k), (size, size))
         for k in _NEIGHBOURS
@@ -70,16 +77,17 @@ def pocket_p_value(vectors: np.ndarray, marked: np.ndarray, level: float, random
     return as_large / (_SHUFFLES + 1)
 
 
-def changed_pockets(vectors: np.ndarray, known: np.ndarray, confirmer: Confirmer, seed: int) -> list[Group]:
-    """`vectors` has a row for each row of the confirmer that is `known`."""
+def changed_pockets(spaces: list[np.ndarray], known: np.ndarray, confirmer: Confirmer, seed: int) -> list[Group]:
+    """Each space has a row for each row of the confirmer that is `known`, and an equal share of the budget."""
     current, random = confirmer.current[known], np.random.default_rng(seed)
     # Copies, and the rows of a group, are a pocket by nature, so one of each is tested.
-    tested = random.permutation(len(vectors))
-    for keys in (confirmer.sample.unit[known], np.unique(vectors, axis=0, return_inverse=True)[1].ravel()):
+    tested = random.permutation(len(current))
+    for keys in (confirmer.sample.unit[known], np.unique(spaces[0], axis=0, return_inverse=True)[1].ravel()):
         tested = tested[np.sort(np.unique(keys[tested], return_index=True)[1])]
     if len(tested) < _FEWEST_ROWS or len({*current[tested]}) < 2:
         return []
-    for rose, share in _SHARES.items():
+    for (rose, whole), vectors in product(_SHARES.items(), spaces):
+        share = whole / len(spaces)
         found = pocket_p_value(vectors[tested], current[tested] == rose, confirmer.level * share, random)
         if p_value := confirmer.adjusted(found, share):
             score = leaning(vectors, current) * (1 if rose else -1)

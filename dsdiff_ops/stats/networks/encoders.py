@@ -4,7 +4,9 @@ An image is one segment. A clip or a signal is cut into four of equal length, as
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dsdiff_ops.stats.networks.devices import ShrinkingBatch
+from dsdiff_ops.stats.networks.devices import ShrinkingBatch, batch_for
+from dsdiff_ops.stats.threads import ahead
 
 SEGMENTS = 4
+_EARLY = 1 / 6  # of the layers; anywhere in the first quarter does about as well
 
 
 class Encoder(nn.Module):
@@ -27,18 +31,32 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @torch.no_grad()
+    def prepared(self, example: np.ndarray) -> np.ndarray:
+        """What can be done to one example ahead of its batch."""
+        return example
+
+    def with_looks(self, examples: Sequence[np.ndarray], dimensions: int) -> Tensor:
+        """Where the encoder can tell how an example looks, so many more dimensions at the end say that."""
+        return self(examples)
+
+    def batches(
+        self, example: Callable[[int], np.ndarray], count: int, size: int | None, halved: bool = False, look: int = 0
+    ) -> Iterator[np.ndarray]:
+        """The vectors of `example(0)` to `example(count - 1)`. Threads decode the next batch meanwhile."""
+        batch, waiting = ShrinkingBatch(size or batch_for(self.device)), list[np.ndarray]()
+
+        @torch.no_grad()
+        @torch.autocast(self.device.type, torch.bfloat16, enabled=halved)
+        def first(size: int) -> np.ndarray:
+            return (self.with_looks(waiting[:size], look) if look else self(waiting[:size])).float().cpu().numpy()
+
+        with closing(ahead(lambda at: self.prepared(example(at)), range(count), batch.size)) as examples:
+            while waiting := [*waiting, *islice(examples, max(batch.size - len(waiting), 0))]:
+                yield (vectors := batch.run(first))
+                waiting = waiting[len(vectors) :]
+
     def encode(self, example: Callable[[int], np.ndarray], count: int, batch_size: int) -> np.ndarray:
-        """The vectors of `example(0)` to `example(count - 1)`, of which one batch at a time is decoded."""
-        batch, done = ShrinkingBatch(batch_size), list[Tensor]()
-
-        def next_batch(size: int) -> Tensor:
-            start = sum(map(len, done))
-            return self([example(at) for at in range(start, min(start + size, count))]).float().cpu()
-
-        while sum(map(len, done)) < count:
-            done.append(batch.run(next_batch))
-        return torch.cat(done).numpy()
+        return np.concatenate([*self.batches(example, count, batch_size)])
 
 
 def in_segments(frames: Tensor) -> Tensor:
@@ -53,15 +71,31 @@ class ImageEncoder(Encoder):
         super().__init__()
         self.model, self.size, self.mean, self.deviation = model, size, mean, deviation
 
-    def pixels(self, examples: Sequence[np.ndarray]) -> Tensor:
+    def prepared(self, example: np.ndarray) -> np.ndarray:
         from PIL import Image
 
-        squares = [Image.fromarray(one).resize((self.size,) * 2, Image.Resampling.BICUBIC) for one in examples]
-        scaled = torch.from_numpy(np.array(squares)).to(self.device) / 255
+        if example.shape[:2] == (self.size,) * 2:
+            return example
+        return np.asarray(Image.fromarray(example).resize((self.size,) * 2, Image.Resampling.BICUBIC))
+
+    def pixels(self, examples: Sequence[np.ndarray]) -> Tensor:
+        scaled = torch.from_numpy(np.array([*map(self.prepared, examples)])).to(self.device) / 255
         return ((scaled - scaled.new_tensor(self.mean)) / scaled.new_tensor(self.deviation)).permute(0, 3, 1, 2)
 
     def forward(self, examples: Sequence[np.ndarray]) -> Tensor:
-        hidden = self.model(pixel_values=self.pixels(examples)).last_hidden_state
+        return self._pooled(self.model(pixel_values=self.pixels(examples)).last_hidden_state)
+
+    def with_looks(self, examples: Sequence[np.ndarray], dimensions: int) -> Tensor:
+        """The last layer was trained to ignore the camera, the light and the noise. An early one still sees them."""
+        found = self.model(pixel_values=self.pixels(examples), output_hidden_states=True)
+        early = found.hidden_states[math.ceil((len(found.hidden_states) - 1) * _EARLY)].float()
+        patches = early.flatten(2).transpose(1, 2) if early.ndim == 4 else early[:, 1:]
+        looks = F.layer_norm(patches, patches.shape[-1:]).mean(dim=1, keepdim=True)
+        fitted = F.pad(looks, (0, dimensions - looks.shape[-1]))  # cut or padded
+        return torch.cat([self._pooled(found.last_hidden_state.float()), fitted], dim=-1)
+
+    @staticmethod
+    def _pooled(hidden: Tensor) -> Tensor:
         if hidden.ndim == 4:  # a convolutional network's feature map
             return hidden.mean(dim=(2, 3))[:, None]
         # The first token says what the image shows, and the patches say more about how it looks.
@@ -103,6 +137,9 @@ class AudioEncoder(Encoder):
         self.extractor, self.rate, self.most_samples = extractor, rate, int(seconds * rate)
         if self.is_whisper:
             self.model.embed_positions = _FirstPositions(self.model.embed_positions.weight.detach())
+
+    def prepared(self, example: np.ndarray) -> np.ndarray:
+        return example[: self.most_samples].copy()
 
     def forward(self, examples: Sequence[np.ndarray]) -> Tensor:
         waves = [wave[: self.most_samples] for wave in examples]

@@ -196,7 +196,8 @@ def _neighbour_views(network: ProtoPNet, vectors: np.ndarray, members: list[np.n
         whole = network.latent(stored).flatten(1).cpu()
     near = np.zeros((len(vectors), _NEIGHBOURS), dtype=int)
     for rows in members:
-        nearest = (whole[rows] @ whole[rows].T).topk(min(_NEIGHBOURS + 1, len(rows))).indices.numpy()
+        own, count = whole[rows], min(_NEIGHBOURS + 1, len(rows))
+        nearest = torch.cat([(some @ own.T).topk(count).indices for some in own.split(1_000)]).numpy()
         near[rows] = rows[nearest[:, np.arange(1, _NEIGHBOURS + 1) % nearest.shape[1]]]
 
     def views(rows: np.ndarray, random: np.random.Generator) -> Tensor:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dsdiff_ops.engines.segments.content.payloads import Repeated
 from dsdiff_ops.engines.segments.content.tails import changed_tail
-from dsdiff_ops.engines.segments.content.wording import Along
+from dsdiff_ops.engines.segments.content.wording import Along, is_of_format
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
 from dsdiff_ops.engines.segments.rules.payloads import Shift
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Value, matches
@@ -22,6 +22,9 @@ from dsdiff_ops.products.media.properties import FORMAT, POCKETS_SHARE
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.stats.embeddings.pockets import leaning
+from dsdiff_ops.stats.subgroups.bins import jaccard
+
+_SAME_EXAMPLES = 0.9
 
 
 def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
@@ -58,8 +61,12 @@ class MediaFindings:
         return [finding.saying(change="grew" if finding.change > 0 else "shrank")]
 
     def restated(self, findings: list[Finding]) -> list[Finding]:
-        groups = deduplicate(map(self._restated, findings), self._same_size)
-        said = [self._described(first, [name for twin in twins for name in twin.columns]) for first, *twins in groups]
+        # Copies of one example share all of its properties, so they are the cause of those.
+        ranked = sorted(map(self._restated, findings), key=lambda one: not isinstance(one.payload, Repeated))
+        said = [
+            self._described(first, [name for twin in twins for name in (*twin.columns, *twin.payload.moved_along)])
+            for first, *twins in deduplicate(ranked, self._same_cause)
+        ]
         return [one for one in said if not any(self._is_of_copies(one, other) for other in said)]
 
     def _on_properties(self, finding: Finding) -> bool:
@@ -110,18 +117,35 @@ class MediaFindings:
                 return self._with_rule(finding, test).saying(moved_along=others, median={})
         return finding
 
-    def _same_size(self, one: Finding, other: Finding) -> bool:
-        return (
-            {*one.columns, *other.columns} == {"width", "height"}
-            and all(map(self._on_properties, (one, other)))
-            and np.array_equal(matches(self._pooled, one.where), matches(self._pooled, other.where))
+    def _inside(self, finding: Finding) -> np.ndarray | None:
+        """Of the pooled rows. None for a finding that is neither on properties nor on copies."""
+        if not isinstance(finding.payload, Repeated):
+            return matches(self._pooled, finding.where) if self._on_properties(finding) else None
+        digests = {side: np.array(table.media.digests) for side, table in self.context.tables.items()}
+        copied = [digests[side][row] for side in SIDES for row in finding.rows[side]]
+        return np.concatenate(
+            [np.isin(digests[side][frame.index], copied) for side, frame in zip(SIDES, self.frames, strict=True)]
         )
+
+    def _same_cause(self, one: Finding, first: Finding) -> bool:
+        """Where a whole side changed, no reweighting takes the cause out, and the search finds it in each property."""
+        own, others = self._inside(one), self._inside(first)
+        if own is None or others is None or one.change * first.change <= 0:
+            return False
+        if {*one.columns, *first.columns} == {"width", "height"}:
+            return np.array_equal(own, others)
+        # How examples are saved is a fault of its own, whatever they hold.
+        if not isinstance(first.payload, Repeated) and (is_of_format(one) or is_of_format(first)):
+            return False
+        fuller = (np.arange(len(own)) >= len(self.frames[0])) == (one.change > 0)
+        return jaccard(own[fuller], others[fuller]) >= _SAME_EXAMPLES
 
     def _described(self, finding: Finding, twins: list[str]) -> Finding:
         """With what the properties that moved along are like inside the rule, and outside it."""
-        if not self._on_properties(finding):
+        if (inside := self._inside(finding)) is None:
             return finding
-        inside, names, along = matches(self._pooled, finding.where), [*twins, *finding.payload.moved_along], []
+        names = [name for name in dict.fromkeys([*twins, *finding.payload.moved_along]) if name not in finding.columns]
+        along = []
         for name in names:
             if name in self._pooled and (medians := self._pooled[name].groupby(inside).median()).nunique() == 2:
                 elsewhere, median = Value.each(name, medians, "figure")

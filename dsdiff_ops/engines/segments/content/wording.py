@@ -19,6 +19,11 @@ def is_of_format(finding: Finding) -> bool:
     return bool({*finding.columns} & {*FORMAT})
 
 
+def traits(along: list[Along]) -> str:
+    said = [f"{name(one.column)} {number(one.median, 3)} (others {number(one.elsewhere, 3)})" for one in along]
+    return joined(said, most=4)
+
+
 def on_media(modality: str, finding: Finding, median: dict[Side, Value], along: list[Along]) -> str:
     clauses = []
     for column, tests in groupby(finding.where, lambda test: test.column):
@@ -34,6 +39,5 @@ def on_media(modality: str, finding: Finding, median: dict[Side, Value], along: 
         if len({*(ends_of := [number(median[side], digits) for side in SIDES])}) == 2:
             text += " The median went from {} to {}.".format(*ends_of)
             break
-    traits = [f"{name(one.column)} {number(one.median, 3)} (others {number(one.elsewhere, 3)})" for one in along]
-    text += f" They typically have {joined(traits, most=4)}." if traits else ""
+    text += f" They typically have {traits(along)}." if along else ""
     return text + " Check how they are recorded and saved." * is_of_format(finding)
