@@ -5,18 +5,19 @@ python -m benchmarks.influence [adult] [heloc] [rankings] [flipped] [halves]
 
 import sys
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from benchmarks.common import cold_home, data_table, print_table
-from benchmarks.influence_cases import Case, adult, flipped, halves, heloc, heloc_table
+from benchmarks.influence_cases import Case, adult, flipped, halves, heloc, heloc_table, random_segment
 from demo.data import orders
 from dsdiff_ops.engines.influence.attribution import Attribution
 from dsdiff_ops.engines.influence.scores import gap_scores
 from dsdiff_ops.model import Grid, Result
 
-SAMPLES = range(5)
+SAMPLES = range(10)
 
 
 def print_profile(result: Result) -> None:
@@ -76,7 +77,7 @@ def rankings() -> None:
         own_trees = np.argsort(-gap_scores(fitted.fits["current"].local, ours.gap), kind="stable")
         return [ours.without(order[:50]).alignment for order in (printed.ranked(50), own_trees, ours.ranked(50))]
 
-    lines = {"Adult, mean of five": np.mean([alignments(adult(seed)) for seed in SAMPLES], axis=0)}
+    lines = {"Adult, mean of ten": np.mean([alignments(adult(seed)) for seed in SAMPLES], axis=0)}
     lines["HELOC"] = np.array(alignments(heloc()))
     header = ["data", "Algorithm 1", "plain gradient of the gap", "default"]
     print_table(header, [[name, *line.round(2)] for name, line in lines.items()])
@@ -91,19 +92,11 @@ def _tables() -> dict[str, tuple[Any, str]]:
 
 
 def flipped_segments() -> None:
-    """Each segment holds under 300 of the 4,000 rows, so that 150 flips can turn its majority."""
-    segments = [
-        ("Adult", "age <= 21 and sex == 'Female'"),
-        ("Adult", "occupation == 'Handlers-cleaners'"),
-        ("Adult", "age == 23 or age == 24"),
-        ("HELOC", "ExternalRiskEstimate >= 89"),
-        ("HELOC", "PercentTradesNeverDelq < 65"),
-        ("orders", "region == 'west' and channel == 'mobile'"),
-        ("orders", "age > 58"),
-    ]
+    """Random segments, on three tables in turn."""
     tables, lines = _tables(), []
-    for seed, (name, segment) in enumerate(segments):
-        case, changed = flipped(halves(*tables[name], 4_000, seed), segment, seed)
+    for seed, name in zip(range(100, 130), cycle(tables)):
+        calm = halves(*tables[name], 4_000, seed)
+        case, changed = flipped(calm, segment := random_segment(calm, seed), seed)
         first = case.explain().findings[0]
         shares = [np.isin(first.rows["current"], rows).mean() for rows in (changed, case.current.query(segment).index)]
         lines.append([name, segment, len(changed), *(f"{share:.0%}" for share in shares), first.payload.beyond_chance])

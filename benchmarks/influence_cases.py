@@ -64,3 +64,23 @@ def flipped(case: Case, segment: str, seed: int, rows: int = 150) -> tuple[Case,
     first, second = current[case.target].unique()
     current.loc[chosen, case.target] = current.loc[chosen, case.target].map({first: second, second: first})
     return Case(case.reference, current, case.target), chosen
+
+
+def random_segment(case: Case, seed: int) -> str:
+    """A query of one or two conditions for 150 to 300 current rows, whose majority the flip of 150 of them turns."""
+    random, table = np.random.default_rng(seed), case.current
+
+    def condition(name: str) -> str:
+        if table[name].dtype == object or table[name].nunique() < 3:
+            return f"`{name}` == {table[name].dropna().sample(random_state=random).tolist()[0]!r}"
+        cut = table[name].quantile(random.uniform(0.03, 0.97), interpolation="nearest")
+        return f"`{name}` {random.choice(['<=', '>'])} {cut}"
+
+    names = [name for name in table.select_dtypes(["number", "object"]) if name != case.target]
+    while True:
+        segment = " and ".join(map(condition, random.choice(names, random.integers(1, 3), replace=False)))
+        labels = table.query(segment)[case.target]
+        if 150 <= len(labels) <= 300:
+            before, flips = labels.value_counts(normalize=True).iloc[0], 150 / len(labels)
+            if before >= 0.7 and before * (1 - flips) + (1 - before) * flips <= 0.45:
+                return segment

@@ -104,6 +104,17 @@ def test_150_flips_in_4000_rows_with_the_default_settings():
 
 @pytest.mark.slow
 @needs_treefarms
+def test_flips_that_leave_a_segment_half_and_half_are_still_blamed():
+    shared_file("heloc/heloc_dataset_v1.csv")
+    calm = influence_cases.halves(influence_cases.heloc_table(), "RiskPerformance", 4_000, seed=1)
+    case, changed = influence_cases.flipped(calm, "NumInqLast6Mexcl7days > 3 and PercentTradesWBalance > 67", seed=1)
+    first = case.explain(tries=0).findings[0]
+    assert np.isin(first.rows["current"], changed).mean() >= 0.8
+    assert "NumInqLast6Mexcl7days" in first.columns
+
+
+@pytest.mark.slow
+@needs_treefarms
 def test_adult_men_against_women():
     shared_file("adult/adult_train.csv.gz")
     case = influence_cases.adult(seed=0)

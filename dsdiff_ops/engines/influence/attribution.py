@@ -1,11 +1,12 @@
 """Choose the rows that cause the gap, and measure by refitting what their removal does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from dsdiff_ops.engines.influence.relabelled import find_relabelled
 from dsdiff_ops.engines.influence.scores import (
     algorithm_1_scores,
     alignment,
@@ -14,13 +15,14 @@ from dsdiff_ops.engines.influence.scores import (
     gap_scores,
     levelled,
 )
-from dsdiff_ops.model import Side
+from dsdiff_ops.model import Condition, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
 from dsdiff_ops.products.importances.fitting import fit_importances
 from dsdiff_ops.products.importances.product import FittedImportances, LabelledSide
 
 _CLEARLY_BETTER = 0.02  # set by hand; see benchmarks.influence
+_MOSTLY, _NEARLY = 0.9, 0.7  # set by hand; see benchmarks.influence
 _UNSURPRISING = 0.2  # the weight left to a row that both sides' trees read alike: such rows can still be commoner
 
 
@@ -29,6 +31,7 @@ class Removal:
     chosen: np.ndarray  # places among the side's labelled rows, best first
     after: np.ndarray  # the GiFIM, refitted without them
     alignment: float
+    segment: list[Condition] = field(default_factory=list)  # where they were chosen for their changed labels
 
 
 @dataclass(frozen=True)
@@ -113,3 +116,14 @@ class Attribution:
         others = alternatives(order, self.scores, self.trimmed.examples.answers, count)[:tries]
         best = max(map(self.without, others), key=lambda removal: removal.alignment, default=top)
         return best if best.alignment > max(top.alignment, 0) + _CLEARLY_BETTER else top
+
+    def or_relabelled(self, removal: Removal, is_beyond_chance: bool) -> Removal:
+        """Rows whose labels are confirmed to have changed, unless the ranking's close much more of a real gap."""
+        if (found := find_relabelled(self.context, self.importances, self.side)) is None:
+            return removal
+        count, is_changed = len(removal.chosen), found.departure > 0
+        if is_changed.sum() < count or is_changed[removal.chosen].mean() >= _MOSTLY:
+            return removal
+        luck = np.random.default_rng(self.context.seed).random(len(is_changed))
+        other = replace(self.without(np.lexsort([luck, -self.scores, -found.departure])[:count]), segment=found.where)
+        return removal if is_beyond_chance and other.alignment < _NEARLY * removal.alignment else other

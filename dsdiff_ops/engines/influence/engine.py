@@ -76,6 +76,10 @@ class Influence(Engine):
         # Where the gap is no more than chance usually gives, a search would only fit the noise.
         tries = self._tries(attribution) if gap > np.median(by_chance) else 0
         removal = attribution.best_removal(order, count, tries)
+        if self.ranking == "gap":
+            removal = attribution.or_relabelled(removal, beyond_chance)
+        if removal.segment:
+            notes.append("The rows are those whose labels changed most, in a segment where a test confirms a change.")
         at_random = attribution.at_random(len(removal.chosen))
         first = findings.influential_rows(attribution, comparison, removal, at_random)
         metrics |= {

@@ -84,7 +84,7 @@ def without_rows(shared: dict[str, Any], same: bool) -> Finding:
 
 
 def influential_rows(attribution: Attribution, shared: dict[str, Any], removal: Removal, at_random: Removal) -> Finding:
-    where, matching = _describe(attribution, removal.chosen)
+    where, matching = _describe(attribution, removal.chosen, removal.segment)
     lowest = attribution.scores[removal.chosen[-1]]
     payload = InfluentialRows(
         **shared,
@@ -92,7 +92,7 @@ def influential_rows(attribution: Attribution, shared: dict[str, Any], removal: 
         matching=matching,
         alignment=removal.alignment,
         alignment_random=at_random.alignment,
-        unlisted_ties=np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
+        unlisted_ties=0 if removal.segment else np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
     )
     columns = list(dict.fromkeys([test.column for test in where] or [one.column for one in payload.changes]))
     rows = {attribution.side: attribution.trimmed.rows[removal.chosen], attribution.other: []}
@@ -101,14 +101,14 @@ def influential_rows(attribution: Attribution, shared: dict[str, Any], removal: 
     )
 
 
-def _describe(attribution: Attribution, chosen: np.ndarray) -> tuple[list[Condition], int]:
+def _describe(attribution: Attribution, chosen: np.ndarray, segment: list[Condition]) -> tuple[list[Condition], int]:
     """A short rule for the chosen rows, and how many of them it fits."""
     importances, trimmed = attribution.importances, attribution.trimmed
     # A column that matters on neither side would only describe which of many like rows made the cut.
     weights = np.max([np.abs(importances.per_column(fit.overall)) for fit in importances.fits.values()], axis=0)
     mattering = leading(dict(zip(importances.columns, weights, strict=True)), len(weights), floor=0.03)
     thresholds = [test for test in importances.thresholds if test.column in mattering]
-    tests = [*thresholds, *map(opposite, thresholds), *_label_tests(attribution, chosen)]
+    tests = [*(segment or [*thresholds, *map(opposite, thresholds)]), *_label_tests(attribution, chosen)]
     frame = attribution.context.tables[attribution.side].take({test.column for test in tests}, trimmed.rows)
     answers = answers_to(tests, frame)
     rule = short_rule(answers, np.isin(np.arange(len(frame)), chosen))

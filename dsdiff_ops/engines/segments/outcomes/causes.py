@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from dsdiff_ops.engines.segments.budget import TABLE
-from dsdiff_ops.engines.segments.outcomes.search import best_outcome_change, fit_labels
 from dsdiff_ops.engines.segments.rules.causes import Inquiry
 from dsdiff_ops.engines.segments.rules.diagnosis import Cause
 from dsdiff_ops.stats.subgroups.bins import columns_of, matching
 from dsdiff_ops.stats.subgroups.discovery import confirm_score
+from dsdiff_ops.stats.subgroups.outcomes import best_outcome_change, fit_labels
 
 _FEWEST_LABELS = 20
 
