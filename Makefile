@@ -12,7 +12,14 @@ setup: .venv/.compiled
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(INSTALL) --constraint constraints.txt --editable '.[all,dev]'
-	touch $@
+	touch .venv/.demo $@
+
+# Without torch, Spark and the tools of the tests. What the demo imports is compiled as it does.
+.venv/.demo: pyproject.toml constraints.txt
+	@echo "Installing what the demo uses into .venv (about a minute) ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@./install.sh --constraint constraints.txt --editable '.[airflow,checks,columns,influence,map]'
+	@touch $@
 
 # Unlike pip, compileall uses every core. Some packages ship files that are not meant to compile.
 # Of these large ones little is imported, and that is compiled when it is.
@@ -21,10 +28,10 @@ LITTLE_USED := tests?|transformers/models|plotly|moto|sympy|torch/_inductor|torc
 	$(BIN)/python -m compileall -qq -j 0 -x '/($(LITTLE_USED))/' .venv/lib || true
 	touch $@
 
-demo: setup
+demo: .venv/.demo
 	@$(BIN)/python -m demo.run
 
-ui: setup
+ui: .venv/.demo
 	@$(BIN)/python -m demo.ui
 
 # Each worker gets one core; with more threads than cores, OpenMP spins instead of working.

@@ -1,6 +1,7 @@
 """What benchmarks share: the real data sets, a scratch home, and the cost of a whole process."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import psutil
 
 PROJECT = Path(__file__).resolve().parent.parent
 DATA = PROJECT.parent / "shared" / "data"
+BASELINE = os.environ.get("BASELINE", "ad4c62e")  # the commit against which costs are stated
 OUT = PROJECT / "benchmarks" / "out"
 DSDIFF = [sys.executable, "-m", "dsdiff_ops"]
 
@@ -43,13 +45,28 @@ class Cost:
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
-def measure(*command: object, exits: Sequence[int] = (0,)) -> Cost:
-    """Wall time, and the peak resident memory of a process together with its children."""
+@contextmanager
+def checkout(commit: str) -> Iterator[Path]:
+    """The project as it was, compiled, for a baseline in the same run."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", commit], cwd=PROJECT, capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-qq", "dsdiff_ops"], cwd=folder, check=True)
+        yield Path(folder)
+
+
+def _children_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def measure(*command: object, exits: Sequence[int] = (0,), cwd: Path = PROJECT) -> Cost:
+    """Wall time, CPU time, and the peak resident memory of a process together with its children."""
     with tempfile.TemporaryFile("w+") as output:
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, command)), cwd=PROJECT, stdout=output, stderr=subprocess.DEVNULL)
+        started, peak, spent = time.perf_counter(), 0, _children_seconds()
+        process = psutil.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
@@ -58,7 +75,7 @@ def measure(*command: object, exits: Sequence[int] = (0,)) -> Cost:
         if process.returncode not in exits:
             raise SystemExit(f"{command} exited with {process.returncode}")
         output.seek(0)
-        return Cost(time.perf_counter() - started, peak / 2**20, output.read())
+        return Cost(time.perf_counter() - started, peak / 2**20, output.read(), _children_seconds() - spent)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

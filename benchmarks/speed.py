@@ -1,6 +1,7 @@
 """Whole processes against Evidently's drift preset, on the same Parquet files: `python -m benchmarks.speed [CASE ...]`.
 
-The cases are `million`, `ten_million` and `wide`. The files are made once, in benchmarks/out/speed.
+The cases are `million`, `small`, `wide`, `ten_million` and `widest`. The files are made once, in benchmarks/out/speed.
+The first three also run the baseline commit, which needs the git history.
 """
 
 import json
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.common import DSDIFF, OUT, Cost, cold_home, measure, print_table
+from benchmarks.common import BASELINE, DSDIFF, OUT, PROJECT, Cost, checkout, cold_home, measure, print_table
 
 _CHUNK_CELLS = 10_000_000
 _EVIDENTLY = """
@@ -54,42 +55,48 @@ def files(rows: int, columns: int, sides: tuple[str, ...] = ("reference", "curre
     return paths
 
 
-def _audit(label: str, paths: list[Path], *options: str, peer: Cost | None = None) -> list[object]:
-    cost = measure(*DSDIFF, "audit", *paths, "--target", "y", "--no-mlflow", "--json", *options)
+def _audit(label: str, paths: list[Path], options: list[str], code: Path, peer: Cost | None) -> list[object]:
+    """The quickest of some cold runs: other work on a machine only ever adds time."""
+    costs = []
+    for _ in range(3 if options else 1):
+        with cold_home():
+            costs.append(
+                measure(*DSDIFF, "audit", *paths, "--target", "y", "--no-mlflow", "--json", *options, cwd=code)
+            )
+    cost = min(costs, key=lambda one: one.seconds)
     report = json.loads(cost.output)
     states = {engine["status"] for engine in report["engines"].values()} - {"skipped"}
     named = bool(report["findings"]) and sorted(report["findings"][0]["columns"]) == ["c0", "x0"]
     sooner = f"{peer.seconds / cost.seconds:.1f}" if peer else ""
-    return [label, f"{cost.seconds:.1f}", sooner, f"{cost.megabytes:,.0f}", named, ", ".join(sorted(states))]
+    figures = [f"{cost.seconds:.1f}", sooner, f"{cost.cpu_seconds:.1f}", f"{cost.megabytes:,.0f}"]
+    return [label, *figures, named, ", ".join(sorted(states))]
 
 
-def _cold_audits(size: str, paths: list[Path], peer: Cost | None = None) -> list[list[object]]:
-    rows = []
-    for label, options in (("`segments`", ["--engines", "segments"]), ("every engine", [])):
-        with cold_home():
-            rows.append(_audit(f"{size}, {label}", paths, *options, peer=peer))
-            if peer:
-                later = files(1_000_000, 20, ("reference", "later"))
-                rows.append(_audit(f"{size}, {label}, the next audit", later, *options, peer=peer))
-    return rows
+def _audits(rows: int, columns: int, baseline: Path | None, peer: Cost | None = None) -> list[list[object]]:
+    works = {"the verdict": ["--engines", "segments"]} | ({"every engine": []} if rows > 1_000 else {})
+    codes = {"": PROJECT} | ({", baseline": baseline} if baseline else {})
+    return [
+        _audit(f"{rows:,} × {columns:,}, {work}{which}", files(rows, columns), options, code, peer)
+        for work, options in works.items()
+        for which, code in codes.items()
+    ]
 
 
-def million() -> list[list[object]]:
-    paths = files(1_000_000, 20)
-    peer = measure(sys.executable, "-c", _EVIDENTLY, *paths, OUT / "speed" / "evidently.html")
-    first = ["1,000,000 × 20, Evidently", f"{peer.seconds:.1f}", "", f"{peer.megabytes:,.0f}", "", ""]
-    return [first, *_cold_audits("1,000,000 × 20", paths, peer)]
+def million(baseline: Path) -> list[list[object]]:
+    peer = measure(sys.executable, "-c", _EVIDENTLY, *files(1_000_000, 20), OUT / "speed" / "evidently.html")
+    figures = [f"{peer.seconds:.1f}", "", f"{peer.cpu_seconds:.1f}", f"{peer.megabytes:,.0f}"]
+    return [["1,000,000 × 20, Evidently", *figures, "", ""], *_audits(1_000_000, 20, baseline, peer)]
 
 
-def ten_million() -> list[list[object]]:
-    return _cold_audits("10,000,000 × 20", files(10_000_000, 20))
-
-
-def wide() -> list[list[object]]:
-    return _cold_audits("100,000 × 1,000", files(100_000, 1_000))
-
+CASES = {
+    "million": million,
+    "small": lambda baseline: _audits(1_000, 20, baseline),
+    "wide": lambda baseline: _audits(10_000, 500, baseline),
+    "ten_million": lambda _: _audits(10_000_000, 20, None),
+    "widest": lambda _: _audits(100_000, 1_000, None),
+}
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (million, ten_million, wide)}
-    header = ["Work", "Seconds", "Times sooner", "Peak MB", "Change named", "Engines"]
-    print_table(header, [row for name in sys.argv[1:] or cases for row in cases[name]()])
+    header = ["Work", "Seconds", "Times sooner", "CPU seconds", "Peak MB", "Change named", "Engines"]
+    with checkout(BASELINE) as earlier:
+        print_table(header, [row for name in sys.argv[1:] or CASES for row in CASES[name](earlier)])

@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 from demo.data import orders
 from dsdiff_ops import audit
 from dsdiff_ops.config import make_monitor
+from dsdiff_ops.runner import Run, finish
 from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.stats.ranks import ks_distance, mid_ranks, weighted_auc
 from dsdiff_ops.stats.two_sample import share_rose_p_value
@@ -121,3 +122,14 @@ def test_an_engine_that_stands_in_does_not_wait_for_findings():
 def test_products_share_a_task_unless_that_would_make_a_cycle(apart, shared):
     monitor = make_monitor({})
     assert {*StepGraph(monitor.steps(), monitor.policy).shared_products(apart)} == {*shared}
+
+
+def test_a_rolling_monitor_keeps_no_cache_that_it_cannot_use_again(home, tmp_path):
+    (file := tmp_path / "orders.yaml").write_text(
+        "reference: {rolling: 2}\ntarget: returned\nengines: [segments, neighbourhoods]"
+    )
+    for day in (1, 2, 3):
+        report = audit(None, orders(1_200, day), config=file, at=f"2026-03-0{day}")
+    assert {folder.name for folder in (home / "products").iterdir()} == {"features"}
+    assert not [*home.glob("runs/*/*/scratch")] and report.evidence["neighbourhoods"]
+    assert finish(report.run_uri).evidence == Run(report.run_uri).report().evidence == report.evidence

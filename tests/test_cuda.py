@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
+from dsdiff_ops.products.content.views import embeddings_of
 from dsdiff_ops.products.media.pretrained import load_encoder
 from tests.helpers import without_timings
-from tests.media import encoded, media_audit, pictures, signals, tones, waves
+from tests.media import context_of, encoded, media_audit, pictures, signals, tones, waves
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")]
 
@@ -22,7 +23,7 @@ def pair(kind):
 
 
 @pytest.mark.parametrize("kind", ["dinov2", "whisper", "wav2vec2", "signal"])
-def test_fine_tuning_is_in_bfloat16_and_encoding_is_not(tiny, kind):
+def test_fine_tuning_is_in_bfloat16_and_so_is_the_encoding_of_images(tiny, kind):
     seen = set()
 
     def note(module, inputs, output):
@@ -32,7 +33,7 @@ def test_fine_tuning_is_in_bfloat16_and_encoding_is_not(tiny, kind):
     model, engines = None if kind == "signal" else tiny(kind), ["segments", "summary"]
     with torch.nn.modules.module.register_module_forward_hook(note):
         assert media_audit(*pair(kind), model, engines, column="content").verdict == "drift"
-        assert seen == {("cuda", torch.float32)}
+        assert seen == {("cuda", torch.bfloat16 if kind == "dinov2" else torch.float32)}
         tuned = media_audit(*pair(kind), model, engines, {"summary": {"fine_tune": True}}, column="content")
     assert ("cuda", torch.bfloat16) in seen and tuned.metrics["summary/accuracy"] > 0.9
 
@@ -45,6 +46,12 @@ def test_the_same_input_gives_the_same_report(tiny, kind, tmp_path, monkeypatch)
         model = None if kind == "signal" else tiny(kind)
         reports.append(without_timings(media_audit(*pair(kind), model, ["segments", "summary"], column="content")))
     assert reports[0] == reports[1]
+
+
+def test_a_card_embeds_every_example(tiny):
+    sides = [pd.DataFrame({"content": [encoded(one) for one in pictures(2_100, seed)]}) for seed in (1, 2)]
+    embedded = embeddings_of(context_of(media_audit(*sides, tiny("dinov2"), column="content")))
+    assert [len(side.rows) for side in embedded.values()] == [2_100] * 2
 
 
 def test_vectors_equal_those_of_the_cpu(tiny):

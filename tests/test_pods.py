@@ -38,14 +38,16 @@ def monitors(home):
         "node_selector": {"pool": "gpu"},
         "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
         "secrets": ["store"],
+        "env": {"CUDA_VISIBLE_DEVICES": ""},
         "volumes": [{"mount": str(home), "claim": "dsdiff"}],
     }
     common = {"reference": "before.npy", "current": "after.npy", "engines": ["segments"], "retries": 1}
     common |= {"mlflow": {"enabled": False}, "kubernetes": cluster}
     quick = {"embeddings": {"signal_steps": 15}, "summary": {"checkpoint_seconds": 0.05}}
     return {
-        "evicted": common | {"engines": ["segments", "summary"], "settings": quick},
-        "failing": common | {"current": "before.npy", "retries": 0, "settings": {"embeddings": {"model": "any"}}},
+        "evicted": common
+        | {"engines": ["segments", "summary"], "settings": quick, "kubernetes": cluster | {"gpus": 0}},
+        "failing": common | {"current": "before.npy", "retries": 0},
         "unreachable": common | {"kubernetes": unmounted},
     }
 
@@ -92,7 +94,7 @@ def ran(tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_pod_gets_its_settings(ran):
-    spec = ran("evicted").pods[0].spec
+    spec = ran("failing").pods[0].spec
     (container,) = spec.containers
     assert [container.image, *container.command, *container.args[::2]] == [
         "dsdiff-ops:cuda",
@@ -118,11 +120,11 @@ def test_an_evicted_pod_is_retried_and_resumes(ran):
 
 
 @pytest.mark.slow
-def test_a_failed_pod_fails_the_run_and_the_report_says_why(ran):
+def test_a_pod_without_its_gpu_fails_the_run_and_the_report_says_why(ran):
     run = ran("failing")
     assert run.exit_codes == [1]
     assert [run.tasks[task][0] for task in ("embeddings", "finish", "gate")] == ["failed", "success", "failed"]
-    assert run.report["verdict"] == "inconclusive" and "Signals take no pretrained model" in run.report["summary"]
+    assert run.report["verdict"] == "inconclusive" and "This pod asked for a GPU" in run.report["summary"]
 
 
 @pytest.mark.slow

@@ -64,6 +64,7 @@ class Step(Settings, ABC):
 class Product(Step):
     sides: ClassVar[tuple[Side, ...]] = SIDES  # a product of the reference alone is built once for all audits
     version: ClassVar[int] = 1  # raise it when `build` changes, so that older entries are not reused
+    is_rebuilt: ClassVar[bool] = False  # it is quick to build again, and so not kept for a side that passes
     on_holdout: ClassVar[bool] = False  # whether it is also needed with a holdout as the current side
 
     @abstractmethod
@@ -89,6 +90,8 @@ class Context:
     watch: Watch = field(default_factory=Watch)
     earlier: Sequence[tuple[EarlierData, Window]] = ()  # where labels come late
     findings: Sequence[Finding] = ()  # for the engine that judges a model: the others' that set the verdict
+
+    scratch: Mapping[Side, Folder] = field(default_factory=dict)  # for a side that passes; emptied when the run ends
 
     # In a gate over related tables.
     keys: Keys | None = None
@@ -153,13 +156,17 @@ class Context:
         """A product that the step only `wants`: None if it was skipped or has failed."""
         return load_bundle(self._folder(kind))
 
+    def cache_for(self, sides: Iterable[Side]) -> Folder:
+        """Where to keep what is quick to build again from these sides."""
+        return next((self.scratch[side] for side in sides if side in self.scratch), self.home)
+
     def _configured(self, kind: type[Product]) -> Product:
         product = self.steps[kind.name]
         assert isinstance(product, Product)
         return product
 
     def _folder(self, kind: type[Product]) -> Folder:
-        return product_folder(self.home, kind.name, self._key(kind))
+        return product_folder(self.cache_for(kind.sides if kind.is_rebuilt else ()), kind.name, self._key(kind))
 
     def _key(self, kind: type[Product], only: tuple[Side, ...] = SIDES) -> str:
         own = [side for side in kind.sides if side in only]

@@ -22,8 +22,10 @@ def side_key(context: Context, side: Side, names: Iterable[str]) -> list[Any]:
     return [table.digest, table.dataset.sampled, schema.date_formats.get(side), schema.target, columns, context.seed]
 
 
-def cached_part(context: Context, name: str, key: list[Any], build: Callable[[], Bundle]) -> Bundle:
-    return _stored(product_folder(context.home, name, digest_of(*key)), build)
+def cached_part(
+    context: Context, name: str, key: list[Any], build: Callable[[], Bundle], rebuilt_from: Iterable[Side] = ()
+) -> Bundle:
+    return _stored(product_folder(context.cache_for(rebuilt_from), name, digest_of(*key)), build)
 
 
 def kept_thresholds(context: Context, key: list[Any], fresh: Bundle) -> Bundle:

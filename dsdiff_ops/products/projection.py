@@ -23,6 +23,7 @@ class Projection(Product):
     needs = (Features, Prototypes)
     extra = ("map", "pacmap")
     version = 2
+    is_rebuilt = True
 
     sample_rows: int = Field(2_500, ge=_FEWEST_ROWS)
 

@@ -33,6 +33,7 @@ class Prototypes(Product):
     name = "prototypes"
     needs = (Features,)
     sides = ("reference",)
+    is_rebuilt = True
 
     method: Literal["kmeans", "grid", "rows", "network"] = "kmeans"
     count: int | None = Field(None, ge=1, le=_MOST_PROTOTYPES)

@@ -45,6 +45,7 @@ def finish(
     journal.record(entry)
     run.save_report(report, entry)  # last, so that a finished run is in the history
     if report.monitor != UNNAMED and not report.is_gate:
+        run.clear_scratch()
         recheck(run.home, report.monitor)
     if report.monitor != UNNAMED:
         renew_status(run.journal(report.monitor))

@@ -38,9 +38,11 @@ from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context, Step
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import create, default_home, home_of, run_folder
+from dsdiff_ops.store.packing import packed, unpacked
 from dsdiff_ops.synthetic.rules import GateRules
 
 REPORT_FILES = ("report.html", "report.json", "summary.md")
+_SCRATCH = "scratch"
 
 
 class Reference(Data):
@@ -110,6 +112,13 @@ class Plan(Data):
     def snapshots(self) -> set[str]:
         datasets = [*self.all_datasets.values(), *(one.dataset for one in self.earlier)]
         return {digest for one in datasets for digest in (one.digest, one.labels) if digest}
+
+    @property
+    def passing_sides(self) -> list[Side]:
+        """Those that the monitor's next run will not have."""
+        if self.monitor == UNNAMED or self.gate is not None:
+            return []
+        return [*SIDES] if self.reference.runs and self.reference.past and self.reference.past.rolling else ["current"]
 
     def steps(self) -> dict[str, Step]:
         return build_steps(self.engines, self.settings)
@@ -190,18 +199,21 @@ class Run:
         (self.folder / "steps").remove(f"{name}.json")
 
     def save_step(self, name: str, record: StepRecord) -> None:
-        (self.folder / "steps").write_record(f"{name}.json", record.model_dump(mode="json"))
+        stored = record.model_dump(mode="json")
+        (self.folder / "steps").write_record(f"{name}.json", stored | {"result": packed(stored["result"], "evidence")})
 
     def step(self, name: str, plan: Plan) -> StepRecord | None:
         record = (self.folder / "steps").read_record(f"{name}.json")
-        return StepRecord.model_validate(record) if record and record["plan"] == plan.fingerprint else None
+        if not record or record["plan"] != plan.fingerprint:
+            return None
+        return StepRecord.model_validate(record | {"result": unpacked(record["result"], "evidence")})
 
     def save_report(self, report: Report, entry: Entry) -> None:
-        outcome = {"report": report.model_dump(mode="json"), "entry": entry.model_dump(mode="json")}
+        outcome = {"report": packed(report.model_dump(mode="json"), "evidence"), "entry": entry.model_dump(mode="json")}
         self.folder.write_record("outcome.json", outcome)
 
     def report(self) -> Report:
-        return Report.model_validate(self._outcome()["report"] | {"run_uri": self.folder.uri})
+        return Report.model_validate(unpacked(self._outcome()["report"], "evidence") | {"run_uri": self.folder.uri})
 
     def entry(self) -> Entry:
         return Entry.model_validate(self._outcome()["entry"])
@@ -226,7 +238,11 @@ class Run:
 
     def context(self, plan: Plan) -> Context:
         context = _context(self.home, plan.but(series=None, fingerprint="").model_dump_json())
-        return replace(context, series=plan.series)
+        return replace(context, series=plan.series, scratch=dict.fromkeys(plan.passing_sides, self.folder / _SCRATCH))
+
+    def clear_scratch(self) -> None:
+        with suppress(OSError):  # `prune` takes what is left
+            self.folder.fs.rm((self.folder / _SCRATCH).path, recursive=True)
 
     @staticmethod
     def release_tables() -> None:

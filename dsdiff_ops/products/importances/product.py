@@ -42,6 +42,7 @@ class LabelledSide:
     """One side's labelled rows as binary features, and what is fitted on them."""
 
     context: Context
+    side: Side
     labels: pd.Series
     examples: Examples
     key: list[Any]
@@ -55,7 +56,9 @@ class LabelledSide:
         def build() -> Bundle:
             return Bundle(vars(fit_importances(self.examples, recipe)))
 
-        return Fit(**cached_part(self.context, "side_importances", [self.key, asdict(recipe)], build).arrays)
+        return Fit(
+            **cached_part(self.context, "side_importances", [self.key, asdict(recipe)], build, [self.side]).arrays
+        )
 
     def is_flat(self, recipe: Recipe) -> bool:
         return is_flat(self.fit(recipe), self.examples.labels)
@@ -65,7 +68,7 @@ class LabelledSide:
             return Bundle({"overall": resampled_importances(self.examples, rows, resamples, recipe)})
 
         key = [self.key, asdict(recipe), rows, resamples]
-        return cached_part(self.context, "resampled_importances", key, build).arrays["overall"]
+        return cached_part(self.context, "resampled_importances", key, build, [self.side]).arrays["overall"]
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,7 @@ class FittedImportances:
 class Importances(Product):
     name = "importances"
     modalities = ("table",)
+    is_rebuilt = True
 
     model: Literal["rashomon", "cart"] = "rashomon"
     explainer: Literal["shap", "leaves"] = "shap"
@@ -153,7 +157,7 @@ class Importances(Product):
             return Bundle(values={"recipe": asdict(recipe), "notes": departures})
 
         key = [[side.key for side in sides.values()], asdict(wished), asdict(self._cart(context))]
-        settled = cached_part(context, "importance_recipes", key, settle).values
+        settled = cached_part(context, "importance_recipes", key, settle, SIDES).values
         recipe = Recipe(**settled["recipe"])
         fits = {name: side.fit(recipe) for name, side in sides.items()}
         return FittedImportances(thresholds, sides, fits, recipe, notes + reason + settled["notes"])
@@ -166,7 +170,7 @@ class Importances(Product):
 
         settings = [self.version, self.thresholds, self.sample_rows]
         reference, current = (side_key(context, side, context.schema.features) for side in SIDES)
-        fresh = kept = cached_part(context, "thresholds", [settings, reference, current], guess)
+        fresh = kept = cached_part(context, "thresholds", [settings, reference, current], guess, SIDES)
         if not fresh.values["tests"]:
             raise NotApplicableError("no column varies enough to split the rows")
         if self.keep_thresholds and context.monitor != UNNAMED:
@@ -184,7 +188,7 @@ class Importances(Product):
         names = sorted({test.column for test in thresholds})
         examples = Examples(answers_to(thresholds, context.tables[side].take(names, labels.index)), as_numbers(labels))
         key = [self.version, side_key(context, side, names), self.sample_rows, [t.model_dump() for t in thresholds]]
-        return LabelledSide(context, labels, examples, key)
+        return LabelledSide(context, side, labels, examples, key)
 
     def _cart(self, context: Context) -> Recipe:
         shared = self.model_dump(include={"regularisation", "depth", "bootstraps", "bootstrap_rows"})

@@ -12,5 +12,6 @@ done
 certificates=$(setting cert)
 [ -z "$certificates" ] || export SSL_CERT_FILE=$certificates
 
-{ $pip install --quiet uv && .venv/bin/uv pip install --quiet --python .venv "${options[@]}" "$@"; } \
-    || $pip install --quiet --no-compile "$@"
+# It shows its progress, without the list of packages at its end.
+by_uv() { $pip install --quiet uv && .venv/bin/uv pip install --python .venv "${options[@]}" "$@" 2>&1 | grep --line-buffered -v '^ [-+~] '; }
+by_uv "$@" || $pip install --no-compile "$@"

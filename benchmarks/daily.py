@@ -1,0 +1,106 @@
+"""What one more day of a rolling table monitor costs, beside the baseline commit.
+
+python -m benchmarks.daily [disk] [worker]
+"""
+
+import json
+import sqlite3
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from benchmarks.common import BASELINE, PROJECT, checkout, cold_home, measure, print_table
+from demo.data import stream
+from demo.stack import Stack, free_port
+
+_ROWS, _EARLIER_RUNS = 1_500, 15
+_YESTERDAY = datetime.now(UTC).date() - timedelta(days=1)
+_AUDITS = """
+import sys, dsdiff_ops
+monitor, engines, *days = sys.argv[1:]
+for day in days:
+    dsdiff_ops.audit(config=monitor, at=day, engines=engines.split() or None)
+"""
+_TASKS = """
+select state, try_number, (julianday(end_date) - julianday(queued_dttm)) * 86400, duration, task_id
+from task_instance where dag_id = ?
+"""
+
+
+def _monitor(home: Path, code: Path, name: str, more: str = "") -> Path:
+    """A calm one, with so many runs behind it that its reference is made of them."""
+    stream(_YESTERDAY, _EARLIER_RUNS + 9, _ROWS, breaks=False).to_parquet(home / "orders.parquet", index=False)
+    (file := home / "monitors" / f"{name}.yaml").parent.mkdir(exist_ok=True)
+    file.write_text(f"source: ../orders.parquet\nschedule: '@daily'\ntarget: returned\n{more}")
+    days = [_YESTERDAY - timedelta(days=back) for back in range(_EARLIER_RUNS + 1, 1, -1)]
+    measure(sys.executable, "-c", _AUDITS, file, "segments", *days, cwd=code)
+    return file
+
+
+def _sizes(home: Path) -> Counter[str]:
+    sizes = Counter[str]()
+    for path in filter(Path.is_file, home.rglob("*")):
+        is_report = path.name in ("report.html", "report.json", "summary.md")
+        sizes["window" if "snapshots" in path.parts else "report" if is_report else "other"] += path.stat().st_size
+    return sizes
+
+
+def disk(baseline: Path) -> None:
+    rows = []
+    for label, code, more in _variants(baseline):
+        with cold_home() as home:
+            file, before = _monitor(home, code, "orders", more), _sizes(home)
+            measure(sys.executable, "-c", _AUDITS, file, "", _YESTERDAY - timedelta(days=1), cwd=code)
+            grown = _sizes(home) - before
+        ratio = (grown["window"] + grown["other"]) / grown["window"]
+        rows.append([label, *(grown[part] // 1_000 for part in ("window", "report", "other")), f"{ratio:.1f}"])
+    print_table(["", "Window, KB", "Report, KB", "All else, KB", "Times the window, without the report"], rows)
+
+
+def _variants(baseline: Path) -> list[tuple[str, Path, str]]:
+    return [("baseline", baseline, ""), ("defaults", PROJECT, ""), ("on_findings", PROJECT, "describe: on_findings")]
+
+
+@contextmanager
+def _database(stack: Stack) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(stack.home / "airflow" / "airflow.db", timeout=60)) as database:
+        yield database
+
+
+def _state(stack: Stack) -> str | None:
+    with _database(stack) as database:
+        return next(database.execute("select state from dag_run"), [None])[0]
+
+
+def worker(baseline: Path) -> None:
+    """Under the real scheduler, one task at a time, so that each has the cores to itself."""
+    rows = []
+    for label, code, more in _variants(baseline):
+        with cold_home() as home:
+            settings = {"PARALLELISM": "1", "DAGS_ARE_PAUSED_AT_CREATION": "False"}
+            environment = {f"AIRFLOW__CORE__{key}": value for key, value in settings.items()}
+            stack = Stack(home, free_port(), free_port(), environment | {"PYTHONPATH": str(code)})
+            stack.extra_environment["MLFLOW_TRACKING_URI"] = stack.mlflow_url
+            _monitor(home, code, "orders", more)
+            stack.initialise()
+            with stack.serving():
+                deadline = time.monotonic() + 600
+                while _state(stack) not in ("success", "failed") and time.monotonic() < deadline:
+                    time.sleep(2)
+            assert _state(stack) == "success", stack.log("scheduler").read_text()[-3_000:]
+            with _database(stack) as database:
+                tasks = [task for task in database.execute(_TASKS, ["orders"]) if task[1]]
+            verdict = json.loads(next(home.glob("runs/orders/scheduled*/report.json")).read_text())["verdict"]
+        print(label, {task[4]: round(task[3], 1) for task in tasks}, file=sys.stderr, flush=True)
+        rows.append([label, verdict, len(tasks), *(f"{sum(task[at] for task in tasks):.0f}" for at in (3, 2))])
+    print_table(["", "Verdict", "Tasks started", "Seconds running", "Seconds in a slot"], rows)
+
+
+if __name__ == "__main__":
+    with checkout(BASELINE) as earlier:
+        for part in sys.argv[1:] or ("disk", "worker"):
+            {"disk": disk, "worker": worker}[part](earlier)
