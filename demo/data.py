@@ -1,5 +1,6 @@
 """Made-up orders: as two samples, and as a dated stream."""
 
+import sys
 from datetime import date
 
 import numpy as np
@@ -61,3 +62,7 @@ def stream(last_day: date, days: int = 56, rows: int = 2_000, *, breaks: bool = 
     if breaks:
         part.loc[part["warehouse"] == "Leipzig", "weight_kg"] *= 1_000
     return pd.concat(parts, ignore_index=True).round({"weight_kg": 2})
+
+
+if __name__ == "__main__":  # for the tutorial
+    stream(date(2026, 3, 1), 28, 1_000).to_parquet(sys.argv[1], index=False)

@@ -1,6 +1,7 @@
 """A webhook on loopback that keeps what it is sent."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,8 +10,8 @@ from typing import Any
 
 
 class Receiver(HTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.alerts: list[dict[str, Any]] = []
         self.status: int | None = 200  # None never answers
 
@@ -44,3 +45,11 @@ def receiving() -> Iterator[Receiver]:
             yield receiver
         finally:
             receiver.shutdown()
+
+
+if __name__ == "__main__":  # for the tutorial
+    with Receiver(int(sys.argv[1])) as listening:
+        while True:
+            listening.handle_request()
+            while listening.alerts:
+                print("\nALERT {title}\n{message}\n".format_map(listening.alerts.pop()), flush=True)

@@ -1,10 +1,16 @@
 """The manual's examples and links."""
 
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
+from demo.stack import free_port
 from dsdiff_ops.config import make_monitor
 from tests.helpers import PROJECT
 
@@ -25,3 +31,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", heading).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_word_for_word_and_prints_what_it_shows(tmp_path):
+    page = (PROJECT / "docs" / "tutorial.md").read_text().replace("9000", str(free_port()))
+    commands, shown = ("".join(re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)) for kind in ("sh", "text"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(PROJECT), "TMPDIR": str(tmp_path)}
+    script = f"trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{commands}"
+    done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert [line for line in shown.splitlines() if line not in done.stdout] == []
+    assert done.stdout.count("ALERT") == 1 and "acknowledged" in done.stdout.lower()
+    assert {"Leipzig"} == {*pd.read_csv(next(tmp_path.glob("*/leipzig.csv")))["warehouse"]}

@@ -33,8 +33,8 @@ def planted_share(finding, planted):
 
 @pytest.fixture
 def encoded_counts(monkeypatch):
-    counts, encode = [], Encoder.encode
-    monkeypatch.setattr(Encoder, "encode", lambda self, *rest: counts.append(rest[1]) or encode(self, *rest))
+    counts, batches = [], Encoder.batches
+    monkeypatch.setattr(Encoder, "batches", lambda *given, **more: counts.append(given[2]) or batches(*given, **more))
     return counts
 
 

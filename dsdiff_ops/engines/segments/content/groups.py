@@ -176,7 +176,10 @@ class ContentSearch:
 
     def _medians(self, names: list[str]) -> dict[str, list[Value]]:
         numbers = [name for name in names if self.schema.columns[name].property_of and self.schema.is_number(name)]
-        return {name: Value.each(name, (frame[name].median() for frame in self.frames), "figure") for name in numbers}
+        return {
+            name: Value.each(name, (frame[name].dropna().median() for frame in self.frames), "figure")
+            for name in numbers
+        }
 
     def _on_properties(self, finding: Finding) -> bool:
         contents = (*self.schema.contents, *self.vectors)

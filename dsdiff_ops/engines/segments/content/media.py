@@ -24,7 +24,7 @@ from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.stats.embeddings.pockets import leaning
 from dsdiff_ops.stats.subgroups.bins import jaccard
 
-_SAME_EXAMPLES = 0.9
+_SAME_EXAMPLES, _FLAT = 0.9, 0.1
 
 
 def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
@@ -134,11 +134,19 @@ class MediaFindings:
             return False
         if {*one.columns, *first.columns} == {"width", "height"}:
             return np.array_equal(own, others)
-        # How examples are saved is a fault of its own, whatever they hold.
-        if not isinstance(first.payload, Repeated) and (is_of_format(one) or is_of_format(first)):
-            return False
         fuller = (np.arange(len(own)) >= len(self.frames[0])) == (one.change > 0)
-        return jaccard(own[fuller], others[fuller]) >= _SAME_EXAMPLES
+        if jaccard(own[fuller], others[fuller]) < _SAME_EXAMPLES:
+            return False
+        if isinstance(first.payload, Repeated):
+            return True
+        # How examples are saved is a fault of its own. So are a clip's pace and its silence, unless the clips are blank.
+        are_entangled = self.context.schema.modality == "image" or all(self._is_flat(it, fuller) for it in (one, first))
+        return are_entangled and not (is_of_format(one) or is_of_format(first))
+
+    def _is_flat(self, finding: Finding, side: np.ndarray) -> bool:
+        """Whether its properties hardly vary on that side, as they do on the other."""
+        own, usual = (self._pooled[finding.columns][rows].std().fillna(0) for rows in (side, ~side))
+        return bool((own <= _FLAT * usual).all())
 
     def _described(self, finding: Finding, twins: list[str]) -> Finding:
         """With what the properties that moved along are like inside the rule, and outside it."""
