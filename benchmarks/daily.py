@@ -13,6 +13,8 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import psutil
+
 from benchmarks.common import BASELINE, PROJECT, checkout, cold_home, measure, print_table
 from demo.data import stream
 from demo.stack import Stack, free_port
@@ -25,10 +27,7 @@ monitor, engines, *days = sys.argv[1:]
 for day in days:
     dsdiff_ops.audit(config=monitor, at=day, engines=engines.split() or None)
 """
-_TASKS = """
-select state, try_number, (julianday(end_date) - julianday(queued_dttm)) * 86400, duration, task_id
-from task_instance where dag_id = ?
-"""
+_TASKS = "select task_id, duration from task_instance where dag_id = 'orders' and try_number > 0"
 
 
 def _monitor(home: Path, code: Path, name: str, more: str = "") -> Path:
@@ -76,6 +75,13 @@ def _state(stack: Stack) -> str | None:
         return next(database.execute("select state from dag_run"), [None])[0]
 
 
+def _workers_cpu_seconds() -> float:
+    """With their finished tasks, and so with what Airflow spends on starting each."""
+    workers = [one for one in psutil.Process().children(recursive=True) if "LocalExecutor" in " ".join(one.cmdline())]
+    assert workers
+    return sum(sum(one.cpu_times()[:4]) for one in workers)
+
+
 def worker(baseline: Path) -> None:
     """Under the real scheduler, one task at a time, so that each has the cores to itself."""
     rows = []
@@ -91,13 +97,14 @@ def worker(baseline: Path) -> None:
                 deadline = time.monotonic() + 600
                 while _state(stack) not in ("success", "failed") and time.monotonic() < deadline:
                     time.sleep(2)
+                spent = _workers_cpu_seconds()
             assert _state(stack) == "success", stack.log("scheduler").read_text()[-3_000:]
             with _database(stack) as database:
-                tasks = [task for task in database.execute(_TASKS, ["orders"]) if task[1]]
+                tasks = dict(database.execute(_TASKS))
             verdict = json.loads(next(home.glob("runs/orders/scheduled*/report.json")).read_text())["verdict"]
-        print(label, {task[4]: round(task[3], 1) for task in tasks}, file=sys.stderr, flush=True)
-        rows.append([label, verdict, len(tasks), *(f"{sum(task[at] for task in tasks):.0f}" for at in (3, 2))])
-    print_table(["", "Verdict", "Tasks started", "Seconds running", "Seconds in a slot"], rows)
+        print(label, {task: round(took, 1) for task, took in tasks.items()}, file=sys.stderr, flush=True)
+        rows.append([label, verdict, len(tasks), f"{sum(tasks.values()):.0f}", f"{spent:.0f}"])
+    print_table(["", "Verdict", "Tasks started", "Seconds in tasks", "CPU seconds of the worker"], rows)
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ class MediaFindings:
             return False
         if isinstance(first.payload, Repeated):
             return True
-        # How examples are saved is a fault of its own. So are a clip's pace and its silence, unless the clips are blank.
+        # How examples are saved is a fault of its own. So are a clip's pace and its pauses, unless it is blank.
         are_entangled = self.context.schema.modality == "image" or all(self._is_flat(it, fuller) for it in (one, first))
         return are_entangled and not (is_of_format(one) or is_of_format(first))
 
