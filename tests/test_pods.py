@@ -32,13 +32,13 @@ for task in dag.tasks:
 
 
 def monitors(home):
-    unmounted = {"image": "dsdiff-ops:cuda", "namespace": NAMESPACE, "config_file": "kubeconfig"}
+    unmounted = {"image": "dsdiff-ops:cuda", "namespace": NAMESPACE, "config_file": "kubeconfig", "start_seconds": 240}
     cluster = unmounted | {
         "gpus": 2,
         "node_selector": {"pool": "gpu"},
         "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
         "secrets": ["store"],
-        "env": {"CUDA_VISIBLE_DEVICES": ""},
+        "env": {"CUDA_VISIBLE_DEVICES": "-1"},
         "volumes": [{"mount": str(home), "claim": "dsdiff"}],
     }
     common = {"reference": "before.npy", "current": "after.npy", "engines": ["segments"], "retries": 1}

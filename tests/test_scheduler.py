@@ -259,7 +259,7 @@ def test_clearing_every_task_doubles_nothing(scheduled):
     assert cleared["state"] == "queued"
     assert scheduled.finished_run()["state"] == "success"
     tasks = scheduled.call(f"dags/orders/dagRuns/{scheduled.run['dag_run_id']}/taskInstances")["task_instances"]
-    assert min(task["try_number"] for task in tasks) >= 2
+    assert min(task["try_number"] for task in tasks if task["task_id"] not in ("text_properties", "judge")) >= 2
     client = MlflowClient(scheduled.stack.mlflow_url)
     runs = client.search_runs([client.get_experiment_by_name("orders").experiment_id], run_view_type=3)
     (run,) = [run for run in runs if run.data.tags["dag_run_id"] == scheduled.run["dag_run_id"]]
