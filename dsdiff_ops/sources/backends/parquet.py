@@ -162,7 +162,10 @@ class ParquetCopy(Backend):
 
     def distinct_rows(self, columns: Sequence[str]) -> int:
         places = ", ".join(f"c{self.schema.get_field_index(column)}" for column in columns)
-        return int(self._fetch(self._query(f"count(DISTINCT hash({places}))"))[0][0])
+        # By sorting, which can spill to disk. The table of count(DISTINCT) can outgrow the memory limit.
+        hashes = self._query(f"hash({places}) AS own")
+        neighbours = f"SELECT own, lag(own) OVER (ORDER BY own) AS earlier FROM ({hashes})"
+        return int(self._fetch(f"SELECT count(*) FROM ({neighbours}) WHERE own IS DISTINCT FROM earlier")[0][0])
 
     def close(self) -> None:
         if database := vars(self).pop("_database", None):
