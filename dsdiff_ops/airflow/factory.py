@@ -82,7 +82,7 @@ def _step_tasks(monitor: Monitor, prepare_id: str, common: dict[str, Any]) -> li
             rule = "all_success" if before <= needed - {*shared} else "all_done"
             tasks[name] = operators.StepOperator(task_id=task_id, steps=own, trigger_rule=rule, **common)
     for name, task in tasks.items():
-        for before in {tasks[one].task_id: tasks[one] for one in graph.upstream[name] if one in tasks}.values():
+        for before in (tasks[one] for one in graph.upstream[name] if one in tasks):
             if before is not task and before.task_id not in task.upstream_task_ids:
                 before >> task
     return list({task.task_id: task for task in tasks.values()}.values())

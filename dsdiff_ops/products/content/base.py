@@ -123,10 +123,9 @@ class Embedded:
     rows: np.ndarray  # input positions, ascending
     vectors: np.ndarray  # of unit length
     drawn: int  # the most rows that a side can have here
-    looks: np.ndarray | None = None  # of images: how they were taken, more than what they show
 
-    def of(self, rows: np.ndarray, looks: bool = False) -> np.ndarray:
-        return (self.looks if looks and self.looks is not None else self.vectors)[np.searchsorted(self.rows, rows)]
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        return self.vectors[np.searchsorted(self.rows, rows)]
 
 
 class Embeddings(_PerSide):
@@ -135,9 +134,6 @@ class Embeddings(_PerSide):
     @abstractmethod
     def embed(self, context: Context, side: Side, column: str, rows: np.ndarray) -> np.ndarray:
         """One vector per row, of any length; zeros or NaN for an example that is absent or unreadable."""
-
-    def looks(self, context: Context, side: Side, rows: np.ndarray) -> np.ndarray | None:
-        return None
 
     def learned_from(self, context: Context, side: Side) -> np.ndarray:
         """The encoder knows these rows better than fresh ones, which a test would take for a difference."""
@@ -164,4 +160,4 @@ class Embeddings(_PerSide):
         kept |= with_learned or not kept.any()
         rows, drawn = arrays["rows"][kept], self.settled(context).sample_rows
         assert drawn is not None
-        return Embedded(rows, arrays["vectors"][kept], drawn, self.looks(context, side, rows))
+        return Embedded(rows, arrays["vectors"][kept], drawn)

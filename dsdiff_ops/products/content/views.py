@@ -31,14 +31,12 @@ def embeddings_of(context: Context, with_learned: bool = False) -> dict[Side, Em
     return None
 
 
-def vectors_of(context: Context, rows: Rows, of_looks: bool = False) -> tuple[np.ndarray, np.ndarray] | None:
+def vectors_of(context: Context, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
     """The vectors of those of the rows that have one, the reference's first; and which rows those are."""
-    if (embedded := embeddings_of(context)) is None or (of_looks and embedded["current"].looks is None):
+    if (embedded := embeddings_of(context)) is None:
         return None
     known = {side: np.isin(rows[side], embedded[side].rows) for side in SIDES}
-    return np.vstack([embedded[side].of(rows[side][known[side]], of_looks) for side in SIDES]), np.concatenate(
-        [*known.values()]
-    )
+    return np.vstack([embedded[side].of(rows[side][known[side]]) for side in SIDES]), np.concatenate([*known.values()])
 
 
 def property_name(schema: Schema, column: str, name: str) -> str:

@@ -91,9 +91,8 @@ class MediaEmbeddings(Embeddings, UsesModel):
         rows, vectors = self._stored(context, side)
         return rows, (vectors[..., :-_LOOK] if context.schema.modality == "image" else vectors).astype(np.float32)
 
-    def looks(self, context: Context, side: Side, rows: np.ndarray) -> np.ndarray | None:
-        if context.schema.modality != "image" or not len(rows):
-            return None
+    def looks(self, context: Context, side: Side, rows: np.ndarray) -> np.ndarray:
+        """Of images that have a vector: how they were taken, more than what they show."""
         kept, vectors = self._stored(context, side)
         return vectors[np.searchsorted(kept, rows), 0, -_LOOK:].astype(np.float32)
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from dsdiff_ops.model import MEDIA, Side
+from dsdiff_ops.model import MEDIA, SIDES, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.content.base import Measured, Properties, Rows
+from dsdiff_ops.products.media.embeddings import MediaEmbeddings
 from dsdiff_ops.stats.threads import ahead
 
 if TYPE_CHECKING:
@@ -33,10 +34,13 @@ class MediaProperties(Properties):
 
         if (found := vectors_of(context, rows)) is None:
             return []
-        looks = vectors_of(context, rows, of_looks=True)
-        return changed_pockets(
-            [one[0] for one in (found, looks) if one], found[1], confirmer.part(POCKETS_SHARE), context.seed
-        )
+        spaces, known = [found[0]], found[1]
+        if context.schema.modality == "image":
+            product = context.steps[MediaEmbeddings.name]
+            assert isinstance(product, MediaEmbeddings)
+            sides = zip(SIDES, np.split(known, [len(rows["reference"])]), strict=True)
+            spaces.append(np.vstack([product.looks(context, side, rows[side][own]) for side, own in sides]))
+        return changed_pockets(spaces, known, confirmer.part(POCKETS_SHARE), context.seed)
 
     def measure(self, context: Context, side: Side, column: str, rows: np.ndarray) -> Measured:
         media = context.tables[side].media

@@ -24,6 +24,8 @@ def load(name: str, revision: str | None, setting: str, *, generates: bool) -> t
     import torch
     import transformers
 
+    from dsdiff_ops.stats.networks.devices import best_device, has_bfloat16
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     options: dict[str, Any] = {"revision": revision_to_load(name, revision), "trust_remote_code": False}
@@ -39,8 +41,6 @@ def load(name: str, revision: str | None, setting: str, *, generates: bool) -> t
     if generates and not model.config.is_encoder_decoder:
         tokenizer.padding_side = "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    from dsdiff_ops.stats.networks.devices import best_device, has_bfloat16
-
     if (device := best_device()).type == "cuda":
         return tokenizer, model.to(device).eval()
     # Where the processor has it, bfloat16 takes half the time, and moves a vector by a cosine of under 0.0001.

@@ -5,11 +5,12 @@ Steps read from here and never from the source, so they need no credentials for 
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from dsdiff_ops.sources.media.items import Item, UnreadableError
 from dsdiff_ops.stats.threads import ahead, usable_cores
 from dsdiff_ops.store.folder import Folder, digest_of
 
+Given = TypeVar("Given")
+Value = TypeVar("Value")
 _VERSION = 1  # raise it when a codec's `admit` changes
 _PART_BYTES, _PART_ITEMS = 32 * 2**20, 2_000
 
@@ -45,14 +48,13 @@ def store(home: Folder, modality: Modality, items: list[Item]) -> Stored:
     refused: dict[str, str] = {}
     parts: list[str] = []
 
-    def read(item: Item) -> tuple[str, bytes] | UnreadableError:
-        try:
-            return hashlib.sha256(content := item.read()).hexdigest()[:32], content
-        except UnreadableError as cause:
-            return cause
+    def read(item: Item) -> tuple[str, bytes]:
+        return hashlib.sha256(content := item.read()).hexdigest()[:32], content
 
     def contents() -> Iterator[tuple[str, bytes]]:
-        for position, outcome in enumerate(ahead(read, items, usable_cores())):  # a file can be large
+        for position, outcome in enumerate(
+            ahead(partial(_or_cause, read), items, usable_cores())
+        ):  # a file can be large
             if isinstance(outcome, UnreadableError):
                 digests.append(None)
                 causes[position] = str(outcome)
@@ -66,6 +68,14 @@ def store(home: Folder, modality: Modality, items: list[Item]) -> Stored:
     causes |= {position: refused[digest] for position, digest in enumerate(digests) if digest in refused}
     digests = [None if digest in refused else digest for digest in digests]
     return Stored(digests, [(items[position].name, causes[position]) for position in sorted(causes)], parts)
+
+
+def _or_cause(work: Callable[[Given], Value], given: Given) -> Value | UnreadableError:
+    """Raised in a thread, it would end the work on all other items."""
+    try:
+        return work(given)
+    except UnreadableError as cause:
+        return cause
 
 
 def _batches(contents: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
@@ -87,15 +97,9 @@ def _store_part(folder: Folder, modality: Modality, batch: dict[str, bytes]) -> 
         return manifest["refused"]
     admit, entries, refused, end = codec(modality).admit, {}, {}, 0
 
-    def admitted(content: bytes) -> tuple[bytes, dict[str, float]] | UnreadableError:
-        try:
-            return admit(content)
-        except UnreadableError as cause:
-            return cause
-
     # Pillow warns at its own, lower limit on pixels.
     with folder.writing("contents.bin") as file, warnings.catch_warnings(action="ignore"):
-        for digest, outcome in zip(batch, ahead(admitted, batch.values()), strict=True):
+        for digest, outcome in zip(batch, ahead(partial(_or_cause, admit), batch.values()), strict=True):
             if isinstance(outcome, UnreadableError):
                 refused[digest] = str(outcome)
                 continue

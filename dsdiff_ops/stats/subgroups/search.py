@@ -150,9 +150,9 @@ class Search:
         axes = [self._axes[column] for column in self._columns]
         flags = sparse.csr_array(sparse.block_diag([axis.coarse_terms for axis in axes], dtype=np.float32))
         starts = np.cumsum([0, *(axis.coarse[-1] + 1 for axis in axes)])
-        pairs_of_columns = zip(self._columns, axes, starts, strict=False)
+        placed = zip(self._columns, axes, starts, strict=False)
         places = np.array(
-            [(axis.coarse + start).astype(np.int16).take(self._codes[:, c]) for c, axis, start in pairs_of_columns]
+            [(axis.coarse + start).astype(np.int16).take(self._codes[:, c]) for c, axis, start in placed]
         ).T
         # Bins and terms that hold for no row, such as "missing" in a full column, or for all, would only cost time.
         per_bin = np.bincount(places.ravel(order="K"), minlength=starts[-1])
