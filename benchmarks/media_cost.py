@@ -17,6 +17,7 @@ from PIL import Image
 from benchmarks.common import DSDIFF, cold_home, data_table, measure, print_table
 from dsdiff_ops.products.media.embeddings import DEFAULT_MODELS
 from dsdiff_ops.products.media.pretrained import load_encoder
+from dsdiff_ops.runner import Run
 from dsdiff_ops.stats.networks.devices import batch_for, has_bfloat16
 from dsdiff_ops.stats.threads import ahead, in_threads
 
@@ -86,10 +87,10 @@ def main(photographs: int | None) -> None:
             cost = measure(*DSDIFF, "audit", home / "reference", home / current, *options)
             ratios = ", ".join(f"{cost.seconds / (decoding + seconds):.2f}" for seconds in bare.values())
             rows.append([name, f"{cost.seconds:.1f}", ratios, f"{cost.megabytes:,.0f}", _encoded(home) - encoded])
-            steps = max(home.glob("runs/*/*/steps"))
-            states = {path.stem: json.loads(path.read_text())["state"] for path in steps.glob("*.json")}
-            assert all(state["status"] != "failed" for state in states.values()), states
-            print(f"{name}:", {step: state["seconds"] for step, state in states.items() if state["seconds"] >= 0.5})
+            plan = (run := Run(str(max(home.glob("runs/*/*"))))).plan()
+            states = {step: record.state for step in plan.steps() if (record := run.step(step, plan))}
+            assert all(state.status != "failed" for state in states.values()), states
+            print(f"{name}:", {step: state.seconds for step, state in states.items() if state.seconds >= 0.5})
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"CPU, {torch.get_num_threads()} threads"
     print_table([device, "seconds", "times decoding and the bare passes", "peak MB", "images encoded"], rows)
 

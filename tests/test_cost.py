@@ -17,6 +17,7 @@ from dsdiff_ops import audit
 from dsdiff_ops.config import make_monitor
 from dsdiff_ops.runner import Run, finish
 from dsdiff_ops.runner.order import StepGraph
+from dsdiff_ops.sources.types import TEXT, for_hashing
 from dsdiff_ops.stats.ranks import ks_distance, mid_ranks, weighted_auc
 from dsdiff_ops.stats.two_sample import share_rose_p_value
 from tests.helpers import drifted_pair, without_timings
@@ -133,3 +134,10 @@ def test_a_rolling_monitor_keeps_no_cache_that_it_cannot_use_again(home, tmp_pat
     assert {folder.name for folder in (home / "products").iterdir()} == {"features"}
     assert not [*home.glob("runs/*/*/scratch")] and report.evidence["neighbourhoods"]
     assert finish(report.run_uri).evidence == Run(report.run_uri).report().evidence == report.evidence
+
+
+@given(st.lists(st.none() | st.text("abé", max_size=2), min_size=1))
+def test_texts_keep_the_hashes_by_which_earlier_snapshots_are_known(cells):
+    texts = pd.Series(cells, dtype=TEXT).dropna()
+    quick, plain = (pd.util.hash_pandas_object(one, index=False) for one in (for_hashing(texts), texts))
+    assert quick.tolist() == plain.tolist()

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsdiff_ops.engines.influence.leaks import determination
+from dsdiff_ops.engines.influence.leaks import determinations
 from dsdiff_ops.engines.influence.scores import Discriminator, alignment, firmness, gap_scores, rank_stability
 from dsdiff_ops.engines.influence.short_rule import short_rule
 from dsdiff_ops.engines.neighbourhoods.feature_choice import (
     best_features,
     importance_ranks,
     penalties,
-    permutation_accuracy,
-    triplet_accuracy,
+    permutation_accuracies,
+    triplet_accuracies,
 )
 from dsdiff_ops.products.importances import rashomon
 from dsdiff_ops.products.importances.cart import cart_trees, mean_leaves
@@ -27,6 +27,10 @@ from tests.oracles import listed_trees, predictions_of_tree, shap_of_tree
 
 needs_treefarms = pytest.mark.skipif(treefarms_library() is None, reason="TreeFARMS is not installed")
 seeds = st.integers(0, 10_000)
+
+
+def determination(values, labels, seed):
+    return next(determinations([values], labels, seed))
 
 
 def noisy_rule(seed, rows=80, features=5):
@@ -230,6 +234,6 @@ def test_accuracies_against_every_triplet_and_a_known_order():
         (np.linalg.norm(a - b) < np.linalg.norm(a - c)) == (abs(a[0] - b[0]) < abs(a[0] - c[0]))
         for a, b, c in permutations(points, 3)
     ]
-    assert triplet_accuracy(points, kept, random) == pytest.approx(np.mean(agreed), abs=0.05)
+    assert triplet_accuracies(points, [kept], random) == pytest.approx([np.mean(agreed)], abs=0.05)
     two_swap = np.array([[1, 0, 0], [2, 0, 0], [3, 9, 0], [4, 0, 0]])
-    assert permutation_accuracy(two_swap, kept, random) == 0.5
+    assert permutation_accuracies(two_swap, [kept, ~kept | kept], random) == [0.5, 1]

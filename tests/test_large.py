@@ -20,7 +20,7 @@ from dsdiff_ops.cli import main
 from dsdiff_ops.data import copies, sampling
 from dsdiff_ops.errors import DsdiffError
 from dsdiff_ops.model import Condition, Source, matches
-from dsdiff_ops.runner import together
+from dsdiff_ops.runner import Run, together
 from dsdiff_ops.sources import spool, text_streams, untyped
 from dsdiff_ops.sources.backends import copying
 from dsdiff_ops.sources.backends.parquet import ParquetCopy, part_name
@@ -226,6 +226,15 @@ def test_a_double_load_is_counted_although_the_sample_parts_it(saved):
     current = pd.concat([current, current.head(600)], ignore_index=True)
     (finding,) = judge(*saved(reference, current)).deciding
     assert (finding.kind, finding.current) == ("duplicates", pytest.approx(600 / len(current)))
+
+
+@pytest.mark.parametrize(("shared", "copies"), [(0, 0), (40, 0), (40, 15)])
+def test_rows_that_share_their_most_varied_columns_are_told_apart_by_the_others(saved, shared, copies):
+    frame = pd.DataFrame(np.random.default_rng(0).random((ROWS, 9))).add_prefix("x")
+    frame.iloc[ROWS - shared :, :2] = frame.iloc[:shared, :2].to_numpy()
+    frame.iloc[ROWS - copies :] = frame.iloc[shared - copies : shared].to_numpy()
+    run = Run(judge(*saved(frame, frame.iloc[::-1])).run_uri)
+    assert run.context(run.plan()).tables["reference"].distinct_rows([*frame]) == ROWS - copies
 
 
 def test_usual_repeats_are_no_double_load_against_a_sampled_reference(saved):

@@ -6,7 +6,7 @@ from scipy.stats import fisher_exact
 
 from dsdiff_ops.engines.segments.content.tails import changed_tail
 from dsdiff_ops.stats.confirmer import Confirmer
-from dsdiff_ops.stats.embeddings.pockets import changed_pockets, leaning, pocket_p_value
+from dsdiff_ops.stats.embeddings.pockets import changed_pockets, leaning, neighbour_graphs, pocket_p_value
 from dsdiff_ops.stats.subgroups.sample import Limits
 
 CURRENT = np.arange(400) >= 200
@@ -44,7 +44,9 @@ def test_pocket_p_values_are_fair_even_among_ties(monkeypatch):
     monkeypatch.setattr("dsdiff_ops.stats.embeddings.pockets._SHUFFLES", 250)
     random = np.random.default_rng(0)
     draws = (random.integers(2, size=(120, 3)).astype(float) for _ in range(200))
-    p_values = np.array([pocket_p_value(vectors, np.arange(120) >= 60, 1.0, random) for vectors in draws])
+    p_values = np.array(
+        [pocket_p_value(neighbour_graphs(vectors), np.arange(120) >= 60, 1.0, random) for vectors in draws]
+    )
     assert np.mean(p_values <= 0.1) == pytest.approx(0.1, abs=0.06)
 
 

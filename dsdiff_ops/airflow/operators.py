@@ -27,6 +27,7 @@ from dsdiff_ops.runner.preparing import beginning_of
 from dsdiff_ops.runner.reading import Role
 from dsdiff_ops.runner.run import StepRecord
 from dsdiff_ops.runner.stepping import not_applicable
+from dsdiff_ops.stats.process import tune_process
 from dsdiff_ops.store.mlflow_login import mlflow_login
 
 PRODUCTS = "products"
@@ -70,13 +71,14 @@ class AuditOperator(BaseOperator):
         return trigger_for(self.monitor, Run(self.run_uri(context["run_id"])), context)
 
     def execute(self, context: Any) -> None:
+        tune_process()
         prepared = self.states(context, ["prepare"])["prepare"] if self.trigger_rule == "all_done" else None
         if prepared == "skipped":
             raise AirflowSkipException("The DAG skipped the whole audit.")
         if prepared == "upstream_failed" and isinstance(self, StepOperator):
             raise AirflowSkipException(_UPSTREAM_FAILED)
         try:
-            self.work(run_uri := self.run_uri(context["run_id"]), context)
+            self.work(self.run_uri(context["run_id"]), context)
         except NothingDueError as reason:
             raise AirflowSkipException(describe(reason)) from None
         except InputError as error:
@@ -87,8 +89,6 @@ class AuditOperator(BaseOperator):
             frames = "".join(traceback.format_tb(error.__traceback__))
             self.log.error("%s", without_secrets(frames if self.monitor.redaction else traceback.format_exc()))
             raise DsdiffError(self.monitor.redaction.error(error)) from None
-        if isinstance(self, Skipping):
-            self.skip(context["ti"], self.needless(Run(run_uri)))
 
     def work(self, run_uri: str, context: Any) -> None:
         raise NotImplementedError
@@ -122,6 +122,10 @@ class AuditOperator(BaseOperator):
 
 class Skipping(AuditOperator, SkipMixin):
     """At its end it skips the next tasks that have nothing to do, so that they start no process and no pod."""
+
+    def execute(self, context: Any) -> None:
+        super().execute(context)
+        self.skip(context["ti"], self.needless(Run(self.run_uri(context["run_id"]))))
 
     def needless(self, run: Run) -> list[Any]:
         plan, needless = run.plan(), []

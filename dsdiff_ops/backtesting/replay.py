@@ -14,7 +14,7 @@ from dsdiff_ops.backtesting.planting import Incident, Planter
 from dsdiff_ops.backtesting.table import DatedTable, Slice
 from dsdiff_ops.data.window import Window
 from dsdiff_ops.engines.base import Engine
-from dsdiff_ops.engines.registry import in_order
+from dsdiff_ops.engines.registry import weighed_by
 from dsdiff_ops.errors import InputError, NotApplicableError
 from dsdiff_ops.model import Channel, Entry, Interval, Report, Series, Side, StepStatus, Trigger
 from dsdiff_ops.model.series import FEWEST_WINDOWS, MOST_WINDOWS, EarlierData
@@ -23,11 +23,12 @@ from dsdiff_ops.monitor.news import Delivery, News, news_for
 from dsdiff_ops.monitor.references import OWN_PAST, choose
 from dsdiff_ops.monitor.scores import model_metrics, scored_by_run, to_look_up
 from dsdiff_ops.monitor.series import period_of_run, with_past
-from dsdiff_ops.policy import Outcome
+from dsdiff_ops.policy import Outcome, Policy
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.report.redaction import Mask
 from dsdiff_ops.runner.concluding import Conclusion
 from dsdiff_ops.runner.one_table import is_usually_empty
+from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.runner.preparing import with_reference
 from dsdiff_ops.runner.run import Reference
 from dsdiff_ops.runner.stepping import execute, knowing
@@ -158,7 +159,7 @@ class Replay:
         if plan.watch.model.waits_for_labels:
             context = self._with_labels_due(context, earlier, interval)
         mask = Mask(plan.redact, context)
-        outcomes = {name: mask.outcome(one) for name, one in _outcomes(context).items()}
+        outcomes = {name: mask.outcome(one) for name, one in _outcomes(context, plan.policy).items()}
         report, entry = Conclusion(plan, context, journal, outcomes, True).reached(_run(window), None, mask)
         return report, entry.but(at=_moment(earlier), began=_moment(earlier))
 
@@ -233,18 +234,17 @@ def _unjudged(window: Slice, why: str) -> Replayed:
     return Replayed(at=window.at, rows=len(window.places), verdict="inconclusive", summary=why, is_judged=False)
 
 
-def _outcomes(context: Context) -> dict[str, Outcome]:
+def _outcomes(context: Context, policy: Policy) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
-    for name in in_order(context.steps):
+    for name in StepGraph(context.steps, policy).in_turn:
         step = context.steps[name]
         try:
             if reason := step.reason_to_skip(context):
                 raise NotApplicableError(reason)
-            outcome = Outcome(
-                StepStatus(status="ok"), execute(knowing(context, [], [one.result for one in outcomes.values()]), step)
-            )
+            weighed = [outcomes[other].result for other in weighed_by(step, context.steps)]
+            outcome = Outcome(StepStatus(status="ok"), execute(knowing(context, [], weighed), step))
         except NotApplicableError as error:
             outcome = Outcome(StepStatus(status="skipped", reason=str(error)))
         if isinstance(step, Engine):
             outcomes[name] = replace(outcome, role=step.role, question=step.question, marks_values=step.marks_values)
-    return outcomes
+    return {name: outcomes[name] for name in context.steps if name in outcomes}

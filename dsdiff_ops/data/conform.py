@@ -12,6 +12,7 @@ from dsdiff_ops.sources.types import TEXT, as_text, hashable, is_rounded_by_floa
 
 MOST_WORDS = 200  # among a column's numbers, that a rule lists
 SECONDS_PER_YEAR = 365.2425 * 86400
+_POWERS_OF_TEN = 10.0 ** np.arange(301.0)
 
 
 def conform(values: pd.Series, column: Column, side: Side, date_format: str | None) -> pd.Series:
@@ -85,12 +86,13 @@ def _without_noise(numbers: pd.Series, spread: float) -> pd.Series:
     Otherwise 0.1 saved as float32 on one side, or 0.1 + 0.2 against 0.3, would be two values that a split can part.
     """
     values = numbers.to_numpy()
-    fractional = np.isfinite(values) & (values != np.round(values))
+    fractional = np.isfinite(values) & (values != np.rint(values))
     if not fractional.any():
         return numbers
     scale = np.floor(np.log10(spread or 1.0))
-    digits = np.clip(5 - np.floor(np.log10(np.abs(values[fractional]))), 3 - scale, 9 - scale)
-    factor = 10.0 ** np.clip(digits, 0, 300)
+    own = values if fractional.all() else values[fractional]
+    digits = np.clip(5 - np.floor(np.log10(np.abs(own))), 3 - scale, 9 - scale)
+    factor = _POWERS_OF_TEN.take(digits.astype(np.intp), mode="clip")
     steady = values.copy()
-    steady[fractional] = np.round(values[fractional] * factor) / factor
+    steady[fractional] = np.rint(own * factor) / factor
     return pd.Series(steady, index=numbers.index)

@@ -130,8 +130,9 @@ def _is_named_id(name: str, distinct: int, rows: int) -> bool:
 
 def _digits_of(text: pd.Series) -> np.ndarray:
     places, distinct = text.head(5_000).factorize(use_na_sentinel=False)
-    digits = pd.Series(distinct).str.extract(_PREFIXED)[0].take(places)
-    return digits.dropna().astype(float).to_numpy() if digits.notna().mean() > 0.9 else np.zeros(0)
+    digits = pd.Series(distinct).str.extract(_PREFIXED)[0].astype(object).dropna().astype(float)
+    numbers = digits.reindex(range(len(distinct))).to_numpy()[places]
+    return numbers[~np.isnan(numbers)] if np.isnan(numbers).mean() < 0.1 else np.zeros(0)
 
 
 def _counts_up(numbers: np.ndarray) -> bool:
@@ -150,6 +151,8 @@ def _is_measurement(name: str) -> bool:
 def has_counted_on(name: str, before: pd.Series, now: pd.Series) -> bool:
     """A counter in any order: many whole numbers at an even pace, of which the current ones come after the others."""
     if _is_measurement(name) or not (before.dtype == now.dtype in ("Int64", TEXT)):
+        return False
+    if before.dtype == TEXT and before.nunique() < _FEWEST_COUNTED:
         return False
     sides = [_digits_of(one.dropna()) if one.dtype == TEXT else one.dropna().to_numpy(float) for one in (before, now)]
     distinct = [np.unique(side) for side in sides]
@@ -184,7 +187,7 @@ def _kind_of_numbers(name: str, values: pd.Series) -> Kind:
     numbers = values.to_numpy(dtype=float)
     if seconds_in(numbers, name) is not None or counts_days(numbers, name) or _is_clock(name, numbers):
         return "time"
-    if not np.isfinite(numbers).all() or np.any(numbers % 1):
+    if not np.isfinite(numbers).all() or np.any(numbers != np.rint(numbers)):
         return "number"
     distinct = values.nunique()
     if _ID_NAME.search(name) and not re.search(r"(?i)\w[\W_]index$", name):  # a price index is a measurement

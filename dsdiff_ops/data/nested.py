@@ -45,6 +45,8 @@ def unpacked(values: pd.Series) -> pd.Series:
         return values.astype(object).map(lambda cell: f"0x{cell.hex()}", "ignore").astype(TEXT)
     if values.dtype not in (TEXT, NESTED) or (probe := _probe(values).astype(TEXT)).empty:
         return values
+    if values.dtype == TEXT and not probe.str.fullmatch(_BRACKETED).any():
+        return values
     if values.dtype == NESTED:  # databases, and snapshots of format 1, keep vectors as JSON too
         is_packed = is_number_list(to_stored(pd.Series(map(_parsed, probe.head(20)), dtype=object)))
     else:

@@ -28,20 +28,26 @@ def _rounded(values: np.ndarray, rounding: str) -> np.ndarray:
     return np.where(np.isfinite(coarse), coarse, values)
 
 
+def _loses_digits(values: np.ndarray, rounding: str) -> bool:
+    if rounding in _TYPES:
+        return bool((_rounded(values, rounding) != values).any())
+    return any(float(format(one, rounding)) != one for one in values.tolist())
+
+
 def shared_rounding(pair: list[pd.Series], as_text_too: bool) -> str | None:
     """The coarsest precision that holds every value of one side, and not those of the other.
 
     Whole numbers on one side and fractions on the other are a change, as when cents are cut off.
     """
-    sides = [np.unique(side[np.isfinite(side)]) for side in pair]
-    if not all(map(len, sides)) or all(np.all(side % 1 == 0) and np.abs(side).max() <= 2048 for side in sides):
+    sides = [np.unique(side[np.isfinite(side)]) for side in map(np.asarray, pair)]
+    if not all(map(len, sides)) or all(np.all(side == np.rint(side)) and np.abs(side).max() <= 2048 for side in sides):
         return None
     sides = [side[:: len(side) // 300 + 1] for side in sides]
     few = [side[:: len(side) // 20 + 1] for side in sides]
     formats = [f".{decimals}f" for decimals in range(1, _MOST_DECIMALS + 1)] + [f".{digits}g" for digits in _DIGITS]
     found = {}
     for rounding in [*_TYPES, *formats * as_text_too]:
-        if sum((_rounded(side, rounding) != side).any() for side in few) != 1:  # this spares a wide table the rest
+        if sum(_loses_digits(side, rounding) for side in few) != 1:  # this spares a wide table the rest
             continue
         errors = [np.abs(_rounded(side, rounding) - side) for side in sides]
         if sum(error.any() for error in errors) != 1:

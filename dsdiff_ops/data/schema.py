@@ -303,10 +303,11 @@ def _date_format(pair: Pair, options: ColumnOptions) -> str | None:
 
 
 def _spread(numbers: pd.Series) -> float:
-    distinct = np.unique(numbers[np.isfinite(numbers)])
+    values = numbers.to_numpy()
+    distinct = np.unique(values[np.isfinite(values)])
     if not len(distinct):
         return 0.0
-    low, high = np.quantile(distinct, [0.25, 0.75], method="nearest")
+    low, high = distinct[np.rint((len(distinct) - 1) * np.array([0.25, 0.75])).astype(int)]
     size = max(abs(low), abs(high))
     # A constant has no spread but the noise in its last digits, so its own size stands in.
     return float(high - low if high - low > size * 1e-12 else size * 1e-2)

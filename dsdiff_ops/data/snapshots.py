@@ -14,7 +14,7 @@ from dsdiff_ops.errors import DamagedRecordError, DsdiffError
 from dsdiff_ops.model import Dataset
 from dsdiff_ops.sources.loaded import AS_READ, Loaded
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, hashable, ignored_among, stored_type
+from dsdiff_ops.sources.types import BYTES, NESTED, TEXT, for_hashing, hashable, ignored_among, stored_type
 from dsdiff_ops.stats.draws import drawn
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -41,7 +41,9 @@ def content_digest(frame: pd.DataFrame) -> str:
         values = frame[name]
         digest.update(json.dumps([name, stored_type(values), len(values)]).encode())
         digest.update(values.isna().to_numpy().tobytes())
-        digest.update(pd.util.hash_pandas_object(hashable(values).dropna(), index=False).to_numpy().tobytes())
+        digest.update(
+            pd.util.hash_pandas_object(for_hashing(hashable(values).dropna()), index=False).to_numpy().tobytes()
+        )
     return digest.hexdigest()[:32]
 
 
@@ -89,8 +91,8 @@ def store(home: Folder, dataset: Dataset, loaded: Loaded, **more: Any) -> None:
         more["made_of"] = loaded.made_of
     elif not folder.has("manifest.json") or not folder.has(_file_of(dataset)):
         with folder.writing(_file_of(dataset)) as file:
-            kept = frame if dataset.sampled is None else frame.rename_axis(_POSITION).reset_index()
-            table = pa.Table.from_pandas(kept, preserve_index=False).replace_schema_metadata()
+            table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            table = table if dataset.sampled is None else table.add_column(0, _POSITION, pa.array(frame.index))
             floats = [field.name for field in table.schema if pa.types.is_floating(field.type)]
             repeating = sorted({*table.schema.names} - {*floats})  # a dictionary of fractions only costs time
             pq.write_table(table, file, write_page_checksum=True, use_dictionary=repeating)

@@ -26,7 +26,7 @@ from dsdiff_ops.sources.backends.base import Backend
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.media.contents import Contents
 from dsdiff_ops.sources.parts import join
-from dsdiff_ops.sources.types import exportable, is_number_list, stored_type, to_stored
+from dsdiff_ops.sources.types import exportable, for_hashing, is_number_list, stored_type, to_stored
 from dsdiff_ops.stats.draws import drawn, kept_positions, sample_size
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import snapshot_folder
@@ -297,6 +297,12 @@ class Window:
         cells = self.column(name)
         return Tally(len(cells), int(cells.isna().sum()), _counted(cells) if with_values else None)
 
+    def missing(self, name: str) -> int:
+        """Where a copy of all rows is kept, only this column of it is read."""
+        if (rows := self.in_all_rows([name])) is None:
+            return self.tally(name, with_values=False).missing
+        return int(self._conform(rows, name).isna().sum())
+
     def _as_seen(self, pairs: list[tuple[Any, int]], column: Column) -> pd.Series:
         values, counts = zip(*pairs, strict=True)
         seen = conform(to_stored(pd.Series(values, dtype=object)), column, self.side, None).astype(object)
@@ -313,7 +319,8 @@ class Window:
     def row_keys(self, names: Sequence[str]) -> np.ndarray:
         """A hash per held row, equal for rows that are equal in these columns."""
         cells = {
-            name: self.column(name) if is_number_list(self._stored[name]) else self._stored[name] for name in names
+            name: self.column(name) if is_number_list(self._stored[name]) else for_hashing(self._stored[name])
+            for name in names
         }
         return pd.util.hash_pandas_object(pd.DataFrame(cells, copy=False), index=False).to_numpy()
 

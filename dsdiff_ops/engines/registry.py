@@ -61,8 +61,3 @@ def weighed_by(step: Step, steps: Mapping[str, Step]) -> list[str]:
 
 def upstream_of(step: Step, steps: Mapping[str, Step]) -> list[str]:
     return [one.name for one in step.needs + step.wants] + weighed_by(step, steps)
-
-
-def in_order(steps: Mapping[str, Step]) -> list[str]:
-    """As they can be run in turn."""
-    return sorted(steps, key=lambda name: bool(weighed_by(steps[name], steps)))

@@ -35,7 +35,7 @@ class Frozen(BaseModel):
 
 
 class Data(Frozen):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)  # a run uses few of the kinds of finding
 
     @model_validator(mode="before")
     @classmethod
@@ -44,7 +44,9 @@ class Data(Frozen):
 
 
 class Settings(Frozen):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
 
     @model_validator(mode="before")
     @classmethod

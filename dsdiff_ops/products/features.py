@@ -88,7 +88,11 @@ class FeatureSpace:
         return np.repeat(np.arange(len(widths)), widths)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.hstack([self._encode(frame[name], **column) for name, column in self.columns.items()])
+        points, start = np.empty((len(frame), len(self.owners))), 0
+        for name, column in self.columns.items():
+            own = self._encode(frame[name], **column)
+            points[:, start : (start := start + own.shape[1])] = own
+        return points
 
     def per_column(self, by_dimension: np.ndarray) -> dict[str, float]:
         return dict(zip(self.columns, np.bincount(self.owners, by_dimension), strict=True))

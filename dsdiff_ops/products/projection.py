@@ -15,6 +15,7 @@ from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.store.bundles import Bundle
 
 _FEWEST_ROWS = 50
+_STEPS = 25
 _MOST_CELLS = 3_000_000  # of one side's points
 
 
@@ -57,6 +58,11 @@ def places_on_map(context: Context, projection: Bundle, side: Side, rows: np.nda
     space, table = FeatureSpace.of(context), context.tables[side]
     wanted, mapped = (space.encode(table.take(space.columns, at)) for at in (rows, projection.arrays[f"{side}_rows"]))
     return projection.arrays[side][pairwise_distances_argmin(wanted, mapped)]
+
+
+def rounded(places: np.ndarray) -> np.ndarray:
+    """To about a pixel: PaCMAP's maps are some 20 to 50 wide."""
+    return (places.astype(float) * _STEPS).round() / _STEPS
 
 
 def flattened(points: np.ndarray, seed: int) -> np.ndarray:

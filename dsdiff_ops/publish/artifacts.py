@@ -30,11 +30,11 @@ def log_artifacts(tracker: Tracker, client: Any, logged: Any, run: Run, report: 
 
 def _place_in_the_home(tracker: Tracker, client: Any, logged: Any) -> str | None:
     """A database stores no files, and its experiment can name another home's folder, or a worker's ./mlruns."""
+    if not tracker.is_database:
+        return None
     from mlflow.store.db.utils import create_sqlalchemy_engine
     from sqlalchemy import text
 
-    if not tracker.is_database:
-        return None
     info, location = logged.info, within(tracker.home, logged.info.artifact_uri)
     if _IN_MLRUNS.fullmatch(info.artifact_uri):
         experiment = client.get_experiment(info.experiment_id).name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,6 +17,7 @@ from dsdiff_ops.monitor.registry import TrainingData, training_data
 from dsdiff_ops.runner.dating import Dating
 from dsdiff_ops.runner.run import Reference, Run
 from dsdiff_ops.runner.training_data import as_logged
+from dsdiff_ops.stats.threads import in_threads
 from dsdiff_ops.store.buckets import using_store
 from dsdiff_ops.store.home import create
 
@@ -46,6 +48,10 @@ def own_source(monitor: Monitor, role: Role, source: Source | None) -> Source:
     return source.within(monitor.folder)
 
 
+def _is_parquet(source: Source | None) -> bool:
+    return source is not None and source.uri.endswith(".parquet")
+
+
 @dataclass
 class Reading:
     run: Run
@@ -66,6 +72,12 @@ class Reading:
     def load(
         self, role: Role, configured: Source | None, samples: bool = True, stretch: Stretch | None = None
     ) -> Loaded:
+        return self._loader(role, configured, samples, stretch)()
+
+    def _loader(
+        self, role: Role, configured: Source | None, samples: bool = True, stretch: Stretch | None = None
+    ) -> Callable[[], Loaded]:
+        """Any thread can do the reading itself. Airflow answers `locate` in the task's own."""
         from dsdiff_ops.data.content import read_side
         from dsdiff_ops.sources.backends.live import is_live
         from dsdiff_ops.sources.media.reading import MediaReader
@@ -84,11 +96,15 @@ class Reading:
         engines = [step for step in self.monitor.steps().values() if isinstance(step, Engine)]
         is_copied = role == "current" and is_live(source) and any(engine.needs_all_rows for engine in engines)
         sampler = self._sampler() if samples and not is_copied else None
-        try:
-            with using_store(uri, login, f"The {side} source ({self.origins[role]})"):
-                return read_side(source, side, login, modality, media, sampler, self.monitor.ignore)
-        except SourceAbsentError as error:
-            raise (LateDataError(*error.args) if role == "current" else error) from None
+
+        def load() -> Loaded:
+            try:
+                with using_store(uri, login, f"The {side} source ({self.origins[role]})"):
+                    return read_side(source, side, login, modality, media, sampler, self.monitor.ignore)
+            except SourceAbsentError as error:
+                raise (LateDataError(*error.args) if role == "current" else error) from None
+
+        return load
 
     def _sampler(self) -> Sampler | None:
         """A rewriting needs every text."""
@@ -141,9 +157,15 @@ class Reading:
         follows_history = (past and not past.model) or any(
             one.action == "accept" and one.reference == own for one in journal.standing
         )
-        if own is None or not follows_history:
+        if own is not None and follows_history:
+            self.read("current", monitor.current)
+        elif trained is None and all(map(_is_parquet, (source, monitor.current))):
+            # Hashing, copying and decoding Parquet release the interpreter.
+            loaders = self._loader("reference", source), self._loader("current", monitor.current)
+            self.loaded["reference"], self.loaded["current"] = in_threads(operator.call, loaders)
+        else:
             words = self._read_own_reference(source, trained)
-        self.read("current", monitor.current)
+            self.read("current", monitor.current)
         self._find_time(dating)
         interval = dating.interval(self.loaded["current"].frame, self.date_formats["current"])
         interval = dating.placed(interval, self.loaded["current"])

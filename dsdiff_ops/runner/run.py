@@ -30,15 +30,15 @@ from dsdiff_ops.model import (
     Trigger,
     Watch,
 )
-from dsdiff_ops.model.base import optional
+from dsdiff_ops.model.base import FROM_JSON, optional
 from dsdiff_ops.model.related import parents_first
 from dsdiff_ops.model.series import EarlierData
 from dsdiff_ops.monitor.journal import Journal
 from dsdiff_ops.policy import Policy
 from dsdiff_ops.products.base import Context, Step
+from dsdiff_ops.runner.records import ARCHIVE, Records
 from dsdiff_ops.store.folder import Folder, digest_of
 from dsdiff_ops.store.home import create, default_home, home_of, run_folder
-from dsdiff_ops.store.packing import packed, unpacked
 from dsdiff_ops.synthetic.rules import GateRules
 
 REPORT_FILES = ("report.html", "report.json", "summary.md")
@@ -140,7 +140,7 @@ def run_uri_for(monitor: str, run_id: str | None = None) -> str:
 class Run:
     def __init__(self, uri: str) -> None:
         self.folder = Folder.at(uri)
-        self.home = home_of(self.folder)
+        self.home, self._records = home_of(self.folder), Records(self.folder)
 
     @classmethod
     def within(cls, home: Folder, identity: str) -> "Run":
@@ -166,7 +166,7 @@ class Run:
             if self.folder.has("outcome.json") and (entry := self.entry()).monitor != UNNAMED:
                 aside = Run.within(self.home, entry.but(run=self.identity).attempt).folder
                 for name in filter(
-                    self.folder.has, ("run.json", "plan.json", "mlflow.json", *REPORT_FILES, "outcome.json")
+                    self.folder.has, ("run.json", "plan.json", "mlflow.json", *REPORT_FILES, ARCHIVE, "outcome.json")
                 ):
                     aside.write(name, self.folder.read(name))
         for name in ("outcome.json", *REPORT_FILES):
@@ -196,24 +196,24 @@ class Run:
         return plan
 
     def forget_step(self, name: str) -> None:
-        (self.folder / "steps").remove(f"{name}.json")
+        self._records.forget_step(name)
 
     def save_step(self, name: str, record: StepRecord) -> None:
-        stored = record.model_dump(mode="json")
-        (self.folder / "steps").write_record(f"{name}.json", stored | {"result": packed(stored["result"], "evidence")})
+        self._records.save_step(name, record.model_dump(mode="json"))
 
     def step(self, name: str, plan: Plan) -> StepRecord | None:
-        record = (self.folder / "steps").read_record(f"{name}.json")
+        record = self._records.step(name)
         if not record or record["plan"] != plan.fingerprint:
             return None
-        return StepRecord.model_validate(record | {"result": unpacked(record["result"], "evidence")})
+        return StepRecord.model_validate(record, context=FROM_JSON)
 
     def save_report(self, report: Report, entry: Entry) -> None:
-        outcome = {"report": packed(report.model_dump(mode="json"), "evidence"), "entry": entry.model_dump(mode="json")}
-        self.folder.write_record("outcome.json", outcome)
+        self._records.archive(report.model_dump(mode="json"))
+        self.folder.write_record("outcome.json", {"entry": entry.model_dump(mode="json")})
 
     def report(self) -> Report:
-        return Report.model_validate(unpacked(self._outcome()["report"], "evidence") | {"run_uri": self.folder.uri})
+        stored = self._outcome().get("report") or self._records.report()  # format 1 has no archive
+        return Report.model_validate(stored | {"run_uri": self.folder.uri}, context=FROM_JSON)
 
     def entry(self) -> Entry:
         return Entry.model_validate(self._outcome()["entry"])
@@ -233,8 +233,10 @@ class Run:
         create(self.home)
         for path in other.folder.fs.find(other.folder.path):
             folder, _, name = path.removeprefix(other.folder.path).rpartition("/")
-            if folder != "/steps" or name.endswith(".log"):
+            if name not in (ARCHIVE, "outcome.json") and (folder != "/steps" or name.endswith(".log")):
                 Folder.at(self.folder.uri + folder).write(name, other.folder.fs.cat_file(path))
+        if other.folder.has("outcome.json"):
+            self.save_report(other.report(), other.entry())
 
     def context(self, plan: Plan) -> Context:
         context = _context(self.home, plan.but(series=None, fingerprint="").model_dump_json())

@@ -15,7 +15,7 @@ from dsdiff_ops.errors import InputError
 from dsdiff_ops.runner.order import StepGraph
 from dsdiff_ops.runner.run import Plan, Run
 from dsdiff_ops.runner.stepping import blocked, run_step
-from dsdiff_ops.stats.process import tune_process
+from dsdiff_ops.stats.process import return_free_memory, tune_process
 from dsdiff_ops.stats.threads import in_threads, usable_cores
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ def run_steps(run: Run) -> None:
     for name in first:
         run_step(run.folder.uri, name)
         _tell(run, plan, name)
+        return_free_memory()
     if rest := [name for name in graph.steps if name not in first]:
         _side_by_side(
             run, plan, {name: [one for one in graph.upstream[name] if one in rest] for name in rest}, workers, threads

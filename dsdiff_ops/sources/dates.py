@@ -192,7 +192,8 @@ def shared_format(sides: list[pd.Series]) -> str | None:
 
 def looks_like_dates(text: pd.Series) -> bool:
     present = text.dropna()
-    return bool(readings(present.iloc[:: len(present) // _PROBED_CELLS + 1]))
+    probe = present.iloc[:: len(present) // _PROBED_CELLS + 1].astype(TEXT)
+    return bool(probe.str.contains(_SHAPE).any() and readings(probe))
 
 
 def to_instants(values: pd.Series, place: str, date_format: str | None) -> pd.Series:

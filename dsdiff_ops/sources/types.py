@@ -42,6 +42,11 @@ def _as_number_list(cells: pa.Array | pa.ChunkedArray) -> pd.Series | None:
     return pd.Series(pd.arrays.ArrowExtensionArray(cells.cast(stored)))
 
 
+def for_hashing(values: pd.Series) -> pd.Series:
+    """pandas gives categories the hashes of their texts, without a Python string for each cell."""
+    return values.astype("category") if values.dtype == TEXT else values
+
+
 def hashable(values: pd.Series) -> pd.Series:
     """Cells that are equal where these are."""
     if not is_number_list(values):
@@ -70,7 +75,7 @@ def is_rounded_by_floats(values: pd.Series) -> bool:
 
 
 def stored_type(values: pd.Series) -> Stored:
-    if values.isna().all():
+    if not len(values) or (pd.isna(values.array[0]) is True and values.isna().all()):
         return "empty"
     if pd.api.types.is_datetime64_any_dtype(values):
         return "timestamp"
@@ -258,8 +263,9 @@ def to_number(values: pd.Series) -> pd.Series:
         fits = values.isna().all() or values.max() < 2**63
         return values.astype("Int64") if fits else values.astype(TEXT)
     floats = pd.Series(values.to_numpy(dtype="float64", na_value=np.nan), index=values.index)
-    present = floats.dropna().to_numpy()
-    return floats.astype("Int64") if np.all(np.abs(present) < EXACT_IN_A_FLOAT) and np.all(present % 1 == 0) else floats
+    numbers = floats.to_numpy()
+    is_whole = np.isnan(numbers) | ((np.rint(numbers) == numbers) & (np.abs(numbers) < EXACT_IN_A_FLOAT))
+    return floats.astype("Int64") if is_whole.all() else floats
 
 
 def tidy_text(values: pd.Series) -> pd.Series:

@@ -12,7 +12,8 @@ _LONG_TAIL = 3  # times the width within the fences
 def bin_edges(samples: list[np.ndarray]) -> np.ndarray:
     """Even steps, or powers of ten where the values span those. What lies beyond falls in the two open bins."""
     finite = [own for own in (one[np.abs(one) < 1e300] for one in samples) if len(own)] or [np.zeros(1)]
-    ends = np.array([np.quantile(one, [_TAIL, 0.25, 0.75, 1 - _TAIL], method="nearest") for one in finite])
+    levels = np.array([_TAIL, 0.25, 0.75, 1 - _TAIL])
+    ends = np.array([np.sort(one)[np.rint((len(one) - 1) * levels).astype(int)] for one in finite])
     low, high, reach = ends[:, 0].min(), ends[:, 3].max(), _FENCE * (ends[:, 2] - ends[:, 1])
     body = max(low, (ends[:, 1] - reach).min()), min(high, (ends[:, 2] + reach).max())
     is_long = high - low > _LONG_TAIL * (body[1] - body[0]) or high > 30 * ends[:, 3].min() > 0

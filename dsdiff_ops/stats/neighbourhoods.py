@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from dsdiff_ops.stats.two_sample import mean_difference, share_difference_interval, share_p_value
 
 _FEWEST_FOR_A_TEST = 8
+_ROUNDS_FOR_THE_CURVE = 15  # later ones move the centres about, and hardly the distances
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,21 @@ def compare(reference: Assignment, current: Assignment, prototype: int) -> Compa
     )
 
 
-def kmeans(rows: np.ndarray, count: int, seed: int, starts: int = 10) -> np.ndarray:
+def kmeans(rows: np.ndarray, count: int, seed: int, starts: int = 10, rounds: int = 300) -> np.ndarray:
     """Cluster centres, the most populous first."""
     from sklearn.cluster import KMeans
 
-    model = KMeans(count, n_init=starts, random_state=seed).fit(rows)
+    model = KMeans(count, n_init=starts, max_iter=rounds, random_state=seed).fit(rows)
     # Threads add in any order; rounding keeps the last digits, and so the report, the same from run to run.
     return model.cluster_centers_[np.argsort(-np.bincount(model.labels_, minlength=count), kind="stable")].round(8)
 
 
 def faithfulness_curve(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
     """The mean distance to the nearest of 1, 2, ... `most` prototypes (Figure 28)."""
-    return np.array([assign(rows, kmeans(rows, count, seed, starts=3)).distance.mean() for count in range(1, most + 1)])
+    varying = np.ptp(rows, axis=0) > 0  # half of a full table's dimensions mark gaps that it does not have
+    rows = rows[:, varying] if varying.any() else rows
+    fits = (kmeans(rows, count, seed, starts=3, rounds=_ROUNDS_FOR_THE_CURVE) for count in range(1, most + 1))
+    return np.array([assign(rows, centres).distance.mean() for centres in fits])
 
 
 def knee(curve: np.ndarray) -> int:

@@ -1,4 +1,7 @@
-"""Settings for the processes that are ours alone: the command and its workers. A caller's Python is left as it is."""
+"""Settings for the processes that are ours alone: the command, its workers and Airflow's tasks.
+
+A caller's Python is left as it is.
+"""
 
 import atexit
 import ctypes
@@ -19,3 +22,9 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in {_MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 128 * 2**20, _ARENA_MAX: 1}.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def return_free_memory() -> None:
+    """A step's libraries cannot be loaded into what the arrays of the step before have left free."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

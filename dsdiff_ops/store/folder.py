@@ -31,7 +31,7 @@ def digest_of(*parts: Any) -> str:
 
 
 def versioned(record: dict[str, Any]) -> bytes:
-    return json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False).encode()
+    return json.dumps({"format_version": FORMAT_VERSION} | record, allow_nan=False, separators=(",", ":")).encode()
 
 
 def safe_name(text: str) -> str:
@@ -189,9 +189,9 @@ class Folder:
         try:
             return kind.model_validate(self.record_in(name, content), context=context)
         except ValidationError:
-            raise self._damaged(name) from None
+            raise self.damaged(name) from None
 
-    def _damaged(self, name: str) -> DamagedRecordError:
+    def damaged(self, name: str) -> DamagedRecordError:
         return DamagedRecordError(f"{without_secrets(self.uri)}/{name} is damaged. Restore it, or remove it.")
 
     def record_in(self, name: str, content: bytes) -> dict[str, Any]:
@@ -199,7 +199,7 @@ class Folder:
             record: dict[str, Any] = json.loads(content)
             version = int(record.pop("format_version"))
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise self._damaged(name) from None
+            raise self.damaged(name) from None
         if version > FORMAT_VERSION:
             raise DsdiffError(
                 f"{without_secrets(self.uri)}/{name} has format version {version}, and this release reads up to "

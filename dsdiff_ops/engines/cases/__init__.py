@@ -38,11 +38,13 @@ class Cases(Engine):
             raise NotApplicableError(f"a forest needs {_FEWEST_ROWS} rows of each side")
         sides = Sides(context, self.sample_rows, self.trees)
         drift = sides.explain(Bar(self.alpha, self.min_ratio, self.min_change), self.prototypes, self.critics)
-        # Two more forests, so each gets half the rows and half the trees.
-        classes = explain_classes(context, self.sample_rows // 2, self.trees // 2, self.class_prototypes)
+        # Two more forests, for a few rows of each class. They need no power to tell sides apart.
+        classes = explain_classes(
+            context, self.sample_rows // 4, self.trees // 2, self.class_prototypes, bool(drift.findings)
+        )
         return Result(
             findings=drift.findings,
             metrics=drift.metrics | classes.metrics,
-            evidence=drift.evidence + (classes.evidence if drift.findings else []),
+            evidence=drift.evidence + classes.evidence,
             notes=drift.notes + classes.notes,
         )

@@ -16,7 +16,8 @@ _SMALLEST_LEAF = 3
 _HELD_OUT = 0.25
 
 
-def explain_classes(context: Context, sample_rows: int, trees: int, per_class: int) -> Result:
+def explain_classes(context: Context, sample_rows: int, trees: int, per_class: int, is_shown: bool) -> Result:
+    """The figures alone, without `is_shown`, need only the reference's forest."""
     target, features = context.schema.target, context.schema.features
     if target is None or not features:
         return Result()
@@ -29,7 +30,9 @@ def explain_classes(context: Context, sample_rows: int, trees: int, per_class: i
 
     random = np.random.default_rng(context.seed)
     held_out = ~is_current & (random.random(len(frame)) < _HELD_OUT)
-    training: dict[Side, np.ndarray] = {"reference": ~is_current & ~held_out, "current": is_current}
+    training: dict[Side, np.ndarray] = {"reference": ~is_current & ~held_out}
+    if is_shown:
+        training["current"] = is_current
     shown, notes, scores = [], [], {}
     for side, mask in training.items():
         rows = np.flatnonzero(mask)
@@ -48,14 +51,13 @@ def explain_classes(context: Context, sample_rows: int, trees: int, per_class: i
                 for judged, test in zip(SIDES, (held_out, is_current), strict=True)
                 if test.any()
             }
+    metrics: dict[str, float | None] = {f"reference_prototypes_f1/{side}": score for side, score in scores.items()}
+    if not is_shown:
+        return Result(metrics=metrics, notes=notes)
     caption = "For each value of the target, the rows that best stand for it on each side (its prototypes)."
     by_class = [row for _, row in sorted(shown, key=lambda pair: pair[0])]
     evidence: list[Evidence] = [grid(context, "Typical rows of each class", caption, by_class, [target])]
-    return Result(
-        metrics={f"reference_prototypes_f1/{side}": score for side, score in scores.items()},
-        evidence=evidence + ([_f1_bars(scores)] if "current" in scores else []),
-        notes=notes,
-    )
+    return Result(metrics=metrics, evidence=evidence + ([_f1_bars(scores)] if "current" in scores else []), notes=notes)
 
 
 def _f1_bars(scores: dict[Side, float]) -> Bars:

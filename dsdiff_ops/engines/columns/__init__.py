@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEWEST_VALUES = 20
-_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 2_000
+_MOST_CELLS, _FEWEST_ROWS = 2_000_000, 2_000
 
 
 class Columns(Engine):
@@ -76,13 +76,16 @@ class Columns(Engine):
 
     def _plain(self, reference: pd.Series, current: pd.Series) -> tuple[pd.Series, pd.Series]:
         """Evidently skips nullable types in silence, and gives p = 0 for one unseen category."""
+        import pandas as pd
+
         if reference.dtype == float:
             return reference.where(np.isfinite(reference)), current.where(np.isfinite(current))
         counts = reference.value_counts().head(self.categories)
         common = counts.index[counts >= 5].tolist()
 
         def coded(values: pd.Series) -> pd.Series:
-            return values.cat.set_categories(common).cat.codes.astype(str).where(values.notna())
+            words = np.array([*map(str, range(len(common))), "-1"], dtype=object)
+            return pd.Series(words[values.cat.set_categories(common).cat.codes], values.index).where(values.notna())
 
         before, after = coded(reference), coded(current)
         stray = not (before == "-1").any() and (after == "-1").sum() < 5

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from dsdiff_ops.engines.influence import alternatives
 from dsdiff_ops.engines.influence.relabelled import find_relabelled
 from dsdiff_ops.engines.influence.scores import (
     algorithm_1_scores,
     alignment,
-    alternatives,
     firmness,
     gap_scores,
     levelled,
@@ -18,10 +18,11 @@ from dsdiff_ops.engines.influence.scores import (
 from dsdiff_ops.model import Condition, Side
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.features import FeatureSpace
-from dsdiff_ops.products.importances.fitting import fit_importances
+from dsdiff_ops.products.importances.fitting import Examples, fit_importances
 from dsdiff_ops.products.importances.product import FittedImportances, LabelledSide
 
 _CLEARLY_BETTER = 0.02  # set by hand; see benchmarks.influence
+_ENOUGH = 0.5  # rows that close most of the gap need no search
 _MOSTLY, _NEARLY = 0.9, 0.7  # set by hand; see benchmarks.influence
 _UNSURPRISING = 0.2  # the weight left to a row that both sides' trees read alike: such rows can still be commoner
 
@@ -110,12 +111,28 @@ class Attribution:
     def at_random(self, count: int) -> Removal:
         return self.without(np.random.default_rng(self.context.seed).permutation(len(self.trimmed.rows))[:count])
 
-    def best_removal(self, order: np.ndarray, count: int, tries: int) -> Removal:
+    def improved(self, top: Removal, order: np.ndarray, tries: int) -> Removal:
         """The top of the ranking, unless one of `tries` other sets closes clearly more of the gap."""
-        top = self.without(order[:count])
-        others = alternatives(order, self.scores, self.trimmed.examples.answers, count)[:tries]
+        if not tries or top.alignment >= _ENOUGH or len(order) <= len(top.chosen):
+            return top
+        others = self._alternatives(order, len(top.chosen))[:tries]
         best = max(map(self.without, others), key=lambda removal: removal.alignment, default=top)
         return best if best.alignment > max(top.alignment, 0) + _CLEARLY_BETTER else top
+
+    def _alternatives(self, order: np.ndarray, count: int) -> list[np.ndarray]:
+        from dsdiff_ops.engines.influence.soft_set import MOST_THRESHOLDS, SoftSet
+
+        examples, recipe = self.trimmed.examples, self.importances.recipe
+        if recipe.model == "cart":
+            return alternatives.by_thresholds(order, self.scores, examples.answers, count)
+        own, other = (self.importances.fits[side].overall for side in (self.side, self.other))
+        kept = np.argsort(-np.maximum(own, other), kind="stable")[:MOST_THRESHOLDS]
+        soft = SoftSet(examples := Examples(examples.answers[:, kept], examples.labels), recipe)
+
+        def estimate(rows: np.ndarray) -> float:
+            return -float(np.linalg.norm(soft.without(rows) - other[kept]))
+
+        return alternatives.by_estimate(order, examples, count, estimate, self.context.seed)
 
     def or_relabelled(self, removal: Removal, is_beyond_chance: bool) -> Removal:
         """Rows whose labels are confirmed to have changed, unless the ranking's close much more of a real gap."""

@@ -17,7 +17,7 @@ from dsdiff_ops.products.projection import Projection
 
 _CHANCE_PERCENTILE = 95
 _NO_GAP = 1e-9
-_MOST_TRIES = 12
+_MOST_TRIES = {"cart": 12, "rashomon": 2}  # Rashomon sets are dear, and an estimate has chosen among the others
 _ROWS_FOR_TRIES = 12_000  # a try costs a refit, so larger tables get fewer
 
 
@@ -75,9 +75,11 @@ class Influence(Engine):
             notes.append(f"Only {len(order):,} rows widen the gap, so fewer than {count:,} are listed.")
         # Where the gap is no more than chance usually gives, a search would only fit the noise.
         tries = self._tries(attribution) if gap > np.median(by_chance) else 0
-        removal = attribution.best_removal(order, count, tries)
+        removal = attribution.without(order[:count])
         if self.ranking == "gap":
             removal = attribution.or_relabelled(removal, beyond_chance)
+        if not removal.segment:
+            removal = attribution.improved(removal, order, tries)
         if removal.segment:
             notes.append("The rows are those whose labels changed most, in a segment where a test confirms a change.")
         at_random = attribution.at_random(len(removal.chosen))
@@ -106,7 +108,9 @@ class Influence(Engine):
     def _tries(self, attribution: Attribution) -> int:
         if self.ranking == "algorithm_1":
             return 0
-        affordable = min(_MOST_TRIES, _ROWS_FOR_TRIES // len(attribution.trimmed.rows))
+        affordable = min(
+            _MOST_TRIES[attribution.importances.recipe.model], _ROWS_FOR_TRIES // len(attribution.trimmed.rows)
+        )
         return affordable if self.tries is None else self.tries
 
 
@@ -114,7 +118,7 @@ def _unlabelled_notes(context: Context) -> list[str]:
     target = context.schema.target or ""
     notes = []
     for side, table in context.tables.items():
-        count = table.tally(target, with_values=False).missing
+        count = table.missing(target)
         if context.schema.is_number(target):
             largest = np.finfo(float).max
             count += table.count([Condition(column=target, op=">", value=largest)])

@@ -11,7 +11,7 @@ from dsdiff_ops.engines.influence.attribution import Attribution, Removal
 from dsdiff_ops.engines.influence.scores import rank_stability
 from dsdiff_ops.model import SIDES, Bars, Condition, Curve, Evidence, Grid, Points, Scatter, Value
 from dsdiff_ops.products.importances.product import FittedImportances
-from dsdiff_ops.products.projection import Projection, places_on_map
+from dsdiff_ops.products.projection import Projection, places_on_map, rounded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,16 +130,14 @@ def on_the_map(attribution: Attribution, removal: Removal) -> list[Evidence]:
     """Figure 7, if there is a map."""
     if (projection := attribution.context.built(Projection)) is None:
         return []
-    places: dict[str, np.ndarray] = {side: projection.arrays[side] for side in SIDES}
-    places[_BLAMED] = places_on_map(
-        attribution.context, projection, attribution.side, attribution.trimmed.rows[removal.chosen]
-    )
-    rounded = {name: points.astype(float).round(2) for name, points in places.items()}
+    places: dict[str, np.ndarray] = {side: rounded(projection.arrays[side]) for side in SIDES}
+    blamed = attribution.trimmed.rows[removal.chosen]
+    places[_BLAMED] = rounded(places_on_map(attribution.context, projection, attribution.side, blamed))
     return [
         Scatter(
             title="The influential rows on the map",
             caption="Similar rows lie close together. A row outside the map's sample is drawn at its nearest there.",
-            groups={name: Points(x=points[:, 0], y=points[:, 1]) for name, points in rounded.items()},
+            groups={name: Points(x=points[:, 0], y=points[:, 1]) for name, points in places.items()},
         )
     ]
 

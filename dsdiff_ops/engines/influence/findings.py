@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dsdiff_ops.engines.influence.attribution import Attribution, Removal
-from dsdiff_ops.engines.influence.leaks import determination
+from dsdiff_ops.engines.influence.leaks import determinations
 from dsdiff_ops.engines.influence.payloads import ImportanceGap, InfluentialRows, Leak
 from dsdiff_ops.engines.influence.short_rule import short_rule
 from dsdiff_ops.model import SIDES, Condition, Finding, Side
@@ -17,6 +17,7 @@ from dsdiff_ops.products.importances.labels import as_numbers, thinned
 from dsdiff_ops.products.importances.product import FittedImportances
 from dsdiff_ops.products.importances.thresholds import answers_to, opposite
 from dsdiff_ops.products.profiles import leading
+from dsdiff_ops.stats.draws import rows_within
 from dsdiff_ops.stats.thresholds import roundest
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 3
 _GIVES_AWAY = 0.9  # a convention: nine tenths of the label's variance
-_LEAK_ROWS = 5_000
+_LEAK_CELLS, _FEWEST_LEAK_ROWS, _LEAK_ROWS = 500_000, 2_000, 5_000
 _MOST_CLASSES_TRIED = 10
 
 
@@ -138,12 +139,15 @@ def _label_tests(attribution: Attribution, chosen: np.ndarray) -> list[Condition
 def leaks(context: Context, importances: FittedImportances) -> list[Finding]:
     """The columns from which the label can be read off, on either side."""
     strengths: dict[str, dict[Side, float]] = {name: {} for name in context.schema.features}
+    limit = rows_within(_LEAK_CELLS, len(strengths), _FEWEST_LEAK_ROWS, _LEAK_ROWS)
     for side in SIDES:
-        labels = thinned(importances.sides[side].labels, _LEAK_ROWS, context.seed)
-        numbers = as_numbers(labels)
-        for name, cells in context.tables[side].take(context.schema.features, labels.index).items():
-            values = cells if context.schema.is_number(name) else cells.cat.codes
-            strengths[name][side] = determination(values.to_numpy(), numbers, context.seed)
+        labels = thinned(importances.sides[side].labels, limit, context.seed)
+        frame = context.tables[side].take(context.schema.features, labels.index)
+        columns = (
+            np.asarray(cells if context.schema.is_number(name) else cells.cat.codes) for name, cells in frame.items()
+        )
+        for name, strength in zip(frame, determinations(columns, as_numbers(labels), context.seed), strict=True):
+            strengths[name][side] = strength
     return [
         Finding(payload=Leak(target=context.schema.target, sides=sides, strength=both), columns=[name])
         for name, both in strengths.items()

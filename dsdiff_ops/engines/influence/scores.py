@@ -6,7 +6,6 @@ import numpy as np
 
 _DIGITS = 10
 _CLEAR = 3
-_MOST_SHARED = 0.85  # set by hand; see benchmarks.influence
 
 
 def gap_scores(local: np.ndarray, gap: np.ndarray) -> np.ndarray:
@@ -26,20 +25,6 @@ def firmness(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     signal = (one.mean(axis=0) - other.mean(axis=0)) ** 4
     noise = (_CLEAR**2 * (one.var(axis=0, ddof=1) + other.var(axis=0, ddof=1))) ** 2
     return np.divide(signal, signal + noise, out=np.zeros_like(signal), where=signal > 0)
-
-
-def alternatives(order: np.ndarray, scores: np.ndarray, answers: np.ndarray, count: int) -> list[np.ndarray]:
-    """Other sets of `count` rows to try: the best rows on either side of each threshold, the most promising first.
-
-    A gradient cannot see that a tree changes only when enough rows leave one and the same leaf.
-    """
-    found = [order[:count]]
-    sets = [order[side[order]][:count] for side in (*answers.T, *~answers.T)]
-    for rows in sorted(sets, key=lambda rows: -scores[rows].sum()):
-        promising = len(rows) == count and scores[rows].sum() >= scores[found[0]].sum() / 2
-        if promising and all(np.isin(rows, other).mean() < _MOST_SHARED for other in found):
-            found.append(rows)
-    return found[1:]
 
 
 @dataclass(frozen=True)

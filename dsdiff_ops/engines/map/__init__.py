@@ -4,7 +4,7 @@ from dsdiff_ops.engines.base import Engine
 from dsdiff_ops.model import SIDES, Points, Result, Scatter
 from dsdiff_ops.model.wording import names
 from dsdiff_ops.products.base import Context
-from dsdiff_ops.products.projection import Projection
+from dsdiff_ops.products.projection import Projection, rounded
 from dsdiff_ops.products.representation import Representation
 
 
@@ -16,7 +16,7 @@ class Map(Engine):
 
     def explain(self, context: Context) -> Result:
         arrays = context.product(Projection).arrays
-        places = {name: arrays[name].astype(float).round(2) for name in (*SIDES, "prototypes")}
+        places = {name: rounded(arrays[name]) for name in (*SIDES, "prototypes")}
         known = {side: {key: arrays[f"{side}_{key}"] for key in ("rows", "nearest")} for side in SIDES}
         (x, y), terms = places["prototypes"].T, context.terms
         vectors = context.schema.vectors if Representation.of(context).cosine else []

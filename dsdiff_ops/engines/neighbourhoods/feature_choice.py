@@ -32,8 +32,8 @@ def best_features(terms: np.ndarray, weights: tuple[float, float, float], count:
     return np.argsort((np.array(weights) @ terms).round(9), kind="stable")[:count]
 
 
-def triplet_accuracy(points: np.ndarray, kept: np.ndarray, random: np.random.Generator) -> float:
-    """Definition 13: how often the nearer of two rows to a third is still the nearer in the `kept` dimensions."""
+def triplet_accuracies(points: np.ndarray, choices: list[np.ndarray], random: np.random.Generator) -> list[float]:
+    """Definition 13: how often the nearer of two rows to a third is still the nearer in each choice of dimensions."""
     size = len(points)
     anchor = random.integers(size, size=_TRIPLETS)
     step, further = random.integers(1, size, size=_TRIPLETS), random.integers(1, size - 1, size=_TRIPLETS)
@@ -43,12 +43,14 @@ def triplet_accuracy(points: np.ndarray, kept: np.ndarray, random: np.random.Gen
         first, second = (own[anchor] - own[other] for other in others)
         return np.sign((np.einsum("td,td->t", first, first) - np.einsum("td,td->t", second, second)).round(9))
 
-    full, partial = nearer(points), nearer(points[:, kept])
-    return float(np.mean(full == partial))
+    full = nearer(points)
+    return [float(np.mean(full == nearer(points[:, kept]))) for kept in choices]
 
 
-def permutation_accuracy(offsets: np.ndarray, kept: np.ndarray, random: np.random.Generator) -> float:
-    """Definition 14: the share of rows whose place by distance from the prototype is the same in `kept` dimensions."""
+def permutation_accuracies(offsets: np.ndarray, choices: list[np.ndarray], random: np.random.Generator) -> list[float]:
+    """Definition 14: the share of rows whose place by distance from the prototype is the same in each choice."""
     squares = random.permutation(offsets) ** 2  # or ties would be settled by the order in which the rows came
-    full, partial = (np.argsort(squares[:, used].sum(axis=1).round(9), kind="stable") for used in (slice(None), kept))
-    return float(np.mean(full == partial))
+    full, *partial = (
+        np.argsort(squares[:, used].sum(axis=1).round(9), kind="stable") for used in (slice(None), *choices)
+    )
+    return [float(np.mean(full == one)) for one in partial]

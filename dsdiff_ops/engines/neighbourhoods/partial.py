@@ -77,26 +77,24 @@ def _faithfulness(
     context: Context, candidates: list[str], members: list[np.ndarray], chosen: list[list[str]]
 ) -> dict[str, float | None]:
     """Both accuracies as means over the prototypes, for the chosen columns and for as many random ones."""
-    from dsdiff_ops.engines.neighbourhoods.feature_choice import permutation_accuracy, triplet_accuracy
+    from dsdiff_ops.engines.neighbourhoods.feature_choice import permutation_accuracies, triplet_accuracies
 
     space, random = FeatureSpace.of(context), np.random.default_rng(context.seed)
     owners = np.array(list(space.columns), dtype=object)[space.owners]
 
-    def accuracies(offsets: np.ndarray, names: list[str]) -> tuple[float, float]:
-        kept = np.isin(owners, names)
-        return triplet_accuracy(offsets, kept, random), permutation_accuracy(offsets, kept, random)
-
-    ours, by_luck = [], []
+    found = []  # by prototype, measure and choice of columns, of which ours is the first
     for offsets, names in zip(members, chosen, strict=True):
         if len(offsets) >= 3:
-            ours.append(accuracies(offsets, names))
             picks = [random.permutation(len(candidates))[: len(names)] for _ in range(_RANDOM_CHOICES)]
-            by_luck += [accuracies(offsets, [candidates[at] for at in pick]) for pick in picks]
+            choices = [np.isin(owners, some) for some in (names, *([candidates[at] for at in one] for one in picks))]
+            found.append(
+                [measure(offsets, choices, random) for measure in (triplet_accuracies, permutation_accuracies)]
+            )
     return {
-        f"{measure}_accuracy{suffix}": float(np.mean([pair[place] for pair in pairs]))
+        f"{measure}_accuracy{suffix}": float(np.array(found)[:, place, whose].mean())
         for place, measure in enumerate(("triplet", "permutation"))
-        for suffix, pairs in (("", ours), ("_random", by_luck))
-        if pairs
+        for suffix, whose in (("", slice(1)), ("_random", slice(1, None)))
+        if found
     }
 
 

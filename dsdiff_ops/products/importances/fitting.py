@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -39,6 +40,9 @@ class Recipe:
     megabytes: int = 800
     seed: int = 0
 
+    def drawn(self, rows: int, bootstrap: int) -> np.ndarray:
+        return np.random.default_rng([self.seed, bootstrap]).integers(rows, size=min(rows, self.bootstrap_rows))
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -50,6 +54,10 @@ class Examples:
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
         return Examples(self.answers[rows], self.labels[rows])
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return distinct_rows(self.answers)
 
 
 @dataclass(frozen=True)
@@ -94,8 +102,7 @@ def fit_importances(examples: Examples, recipe: Recipe, without: np.ndarray | No
     explained = examples[kept]
 
     def bootstrap(number: int) -> _TreeSet:
-        random = np.random.default_rng([recipe.seed, number])
-        drawn = random.integers(len(examples), size=min(len(examples), recipe.bootstrap_rows))
+        drawn = recipe.drawn(len(examples), number)
         return _one_set(examples[drawn[kept[drawn]]], explained, recipe, number)
 
     local, overall, trees = np.zeros(explained.answers.shape), [], []
@@ -149,7 +156,7 @@ def clear_changes(
     gap, and a new rule on a steady feature can be far smaller. The lists hold the reference first: each side's GiFIM
     per bootstrap, the reference's resamples at that side's size, and its rows.
     """
-    from scipy import stats
+    from scipy.special import stdtrit
 
     means = [side.mean(axis=0) for side in bootstraps]
     rows = np.minimum(sizes, recipe.bootstrap_rows)[:, None]
@@ -159,7 +166,7 @@ def clear_changes(
     as_other = (own * rows)[::-1] / rows
     one_row = np.broadcast_to(1 / rows**2, own.shape)
     error = np.sqrt(np.max([own, as_reference, as_other, one_row], axis=0).sum(axis=0))
-    return np.abs(means[1] - means[0]) > error * stats.t.isf(_ALPHA / (2 * len(error)), recipe.bootstraps - 1)
+    return np.abs(means[1] - means[0]) > error * -stdtrit(recipe.bootstraps - 1, _ALPHA / (2 * len(error)))
 
 
 def _each(work: Callable[[int], T], count: int, recipe: Recipe) -> Iterator[T]:
@@ -194,15 +201,14 @@ def _one_set(drawn: Examples, explained: Examples, recipe: Recipe, number: int) 
     leaves = mean_leaves(trees)
     if recipe.explainer == "leaves":
         return _TreeSet(leaves, len(trees), _by_leaves(leaves, explained, drawn))
-    rows, places, _ = _distinct(explained.answers)
+    rows, places, _ = explained.distinct
     return _TreeSet(leaves, len(trees), _towards(explained.labels, tree_shap(trees, rows), places))
 
 
 def _by_leaves(leaves: dict[Leaf, np.ndarray], explained: Examples, background: Examples) -> np.ndarray:
     if not leaves:
         return np.zeros(explained.answers.shape)
-    rows, places, _ = _distinct(explained.answers)
-    distinct, _, counts = _distinct(background.answers)
+    (rows, places, _), (distinct, _, counts) = explained.distinct, background.distinct
     outputs = np.array(list(leaves.values())).T
 
     def shap_of(output: np.ndarray) -> np.ndarray:
@@ -220,7 +226,7 @@ def _towards(labels: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.n
     return values[places, :, labels] * (labels >= 0)[:, None]
 
 
-def _distinct(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def distinct_rows(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct rows, each row's place among them, and their counts."""
     keys = answers @ (1 << np.arange(answers.shape[1]))
     _, first, places, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)

@@ -28,9 +28,9 @@ def leaf_shap(leaves: Mapping[Leaf, float], rows: np.ndarray, background: np.nda
     """
     values = np.zeros(rows.shape[::-1])
     for features, tables in _tables_by_depth(leaves):
-        shares = np.array([np.bincount(cells, counts, tables.shape[1]) for cells in _cells(background, features)])
-        per_cell = _shap_per_cell(tables, shares / counts.sum(), features.shape[1])
-        for tested, cells, table in zip(features, _cells(rows, features), per_cell, strict=True):
+        shares = np.array([np.bincount(cells, counts, tables.shape[1]) for cells in cells_of(background, features)])
+        per_cell = shap_per_cell(tables, shares / counts.sum(), features.shape[1])
+        for tested, cells, table in zip(features, cells_of(rows, features), per_cell, strict=True):
             values[tested] += table.take(cells, axis=1)
     return values.T
 
@@ -46,13 +46,13 @@ def _tables_by_depth(leaves: Mapping[Leaf, float]) -> list[tuple[np.ndarray, np.
     return [(np.array(list(group)), np.array(list(group.values()))) for group in tables.values()]
 
 
-def _cells(rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+def cells_of(rows: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Per table and row, the cell that the row falls in."""
     columns = np.ascontiguousarray(rows.T, dtype=np.uint8)
     return np.bitwise_or.reduce([columns[tested] << place for place, tested in enumerate(features.T)])
 
 
-def _shap_per_cell(tables: np.ndarray, shares: np.ndarray, depth: int) -> np.ndarray:
+def shap_per_cell(tables: np.ndarray, shares: np.ndarray, depth: int) -> np.ndarray:
     """Shapley's formula over the 2^depth coalitions, in the shape (table, feature, cell)."""
     cells = np.arange(2**depth)
     values = np.zeros((len(tables), depth, len(cells)))

@@ -89,17 +89,11 @@ def rashomon_set(
         "depth_budget": depth + 1,
         "verbose": False,
     }
-    request = {
-        "library": treefarms_library(),
-        "configuration": configuration,
-        "csv": _as_csv(np.column_stack([answers, labels])),
-        "seconds": seconds,
-        "megabytes": megabytes,
-    }
+    arguments = [str(treefarms_library()), json.dumps(configuration), str(seconds), str(megabytes)]
     try:
         child = subprocess.run(
-            [sys.executable, "-I", "-S", _CHILD],
-            input=json.dumps(request).encode(),
+            [sys.executable, "-I", "-S", _CHILD, *arguments],
+            input=_as_csv(np.column_stack([answers, labels])).encode(),
             capture_output=True,
             timeout=_PATIENCE * max(seconds, 1),
         )

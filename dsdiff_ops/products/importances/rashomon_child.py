@@ -1,35 +1,33 @@
-"""The script that fits one Rashomon set: a request on stdin, TreeFARMS's subproblem graph on stdout, both JSON.
+"""The script that fits one Rashomon set: CSV on stdin, and TreeFARMS's subproblem graph on stdout, as JSON.
 
-It imports nothing of ours, and of TreeFARMS only the compiled module: the Python wrapper takes seconds to load.
+It starts a hundred times in an audit, so it imports little, and of TreeFARMS only the compiled module.
 """
 
-import json
 import os
 import resource
 import signal
 import sys
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
 
-def main() -> None:
-    request = json.load(sys.stdin)
+def main(path: str, configuration: str, seconds: str, megabytes: str) -> None:
+    table = sys.stdin.read()
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # TreeFARMS prints as it goes
-    spec = spec_from_file_location("libgosdt", request["library"])
-    assert spec is not None and spec.loader is not None
-    library = module_from_spec(spec)
-    spec.loader.exec_module(library)
+    loader = ExtensionFileLoader("libgosdt", path)
+    loader.exec_module(library := loader.create_module(ModuleSpec(loader.name, loader, origin=path)))
 
     _lower(resource.RLIMIT_CORE, 0)
-    _lower(resource.RLIMIT_AS, request["megabytes"] * 2**20)
+    _lower(resource.RLIMIT_AS, int(megabytes) * 2**20)
     # Processor time, so that a busy machine gives the same result. The signal ends the process even inside C++.
-    signal.setitimer(signal.ITIMER_PROF, request["seconds"])
-    library.configure(json.dumps(request["configuration"]))
-    graph = library.fit(request["csv"])
+    signal.setitimer(signal.ITIMER_PROF, float(seconds))
+    library.configure(configuration)
+    graph = library.fit(table)
     if library.status():
         sys.exit(1)
     with answer:
         answer.write(graph)
+    os._exit(0)  # nothing is left that is worth freeing
 
 
 def _lower(limit: int, wanted: int) -> None:
@@ -38,4 +36,4 @@ def _lower(limit: int, wanted: int) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

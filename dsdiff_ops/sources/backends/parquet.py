@@ -5,6 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from dsdiff_ops.sources.sql import Cells
 
 _MOST_THREADS = 8
+_PROBED_ROWS, _PROBED_COLUMNS, _TRIED_COLUMNS = 1_000, 30, 2
 _FILE = "dsdiff file"
 DUCKDB_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -161,6 +163,24 @@ class ParquetCopy(Backend):
         return self._fetch(f"{tidied} ORDER BY 2 DESC, 1 LIMIT {most:d}")
 
     def distinct_rows(self, columns: Sequence[str]) -> int:
+        """A few columns of many values often tell all rows apart, and the others need not be read."""
+        few = [*islice(filter(self._is_varied, columns), _TRIED_COLUMNS)]
+        if 0 < 3 * len(few) < len(columns) and self._distinct_rows(few) == self.rows:
+            return self.rows
+        return self._distinct_rows(columns)
+
+    def _is_varied(self, column: str) -> bool:
+        cells = self._first_rows.get(column)
+        return cells is not None and len({*cells}) > 0.99 * len(cells)
+
+    @cached_property
+    def _first_rows(self) -> dict[str, list[Any]]:
+        flat = [one.name for one in self._in_files if family(one.type) in ("number", "text")][:_PROBED_COLUMNS]
+        with self._folder.open(part_name(0)) as file:
+            batches = open_parquet(file, buffer_size=1 << 16, pre_buffer=False).iter_batches(_PROBED_ROWS, columns=flat)
+            return dict(next(batches).to_pydict()) if flat else {}
+
+    def _distinct_rows(self, columns: Sequence[str]) -> int:
         places = ", ".join(f"c{self.schema.get_field_index(column)}" for column in columns)
         # By sorting, which can spill to disk. The table of count(DISTINCT) can outgrow the memory limit.
         hashes = self._query(f"hash({places}) AS own")

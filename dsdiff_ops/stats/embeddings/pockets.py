@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 10_000_000
 _SHARES = {True: 0.7, False: 0.3}  # of the budget, for pockets that rose and that fell
 
 
-def _graphs(vectors: np.ndarray) -> list[sparse.csr_matrix]:
+def neighbour_graphs(vectors: np.ndarray) -> list[sparse.csr_matrix]:
     """The leading axes say what an example shows. They are levelled, so that how it looks counts too."""
     centred = (vectors - vectors.mean(axis=0)).astype(np.float32)
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(centred.T @ centred))
@@ -48,16 +48,18 @@ def leaning(vectors: np.ndarray, current: np.ndarray) -> np.ndarray:
     """Per row, how far its neighbours, and theirs, lean to the current side. Its own side plays no part."""
     if len(vectors) <= max(_NEIGHBOURS):
         return np.zeros(len(vectors))
-    graph = _graphs(vectors)[0].astype(float)
+    graph = neighbour_graphs(vectors)[0].astype(float)
     linked = graph + graph.T
     step = sparse.diags(1 / np.asarray(linked.sum(axis=1)).ravel()) @ linked
     sides, returning = current - current.mean(), np.asarray(step.multiply(step.T).sum(axis=1)).ravel()
     return np.round(step @ sides + 2 * (step @ (step @ sides) - returning * sides), 6)
 
 
-def pocket_p_value(vectors: np.ndarray, marked: np.ndarray, level: float, random: np.random.Generator) -> float:
+def pocket_p_value(
+    graphs: list[sparse.csr_matrix], marked: np.ndarray, level: float, random: np.random.Generator
+) -> float:
     """Whether more rows have a neighbourhood full of marked rows than by chance. It gives up once above `level`."""
-    graphs, share = _graphs(vectors), marked.mean()
+    share = marked.mean()
     purity = max(_PURITY, (1 + share) / 2)
 
     def statistic(marks: np.ndarray) -> np.ndarray:
@@ -86,9 +88,10 @@ def changed_pockets(spaces: list[np.ndarray], known: np.ndarray, confirmer: Conf
         tested = tested[np.sort(np.unique(keys[tested], return_index=True)[1])]
     if len(tested) < _FEWEST_ROWS or len({*current[tested]}) < 2:
         return []
-    for (rose, whole), vectors in product(_SHARES.items(), spaces):
+    graphs = [neighbour_graphs(vectors[tested]) for vectors in spaces]
+    for (rose, whole), (vectors, own) in product(_SHARES.items(), zip(spaces, graphs, strict=True)):
         share = whole / len(spaces)
-        found = pocket_p_value(vectors[tested], current[tested] == rose, confirmer.level * share, random)
+        found = pocket_p_value(own, current[tested] == rose, confirmer.level * share, random)
         if p_value := confirmer.adjusted(found, share):
             score = leaning(vectors, current) * (1 if rose else -1)
             inside = spread(best_edge(score, current, rose), known)

@@ -68,8 +68,10 @@ def _simple_terms(size: int, ordered: bool) -> np.ndarray:
 
 def number_axis(values: np.ndarray, current: np.ndarray) -> Axis:
     """Round cuts at the pooled quantiles, and where either side's range ends."""
-    finite = np.sort(values[np.isfinite(values)])
-    distinct = np.unique(finite)
+    is_finite = np.isfinite(values)
+    before, after = (np.sort(values[is_finite & own]) for own in (~current, current))
+    finite = np.sort(np.concatenate([before, after]))
+    distinct = finite[_firsts(finite)]
     if len(distinct) <= _FINE_BINS:
         cuts = [roundest(low, high) for low, high in pairwise(distinct)]
     else:
@@ -79,13 +81,12 @@ def number_axis(values: np.ndarray, current: np.ndarray) -> Axis:
         cuts = [roundest(low, high) for low, high in zip(lows, highs, strict=True) if low < high]
         for tied in np.unique(lows[lows == highs]):  # a value that many rows share gets a bin of its own
             cuts += _cuts_around(distinct, tied, tied)
-        for side in (values[~current], values[current]):
-            if len(side := side[np.isfinite(side)]):
-                cuts += _cuts_around(distinct, side.min(), side.max())
-                seen, counts = np.unique(side, return_counts=True)
-                if counts.max() >= max(_STUCK_SHARE * len(side), 20):
-                    cuts += _cuts_around(distinct, seen[counts.argmax()], seen[counts.argmax()])
-        if len(before := values[~current & np.isfinite(values)]):
+        for side in filter(len, (before, after)):
+            cuts += _cuts_around(distinct, side[0], side[-1])
+            counts = np.diff(firsts := _firsts(side), append=len(side))
+            if counts.max() >= max(_STUCK_SHARE * len(side), 20):
+                cuts += _cuts_around(distinct, commonest := side[firsts[counts.argmax()]], commonest)
+        if len(before):
             cuts += _cuts_around(distinct, *far_limits(before))
     low, high = (distinct[0], distinct[-1]) if len(distinct) else (0.0, 0.0)
     margin = max(high - low, abs(high), abs(low), 1.0)
@@ -96,6 +97,11 @@ def number_axis(values: np.ndarray, current: np.ndarray) -> Axis:
     wide = np.unique(np.abs(below - _COARSE_QUANTILES[:, None]).argmin(axis=1)) if len(edges) else np.array([], int)
     wide = np.arange(len(edges)) if len(edges) <= len(_COARSE_QUANTILES) else wide
     return Axis(len(edges) + 2, edges, np.append(np.searchsorted(wide, np.arange(len(edges) + 1)), len(wide) + 1))
+
+
+def _firsts(ordered: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])
 
 
 def far_limits(values: np.ndarray) -> tuple[float, float]:

@@ -186,17 +186,26 @@ class Search:
         sums = np.zeros((self._stats.shape[1], bins if parents is None else len(parents), bins), np.float32)
         stats = self._stats.astype(np.float32)
         # Rows of one side have the same statistics at zero, so they share their one-hot tables.
-        kinds = (stats != 0) @ (1 << np.arange(stats.shape[1]))
+        kinds = (np.sign(stats).astype(int) % 3) @ 3 ** np.arange(stats.shape[1])
         for kind in np.flatnonzero(np.bincount(kinds)[1:]) + 1:
             counted = np.flatnonzero(kinds == kind)
             for rows in np.array_split(counted, len(counted) // _CHUNK_ROWS + 1):
                 one_hot = np.zeros((len(rows), bins), np.float32)
                 one_hot.ravel()[places[rows] + bins * np.arange(len(rows))[:, None]] = 1
-                inside = one_hot.T if parents is None else parents.take(rows, axis=1).astype(np.float32)
+                inside = None if parents is None else parents.take(rows, axis=1).astype(np.float32)
                 for total, stat in zip(sums, stats[rows].T, strict=True):
-                    if stat[0]:  # without weights, BLAS sees that the product is symmetric, and does half
-                        total += inside @ (one_hot if (stat == 1).all() else one_hot * stat[:, None])
+                    if stat[0]:
+                        total += _weighted_product(inside, one_hot, stat)
         return sums
+
+
+def _weighted_product(inside: np.ndarray | None, one_hot: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Without `inside`, of the table with itself. The weights have one sign, so BLAS sees a symmetry and does half."""
+    is_plain = (weights == 1).all()
+    if inside is not None:
+        return inside @ (one_hot if is_plain else one_hot * weights[:, None])
+    root = one_hot if is_plain else one_hot * np.sqrt(np.abs(weights))[:, None]
+    return (root.T @ root) * np.sign(weights[0])
 
 
 def locate(sample: Sample, among: np.ndarray, marked: np.ndarray, limits: Limits) -> Rule | None:
