@@ -19,7 +19,7 @@ from benchmarks.common import BASELINE, PROJECT, checkout, cold_home, measure, p
 from demo.data import stream
 from demo.stack import Stack, free_port
 
-_ROWS, _EARLIER_RUNS = 2_650, 15  # a window of 64 KB
+_ROWS, _EARLIER_RUNS = 2_420, 15  # a window of 64 KB
 _YESTERDAY = datetime.now(UTC).date() - timedelta(days=1)
 _AUDITS = """
 import sys, dsdiff_ops
