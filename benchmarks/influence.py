@@ -17,7 +17,7 @@ from dsdiff_ops.engines.influence.attribution import Attribution
 from dsdiff_ops.engines.influence.scores import gap_scores
 from dsdiff_ops.model import Grid, Result
 
-SAMPLES = range(10)
+SAMPLES = range(40)
 
 
 def print_profile(result: Result) -> None:
@@ -77,7 +77,7 @@ def rankings() -> None:
         own_trees = np.argsort(-gap_scores(fitted.fits["current"].local, ours.gap), kind="stable")
         return [ours.without(order[:50]).alignment for order in (printed.ranked(50), own_trees, ours.ranked(50))]
 
-    lines = {"Adult, mean of ten": np.mean([alignments(adult(seed)) for seed in SAMPLES], axis=0)}
+    lines = {"Adult, mean of ten": np.mean([alignments(adult(seed)) for seed in SAMPLES[:10]], axis=0)}
     lines["HELOC"] = np.array(alignments(heloc()))
     header = ["data", "Algorithm 1", "plain gradient of the gap", "default"]
     print_table(header, [[name, *line.round(2)] for name, line in lines.items()])
