@@ -94,6 +94,13 @@ def test_a_broken_relation_is_named_on_a_wide_table(relation):
     assert [sorted(one.columns) for one in report.findings] == [["y0", "y1"]]
 
 
+def test_a_relation_that_breaks_in_few_rows_is_named_on_a_wide_table():
+    reference, current = (wide(seed, "categories", rows=3_000) for seed in (1, 2))
+    current.loc[:399, "y1"] = current["y1"].to_numpy()[-400:]
+    report = audit(reference, current, engines=["segments"])
+    assert [sorted(one.columns) for one in report.findings] == [["y0", "y1"]]
+
+
 def test_a_wide_table_that_did_not_change_has_no_drift():
     assert audit(wide(1), wide(2), engines=["segments"]).verdict == "no_drift"
 

@@ -115,6 +115,15 @@ def test_flips_that_leave_a_segment_half_and_half_are_still_blamed():
 
 @pytest.mark.slow
 @needs_treefarms
+def test_rows_whose_labels_changed_are_not_traded_for_rows_that_close_more_of_the_gap():
+    shared_file("heloc/heloc_dataset_v1.csv")
+    calm = influence_cases.halves(influence_cases.heloc_table(), "RiskPerformance", 4_000, seed=101)
+    case, changed = influence_cases.flipped(calm, "MSinceMostRecentInqexcl7days > 12", seed=101)
+    assert np.isin(case.explain().findings[0].rows["current"], changed).mean() >= 0.8
+
+
+@pytest.mark.slow
+@needs_treefarms
 def test_adult_men_against_women():
     shared_file("adult/adult_train.csv.gz")
     case = influence_cases.adult(seed=0)

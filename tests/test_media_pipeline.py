@@ -1,5 +1,6 @@
 """From files to vectors: work ahead of the encoder, its precision, and what a machine chooses for the others."""
 
+import io
 import sys
 import time
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
+from dsdiff_ops import audit
 from dsdiff_ops.products.content.views import embeddings_of
 from dsdiff_ops.products.media import embeddings
 from dsdiff_ops.products.media.pretrained import load_encoder
@@ -76,3 +79,19 @@ def test_examples_past_those_with_properties_are_embedded_and_fail_no_engine(tin
     report = media_audit(*sides, tiny("dinov2"), engines, settings, column="image")
     assert [len(side.rows) for side in embeddings_of(context_of(report)).values()] == [160, 160]
     assert report.verdict == "drift" and not any("missing" in one.text for one in report.findings)
+
+
+def test_images_that_went_missing_from_the_second_parquet_file_are_drift(tmp_path, tiny):
+    def picture(seed):
+        pixels = np.random.default_rng(seed).integers(256, size=(8, 8, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+        return file.getvalue()
+
+    sides = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    pd.DataFrame({"image": map(picture, range(120))}).to_parquet(sides[0])
+    pd.DataFrame({"image": [b"<html>404</html>"] * 80 + [*map(picture, range(200, 240))]}).to_parquet(sides[1])
+    for named in ({}, {"column": "image"}):
+        assert (
+            "cannot be read rose"
+            in audit(*sides, engines=["segments"], settings={"embeddings": {"model": tiny("dinov2")}}, **named).summary
+        )

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from dsdiff_ops import audit
-from dsdiff_ops.errors import DamagedRecordError
-from dsdiff_ops.runner import Run, finish, run_step
+from dsdiff_ops.config import make_monitor
+from dsdiff_ops.errors import DamagedRecordError, DsdiffError
+from dsdiff_ops.runner import Run, finish, prepare, run_step
 from dsdiff_ops.runner.records import ARCHIVE
 from tests.helpers import drifted_pair, without_timings
 
@@ -34,16 +35,30 @@ def test_a_step_that_is_killed_as_it_runs_again_is_not_taken_from_the_archive(re
     assert Run(str(earlier)).report().engines["segments"].status == "ok"
 
 
-def test_a_run_that_keeps_no_data_archives_no_step(home, monkeypatch):
+def test_a_run_that_keeps_no_data_keeps_no_withheld_value_and_cannot_lose_its_report(monkeypatch, tmp_path):
     monkeypatch.delenv("DSDIFF_HOME")
+    monkeypatch.chdir(tmp_path)
     reference, current = drifted_pair()
-    report = audit(reference, current.assign(region="hidden-place"), engines=["segments"], redact=["region"])
-    assert report.verdict == "drift" and Run(report.run_uri).report().summary == report.summary
-    assert b"hidden-place" not in lzma.decompress(Path(report.run_uri, ARCHIVE).read_bytes())
+    reference.loc[:20, "region"], current.loc[:200, "region"], current.loc[300:320, "region"] = "Hush", "hush 2", "HUSH"
+    report = audit(reference, current, engines=["segments"], redact=["region"])
+    assert any(finding.columns == ["region"] for finding in report.deciding)
+    for file in filter(Path.is_file, Path(report.run_uri).rglob("*")):
+        assert b"hush" not in (lzma.decompress if file.name == ARCHIVE else bytes)(file.read_bytes()).lower(), file
+    with pytest.raises(DsdiffError, match="not in the store"):
+        finish(report.run_uri)
+    assert Run(report.run_uri).report().summary == report.summary
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:99])])
-def test_a_lost_or_damaged_archive_is_named(report, harm):
+def test_a_lost_or_damaged_archive_is_named_and_its_remedy_works(report, harm):
     harm(Path(report.run_uri, ARCHIVE))
-    with pytest.raises(DamagedRecordError, match=ARCHIVE):
-        Run(report.run_uri).report()
+    for read in (Run(report.run_uri).report, lambda: finish(report.run_uri)):
+        with pytest.raises(DamagedRecordError, match=f"{ARCHIVE} is damaged or gone"):
+            read()
+    assert Path(report.run_uri, "report.html").exists()
+    sides = dict(zip(("reference", "current"), drifted_pair(), strict=True))
+    prepare(
+        make_monitor({"name": "orders", "engines": ["segments"]}), report.run_uri, lambda side, _: (sides[side], {})
+    )
+    run_step(report.run_uri, "segments")
+    assert finish(report.run_uri).verdict == "drift"

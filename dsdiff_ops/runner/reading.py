@@ -159,10 +159,12 @@ class Reading:
         )
         if own is not None and follows_history:
             self.read("current", monitor.current)
-        elif trained is None and all(map(_is_parquet, (source, monitor.current))):
+        elif trained is None and monitor.column is None and all(map(_is_parquet, (source, monitor.current))):
             # Hashing, copying and decoding Parquet release the interpreter.
             loaders = self._loader("reference", source), self._loader("current", monitor.current)
             self.loaded["reference"], self.loaded["current"] = in_threads(operator.call, loaders)
+            if self.loaded["reference"].content and monitor.modality is None:  # which is expected of the other too
+                self.read("current", monitor.current)
         else:
             words = self._read_own_reference(source, trained)
             self.read("current", monitor.current)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from dsdiff_ops.errors import DamagedRecordError, without_secrets
 from dsdiff_ops.store.folder import Folder, versioned
 
 ARCHIVE = "records.json.xz"
@@ -32,7 +33,7 @@ class Records:
 
     def report(self) -> Record:
         if (report := self._archived().get("report")) is None:
-            raise self.folder.damaged(ARCHIVE)
+            raise _lost(self.folder)
         return dict(report)
 
     def archive(self, report: Record) -> None:
@@ -43,6 +44,12 @@ class Records:
         for name in loose:
             (self.folder / "steps").remove(name)
 
+    def drop_if_damaged(self) -> None:
+        try:
+            self._archived()
+        except DamagedRecordError:
+            self.folder.remove(ARCHIVE)
+
     def _archived(self) -> Record:
         return _unpacked(self.folder, self.folder.read(ARCHIVE)) if self.folder.has(ARCHIVE) else {}
 
@@ -51,5 +58,10 @@ class Records:
 def _unpacked(folder: Folder, content: bytes) -> Record:
     try:
         return folder.record_in(ARCHIVE, lzma.decompress(content))
-    except lzma.LZMAError:
-        raise folder.damaged(ARCHIVE) from None
+    except (lzma.LZMAError, DamagedRecordError):
+        raise _lost(folder) from None
+
+
+def _lost(folder: Folder) -> DamagedRecordError:
+    place = f"{without_secrets(folder.uri)}/{ARCHIVE}"
+    return DamagedRecordError(f"{place} is damaged or gone. Restore it, or run its audit again from `prepare`.")

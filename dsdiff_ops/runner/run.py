@@ -120,6 +120,13 @@ class Plan(Data):
             return []
         return [*SIDES] if self.reference.runs and self.reference.past and self.reference.past.rolling else ["current"]
 
+    def without_values(self) -> "Plan":
+        columns = {name: column.but(aliases={}) for name, column in self.columns.columns.items()}
+        related = [one.without_values() for one in self.related]
+        return self.but(
+            columns=self.columns.but(columns=columns), holdout_columns=None, breaks=[], notes=[], related=related
+        )
+
     def steps(self) -> dict[str, Step]:
         return build_steps(self.engines, self.settings)
 
@@ -157,6 +164,7 @@ class Run:
         with suppress(DamagedRecordError):
             self.beginning()  # refuses the folder of a later release, before anything in it is touched
         self.set_report_aside()
+        self._records.drop_if_damaged()
         self.folder.remove("plan.json")
         self.folder.write_record("run.json", beginning.model_dump(mode="json"))
 
@@ -229,14 +237,32 @@ class Run:
         return record
 
     def take_report_of(self, other: "Run") -> None:
-        """With what publishing needs, and without the steps' records, which hold example rows."""
+        """With what publishing needs. The steps' records, the history and the plan hold values that a report masks."""
         create(self.home)
-        for path in other.folder.fs.find(other.folder.path):
-            folder, _, name = path.removeprefix(other.folder.path).rpartition("/")
-            if name not in (ARCHIVE, "outcome.json") and (folder != "/steps" or name.endswith(".log")):
-                Folder.at(self.folder.uri + folder).write(name, other.folder.fs.cat_file(path))
+        for name in filter(other.folder.has, ("run.json", *REPORT_FILES)):
+            self.folder.write(name, other.folder.read(name))
+        for name in (name for name in (other.folder / "steps").names() if name.endswith(".log")):
+            (self.folder / "steps").write(name, (other.folder / "steps").read(name))
+        if plan := other.find_plan():
+            self.save_plan(plan.without_values())
         if other.folder.has("outcome.json"):
-            self.save_report(other.report(), other.entry())
+            entry = other.entry()
+            shown = [one.but(finding=one.masked or one.finding, masked=None) for one in entry.sightings]
+            self.journal(entry.monitor).record(entry := entry.but(sightings=shown, memory=None))
+            self.save_report(other.report(), entry)
+
+    def check_can_finish_again(self) -> None:
+        """Before a sound report is set aside for one that would only say that its steps are gone."""
+        from dsdiff_ops.data.snapshots import manifest_of
+
+        try:
+            is_archived = self.folder.has("outcome.json") and "report" not in self._outcome()
+        except DamagedRecordError:  # which `finish` writes anew
+            return
+        if is_archived:
+            self._records.report()
+            for dataset in plan.datasets.values() if (plan := self.find_plan()) else ():
+                manifest_of(self.home, dataset.digest)
 
     def context(self, plan: Plan) -> Context:
         context = _context(self.home, plan.but(series=None, fingerprint="").model_dump_json())

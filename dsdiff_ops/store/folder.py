@@ -189,9 +189,9 @@ class Folder:
         try:
             return kind.model_validate(self.record_in(name, content), context=context)
         except ValidationError:
-            raise self.damaged(name) from None
+            raise self._damaged(name) from None
 
-    def damaged(self, name: str) -> DamagedRecordError:
+    def _damaged(self, name: str) -> DamagedRecordError:
         return DamagedRecordError(f"{without_secrets(self.uri)}/{name} is damaged. Restore it, or remove it.")
 
     def record_in(self, name: str, content: bytes) -> dict[str, Any]:
@@ -199,7 +199,7 @@ class Folder:
             record: dict[str, Any] = json.loads(content)
             version = int(record.pop("format_version"))
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise self.damaged(name) from None
+            raise self._damaged(name) from None
         if version > FORMAT_VERSION:
             raise DsdiffError(
                 f"{without_secrets(self.uri)}/{name} has format version {version}, and this release reads up to "

@@ -134,12 +134,17 @@ class Attribution:
 
         return alternatives.by_estimate(order, examples, count, estimate, self.context.seed)
 
-    def or_relabelled(self, removal: Removal, is_beyond_chance: bool) -> Removal:
-        """Rows whose labels are confirmed to have changed, unless the ranking's close much more of a real gap."""
+    def or_relabelled(self, removal: Removal, is_beyond_chance: bool) -> Removal | None:
+        """Rows whose labels are confirmed to have changed, unless the ranking's close much more of a real gap.
+
+        None where too few labels changed.
+        """
         if (found := find_relabelled(self.context, self.importances, self.side)) is None:
-            return removal
+            return None
         count, is_changed = len(removal.chosen), found.departure > 0
-        if is_changed.sum() < count or is_changed[removal.chosen].mean() >= _MOSTLY:
+        if is_changed.sum() < count:
+            return None
+        if is_changed[removal.chosen].mean() >= _MOSTLY:
             return removal
         luck = np.random.default_rng(self.context.seed).random(len(is_changed))
         other = replace(self.without(np.lexsort([luck, -self.scores, -found.departure])[:count]), segment=found.where)

@@ -75,13 +75,10 @@ class Influence(Engine):
             notes.append(f"Only {len(order):,} rows widen the gap, so fewer than {count:,} are listed.")
         # Where the gap is no more than chance usually gives, a search would only fit the noise.
         tries = self._tries(attribution) if gap > np.median(by_chance) else 0
-        removal = attribution.without(order[:count])
-        if self.ranking == "gap":
-            removal = attribution.or_relabelled(removal, beyond_chance)
-        if not removal.segment:
-            removal = attribution.improved(removal, order, tries)
-        if removal.segment:
-            notes.append("The rows are those whose labels changed most, in a segment where a test confirms a change.")
+        top = attribution.without(order[:count])
+        # A search would trade rows whose labels did change for any that happen to turn a tree.
+        relabelled = attribution.or_relabelled(top, beyond_chance) if self.ranking == "gap" else None
+        removal = relabelled or attribution.improved(top, order, tries)
         at_random = attribution.at_random(len(removal.chosen))
         first = findings.influential_rows(attribution, comparison, removal, at_random)
         metrics |= {

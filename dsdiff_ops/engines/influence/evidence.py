@@ -24,8 +24,8 @@ _BLAMED = "influential rows"
 
 
 def method_note(importances: FittedImportances) -> str:
-    recipe = importances.recipe
-    basis = f"{recipe.bootstraps} bootstraps a side and {len(importances.thresholds)} thresholds"
+    recipe, count = importances.recipe, len(importances.thresholds)
+    basis = f"{recipe.bootstraps} bootstraps a side and {count} threshold{'s' * (count != 1)}"
     if recipe.model == "cart":
         explainer = "the shap library" if recipe.explainer == "shap" else "SHAP on their leaves"
         return f"Importances come from small decision trees (CART), by way of {explainer}, with {basis}."

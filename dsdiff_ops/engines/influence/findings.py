@@ -93,6 +93,7 @@ def influential_rows(attribution: Attribution, shared: dict[str, Any], removal: 
         matching=matching,
         alignment=removal.alignment,
         alignment_random=at_random.alignment,
+        labels_changed=bool(removal.segment),
         unlisted_ties=0 if removal.segment else np.sum(np.delete(attribution.scores, removal.chosen) == lowest),
     )
     columns = list(dict.fromkeys([test.column for test in where] or [one.column for one in payload.changes]))

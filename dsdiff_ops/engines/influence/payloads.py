@@ -4,6 +4,8 @@ from dsdiff_ops.model import Data, Finding, Payload, Side, Terms, rule
 from dsdiff_ops.model.wording import joined, name, names
 from dsdiff_ops.stats.deduplicate import deduplicate
 
+_AS_WELL = 0.5
+
 
 class ImportanceChange(Data):
     column: str
@@ -62,17 +64,20 @@ class InfluentialRows(ImportanceGap, kind="influential_rows"):
     alignment: float
     alignment_random: float
     unlisted_ties: int
+    labels_changed: bool = False  # they were chosen for that, in a segment where a test confirms it
 
     def sentence(self, finding: Finding, terms: Terms) -> str:
         rows = f"{self.count:,} {terms.of(self.side)} row{'s' * (self.count != 1)}"
-        effect = (
-            f"{rows} closes {self.alignment:.0%} of"
-            if round(self.alignment, 2) > 0
-            else f"the {rows} most to blame does not close"
-        )
+        effect = f"{rows} closes {self.alignment:.0%} of the gap"
+        if round(self.alignment, 2) <= 0:
+            effect = f"the {rows} ranked first does not close the gap"
+        elif self.alignment_random > _AS_WELL * self.alignment:
+            effect += f", and random rows close {self.alignment_random:.0%}"
         share = "all" if self.matching == self.count else f"{self.matching:,}"
-        which = f"in {share} of them, {rule(finding.where)}" if finding.where else "no short rule describes them"
-        return f"{self._comparison()} Leaving out {effect} the gap; {which}."
+        among = f"in {share} of them" if self.count > 1 else "there"
+        which = f"{among}, {rule(finding.where)}" if finding.where else "no short rule describes them"
+        changed = " Their labels changed, in a segment where a test confirms that." * self.labels_changed
+        return f"{self._comparison()} Leaving out {effect}; {which}.{changed}"
 
 
 class Leak(Payload, kind="leak"):

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import xlogy
 
 from dsdiff_ops.stats.subgroups.bins import Axis
 
 _CHUNK_ROWS = 4_000
+_RELATED, _MOST_PAIRS = 4, 1_000  # in standard errors of a correlation
 _MOST_CELLS = 10_000_000  # of one side; the work grows with the square of the columns
 
 
@@ -21,12 +23,12 @@ def relation_gains(codes: np.ndarray, axes: Sequence[Axis], weights: np.ndarray)
     pooled = np.concatenate(sides)[:: sum(map(len, sides)) // _CHUNK_ROWS + 1]
     scores = [_scores(axis, codes[pooled, column], column) for column, axis in enumerate(axes)]
     starts, table = np.cumsum([0, *map(len, scores[:-1])], dtype=np.int32), np.vstack(scores)
-    codes = np.ascontiguousarray(codes)
+    by_row = np.ascontiguousarray(codes)
     moments, variance = [], 0.0
     for rows, own in zip(sides, weights.T, strict=True):
         share, total = own[rows] / own[rows].sum(), np.zeros((2 * len(axes),) * 2, np.float32)
         for some in np.array_split(np.arange(len(rows)), len(rows) // _CHUNK_ROWS + 1):
-            points = table.take(codes[rows[some]] + starts, axis=0).reshape(len(some), -1)
+            points = table.take(by_row[rows[some]] + starts, axis=0).reshape(len(some), -1)
             points *= np.sqrt(share[some, None], dtype=np.float32)
             total += points.T @ points
         moments.append(total)
@@ -35,7 +37,22 @@ def relation_gains(codes: np.ndarray, axes: Sequence[Axis], weights: np.ndarray)
     gains = (moments[1] - moments[0]) ** 2 / (2 * variance * (1 + ((moments[0] + moments[1]) / 2) ** 2))
     by_pair = gains.reshape(len(axes), 2, len(axes), 2).max(axis=(1, 3))
     np.fill_diagonal(by_pair, 0)
-    return by_pair.max(axis=1) - np.log(4 * len(axes))
+    best = by_pair.max(axis=1) - np.log(4 * len(axes))
+    # A few rows that break a firm relation hardly move its correlation, but fill cells that were empty.
+    strength = np.triu(np.abs(moments).reshape(2, len(axes), 2, len(axes), 2).max(axis=(0, 2, 4)), 1).ravel()
+    related = np.flatnonzero(strength > _RELATED * np.sqrt(variance))
+    for place in related[np.argsort(-strength[related], kind="stable")[:_MOST_PAIRS]]:
+        one, other = pair = [*divmod(place, len(axes))]
+        cells = axes[one].coarse[codes[:, one]] * (axes[other].coarse[-1] + 1) + axes[other].coarse[codes[:, other]]
+        best[pair] = np.maximum(best[pair], _gain_of_cells(np.array([np.bincount(cells, own) for own in weights.T])))
+    return best
+
+
+def _gain_of_cells(counts: np.ndarray) -> float:
+    """Of sides by cells, less three standard deviations above what chance gives."""
+    counts = counts[:, counts.any(axis=0)]
+    expected, half_freedom = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum(), counts.shape[1] / 2
+    return float(xlogy(counts, counts / expected).sum() - half_freedom - 3 * np.sqrt(half_freedom))
 
 
 def _scores(axis: Axis, codes: np.ndarray, seed: int) -> np.ndarray:
