@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-from dsdiff_ops import audit
+from dsdiff_ops import InputError, audit
 from dsdiff_ops.products.content.views import embeddings_of
 from dsdiff_ops.products.media import embeddings
 from dsdiff_ops.products.media.pretrained import load_encoder
@@ -90,8 +90,7 @@ def test_images_that_went_missing_from_the_second_parquet_file_are_drift(tmp_pat
     sides = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
     pd.DataFrame({"image": map(picture, range(120))}).to_parquet(sides[0])
     pd.DataFrame({"image": [b"<html>404</html>"] * 80 + [*map(picture, range(200, 240))]}).to_parquet(sides[1])
-    for named in ({}, {"column": "image"}):
-        assert (
-            "cannot be read rose"
-            in audit(*sides, engines=["segments"], settings={"embeddings": {"model": tiny("dinov2")}}, **named).summary
-        )
+    options = {"engines": ["segments"], "settings": {"embeddings": {"model": tiny("dinov2")}}}
+    assert "cannot be read rose" in audit(*sides, column="image", **options).summary
+    with pytest.raises(InputError, match=r"no column of image data\. Set `column`"):
+        audit(*sides, **options)

@@ -10,7 +10,7 @@ from dsdiff_ops.config import make_monitor
 from dsdiff_ops.errors import DamagedRecordError, DsdiffError
 from dsdiff_ops.runner import Run, finish, prepare, run_step
 from dsdiff_ops.runner.records import ARCHIVE
-from tests.helpers import drifted_pair, without_timings
+from tests.helpers import calm_pair, drifted_pair, without_timings
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_a_step_that_is_killed_as_it_runs_again_is_not_taken_from_the_archive(re
 def test_a_run_that_keeps_no_data_keeps_no_withheld_value_and_cannot_lose_its_report(monkeypatch, tmp_path):
     monkeypatch.delenv("DSDIFF_HOME")
     monkeypatch.chdir(tmp_path)
-    reference, current = drifted_pair()
+    reference, current = calm_pair()
     reference.loc[:20, "region"], current.loc[:200, "region"], current.loc[300:320, "region"] = "Hush", "hush 2", "HUSH"
     report = audit(reference, current, engines=["segments"], redact=["region"])
     assert any(finding.columns == ["region"] for finding in report.deciding)
