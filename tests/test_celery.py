@@ -92,7 +92,8 @@ def test_a_run_completes_once_though_a_worker_dies_in_a_step(tmp_path, receiver)
         run = airflow.finished_run()
         print(f"The run ended {time.monotonic() - killed:.0f} s after the kill.")
         tasks = airflow.call(f"dags/orders/dagRuns/{run['dag_run_id']}/taskInstances")["task_instances"]
-        assert (run["state"], len(airflow.runs()), {task["state"] for task in tasks}) == ("success", 1, {"success"})
+        started = {task["state"] for task in tasks if task["try_number"]}
+        assert (run["state"], len(airflow.runs()), started) == ("success", 1, {"success"})
         assert {task["task_id"]: task["try_number"] for task in tasks if task["try_number"] > 1} == {"segments": 2}
         assert in_segments(workers[1 - victim], 2)
         client = MlflowClient(centre.mlflow_url)

@@ -11,7 +11,7 @@ from dsdiff_ops.products.importances.fitting import Examples, distinct_rows
 
 _MOST_SHARED = 0.85  # set by hand; see benchmarks.influence
 _BEAM, _CONDITIONS = 3, 3
-_EXCHANGES = 50
+_EXCHANGES, _USUAL_RANK = 50, 15  # rows come mostly from the better sets
 
 
 def by_thresholds(order: np.ndarray, scores: np.ndarray, answers: np.ndarray, count: int) -> list[np.ndarray]:
@@ -31,17 +31,17 @@ def by_estimate(
     tests, estimates = np.column_stack([examples.answers, examples.labels > 0]), dict[frozenset[int], float]()
 
     def worth(rows: np.ndarray) -> float:
-        if (key := frozenset(rows[:count].tolist())) not in estimates:
+        if (key := _key(rows[:count])) not in estimates:
             estimates[key] = estimate(rows[:count])
         return estimates[key]
 
-    orders, beam = [order], [order]
+    orders, beam = {_key(order[:count]): order}, [order]
     for _ in range(_CONDITIONS):
-        longer = (one[np.argsort(side[one], kind="stable")] for one in beam for side in (*tests.T, *~tests.T))
-        fresh = [one for one in longer if frozenset(one[:count].tolist()) not in estimates and worth(one) > -np.inf]
-        beam = sorted(fresh, key=worth, reverse=True)[:_BEAM]
-        orders += fresh
-    sets = [one[:count] for one in sorted(orders, key=worth, reverse=True)]
+        known = len(orders)
+        for longer in (one[np.argsort(side[one], kind="stable")] for one in beam for side in (*tests.T, *~tests.T)):
+            orders.setdefault(_key(longer[:count]), longer)
+        beam = sorted([*orders.values()][known:], key=worth, reverse=True)[:_BEAM]
+    sets = [one[:count] for one in sorted(orders.values(), key=worth, reverse=True)]
     kinds, random = distinct_rows(tests)[1], np.random.default_rng(seed)
 
     def by_kind(rows: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def by_estimate(
 
     def traded(rows: np.ndarray) -> np.ndarray:
         for _ in range(_EXCHANGES):
-            offered = sets[min(int(random.exponential(15)), len(sets) - 1)]
+            offered = sets[min(int(random.exponential(_USUAL_RANK)), len(sets) - 1)]
             coming = by_kind(offered[~np.isin(offered, rows)])[: max(1, count // random.choice([4, 8, 16]))]
             rows = max(rows, np.append(by_kind(rows)[: len(rows) - len(coming)], coming), key=worth)
         return order[np.isin(order, rows)]
@@ -57,6 +57,10 @@ def by_estimate(
     starts = [sets[0], *_unlike(sets[0], sets)][:_BEAM]
     better = [rows for rows in sorted(map(traded, starts), key=worth, reverse=True) if worth(rows) > worth(order)]
     return better[:1] + _unlike(better[0], better) if better else []
+
+
+def _key(rows: np.ndarray) -> frozenset[int]:
+    return frozenset(rows.tolist())
 
 
 def _unlike(known: np.ndarray, sets: list[np.ndarray]) -> list[np.ndarray]:
