@@ -102,12 +102,16 @@ def test_150_flips_in_4000_rows_with_the_default_settings():
     assert first.payload.beyond_chance
 
 
+def flipped_in_heloc(segment, seed):
+    shared_file("heloc/heloc_dataset_v1.csv")
+    calm = influence_cases.halves(influence_cases.heloc_table(), "RiskPerformance", 4_000, seed)
+    return influence_cases.flipped(calm, segment, seed)
+
+
 @pytest.mark.slow
 @needs_treefarms
 def test_flips_that_leave_a_segment_half_and_half_are_still_blamed():
-    shared_file("heloc/heloc_dataset_v1.csv")
-    calm = influence_cases.halves(influence_cases.heloc_table(), "RiskPerformance", 4_000, seed=1)
-    case, changed = influence_cases.flipped(calm, "NumInqLast6Mexcl7days > 3 and PercentTradesWBalance > 67", seed=1)
+    case, changed = flipped_in_heloc("NumInqLast6Mexcl7days > 3 and PercentTradesWBalance > 67", seed=1)
     first = case.explain(tries=0).findings[0]
     assert np.isin(first.rows["current"], changed).mean() >= 0.8
     assert "NumInqLast6Mexcl7days" in first.columns
@@ -116,9 +120,7 @@ def test_flips_that_leave_a_segment_half_and_half_are_still_blamed():
 @pytest.mark.slow
 @needs_treefarms
 def test_rows_whose_labels_changed_are_not_traded_for_rows_that_close_more_of_the_gap():
-    shared_file("heloc/heloc_dataset_v1.csv")
-    calm = influence_cases.halves(influence_cases.heloc_table(), "RiskPerformance", 4_000, seed=101)
-    case, changed = influence_cases.flipped(calm, "MSinceMostRecentInqexcl7days > 12", seed=101)
+    case, changed = flipped_in_heloc("MSinceMostRecentInqexcl7days > 12", seed=101)
     assert np.isin(case.explain().findings[0].rows["current"], changed).mean() >= 0.8
 
 

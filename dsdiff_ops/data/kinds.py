@@ -132,7 +132,8 @@ def _digits_of(text: pd.Series) -> np.ndarray:
     places, distinct = text.head(5_000).factorize(use_na_sentinel=False)
     digits = pd.Series(distinct).str.extract(_PREFIXED)[0].astype(object).dropna().astype(float)
     numbers = digits.reindex(range(len(distinct))).to_numpy()[places]
-    return numbers[~np.isnan(numbers)] if np.isnan(numbers).mean() < 0.1 else np.zeros(0)
+    found = numbers[~np.isnan(numbers)]
+    return found if 10 * len(found) > 9 * len(numbers) else np.zeros(0)
 
 
 def _counts_up(numbers: np.ndarray) -> bool:

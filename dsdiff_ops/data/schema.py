@@ -38,6 +38,7 @@ from dsdiff_ops.model.redact import NO_REDACTION, Redact
 from dsdiff_ops.sources.dates import looks_like_dates, readings, shared_format, to_instants
 from dsdiff_ops.sources.loaded import Loaded
 from dsdiff_ops.sources.types import as_text, clean_name, match_names, stored_type
+from dsdiff_ops.stats.ranks import nearest_quantiles
 
 _PROBED_ROWS = 5_000
 _ROLE_REASONS = {"time": "the time column", "group": "the group column", "prediction": "the model's prediction"}
@@ -307,7 +308,7 @@ def _spread(numbers: pd.Series) -> float:
     distinct = np.unique(values[np.isfinite(values)])
     if not len(distinct):
         return 0.0
-    low, high = distinct[np.rint((len(distinct) - 1) * np.array([0.25, 0.75])).astype(int)]
+    low, high = nearest_quantiles(distinct, [0.25, 0.75])
     size = max(abs(low), abs(high))
     # A constant has no spread but the noise in its last digits, so its own size stands in.
     return float(high - low if high - low > size * 1e-12 else size * 1e-2)

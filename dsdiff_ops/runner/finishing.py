@@ -28,7 +28,7 @@ def finish(
     """
     run = Run(run_uri)
     plan, beginning = run.find_plan(), run.beginning() or RunStart(monitor=monitor, occasion=occasion or Trigger())
-    run.check_can_finish_again()
+    run.check_can_finish_again(plan)
     run.set_report_aside()
     journal = run.journal(beginning.monitor)
     try:

@@ -251,17 +251,17 @@ class Run:
             self.journal(entry.monitor).record(entry := entry.but(sightings=shown, memory=None))
             self.save_report(other.report(), entry)
 
-    def check_can_finish_again(self) -> None:
+    def check_can_finish_again(self, plan: Plan | None) -> None:
         """Before a sound report is set aside for one that would only say that its steps are gone."""
-        from dsdiff_ops.data.snapshots import manifest_of
-
         try:
             is_archived = self.folder.has("outcome.json") and "report" not in self._outcome()
         except DamagedRecordError:  # which `finish` writes anew
             return
         if is_archived:
+            from dsdiff_ops.data.snapshots import manifest_of
+
             self._records.report()
-            for dataset in plan.datasets.values() if (plan := self.find_plan()) else ():
+            for dataset in plan.datasets.values() if plan else ():
                 manifest_of(self.home, dataset.digest)
 
     def context(self, plan: Plan) -> Context:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from dsdiff_ops.stats.ranks import nearest_quantiles
+
 FEW_VALUES = 10  # up to so many distinct numbers get a bar each
 _MOST_BINS = 28
 _TAIL = 0.005
@@ -12,8 +14,7 @@ _LONG_TAIL = 3  # times the width within the fences
 def bin_edges(samples: list[np.ndarray]) -> np.ndarray:
     """Even steps, or powers of ten where the values span those. What lies beyond falls in the two open bins."""
     finite = [own for own in (one[np.abs(one) < 1e300] for one in samples) if len(own)] or [np.zeros(1)]
-    levels = np.array([_TAIL, 0.25, 0.75, 1 - _TAIL])
-    ends = np.array([np.sort(one)[np.rint((len(one) - 1) * levels).astype(int)] for one in finite])
+    ends = np.array([nearest_quantiles(np.sort(one), [_TAIL, 0.25, 0.75, 1 - _TAIL]) for one in finite])
     low, high, reach = ends[:, 0].min(), ends[:, 3].max(), _FENCE * (ends[:, 2] - ends[:, 1])
     body = max(low, (ends[:, 1] - reach).min()), min(high, (ends[:, 2] + reach).max())
     is_long = high - low > _LONG_TAIL * (body[1] - body[0]) or high > 30 * ends[:, 3].min() > 0

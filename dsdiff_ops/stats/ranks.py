@@ -23,3 +23,8 @@ def ks_distance(a: np.ndarray, b: np.ndarray) -> float:
         return np.nan
     below = [np.searchsorted(np.sort(side), pooled, "right") / len(side) for side in (a, b)]
     return float(np.abs(below[0] - below[1]).max())
+
+
+def nearest_quantiles(ordered: np.ndarray, levels: list[float]) -> np.ndarray:
+    """As NumPy's method "nearest", of values that are sorted already."""
+    return ordered[np.rint((len(ordered) - 1) * np.array(levels)).astype(int)]

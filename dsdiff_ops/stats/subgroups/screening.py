@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import xlogy
 
 from dsdiff_ops.stats.subgroups.bins import Axis
+from dsdiff_ops.stats.subgroups.sample import table_gain
 
 _CHUNK_ROWS = 4_000
-_RELATED, _MOST_PAIRS = 4, 1_000  # in standard errors of a correlation
+_RELATED = 4  # standard errors of a correlation
+_MOST_PAIRS = 1_000
 _MOST_CELLS = 10_000_000  # of one side; the work grows with the square of the columns
 
 
@@ -50,9 +51,8 @@ def relation_gains(codes: np.ndarray, axes: Sequence[Axis], weights: np.ndarray)
 
 def _gain_of_cells(counts: np.ndarray) -> float:
     """Of sides by cells, less three standard deviations above what chance gives."""
-    counts = counts[:, counts.any(axis=0)]
-    expected, half_freedom = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum(), counts.shape[1] / 2
-    return float(xlogy(counts, counts / expected).sum() - half_freedom - 3 * np.sqrt(half_freedom))
+    half_freedom = np.count_nonzero(counts.any(axis=0)) / 2
+    return float(table_gain(counts) - half_freedom - 3 * np.sqrt(half_freedom))
 
 
 def _scores(axis: Axis, codes: np.ndarray, seed: int) -> np.ndarray:

@@ -185,7 +185,7 @@ class Search:
         """Per statistic, its sum in each parent (by default each bin) and bin, as one matrix product."""
         sums = np.zeros((self._stats.shape[1], bins if parents is None else len(parents), bins), np.float32)
         stats = self._stats.astype(np.float32)
-        # Rows of one side have the same statistics at zero, so they share their one-hot tables.
+        # Rows whose statistics have the same signs and zeros share their one-hot tables.
         kinds = (np.sign(stats).astype(int) % 3) @ 3 ** np.arange(stats.shape[1])
         for kind in np.flatnonzero(np.bincount(kinds)[1:]) + 1:
             counted = np.flatnonzero(kinds == kind)
