@@ -4,6 +4,7 @@ python -m benchmarks.daily [disk] [worker]
 """
 
 import json
+import shutil
 import sqlite3
 import sys
 import time
@@ -27,6 +28,7 @@ monitor, engines, *days = sys.argv[1:]
 for day in days:
     dsdiff_ops.audit(config=monitor, at=day, engines=engines.split() or None)
 """
+_UNPRELOADED = "defaults, without the preload plugin"
 _TASKS = "select task_id, duration from task_instance where dag_id = 'orders' and try_number > 0"
 
 
@@ -85,9 +87,11 @@ def _workers_cpu_seconds() -> float:
 def worker(baseline: Path) -> None:
     """Under the real scheduler, one task at a time, so that each has the cores to itself."""
     rows = []
-    for label, code, more in _variants(baseline):
+    for label, code, more in [*_variants(baseline), (_UNPRELOADED, PROJECT, "")]:
         with cold_home() as home:
-            settings = {"PARALLELISM": "1", "DAGS_ARE_PAUSED_AT_CREATION": "False"}
+            left_out = shutil.ignore_patterns("*preload*") if label == _UNPRELOADED else None
+            plugins = str(shutil.copytree(code / "plugins", home / "plugins", ignore=left_out))
+            settings = {"PARALLELISM": "1", "DAGS_ARE_PAUSED_AT_CREATION": "False", "PLUGINS_FOLDER": plugins}
             environment = {f"AIRFLOW__CORE__{key}": value for key, value in settings.items()}
             stack = Stack(home, free_port(), free_port(), environment | {"PYTHONPATH": str(code)})
             stack.extra_environment["MLFLOW_TRACKING_URI"] = stack.mlflow_url

@@ -58,7 +58,7 @@ def files(rows: int, columns: int, sides: tuple[str, ...] = ("reference", "curre
 def _audit(label: str, paths: list[Path], options: list[str], code: Path, peer: Cost | None) -> list[object]:
     """The quickest of some cold runs: other work on a machine only ever adds time."""
     costs = []
-    for _ in range(3 if options else 1):
+    for _ in range(3):
         with cold_home():
             costs.append(
                 measure(*DSDIFF, "audit", *paths, "--target", "y", "--no-mlflow", "--json", *options, cwd=code)

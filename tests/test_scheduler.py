@@ -147,6 +147,15 @@ def test_the_scheduler_runs_the_monitor_beside_a_broken_one(scheduled):
     assert plugin["external_views"][0]["href"] == scheduled.stack.mlflow_url
 
 
+def test_the_libraries_are_preloaded_where_tasks_are_forked_and_nowhere_else(scheduled):
+    def loaded_by(command):
+        (process,) = [one for one in psutil.Process().children() if command in one.cmdline()]
+        return {part for mapped in process.memory_maps() for part in Path(mapped.path).parts}
+
+    assert "sklearn" in loaded_by("scheduler") - loaded_by("dag-processor")
+    assert not loaded_by("scheduler") & {"numba", "torch", "polars", "_polars_runtime_32"}
+
+
 def test_everything_listens_on_loopback(scheduled):
     sockets = [found for child in psutil.Process().children(recursive=True) for found in child.net_connections()]
     assert {found.laddr.ip for found in sockets if found.status == "LISTEN"} == {"127.0.0.1"}

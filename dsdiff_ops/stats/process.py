@@ -12,13 +12,17 @@ import platform
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
-def tune_process() -> None:
-    """Call it before NumPy is imported."""
+def tune_libraries() -> None:
+    """Each reads its variable as it is imported."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads spin for 2^16 cycles, and not for 2^28
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that Arrow and NumPy reuse each other's pages
+
+
+def tune_process() -> None:
+    tune_libraries()
     gc.set_threshold(50_000)  # the libraries that an audit imports would set off hundreds of needless collections
     atexit.register(gc.freeze)
     # With one pool that keeps what is freed, the pages of each large array need not be faulted in anew.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if platform.libc_ver()[0] == "glibc":
         for option, value in {_MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 128 * 2**20, _ARENA_MAX: 1}.items():
             ctypes.CDLL(None).mallopt(option, value)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Expectation = dict[str, Any]  # as Great Expectations saves it: type, kwargs and perhaps severity
 _NOT_ARGUMENTS = ("column", "batch_id", "result_format")
+# Its import alone writes a hundred lines to a task's log, and its errors come back in the results.
+logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
 
 
 class Checks(Engine):
@@ -191,7 +193,6 @@ def _build_suite(expectations: list[Expectation]) -> Any:
     import great_expectations as gx
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # its errors come back in the results
     built = [ExpectationConfiguration(**saved).to_domain_obj() for saved in expectations]
     return gx.ExpectationSuite(name="dsdiff", expectations=built)
 

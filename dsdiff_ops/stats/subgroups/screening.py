@@ -36,17 +36,23 @@ def relation_gains(codes: np.ndarray, axes: Sequence[Axis], weights: np.ndarray)
         variance += 1 / own[rows].sum()
     # The product of two standard scores varies more where they go together, twice as much at most if they are normal.
     gains = (moments[1] - moments[0]) ** 2 / (2 * variance * (1 + ((moments[0] + moments[1]) / 2) ** 2))
-    by_pair = gains.reshape(len(axes), 2, len(axes), 2).max(axis=(1, 3))
+    by_pair = _most_per_pair(gains)
     np.fill_diagonal(by_pair, 0)
     best = by_pair.max(axis=1) - np.log(4 * len(axes))
     # A few rows that break a firm relation hardly move its correlation, but fill cells that were empty.
-    strength = np.triu(np.abs(moments).reshape(2, len(axes), 2, len(axes), 2).max(axis=(0, 2, 4)), 1).ravel()
+    strength = np.triu(_most_per_pair(np.abs(moments).max(axis=0)), 1).ravel()
     related = np.flatnonzero(strength > _RELATED * np.sqrt(variance))
     for place in related[np.argsort(-strength[related], kind="stable")[:_MOST_PAIRS]]:
         one, other = pair = [*divmod(place, len(axes))]
         cells = axes[one].coarse[codes[:, one]] * (axes[other].coarse[-1] + 1) + axes[other].coarse[codes[:, other]]
         best[pair] = np.maximum(best[pair], _gain_of_cells(np.array([np.bincount(cells, own) for own in weights.T])))
     return best
+
+
+def _most_per_pair(of_scores: np.ndarray) -> np.ndarray:
+    """Each column has two scores, so each pair of columns has four figures."""
+    rows = np.maximum(of_scores[::2], of_scores[1::2])
+    return np.maximum(rows[:, ::2], rows[:, 1::2])
 
 
 def _gain_of_cells(counts: np.ndarray) -> float:

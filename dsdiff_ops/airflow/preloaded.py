@@ -1,0 +1,24 @@
+"""Import this in the process that forks Airflow's tasks, and they start with the libraries that most of them need.
+
+Some must stay out, as their threads would not survive a fork: PaCMAP starts Numba's, Evidently and statsmodels import
+Polars, and Great Expectations imports any database driver that is installed.
+"""
+
+from importlib import import_module
+
+from dsdiff_ops.stats.process import tune_libraries
+
+_MODULES = (
+    "pandas",
+    "pyarrow.parquet",
+    "scipy.stats",
+    "sklearn.cluster",
+    "sklearn.ensemble",
+    "matplotlib.figure",
+    "sqlglot",
+    "dsdiff_ops.data.window",
+)
+
+tune_libraries()
+for name in _MODULES:
+    import_module(name)
