@@ -99,6 +99,8 @@ tools:
 	@$(call add_tool,redis-server,redis-server)
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(call add_tool,initdb,postgresql)
 	@command -v mariadb-install-db >/dev/null || $(call add_package,mariadb-server-core mariadb-client-core)
+	@# A mirror may offer only the wheel of soundfile that comes without its library.
+	@ldconfig -p 2>/dev/null | grep -q libsndfile || $(call add_package,libsndfile1)
 
 # Debian's packages, where that needs no password. MariaDB's "core" ones hold the programs, and start no service.
 add_package = ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
