@@ -1,6 +1,6 @@
 """How well the influence engine finds the rows behind a gap in importances.
 
-python -m benchmarks.influence [adult] [heloc] [rankings] [flipped] [halves]
+python -m benchmarks.influence [adult] [ceiling] [heloc] [rankings] [flipped] [halves]
 """
 
 import sys
@@ -14,8 +14,10 @@ from benchmarks.common import cold_home, data_table, print_table
 from benchmarks.influence_cases import Case, adult, flipped, halves, heloc, heloc_table, random_segment
 from demo.data import orders
 from dsdiff_ops.engines.influence.attribution import Attribution
-from dsdiff_ops.engines.influence.scores import gap_scores
+from dsdiff_ops.engines.influence.scores import alignment, gap_scores
+from dsdiff_ops.engines.influence.soft_set import SoftSet
 from dsdiff_ops.model import Grid, Result
+from dsdiff_ops.products.importances.fitting import distinct_rows
 
 SAMPLES = range(40)
 
@@ -59,6 +61,39 @@ def adult_samples() -> None:
     named = [*zip(SAMPLES, lines, strict=True), ("mean", np.nanmean(lines, axis=0))]
     print_table(["sample", *header], [[name, *np.round(line, 2)] for name, line in named])
     print_profile(results[0])
+
+
+def _annealed(attribution: Attribution, rows: np.ndarray, steps: int = 2_500) -> np.ndarray:
+    """Any rows of the side may come in, whatever their score, a few alike ones at a time."""
+    examples, random = attribution.trimmed.examples, np.random.default_rng(0)
+    soft, fits = SoftSet(examples, attribution.importances.recipe), attribution.importances.fits
+    kinds = distinct_rows(np.column_stack([examples.answers, examples.labels]).astype(bool))[1]
+
+    def worth(rows: np.ndarray) -> float:
+        return alignment(fits["reference"].overall, fits["current"].overall, soft.without(rows))
+
+    reached = worth(rows)
+    for heat in np.linspace(0.002, 0, steps):
+        kind = kinds[random.choice(rows if random.random() < 0.4 else len(kinds))]
+        coming = random.permutation(np.setdiff1d(np.flatnonzero(kinds == kind), rows))[: random.choice([1, 1, 2, 4])]
+        tried = np.append(random.permutation(rows)[len(coming) :], coming)
+        if (estimate := worth(tried)) > reached + heat * np.log(random.random()):
+            rows, reached = tried, estimate
+    return rows
+
+
+def adult_ceiling() -> None:
+    """Where the alignment is under 0.30, is that for want of a better search, or of more rows?"""
+    lines = []
+    for seed in SAMPLES:
+        case = adult(seed)
+        if (found := (result := case.explain()).metrics["alignment"]) < 0.3:
+            context = case.context()
+            attribution = Attribution(context, context.steps["importances"].fitted(context), "current")
+            starts = np.array(result.findings[0].rows["current"]), attribution.ranked(50)[:50]
+            best = max(attribution.without(_annealed(attribution, rows)).alignment for rows in starts)
+            lines.append([seed, *np.round([found, best, case.explain(rows=100).metrics["alignment"]], 3)])
+    print_table(["sample", "alignment", "after a long search", "with 100 rows"], lines)
 
 
 def heloc_split() -> None:
@@ -123,6 +158,7 @@ def random_halves(repeats: int = 7) -> None:
 
 PARTS = {
     "adult": adult_samples,
+    "ceiling": adult_ceiling,
     "heloc": heloc_split,
     "rankings": rankings,
     "flipped": flipped_segments,

@@ -14,9 +14,11 @@ _MODULES = (
     "scipy.stats",
     "sklearn.cluster",
     "sklearn.ensemble",
-    "matplotlib.figure",
+    "matplotlib.backends.backend_svg",
     "sqlglot",
     "dsdiff_ops.data.window",
+    "dsdiff_ops.report.figures",
+    "dsdiff_ops.stats.boosted_trees",
 )
 
 tune_libraries()

@@ -1,4 +1,4 @@
-"""Settings for the processes that are ours alone: the command, its workers and Airflow's tasks.
+"""Settings for the command, its workers and Airflow's tasks.
 
 A caller's Python is left as it is.
 """
@@ -15,6 +15,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from glibc's malloc
 def tune_libraries() -> None:
     """Each reads its variable as it is imported."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads spin for 2^16 cycles, and not for 2^28
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # and OpenMP's, for a thirtieth of their usual time
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that Arrow and NumPy reuse each other's pages
 
 
