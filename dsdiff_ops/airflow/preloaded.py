@@ -18,7 +18,6 @@ _MODULES = (
     "sqlglot",
     "dsdiff_ops.data.window",
     "dsdiff_ops.report.figures",
-    "dsdiff_ops.stats.boosted_trees",
 )
 
 tune_libraries()
