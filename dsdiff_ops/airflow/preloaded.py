@@ -6,6 +6,8 @@ Polars, and Great Expectations imports any database driver that is installed.
 
 from importlib import import_module
 
+from dsdiff_ops.engines.registry import BUILT_IN
+from dsdiff_ops.model.payload import import_payloads
 from dsdiff_ops.stats.process import tune_libraries
 
 _MODULES = (
@@ -18,8 +20,10 @@ _MODULES = (
     "sqlglot",
     "dsdiff_ops.data.window",
     "dsdiff_ops.report.figures",
+    "dsdiff_ops.report.render",
 )
 
 tune_libraries()
-for name in _MODULES:
+for name in [*_MODULES, *(target.partition(":")[0] for target in BUILT_IN.values())]:
     import_module(name)
+import_payloads("dsdiff_ops")

@@ -142,12 +142,12 @@ class Payload(Data):
 def payload_class(tag: str) -> type[Payload]:
     """The free-form one where the plug-in that wrote it is no longer installed."""
     if tag and tag not in _BY_TAG:
-        _import_payloads(tag.partition(":")[0])
+        import_payloads(tag.partition(":")[0])
     return _BY_TAG.get(tag, Payload)
 
 
 @cache
-def _import_payloads(package: str) -> None:
+def import_payloads(package: str) -> None:
     root = Path(__file__).parent.parent
     own = (".".join(path.relative_to(root.parent).with_suffix("").parts) for path in root.rglob("payloads.py"))
     for module in [*own, *(point.module for point in entry_points(group=ENGINE_ENTRY_POINTS))]:

@@ -3,9 +3,9 @@
 It starts a hundred times in an audit, so it imports little, and of TreeFARMS only the compiled module.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` imports enum, which is a third of the start
 import os
 import resource
-import signal
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
