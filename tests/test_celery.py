@@ -38,6 +38,7 @@ def shared_settings(database, broker):
         "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url("postgresql+psycopg"),
         "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC": url("postgresql+psycopg_async"),
         "AIRFLOW__CELERY__BROKER_URL": broker,
+        "AIRFLOW__CELERY__EXTRA_CELERY_CONFIG": json.dumps({"imports": ["dsdiff_ops.airflow.preloaded"]}),
         "AIRFLOW__CELERY__RESULT_BACKEND": url("db+postgresql+psycopg"),
         "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "45",  # by default a death shows after five minutes
     }
@@ -83,6 +84,7 @@ def test_a_run_completes_once_though_a_worker_dies_in_a_step(tmp_path, receiver)
             return any("Running segments" in log.read_text() for log in logs)
 
         (victim,) = airflow.until(lambda: [place for place, worker in enumerate(workers) if in_segments(worker, 1)])
+        assert any("sklearn" in mapped.path for mapped in psutil.Process(pids[victim]).memory_maps())  # preloaded
         sockets = [found for child in psutil.Process().children(recursive=True) for found in listening(child)]
         kill_with_children(pids[victim])
         killed = time.monotonic()

@@ -3,7 +3,7 @@
 It starts a hundred times in an audit, so it imports little, and of TreeFARMS only the compiled module.
 """
 
-import _signal as signal  # type: ignore[import-not-found]  # `signal` imports enum, which is a third of the start
+import _signal as signal  # `signal` imports enum, which is a third of the start
 import os
 import resource
 import sys
