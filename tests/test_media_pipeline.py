@@ -17,7 +17,7 @@ from dsdiff_ops.products.media.pretrained import load_encoder
 from dsdiff_ops.stats import threads
 from dsdiff_ops.stats.networks import devices
 from tests.helpers import only
-from tests.media import context_of, encoded, media_audit, pictures
+from tests.media import context_of, encoded, media_audit, pictures, signals, tone, tones, wav, waves
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +47,28 @@ def test_a_whole_side_of_black_images_is_one_finding(tiny, noise):
     ]
     finding = only(media_audit(images(usual), images(black), tiny("dinov2"), column="image"))
     assert finding.current == 1 and "brightness" in finding.text
+
+
+@pytest.mark.parametrize("lengths", [1_000, 30])  # with few lengths, silent clips are also copies of one another
+def test_a_whole_side_of_silent_clips_is_one_finding(tiny, lengths):
+    silent = [wav(np.zeros(3_200 + number % lengths * 1_600 // min(lengths, 100))) for number in range(100)]
+    sides = (pd.DataFrame({"clip": side}) for side in (tones(100, 1), silent))
+    finding = only(media_audit(*sides, tiny("whisper"), column="clip"))
+    assert finding.current == 1 and "-90" in finding.text
+
+
+def test_clips_without_a_pitch_are_not_called_absent(tiny):
+    random, usual = np.random.default_rng(0), [wav(tone(200 + number, 0.3, level=0.1)) for number in range(200)]
+    hiss = [wav(random.normal(0, 0.1 / np.sqrt(2), 4_800)) for _ in range(50)]
+    sides = (pd.DataFrame({"clip": side}) for side in (usual[::2], usual[1::4] + hiss))
+    report = media_audit(*sides, tiny("whisper"), column="clip")
+    assert report.verdict == "drift" and not any("absent" in one.text for one in report.findings)
+
+
+def test_flat_signals_are_one_finding_beside_a_column_named_like_a_property():
+    flat = [np.full(24, level) for level in np.random.default_rng(0).normal(size=200)]
+    sides = (signals(side, length="short") for side in (waves(200, 1)[0], flat))
+    assert only(media_audit(*sides, column="signal")).current == 1
 
 
 def test_half_precision_gives_nearly_the_same_vectors(tiny):

@@ -6,13 +6,12 @@ import numpy as np
 import soundfile
 from scipy.signal import resample_poly
 
-from dsdiff_ops.sources.media.items import UnreadableError
+from dsdiff_ops.sources.media.items import SILENT_DB, UnreadableError
 from dsdiff_ops.stats.waveforms import frames, pitches
 
 RATE = 16_000
 KEPT_SECONDS = 30
 _MOST_SAMPLES = 100_000_000  # in the kept part; a header may claim any rate and number of channels
-_SILENT_DB = -90.0
 _BELOW_PEAK_DB = 30  # a frame this much quieter than the loudest is silence
 _WINDOW, _HOP = 640, 160
 
@@ -48,14 +47,14 @@ def decode(content: bytes) -> np.ndarray:
 def measure(wave: np.ndarray) -> dict[str, float]:
     """Loudness is in decibels below full scale, and the variation of pitch in semitones."""
     windows = frames(wave - wave.mean(), _WINDOW, _HOP)
-    power = np.maximum((windows**2).mean(axis=1, dtype=float), 10 ** (_SILENT_DB / 10))
+    power = np.maximum((windows**2).mean(axis=1, dtype=float), 10 ** (SILENT_DB / 10))
     levels = 10 * np.log10(power)
-    sounding = np.flatnonzero(levels > max(levels.max() - _BELOW_PEAK_DB, _SILENT_DB + 1))
+    sounding = np.flatnonzero(levels > max(levels.max() - _BELOW_PEAK_DB, SILENT_DB + 1))
     pitch = pitches(windows[sounding], RATE)
     voiced = len(pitch) >= 5
     low, middle, high = np.percentile(pitch, [25, 50, 75]) if voiced else (np.nan,) * 3
     return {
-        "loudness (dB)": 10 * np.log10(power[sounding].mean()) if len(sounding) else _SILENT_DB,
+        "loudness (dB)": 10 * np.log10(power[sounding].mean()) if len(sounding) else SILENT_DB,
         "leading silence (s)": sounding[0] * _HOP / RATE if len(sounding) else len(wave) / RATE,
         "background noise (dB)": np.percentile(levels, 5),
         "pitch (Hz)": middle,

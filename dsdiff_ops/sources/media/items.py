@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from dsdiff_ops.model import Modality
 
 MAX_ITEM_BYTES = 512 * 2**20
+SILENT_DB = -90.0  # the loudness of a clip without a sound
 
 SUFFIXES: dict[Modality, tuple[str, ...]] = {
     "image": (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"),

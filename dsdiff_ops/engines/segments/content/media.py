@@ -12,19 +12,21 @@ import pandas as pd
 from dsdiff_ops.engines.segments.content.payloads import Repeated
 from dsdiff_ops.engines.segments.content.tails import changed_tail
 from dsdiff_ops.engines.segments.content.wording import Along, is_of_format
+from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
-from dsdiff_ops.engines.segments.rules.payloads import Shift
+from dsdiff_ops.engines.segments.rules.payloads import Missing, Shift
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Value, matches
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
 from dsdiff_ops.products.content.views import vectors_of
-from dsdiff_ops.products.media.properties import FORMAT, POCKETS_SHARE
+from dsdiff_ops.products.media.properties import FORMAT, POCKETS_SHARE, are_blank, plain_name
 from dsdiff_ops.stats.confirmer import Confirmer
 from dsdiff_ops.stats.deduplicate import deduplicate
 from dsdiff_ops.stats.embeddings.pockets import leaning
 from dsdiff_ops.stats.subgroups.bins import jaccard
 
 _SAME_EXAMPLES, _FLAT = 0.9, 0.1
+_KEPT = ("explains", "moved_along", "medians")
 
 
 def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
@@ -61,13 +63,34 @@ class MediaFindings:
         return [finding.saying(change="grew" if finding.change > 0 else "shrank")]
 
     def restated(self, findings: list[Finding]) -> list[Finding]:
-        # Copies of one example share all of its properties, so they are the cause of those.
-        ranked = sorted(map(self._restated, findings), key=lambda one: not isinstance(one.payload, Repeated))
+        ranked = sorted(map(self._restated, findings), key=self._rank)
         said = [
             self._described(first, [name for twin in twins for name in (*twin.columns, *twin.payload.moved_along)])
             for first, *twins in deduplicate(ranked, self._same_cause)
         ]
         return [one for one in said if not any(self._is_of_copies(one, other) for other in said)]
+
+    def _rank(self, finding: Finding) -> int:
+        """Copies of one example share all of its properties, so they are the cause of those.
+
+        Blank examples are best named by a level, such as their loudness, and not as a cluster or as duplicates.
+        """
+        if isinstance(finding.payload, Repeated):
+            return 0
+        has_a_level = finding.change > 0 and any(test.value is not None for test in finding.where)
+        return 2 if self._is_of_blanks(finding) and not has_a_level else 1
+
+    def _is_of_blanks(self, finding: Finding) -> bool:
+        """With nothing in them, examples can have no second fault but their format."""
+        is_on_content = self._on_properties(finding) or finding.payload.is_cluster
+        if is_of_format(finding) or not (is_on_content or isinstance(finding.payload, Duplicates | Repeated)):
+            return False
+        current = self.frames[1][self._pooled.columns]
+        if finding.change > 0:
+            examples = current.reindex(finding.rows["current"])
+        else:  # those that took its place
+            examples = current[~matches(current, finding.where)] if self._on_properties(finding) else current
+        return are_blank(examples.rename(columns=plain_name), self.context.schema.modality).mean() > 0.5
 
     def _on_properties(self, finding: Finding) -> bool:
         named = {test.column for test in finding.where}
@@ -76,6 +99,8 @@ class MediaFindings:
     def _restated(self, finding: Finding) -> Finding:
         schema = self.context.schema
         if self._on_properties(finding):
+            if isinstance(finding.payload, Missing):  # a clip without a pitch is not an absent one
+                finding = finding.with_payload(Shift(**{key: getattr(finding.payload, key) for key in _KEPT}))
             finding = self._by_format(self._rising(finding))
         elif {test.column for test in finding.where} != {schema.column}:
             return finding
@@ -110,7 +135,7 @@ class MediaFindings:
     def _by_format(self, finding: Finding) -> Finding:
         """Images that were saved in grey also have no colour, but their one channel is the cause."""
         inside, along = matches(self._pooled, finding.where), finding.payload.moved_along
-        for name in () if {*finding.columns} & {*FORMAT} else [name for name in along if name in FORMAT]:
+        for name in () if is_of_format(finding) else [name for name in along if plain_name(name) in FORMAT]:
             test = Condition(column=name, op="in", value=[int(self._pooled[name][inside].max())])
             if np.array_equal(inside, matches(self._pooled, [test])):
                 others = [*finding.columns, *(other for other in along if other != name)]
@@ -129,17 +154,19 @@ class MediaFindings:
 
     def _same_cause(self, one: Finding, first: Finding) -> bool:
         """Where a whole side changed, no reweighting takes the cause out, and the search finds it in each property."""
+        if self._is_of_blanks(one) and self._is_of_blanks(first):
+            return True
         own, others = self._inside(one), self._inside(first)
         if own is None or others is None or one.change * first.change <= 0:
             return False
-        if {*one.columns, *first.columns} == {"width", "height"}:
+        if {*map(plain_name, one.columns + first.columns)} == {"width", "height"}:
             return np.array_equal(own, others)
         fuller = (np.arange(len(own)) >= len(self.frames[0])) == (one.change > 0)
         if jaccard(own[fuller], others[fuller]) < _SAME_EXAMPLES:
             return False
         if isinstance(first.payload, Repeated):
             return True
-        # How examples are saved is a fault of its own. So are a clip's pace and its pauses, unless it is blank.
+        # How examples are saved is a fault of its own. So are a clip's pace and its pauses, unless it is only hiss.
         are_entangled = self.context.schema.modality == "image" or all(self._is_flat(it, fuller) for it in (one, first))
         return are_entangled and not (is_of_format(one) or is_of_format(first))
 
@@ -152,7 +179,8 @@ class MediaFindings:
         """With what the properties that moved along are like inside the rule, and outside it."""
         if (inside := self._inside(finding)) is None:
             return finding
-        names = [name for name in dict.fromkeys([*twins, *finding.payload.moved_along]) if name not in finding.columns]
+        said = {*finding.columns, *self.context.schema.contents}
+        names = [name for name in dict.fromkeys([*twins, *finding.payload.moved_along]) if name not in said]
         along = []
         for name in names:
             if name in self._pooled and (medians := self._pooled[name].groupby(inside).median()).nunique() == 2:

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from dsdiff_ops.model import SIDES, Data, Finding, Side, Value
 from dsdiff_ops.model.wording import NOUNS, joined, name, number
-from dsdiff_ops.products.media.properties import FORMAT
+from dsdiff_ops.products.media.properties import FORMAT, plain_name
 
 
 class Along(Data):
@@ -16,7 +16,7 @@ class Along(Data):
 
 
 def is_of_format(finding: Finding) -> bool:
-    return bool({*finding.columns} & {*FORMAT})
+    return bool({*map(plain_name, finding.columns)} & {*FORMAT})
 
 
 def traits(along: list[Along]) -> str:
