@@ -45,7 +45,7 @@ class Step(Settings, ABC):
     modalities: ClassVar[tuple[Modality, ...]] = get_args(Modality)  # on other data it is skipped
     uses_gpu: ClassVar[bool] = False  # where there is a cluster, it runs in a pod
     loads_a_model: ClassVar[bool] = False  # the user's own, so it needs the login to MLflow
-    starts_first: ClassVar[bool] = False  # it takes longest, so steps that run side by side begin with it
+    effort: ClassVar[float] = 2  # rough seconds on a large table: side by side, the longest steps start first
 
     def idle(self, schema: Schema) -> str | None:
         """Why it has nothing to do, where its settings and the columns show that."""
@@ -62,6 +62,7 @@ class Step(Settings, ABC):
 
 
 class Product(Step):
+    effort: ClassVar[float] = 5  # with that of the engines which wait for it
     sides: ClassVar[tuple[Side, ...]] = SIDES  # a product of the reference alone is built once for all audits
     version: ClassVar[int] = 1  # raise it when `build` changes, so that older entries are not reused
     is_rebuilt: ClassVar[bool] = False  # it is quick to build again, and so not kept for a side that passes

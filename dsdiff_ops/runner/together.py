@@ -117,8 +117,8 @@ def _side_by_side(run: Run, plan: Plan, upstream: dict[str, list[str]], workers:
         _tell(run, plan, name)
 
     def rank(_: Any, state: dict[str, Any]) -> None:
-        """Dask takes the last that is ready: the longest step, and then the products, for which engines wait."""
-        state["ready"].sort(key=lambda one: (steps[one].starts_first, one not in plan.engines, -[*steps].index(one)))
+        """Dask takes the last that is ready. With the short steps left for the end, no core waits long there."""
+        state["ready"].sort(key=lambda one: (steps[one].effort, -[*steps].index(one)))
 
     run.release_tables()
     pyarrow.default_memory_pool().release_unused()  # this process only waits from here on

@@ -12,7 +12,7 @@ _FEWEST_ROWS = 20
 
 class Cases(Engine):
     name = "cases"
-    starts_first = True
+    effort = 6
     marks_values = True
     modalities = ("table",)
     question = "Which real rows show the change?"

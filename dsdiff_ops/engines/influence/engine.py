@@ -23,6 +23,7 @@ _ROWS_FOR_TRIES = 12_000  # a try costs a refit, so larger tables get fewer
 
 class Influence(Engine):
     name = "influence"
+    effort = 4
     marks_values = True
     modalities = ("table",)
     question = "Do different columns predict the target now, and which rows cause that?"

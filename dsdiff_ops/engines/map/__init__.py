@@ -10,6 +10,7 @@ from dsdiff_ops.products.representation import Representation
 
 class Map(Engine):
     name = "map"
+    effort = 0
     marks_values = True
     question = "What do both sides look like?"
     needs = (Projection,)

@@ -63,6 +63,7 @@ class Neighbourhood:
 
 class Neighbourhoods(Engine):
     name = "neighbourhoods"
+    effort = 0.5
     role = "stands_in"
     marks_values = True
     question = "Which kinds of row became commoner, rarer or less typical?"

@@ -10,6 +10,7 @@ from dsdiff_ops.products.content.registry import CONTENT, FOR_GROUPS
 
 class Segments(Engine):
     name = "segments"
+    effort = 3
     role = "decides"
     marks_values = True
     question = "What else did the search for changes see?"

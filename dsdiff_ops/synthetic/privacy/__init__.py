@@ -12,7 +12,7 @@ class Privacy(GateCheck):
     name = "privacy"
     question = "Can an outsider learn of a real person?"
     needs = (Closeness,)
-    starts_first = True
+    effort = 6
 
     sample_rows: int = Field(1_000_000, ge=1_000)  # of all three sets together
 
