@@ -20,6 +20,7 @@ def tune_libraries() -> None:
 
 
 def tune_process() -> None:
+    """Call it before NumPy is imported."""
     tune_libraries()
     gc.set_threshold(50_000)  # the libraries that an audit imports would set off hundreds of needless collections
     atexit.register(gc.freeze)

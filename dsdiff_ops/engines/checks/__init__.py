@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 Expectation = dict[str, Any]  # as Great Expectations saves it: type, kwargs and perhaps severity
 _NOT_ARGUMENTS = ("column", "batch_id", "result_format")
-# Its import alone writes a hundred lines to a task's log, and its errors come back in the results.
-logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
 
 
 class Checks(Engine):
@@ -189,8 +188,14 @@ def _current_spelling(saved: Expectation) -> Expectation:
     return {"type": kind, "kwargs": saved.get("kwargs", {}), "severity": saved.get("severity", "critical")}
 
 
+def _great_expectations() -> Any:
+    """Its import alone writes a hundred lines to a task's log, and its errors come back in the results."""
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    return import_module("great_expectations")
+
+
 def _build_suite(expectations: list[Expectation]) -> Any:
-    import great_expectations as gx
+    gx = _great_expectations()
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     built = [ExpectationConfiguration(**saved).to_domain_obj() for saved in expectations]
@@ -198,7 +203,7 @@ def _build_suite(expectations: list[Expectation]) -> Any:
 
 
 def _validate(frame: pd.DataFrame, expectations: list[Expectation]) -> list[dict[str, Any]]:
-    import great_expectations as gx
+    gx = _great_expectations()
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
     if not expectations:
