@@ -9,9 +9,9 @@ import pandas as pd
 from dsdiff_ops.engines.segments.budget import OWN_GROUPS, REGIONS
 from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
-from dsdiff_ops.engines.segments.rules.payloads import Scale, Shift
+from dsdiff_ops.engines.segments.rules.payloads import Missing, Scale, Shift
 from dsdiff_ops.engines.segments.rules.repairs import reweight
-from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Schema, Side, Typical, Value
+from dsdiff_ops.model import EXAMPLE_ROWS, MEDIA, SIDES, Condition, Finding, Schema, Side, Typical, Value
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Coding, Frames
 from dsdiff_ops.products.content.payloads import Region, SimilarVectors
@@ -152,7 +152,8 @@ class ContentSearch:
             else:
                 best = self._best(group, scores if group.rose(current) else -scores)
                 finding = rules[place].but(rows=best).saying(modality=self.schema.modality)
-                if isinstance(finding.payload, Scale):  # a property has no unit to mix up
+                # A property has no unit to mix up, and a clip without a pitch is not an absent one.
+                if isinstance(finding.payload, (Scale, Missing) if self.schema.modality in MEDIA else Scale):
                     fields = {key: part for key, part in finding.payload if key in finding.payload.model_fields_set}
                     finding = finding.with_payload(Shift(**fields))
             along = [column for other in others if other < len(rules) for column in rules[other].columns]

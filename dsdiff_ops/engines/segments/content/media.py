@@ -14,7 +14,7 @@ from dsdiff_ops.engines.segments.content.tails import changed_tail
 from dsdiff_ops.engines.segments.content.wording import Along, is_of_format
 from dsdiff_ops.engines.segments.duplicates.payloads import Duplicates
 from dsdiff_ops.engines.segments.outcomes.payloads import OutcomeChange
-from dsdiff_ops.engines.segments.rules.payloads import Missing, Shift
+from dsdiff_ops.engines.segments.rules.payloads import Shift
 from dsdiff_ops.model import EXAMPLE_ROWS, SIDES, Condition, Finding, Value, matches
 from dsdiff_ops.products.base import Context
 from dsdiff_ops.products.coding import Frames
@@ -26,7 +26,6 @@ from dsdiff_ops.stats.embeddings.pockets import leaning
 from dsdiff_ops.stats.subgroups.bins import jaccard
 
 _SAME_EXAMPLES, _FLAT = 0.9, 0.1
-_KEPT = ("explains", "moved_along", "medians")
 
 
 def with_leaning(context: Context, frames: Frames, scores: np.ndarray) -> np.ndarray:
@@ -50,6 +49,11 @@ class MediaFindings:
     def _pooled(self) -> pd.DataFrame:
         names = self.context.schema.properties(self.context.schema.contents[0])
         return pd.concat([frame[names] for frame in self.frames], ignore_index=True)
+
+    @cached_property
+    def _blank(self) -> pd.Series:
+        """Per current row."""
+        return are_blank(self.frames[1][self._pooled.columns].rename(columns=plain_name), self.context.schema.modality)
 
     def tail(self, confirmer: Confirmer) -> list[Finding]:
         """For when nothing else was confirmed."""
@@ -85,12 +89,12 @@ class MediaFindings:
         is_on_content = self._on_properties(finding) or finding.payload.is_cluster
         if is_of_format(finding) or not (is_on_content or isinstance(finding.payload, Duplicates | Repeated)):
             return False
-        current = self.frames[1][self._pooled.columns]
+        blank = self._blank
         if finding.change > 0:
-            examples = current.reindex(finding.rows["current"])
-        else:  # those that took its place
-            examples = current[~matches(current, finding.where)] if self._on_properties(finding) else current
-        return are_blank(examples.rename(columns=plain_name), self.context.schema.modality).mean() > 0.5
+            blank = blank.reindex(finding.rows["current"], fill_value=False)
+        elif self._on_properties(finding):  # the examples that took its place
+            blank = blank[~matches(self.frames[1], finding.where)]
+        return blank.mean() > 0.5
 
     def _on_properties(self, finding: Finding) -> bool:
         named = {test.column for test in finding.where}
@@ -99,8 +103,6 @@ class MediaFindings:
     def _restated(self, finding: Finding) -> Finding:
         schema = self.context.schema
         if self._on_properties(finding):
-            if isinstance(finding.payload, Missing):  # a clip without a pitch is not an absent one
-                finding = finding.with_payload(Shift(**{key: getattr(finding.payload, key) for key in _KEPT}))
             finding = self._by_format(self._rising(finding))
         elif {test.column for test in finding.where} != {schema.column}:
             return finding
